@@ -1,0 +1,56 @@
+// What a brick says of itself, and the bricks that need no block coder.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "core/volume.hpp"
+
+namespace cubelet {
+
+using Bytes = std::vector<std::byte>;
+using ByteSpan = std::span<const std::byte>;
+
+inline constexpr int kFormatVersion = 1;
+inline constexpr int64_t kMaxBrickValues = int64_t{1} << 26;
+inline constexpr int64_t kMaxBrickBlocks = int64_t{1} << 16;  // of 32^3, short ones included
+
+// The numbers are part of the format.
+enum class Promise : uint8_t {
+  kLossless,   // the same bits
+  kAbsolute,   // |error| <= bound
+  kPointwise,  // |error| <= bound * |value|
+  kAverage,    // no hard bound: `bound` is half the quantiser's step, and RMSE <= about 0.6 of it
+};
+
+// The numbers are part of the format and of the C API.
+enum class Mode : uint8_t { kConstant, kWavelet, kBasis, kInterpolate, kDifference, kVerbatim };
+inline constexpr int kModeCount = 6;
+
+// The whole HDF5 chunk, of which a brick at the edge of a volume holds only the first corner.
+struct Frame {
+  Shape shape;
+  uint64_t pad_bits = 0;  // the value of the rest
+  bool big_endian = false;
+};
+
+struct BrickHeader {
+  // A shapeless brick holds a whole frame, in the file's byte order, and only `size_bytes` is known.
+  bool shapeless = false;
+  uint64_t size_bytes = 0;  // of the decoded frame
+  Type type = Type::kU8;
+  Shape shape;
+  Frame frame;
+  Promise promise = Promise::kLossless;
+  double bound = 0;
+};
+
+// These two check the checksum first, and throw Error (kDamaged, kNewerFormat).
+BrickHeader read_brick_header(ByteSpan brick);
+std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan brick);
+
+// Stores any bytes exactly. `value_size` only guides the shuffle, and need not divide the size.
+Bytes store_shapeless(ByteSpan bytes, int value_size);
+
+}  // namespace cubelet
