@@ -1,0 +1,18 @@
+include(GoogleTest)
+
+# cubelet_add_test(NAME SOURCES ... LIBRARIES ...) makes the GoogleTest program <build>/NAME. Its
+# tests carry NAME as their CTest label.
+function(cubelet_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES LABELS ${name})
+endfunction()
+
+foreach(part core stream cpu cuda api format formats app fuzz)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
