@@ -1,0 +1,124 @@
+#include "api/container.hpp"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <bit>
+#include <cstring>
+
+#include "api/failure.hpp"
+#include "api/sweep.hpp"
+
+namespace cubelet::api {
+namespace {
+
+constexpr std::array<char, 4> kMagic = {'C', 'B', 'L', 'V'};
+constexpr uint32_t kVersion = 1;
+
+// Every version keeps the first two fields, and the checksum where it is.
+struct Header {
+  std::array<char, 4> magic;
+  uint32_t version;
+  uint64_t shape[3];
+  uint32_t brick[3];
+  uint32_t type;
+  uint64_t index_checksum;
+  uint64_t checksum;
+};
+static_assert(sizeof(Header) == 64 && std::endian::native == std::endian::little);
+
+using BrickSize = uint32_t;
+
+uint64_t checksum_of(const Header& header) {
+  return XXH3_64bits(&header, offsetof(Header, checksum));
+}
+
+void expect(bool condition, const char* complaint) {
+  if (!condition) throw Error(Fault::kDamaged, complaint);
+}
+
+Header read_header(ByteSpan bytes) {
+  Header header{};
+  expect(bytes.size() >= sizeof header, "the bytes are too few to be a cubelet volume");
+  std::memcpy(&header, bytes.data(), sizeof header);
+  expect(header.magic == kMagic, "the bytes are not a cubelet volume");
+  expect(header.checksum == checksum_of(header), "the header does not match its checksum");
+  if (header.version > kVersion) {
+    throw Error(Fault::kNewerFormat,
+                fmt::format("the volume has format version {}; upgrade cubelet to read it",
+                            header.version));
+  }
+  expect(header.version == kVersion && header.type < kTypeCount, "the header is malformed");
+  return header;
+}
+
+Layout layout_of(const Header& header) {
+  cubelet_layout layout{};
+  layout.type = static_cast<cubelet_type>(header.type);
+  layout.shape[0] = 1;
+  std::copy_n(header.shape, 3, layout.shape + 1);
+  std::copy_n(header.brick, 3, layout.brick);
+  try {
+    return checked_layout(layout);
+  } catch (const Failure& failure) {
+    throw Error(Fault::kDamaged, fmt::format("the header is malformed: {}", failure.what()));
+  }
+}
+
+}  // namespace
+
+uint64_t index_size_bytes(const Layout& layout) {
+  return sizeof(Header) + layout.bricks(layout.whole).size() * sizeof(BrickSize);
+}
+
+MallocBytes write_container(Job& job, const Layout& layout, std::vector<Bytes> bricks) {
+  std::vector<uint64_t> offsets = {index_size_bytes(layout)};
+  for (const Bytes& brick : bricks) offsets.push_back(offsets.back() + brick.size());
+  MallocBytes bytes(static_cast<std::byte*>(std::malloc(offsets.back())));
+  if (!bytes) throw std::bad_alloc();
+
+  std::byte* sizes = bytes.get() + sizeof(Header);
+  const auto thread_count =
+      static_cast<int>(std::min<uint64_t>(job.context().threads(), 1 + offsets.back() / (1 << 20)));
+  run_tasks(job, job.context().cpu(), thread_count, bricks.size(), [&](Worker&, uint64_t i) {
+    const Bytes brick = std::move(bricks[i]);
+    const auto size = static_cast<BrickSize>(brick.size());
+    std::memcpy(sizes + i * sizeof size, &size, sizeof size);
+    std::memcpy(bytes.get() + offsets[i], brick.data(), size);
+  });
+
+  Header header{};
+  header.magic = kMagic;
+  header.version = kVersion;
+  std::copy_n(layout.whole.count.begin() + 1, 3, header.shape);
+  std::copy_n(layout.brick.begin() + 1, 3, header.brick);
+  header.type = static_cast<uint32_t>(layout.type);
+  header.index_checksum = XXH3_64bits(sizes, bricks.size() * sizeof(BrickSize));
+  header.checksum = checksum_of(header);
+  std::memcpy(bytes.get(), &header, sizeof header);
+  return bytes;
+}
+
+ContainerReader::ContainerReader(ByteSpan bytes) : bytes_(bytes) {
+  const Header header = read_header(bytes);
+  layout_ = layout_of(header);
+  offsets_ = {index_size_bytes(layout_)};
+  expect(offsets_[0] <= bytes.size(), "the index is cut short");
+  const ByteSpan sizes = bytes.first(offsets_[0]).subspan(sizeof header);
+  expect(header.index_checksum == XXH3_64bits(sizes.data(), sizes.size()),
+         "the index does not match its checksum");
+  for (size_t at = 0; at < sizes.size(); at += sizeof(BrickSize)) {
+    BrickSize size = 0;
+    std::memcpy(&size, &sizes[at], sizeof size);
+    offsets_.push_back(offsets_.back() + size);
+    expect(offsets_.back() <= bytes.size(), "the bricks are cut short");
+  }
+  expect(offsets_.back() == bytes.size(), "other bytes follow the last brick");
+}
+
+ByteSpan ContainerReader::brick(const Box& box) const {
+  const uint64_t i = layout_.bricks(layout_.whole).ordinal_of(box.start);
+  return bytes_.subspan(offsets_[i], offsets_[i + 1] - offsets_[i]);
+}
+
+}  // namespace cubelet::api
