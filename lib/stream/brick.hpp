@@ -2,31 +2,15 @@
 #pragma once
 
 #include <array>
-#include <span>
-#include <vector>
 
-#include "core/volume.hpp"
+#include "core/value_map.hpp"
+#include "stream/bytes.hpp"
 
 namespace cubelet {
-
-using Bytes = std::vector<std::byte>;
-using ByteSpan = std::span<const std::byte>;
 
 inline constexpr int kFormatVersion = 1;
 inline constexpr int64_t kMaxBrickValues = int64_t{1} << 26;
 inline constexpr int64_t kMaxBrickBlocks = int64_t{1} << 16;  // of 32^3, short ones included
-
-// The numbers are part of the format.
-enum class Promise : uint8_t {
-  kLossless,   // the same bits
-  kAbsolute,   // |error| <= bound
-  kPointwise,  // |error| <= bound * |value|
-  kAverage,    // no hard bound: `bound` is half the quantiser's step, and RMSE <= about 0.6 of it
-};
-
-// The numbers are part of the format and of the C API.
-enum class Mode : uint8_t { kConstant, kWavelet, kBasis, kInterpolate, kDifference, kVerbatim };
-inline constexpr int kModeCount = 6;
 
 // The whole HDF5 chunk, of which a brick at the edge of a volume holds only the first corner.
 struct Frame {
@@ -36,7 +20,8 @@ struct Frame {
 };
 
 struct BrickHeader {
-  // A shapeless brick holds a whole frame, in the file's byte order, and only `size_bytes` is known.
+  // A shapeless brick holds a whole frame, in the file's byte order, and only `size_bytes` is
+  // known.
   bool shapeless = false;
   uint64_t size_bytes = 0;  // of the decoded frame
   Type type = Type::kU8;

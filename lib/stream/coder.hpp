@@ -84,9 +84,10 @@ class Device {
   virtual DeviceMemory allocate(size_t size_bytes) = 0;
   virtual std::unique_ptr<Coder> make_coder() = 0;
 
-  // Seconds that one run of a single stage takes over `values` (float32), for benchmarks. The
-  // result goes to `output`, of the same shape. The CPU uses the calling thread alone.
-  enum class Stage { kCopy, kWavelet, kInverseWavelet, kTensor };
+  // Seconds that one run of a single stage takes over `values` (float32 or float64), with DCT
+  // bases. The result goes to `output`, of the same type and shape. The CPU uses the calling thread
+  // alone.
+  using Stage = cubelet::Stage;
   virtual double time_stage(Stage stage, const View& values, const View& output) = 0;
 };
 

@@ -1,0 +1,227 @@
+// Encodes one block: tries the modes that could win, and keeps the cheapest. Beside what team.hpp
+// and block_decoder.hpp list, the Team has:
+//
+//   allocate(size_bytes)    an Extent of the arena, aligned to 8
+//   address(extent)         where to write it; null if the arena is full, and the batch must be
+//   redone pack(shape)             packs the codes in tile() by notes().classes packed(piece) where
+//   the last pack put a piece set_aside(), take_back()    keep tile() for later; take_back() is
+//   false if the Team did not
+#pragma once
+
+#include "core/block_decoder.hpp"
+
+namespace cubelet {
+
+template <class Team>
+class BlockEncoder {
+ public:
+  using Real = typename Team::Real;
+
+  CUBELET_SHARED BlockEncoder(Team& team, const BlockJob& job, const ValueMap& map,
+                              const Basis<Real>* bases, BlockCode& code)
+      : team_(team), job_(job), map_(map), bases_{bases, job.basis_index}, code_(code) {}
+
+  CUBELET_SHARED void run() {
+    find_masks(team_, job_, map_);
+    keep_rows(kMaskPiece, team_.notes().mask, job_.start.masked);
+    keep_rows(kNegativePiece, team_.notes().negative, job_.start.signs);
+    const bool lossy = map_.unit > 0;
+    if (lossy) {
+      level_ = load_work(team_, job_, map_);
+      differences_ = choose_axes(team_, shape(), [tile = team_.tile()](int at) {
+        return static_cast<WordFor<Real>>(rounded_to_steps(tile[at]));
+      });
+    }
+    // One loop, so that a kernel holds one copy of each stage.
+    CUBELET_NO_UNROLL
+    for (int trial = lossy ? kTransform : kExact; trial <= kExact; ++trial) {
+      header_ = job_.start;
+      if (make_codes(trial)) weigh_codes();
+    }
+  }
+
+ private:
+  enum Trial : uint8_t { kTransform, kDifference, kInterpolate, kExact };
+
+  [[nodiscard]] CUBELET_SHARED Shape shape() const { return job_.values.shape; }
+  [[nodiscard]] CUBELET_SHARED int count() const { return shape().z * shape().y * shape().x; }
+  [[nodiscard]] CUBELET_SHARED bool average() const { return map_.promise == Promise::kAverage; }
+
+  CUBELET_SHARED static CodeFor<Real> rounded_to_steps(Real work) {
+    return static_cast<CodeFor<Real>>(nearest(work * Real{0.5}));
+  }
+
+  // Where no bound is kept, a squared unit of error weighs as much as this many bits: the slope of
+  // a uniform quantiser whose step is two units.
+  CUBELET_SHARED static Cost error_cost(double squares) {
+    return static_cast<Cost>(squares * (TU(19, 2.16) * kBitCost));
+  }
+
+  // What the modes that round each value cost beyond their codes.
+  [[nodiscard]] CUBELET_SHARED Cost rounding_cost() const {
+    return average() ? error_cost(count() / 3.0) : 0;
+  }
+
+  // Whether a mode is worth trying, if the sampled differences say `estimate`.
+  [[nodiscard]] CUBELET_SHARED bool within_reach(Cost estimate, int percent) const {
+    return estimate * 100 < best_ * percent;
+  }
+
+  // Leaves the trial's codes in tile(), or returns false if it is not worth making.
+  CUBELET_SHARED bool make_codes(int trial) {
+    if (trial == kExact) return make_exact_codes();
+    header_.level = level_;
+    header_.shift = 0;
+    if (trial == kTransform) {
+      make_transform_codes();
+      return true;
+    }
+    const Cost estimate = differences_.cost + rounding_cost();
+    if (trial == kInterpolate) {
+      if (map_.fast || !within_reach(estimate, wavelet_won_ ? TU(20, 200) : TU(21, 150)))
+        return false;
+      header_.mode = Mode::kInterpolate;
+      copy_tile(team_, team_.stash(), team_.tile());
+      interpolate_forward(team_, shape());
+      return true;
+    }
+    if (!within_reach(estimate, map_.fast ? 90 : TU(22, 115))) return false;
+    team_.map(
+        whole_block(),
+        [stash = team_.stash()](int z, int y, int x) { return stash[Team::Layout::at(z, y, x)]; },
+        [tile = team_.tile()](int z, int y, int x, Real work) {
+          tile[Team::Layout::at(z, y, x)] = same_bits<Real>(rounded_to_steps(work));
+        });
+    make_differences(differences_.axes);
+    return true;
+  }
+
+  CUBELET_SHARED void make_transform_codes() {
+    // The wavelet, then the bases, then the wavelet again if it won and was not kept.
+    Spectrum best{kUnaffordable, 0};
+    CUBELET_NO_UNROLL
+    for (int turn = 0; turn < (map_.fast ? 1 : 3); ++turn) {
+      if (turn == 1) team_.set_aside();
+      if (turn == 2 && (header_.mode == Mode::kBasis || team_.take_back())) break;
+      if (turn > 0) copy_tile(team_, team_.stash(), team_.tile());
+      if (turn == 1) {
+        team_.template tensor<false>(shape(), shape(), bases_);
+      } else {
+        team_.template wavelet<false>(shape());
+      }
+      if (turn == 2) break;
+      const Spectrum spectrum = measure_spectrum(team_, shape());
+      if (spectrum.cost * TU(23, 100) < best.cost * 100) {
+        best = spectrum;
+        header_.mode = turn == 1 ? Mode::kBasis : Mode::kWavelet;
+      }
+    }
+    wavelet_won_ = header_.mode == Mode::kWavelet;
+    constexpr int kStepOfTwoUnits = 4;
+    header_.step = static_cast<uint8_t>(average() ? kStepOfTwoUnits
+                                                  : step_for_density(best.significant, count()));
+    quantise(team_, shape(), header_.step);
+  }
+
+  CUBELET_SHARED bool make_exact_codes() {
+    const bool fits = size_of(map_.type) <= static_cast<int>(sizeof(Real));
+    if (!fits || !(job_.try_exact || exact_count_ > count() / 64)) return false;
+    load_exact(team_, job_);
+    const AxesChoice choice = choose_axes(team_, shape(), [tile = team_.tile()](int at) {
+      return same_bits<WordFor<Real>>(tile[at]);
+    });
+    if (!within_reach(choice.cost, 115)) return false;
+    header_.exact = true;
+    make_differences(choice.axes);
+    return true;
+  }
+
+  CUBELET_SHARED void make_differences(int axes) {
+    header_.mode = Mode::kDifference;
+    header_.axes = static_cast<uint8_t>(axes);
+    if (header_.masked) {
+      team_.each(shape(), [tile = team_.tile(), mask = team_.notes().mask](int z, int y, int x) {
+        if (is_set(mask, z, y, x)) tile[Team::Layout::at(z, y, x)] = 0;
+      });
+    }
+    difference<false>(team_, shape(), axes);
+  }
+
+  // Decodes the codes in tile(), and keeps them if they beat the best so far with their fixes.
+  CUBELET_SHARED void weigh_codes() {
+    Cost cost = classify(team_, shape());
+    const bool rounds = header_.mode >= Mode::kInterpolate && !header_.exact;
+    if (cost + (rounds ? rounding_cost() / 2 : 0) >= best_) return;
+    team_.pack(shape());
+    Errors errors;
+    if (header_.exact) {
+      check_missing(team_, job_.values, header_);
+    } else {
+      reconstruct(team_, shape(), header_, bases_);
+      check_bound(team_, job_.values, header_, map_);
+      if (average()) errors = measure_errors(team_, job_.values, header_, map_);
+    }
+    const int corrections = count_marks(team_, correction_rows(team_.notes()));
+    const int exact = count_marks(team_, exact_rows(team_.notes()));
+    cost += error_cost(errors.relative_squares) +
+            sparse_list_cost(corrections, count(), TU(24, 1)) +
+            sparse_list_cost(exact, count(), 8.0F * static_cast<float>(size_of(map_.type)));
+    if (cost >= best_) return;
+    best_ = cost;
+    exact_count_ = exact;
+    keep_codes(corrections, errors);
+  }
+
+  CUBELET_SHARED void keep_codes(int correction_count, Errors errors) {
+    BlockNotes& notes = team_.notes();
+    const Extent corrections =
+        list_marks(team_, correction_rows(notes), correction_count,
+                   [tile = team_.tile(), stash = team_.stash()](int position) {
+                     const int at = Team::Layout::at(position);
+                     return Correction{static_cast<uint16_t>(position),
+                                       static_cast<int16_t>(correction_steps(stash[at], tile[at]))};
+                   });
+    const Extent exact =
+        list_marks(team_, exact_rows(notes), exact_count_, [&values = job_.values](int at) {
+          return ExactValue{static_cast<uint64_t>(at),
+                            AnyConverter<Real>::read(values, at >> 10, at >> 5 & 31, at & 31)};
+        });
+    team_.items(kBlockCells, [&](int cell) { code_.classes[cell] = notes.classes[cell]; });
+    team_.items(kCorrectionPiece, [&](int piece) { code_.pieces[piece] = team_.packed(piece); });
+    team_.once([&] {
+      code_.header = header_;
+      code_.pieces[kCorrectionPiece] = corrections;
+      code_.pieces[kExactPiece] = exact;
+      code_.relative_squared_error = errors.relative_squares;
+      code_.worst_error = errors.worst;
+    });
+  }
+
+  CUBELET_SHARED void keep_rows(Piece piece, const uint32_t* rows, bool wanted) {
+    Extent extent;
+    if (wanted) {
+      const int rows_a_plane = shape().y;
+      extent = team_.allocate(sizeof(uint32_t) * shape().z * rows_a_plane);
+      if (auto* out = reinterpret_cast<uint32_t*>(team_.address(extent))) {
+        team_.each(Shape{1, shape().z, rows_a_plane},
+                   [=](int, int z, int y) { out[z * rows_a_plane + y] = rows[z * kEdge + y]; });
+      }
+    }
+    team_.once([&] { code_.pieces[piece] = extent; });
+  }
+
+  Team& team_;
+  const BlockJob& job_;
+  const ValueMap& map_;
+  BlockBases<Real> bases_;
+  BlockCode& code_;
+
+  BlockHeader header_;  // of the trial in hand
+  int64_t level_ = 0;
+  AxesChoice differences_{};
+  bool wavelet_won_ = false;
+  Cost best_ = kUnaffordable;
+  int exact_count_ = 0;  // of the best trial
+};
+
+}  // namespace cubelet

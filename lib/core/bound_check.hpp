@@ -1,0 +1,142 @@
+// Holds the bound: finds the values that need a correction, and those that must be stored exactly.
+#pragma once
+
+#include "core/team.hpp"
+#include "core/value_map.hpp"
+
+namespace cubelet {
+
+// While a block is checked, notes().words holds two masks.
+CUBELET_SHARED uint32_t* correction_rows(BlockNotes& notes) { return notes.words; }
+CUBELET_SHARED uint32_t* exact_rows(BlockNotes& notes) { return notes.words + kBlockRows; }
+
+template <class Real>
+CUBELET_SHARED Real correction_steps(Real wanted, Real decoded) {
+  return clamped(nearest((wanted - decoded) * Real{0.5}), Real{-32767}, Real{32767});
+}
+
+template <class Real>
+CUBELET_SHARED Real corrected(Real decoded, Real steps) {
+  return fused(Real{2}, steps, decoded);
+}
+
+template <class Team>
+CUBELET_SHARED void clear_fixes(Team& team) {
+  team.items(2 * kBlockRows, [rows = team.notes().words](int row) { rows[row] = 0; });
+}
+
+// Runs the decoder's last steps on its work values in tile(), and tests each result in the stored
+// type. stash() holds the work values that were wanted.
+template <class Team>
+CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeader& header,
+                                const ValueMap& map) {
+  using Real = typename Team::Real;
+  using Layout = typename Team::Layout;
+  const Real* tile = team.tile();
+  const Real* stash = team.stash();
+  BlockNotes* notes = &team.notes();
+  const auto level = static_cast<Real>(header.level);
+  const auto tolerance = static_cast<Real>(map.promise == Promise::kAverage ? INFINITY : 1);
+  clear_fixes(team);
+  with_converter<Real>(map, [&]<class Converter>(const Converter converter) {
+    using Word = typename Converter::Word;
+    struct Original {
+      Word bits;
+      Real work;
+    };
+    const auto pattern = static_cast<Word>(header.pattern);
+    // Overshooting the data's range needs no correction, since the decoder clamps.
+    const bool linear = map.promise != Promise::kPointwise;
+    const Real floor =
+        linear ? converter.to_work(static_cast<Word>(map.lowest)) - level : -INFINITY;
+    const Real ceiling =
+        linear ? converter.to_work(static_cast<Word>(map.highest)) - level : INFINITY;
+    team.mark(
+        values.shape,
+        [=](int z, int y, int x) {
+          return Original{converter.read(values, z, y, x), stash[Layout::at(z, y, x)]};
+        },
+        [=](int z, int y, int x, Original original) {
+          const Real decoded = tile[Layout::at(z, y, x)];
+          const bool far = absolute(original.work - clamped(decoded, floor, ceiling)) > tolerance;
+          const Real needed = correction_steps(original.work, decoded);
+          const Real steps = far ? needed : 0;
+          const Word bits = converter.from_work(corrected(decoded, steps) + level,
+                                                is_set(notes->negative, z, y, x));
+          const bool good = (bits == original.bits) | converter.holds(bits, original.bits);
+          const uint32_t if_present = good ? (steps != 0 ? 1U : 0U) : 2U;
+          const uint32_t if_missing = original.bits == pattern ? 0U : 2U;
+          return is_set(notes->mask, z, y, x) ? if_missing : if_present;
+        },
+        correction_rows(*notes), exact_rows(*notes));
+  });
+}
+
+// In the exact mode, only missing values other than the block's pattern need storing.
+template <class Team>
+CUBELET_SHARED void check_missing(Team& team, const View& values, const BlockHeader& header) {
+  BlockNotes* notes = &team.notes();
+  clear_fixes(team);
+  if (!header.masked) return;
+  team.mark(
+      values.shape, [=](int z, int y, int x) { return AnyConverter<float>::read(values, z, y, x); },
+      [=, pattern = header.pattern](int z, int y, int x, uint64_t bits) {
+        return is_set(notes->mask, z, y, x) && bits != pattern ? 2U : 0U;
+      },
+      correction_rows(*notes), exact_rows(*notes));
+}
+
+struct Errors {
+  double relative_squares = 0;  // in bounds
+  double worst = 0;
+};
+
+// After check_bound, under Promise::kAverage.
+template <class Team>
+CUBELET_SHARED Errors measure_errors(Team& team, const View& values, const BlockHeader& header,
+                                     const ValueMap& map) {
+  using Real = typename Team::Real;
+  const Real* tile = team.tile();
+  BlockNotes* notes = &team.notes();
+  const auto level = static_cast<Real>(header.level);
+  const double per_bound = 1 / map.bound;
+  double squares = 0;
+  double worst = 0;
+  with_converter<Real>(map, [&](const auto converter) {
+    team.each(values.shape, [&](int z, int y, int x) {
+      if (is_set(notes->mask, z, y, x) || is_set(exact_rows(*notes), z, y, x)) return;
+      const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)] + level, false);
+      const double error = converter.distance(bits, converter.read(values, z, y, x));
+      squares += (error * per_bound) * (error * per_bound);
+      worst = greater(worst, error);
+    });
+  });
+  return {team.sum(squares), team.most(worst)};
+}
+
+template <class Team>
+CUBELET_SHARED int count_marks(Team& team, const uint32_t* rows) {
+  int count = 0;
+  team.items(kBlockRows, [&](int row) { count += count_ones(rows[row]); });
+  return team.sum(count);
+}
+
+// Lists entry(position) for each marked position, in the arena.
+template <class Team, class MakeEntry>
+CUBELET_SHARED Extent list_marks(Team& team, const uint32_t* rows, int count, MakeEntry entry) {
+  using Entry = decltype(entry(0));
+  if (count == 0) return {};
+  const Extent extent = team.allocate(count * sizeof(Entry));
+  if (auto* list = reinterpret_cast<Entry*>(team.address(extent))) {
+    team.scan(
+        kBlockRows, [=](int row) { return count_ones(rows[row]); },
+        [=](int row, int start) {
+          for (uint32_t left = rows[row]; left != 0; left &= left - 1) {
+            list[start++] = entry(row * kEdge + trailing_zeros(left));
+          }
+        });
+  }
+  return extent;
+}
+
+}  // namespace cubelet

@@ -1,0 +1,70 @@
+// Cells of 4^3 codes, and how the class of a cell says that it is packed.
+#pragma once
+
+#include "core/block.hpp"
+
+namespace cubelet {
+
+inline constexpr int kCellValues = kCellEdge * kCellEdge * kCellEdge;
+
+// Class 0 is all zeros. Sparse classes pack magnitudes, several to a byte, and keep signs apart.
+// Dense classes, two to an octave, pack the high part of each zigzag code in a byte.
+inline constexpr int kFirstDenseClass = 6;
+
+CUBELET_SHARED constexpr int class_limit(int code_bits) { return kFirstDenseClass + 2 * code_bits; }
+
+struct Packing {
+  int stream;
+  int width;  // bits a symbol
+  int shift;  // low bits that are kept raw
+
+  [[nodiscard]] CUBELET_SHARED constexpr bool dense() const { return width == 8; }
+  // The largest symbol. Except at width 1, it says that an escape holds the rest.
+  [[nodiscard]] CUBELET_SHARED constexpr int top() const { return (1 << width) - 1; }
+  [[nodiscard]] CUBELET_SHARED constexpr int symbol_bytes(int count) const {
+    return (count * width + 7) >> 3;
+  }
+  [[nodiscard]] CUBELET_SHARED constexpr int low_bytes(int count) const {
+    return shift * ((count + 7) >> 3);
+  }
+};
+
+// `kind` is not 0.
+CUBELET_SHARED constexpr Packing packing_of(int kind) {
+  if (kind < kFirstDenseClass) return {kind - 1, 1 << (kind >> 1), 0};
+  const int above = kind - kFirstDenseClass;
+  return {kFirstDenseClass - 1 + (above & 1), 8, above >> 1};
+}
+
+// How far past its code's multiple of the step a transform coefficient is put back, in steps.
+// The encoder rounds down more readily in sparse cells, so what is left of a bin lies high.
+template <class Real>
+CUBELET_SHARED Real reconstruction_offset(int kind) {
+  return kind == 1 ? TU(0, 0.125)
+                   : (kind == 2 ? TU(1, 0.0625) : (kind == 3 ? TU(2, 0.03125) : Real{0}));
+}
+
+CUBELET_SHARED constexpr Shape cell_corner(int cell) {
+  return {(cell >> 6) * kCellEdge, (cell >> 3 & 7) * kCellEdge, (cell & 7) * kCellEdge};
+}
+
+// The part of a cell that lies inside its block.
+CUBELET_SHARED constexpr Shape cell_shape(Shape block, int cell) {
+  const Shape corner = cell_corner(cell);
+  return {clamped(block.z - corner.z, 0, kCellEdge), clamped(block.y - corner.y, 0, kCellEdge),
+          clamped(block.x - corner.x, 0, kCellEdge)};
+}
+
+CUBELET_SHARED constexpr int cell_count(Shape block, int cell) {
+  const Shape shape = cell_shape(block, cell);
+  return shape.z * shape.y * shape.x;
+}
+
+// Whether a row of eight cells along x is all of class 0.
+CUBELET_SHARED bool is_empty_row(const uint8_t* classes, int row) {
+  uint64_t eight = 0;
+  memcpy(&eight, __builtin_assume_aligned(classes + row * kCellsAcross, 8), sizeof eight);
+  return eight == 0;
+}
+
+}  // namespace cubelet

@@ -1,0 +1,173 @@
+// From transform coefficients to codes and back, and from codes to the classes of their cells.
+#pragma once
+
+#include "core/cells.hpp"
+#include "core/estimate.hpp"
+#include "core/team.hpp"
+
+namespace cubelet {
+
+template <class T>
+CUBELET_SHARED T sum_of_cell(const T* columns, int cell) {
+  const T* four = columns + cell * kCellEdge;
+  return (four[0] + four[1]) + (four[2] + four[3]);
+}
+
+// Whether a row of cells lies inside the block.
+CUBELET_SHARED bool has_row(Shape shape, int row) {
+  return (row >> 3) * kCellEdge < shape.z && (row & 7) * kCellEdge < shape.y;
+}
+
+struct Spectrum {
+  Cost cost;        // for comparing transforms with each other only
+  int significant;  // coefficients that a fine step would not round to 0
+};
+
+// Of the coefficients in tile(). log2(1 + c^2 / k) / 2 stands for rate and distortion together.
+template <class Team>
+CUBELET_SHARED Spectrum measure_spectrum(Team& team, Shape shape) {
+  using Layout = typename Team::Layout;
+  const auto* tile = team.tile();
+  int logs = 0;
+  int significant = 0;
+  const float weight = TU(5, 0.5);
+  team.rows(kCellRows, [&](int row) {
+    if (!has_row(shape, row)) return;
+    team.lanes(kEdge, [&](int x) {
+      CUBELET_UNROLL
+      for (int i = 0; i < kColumnValues; ++i) {
+        const auto c = static_cast<float>(tile[column_value_at<Layout>(row, x, i)]);
+        logs += coarse_log2(fused(c * weight, c, 1.0F));
+        significant += absolute(c) > 0.84F ? 1 : 0;
+      }
+    });
+  });
+  return {Cost{team.sum(logs)} * kBitCost / (2 * kLogOne), team.sum(significant)};
+}
+
+// Few coefficients make little error, so they can take a coarser step for as many corrections.
+CUBELET_SHARED int step_for_density(int significant, int count) {
+  const float density = (static_cast<float>(significant) + 1) / static_cast<float>(count);
+  const float step = TU(6, 1.75) - TU(7, 0.27) * lesser(rough_log2(density) + TU(8, 0.3), 0.0F);
+  return clamped(static_cast<int>(step * 8 + 0.5F) - 12, 0, kStepCount - 1);
+}
+
+// Coefficients in tile() become codes. The fewer non-zero codes a cell has, the more bits each one
+// costs, and the further past the middle of a bin a coefficient must be to be rounded up.
+template <class Team>
+CUBELET_SHARED void quantise(Team& team, Shape shape, int step) {
+  using Real = typename Team::Real;
+  using Code = CodeFor<Real>;
+  using Layout = typename Team::Layout;
+  Real* tile = team.tile();
+  float* columns = team.notes().reals;
+  const Real per_step = 1 / step_size<Real>(step);
+  const Real lift = TU(9, 0.4);
+  team.rows(kCellRows, [&](int row) {
+    team.lanes(kEdge, [&](int x) {
+      int sum = 0;
+      CUBELET_UNROLL
+      for (int i = 0; i < kColumnValues; ++i) {
+        const Real c = absolute(tile[column_value_at<Layout>(row, x, i)]);
+        sum += static_cast<int>(lesser(fused(c, per_step, lift), Real{32}));
+      }
+      columns[row * kEdge + x] = static_cast<float>(sum);
+    });
+  });
+  const float k1 = TU(10, 0.058), k2 = TU(11, 1.5);
+  team.items(kBlockCells, [=](int cell) {
+    const auto count = static_cast<float>(cell_count(shape, cell));
+    const float bits_to_round_up =
+        rough_log2(1 + k2 * count / (sum_of_cell(columns, cell) + 0.01F));
+    const float rounding = 0.5F - k1 * bits_to_round_up;
+    CUBELET_UNROLL
+    for (int i = 0; i < kCellEdge; ++i) columns[cell * kCellEdge + i] = rounding;
+  });
+  team.rows(kCellRows, [&](int row) {
+    if (!has_row(shape, row)) return;
+    team.lanes(kEdge, [&](int x) {
+      const Real rounding = columns[row * kEdge + x];
+      CUBELET_UNROLL
+      for (int i = 0; i < kColumnValues; ++i) {
+        Real& slot = tile[column_value_at<Layout>(row, x, i)];
+        const auto size = static_cast<Code>(fused(absolute(slot), per_step, rounding));
+        slot = same_bits<Real>(slot < 0 ? -size : size);
+      }
+    });
+  });
+}
+
+// Codes in tile() become coefficients.
+template <class Team>
+CUBELET_SHARED void dequantise(Team& team, int step) {
+  using Real = typename Team::Real;
+  using Layout = typename Team::Layout;
+  Real* tile = team.tile();
+  const uint8_t* classes = team.notes().classes;
+  float* offsets = team.notes().reals;
+  const Real size = step_size<Real>(step);
+  team.rows(kCellRows, [&](int row) {
+    if (is_empty_row(classes, row)) return;
+    team.lanes(kEdge, [&](int x) {
+      offsets[row * kEdge + x] =
+          reconstruction_offset<float>(classes[row * kCellsAcross + x / kCellEdge]);
+    });
+    team.lanes(kEdge, [&](int x) {
+      const Real offset = offsets[row * kEdge + x];
+      CUBELET_UNROLL
+      for (int i = 0; i < kColumnValues; ++i) {
+        Real& slot = tile[column_value_at<Layout>(row, x, i)];
+        const auto code = static_cast<Real>(as_code(slot));
+        slot = fused(clamped(code, Real{-1}, Real{1}), offset, code) * size;
+      }
+    });
+  });
+}
+
+CUBELET_SHARED int class_for_mean(float mean) {
+  const float kDenseFrom = TU(12, 2.4F);
+  const int sparse = 1 + (mean >= TU(13, 0.094F)) + (mean >= TU(14, 0.25F)) +
+                     (mean >= TU(15, 0.56F)) + (mean >= TU(16, 1.17F));
+  const float octaves = rough_log2(greater(mean / kDenseFrom, 1.0F));
+  return mean < kDenseFrom ? sparse : kFirstDenseClass + static_cast<int>(2 * octaves);
+}
+
+// Classes the cells of the codes in tile(), and returns what they will cost.
+template <class Team>
+CUBELET_SHARED Cost classify(Team& team, Shape shape) {
+  using Layout = typename Team::Layout;
+  const auto* tile = team.tile();
+  float* sums = team.notes().reals;
+  uint32_t* logs = team.notes().words;
+  uint8_t* classes = team.notes().classes;
+  team.rows(kCellRows, [&](int row) {
+    team.lanes(kEdge, [&](int x) {
+      float sum = 0;
+      int log_sum = 0;
+      CUBELET_UNROLL
+      for (int i = 0; i < kColumnValues; ++i) {
+        const auto code = static_cast<float>(as_code(tile[column_value_at<Layout>(row, x, i)]));
+        sum += absolute(code);
+        log_sum += log_size(code);
+      }
+      sums[row * kEdge + x] = sum;
+      logs[row * kEdge + x] = log_sum;
+    });
+  });
+  int cost = 0;
+  const float guard = TU(17, 2), class_bits = TU(18, 1.8);
+  team.items(kBlockCells, [&](int cell) {
+    const auto count = static_cast<float>(greater(cell_count(shape, cell), 1));
+    const float sum = sum_of_cell(sums, cell);
+    const auto log_sum = static_cast<float>(static_cast<int>(sum_of_cell(logs, cell)));
+    // The mean, held down where a few large codes would dominate it.
+    const float mean = lesser(sum / count, guard * mean_from_logs(log_sum / count));
+    // Class 1 has no escapes. Only where every magnitude is 0 or 1 do the two sums agree.
+    const int least = sum * kLogOne == log_sum ? 1 : 2;
+    classes[cell] = static_cast<uint8_t>(sum == 0 ? 0 : greater(class_for_mean(mean), least));
+    cost += sum == 0 ? 0 : static_cast<int>((count * bits_per_code(mean) + class_bits) * kBitCost);
+  });
+  return team.sum(cost);
+}
+
+}  // namespace cubelet

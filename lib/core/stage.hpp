@@ -1,0 +1,32 @@
+// One transform on its own, for benchmarks and for tests of a back end.
+#pragma once
+
+#include "core/block_decoder.hpp"
+
+namespace cubelet {
+
+// The job's values and `output` are of the Team's own Real type.
+template <class Team>
+CUBELET_SHARED void transform_block(Team& team, Stage stage, const BlockJob& job,
+                                    const Basis<typename Team::Real>* bases, const View& output) {
+  using Real = typename Team::Real;
+  using S = Storage<WordFor<Real>, true>;
+  const View input = job.values;
+  const Shape shape = input.shape;
+  Real* tile = team.tile();
+  if (shape.count() < kBlockValues) clear_tile(team, tile);
+  team.map(
+      shape, [=](int z, int y, int x) { return S::number(read_value<S>(input, z, y, x)); },
+      [=](int z, int y, int x, Real value) { tile[Team::Layout::at(z, y, x)] = value; });
+  if (stage == Stage::kWavelet) team.template wavelet<false>(shape);
+  if (stage == Stage::kInverseWavelet) team.template wavelet<true>(shape);
+  if (stage == Stage::kTensor) team.template tensor<false>(shape, shape, {bases, job.basis_index});
+  if (stage == Stage::kInverseTensor) {
+    team.template tensor<true>(shape, shape, {bases, job.basis_index});
+  }
+  team.each(shape, [=](int z, int y, int x) {
+    write_value<S>(output, z, y, x, S::from_number(tile[Team::Layout::at(z, y, x)]));
+  });
+}
+
+}  // namespace cubelet

@@ -1,0 +1,340 @@
+// Between stored values and work values, which are measured in units of about one bound.
+#pragma once
+
+#include "core/block.hpp"
+#include "core/logarithm.hpp"
+
+namespace cubelet {
+
+// The numbers are part of the format.
+enum class Promise : uint8_t {
+  kLossless,   // the same bits
+  kAbsolute,   // |error| <= bound
+  kPointwise,  // |error| <= bound * |value|
+  kAverage,    // no hard bound: `bound` is half the quantiser's step, and RMSE <= about 0.6 of it
+};
+
+// Which values are missing. Under a pointwise bound zeros are too, which keeps them exact.
+struct MissingRule {
+  Fills fills;
+  bool zeros = false;
+};
+
+template <class S>
+class MissingTest {
+ public:
+  using Word = typename S::Word;
+
+  // Unused places repeat a used one, so that the test has no branch.
+  CUBELET_SHARED explicit MissingTest(const MissingRule& rule)
+      : any_fill_(rule.fills.count > 0), zeros_(rule.zeros) {
+    CUBELET_UNROLL
+    for (int i = 0; i < kMaxFills; ++i) {
+      fills_[i] = static_cast<Word>(rule.fills.bits[i < rule.fills.count ? i : 0]);
+      zeros_ = zeros_ || (any_fill_ && S::zero(fills_[i]));
+    }
+  }
+
+  CUBELET_SHARED bool operator()(Word bits) const {
+    bool is_fill = false;
+    CUBELET_UNROLL
+    for (const Word fill : fills_) is_fill |= bits == fill;
+    return (!S::finite(bits)) | (is_fill & any_fill_) | (S::zero(bits) & zeros_);
+  }
+
+ private:
+  Word fills_[kMaxFills];
+  bool any_fill_;
+  bool zeros_;
+};
+
+// One for each brick.
+struct ValueMap {
+  Type type = Type::kF32;
+  Promise promise = Promise::kLossless;
+  bool wide = false;
+  int log_base = 0;     // pointwise: work is (log2 |value| - log_base) / unit
+  double unit = 0;      // 0 if every block is exact
+  uint64_t lowest = 0;  // bits of the values that decoded ones are held between
+  uint64_t highest = 0;
+
+  // The rest is the encoder's alone.
+  double bound = 0;
+  MissingRule missing;
+  bool fill_in_range = false;  // so a decoded value could be mistaken for a missing one
+  bool fast = false;
+};
+
+// A unit and its inverse must both be normal numbers, with room to spare, in the brick's precision.
+CUBELET_SHARED bool is_valid_unit(double unit, bool wide) {
+  return wide ? unit >= 0x1p-1000 && unit <= 0x1p1000 : unit >= 0x1p-100 && unit <= 0x1p100;
+}
+
+template <class S>
+CUBELET_SHARED typename S::Word read_value(const View& view, int z, int y, int x) {
+  return (reinterpret_cast<const typename S::Bits*>(view.data) + z * view.plane_pitch +
+          y * view.row_pitch)[x];
+}
+
+template <class S>
+CUBELET_SHARED void write_value(const View& view, int z, int y, int x, typename S::Word bits) {
+  using Bits = typename S::Bits;
+  (reinterpret_cast<Bits*>(view.data) + z * view.plane_pitch + y * view.row_pitch)[x] =
+      static_cast<Bits>(bits);
+}
+
+// A converter has a Word for a value's bits, and read, write, to_work, from_work, holds (whether a
+// decoded value keeps the promise) and distance.
+template <class S>
+struct StoredAs {
+  using Word = typename S::Word;
+  CUBELET_SHARED static Word read(const View& view, int z, int y, int x) {
+    return read_value<S>(view, z, y, x);
+  }
+  CUBELET_SHARED static void write(const View& view, int z, int y, int x, Word bits) {
+    write_value<S>(view, z, y, x, bits);
+  }
+};
+
+template <class S, class Real>
+using CarrierFor = std::conditional_t<S::kBits == 64, double, Real>;
+
+template <class S, class Real>
+class LinearFloat : public StoredAs<S> {
+ public:
+  using Word = typename S::Word;
+  using Carrier = CarrierFor<S, Real>;
+
+  CUBELET_SHARED explicit LinearFloat(const ValueMap& map)
+      : lowest_(S::number(static_cast<Word>(map.lowest))),
+        highest_(S::number(static_cast<Word>(map.highest))),
+        base_(lowest_ * Carrier{0.5} + highest_ * Carrier{0.5} + Carrier{0}),
+        unit_(static_cast<Carrier>(map.unit)),
+        per_unit_(1 / unit_),
+        limit_(map.promise == Promise::kAverage ? Carrier{INFINITY} : at_most(map.bound)) {}
+
+  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+    return static_cast<Real>((S::number(bits) - base_) * per_unit_);
+  }
+  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool /*negative*/) const {
+    const Carrier value = fused(static_cast<Carrier>(work), unit_, base_);
+    return S::from_number(static_cast<typename S::Float>(clamped(value, lowest_, highest_)));
+  }
+  // Rounding never takes a difference that is over the limit to below it.
+  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+    return absolute(static_cast<Carrier>(S::number(decoded)) - S::number(original)) < limit_;
+  }
+  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+    return absolute(static_cast<double>(S::number(a)) - S::number(b));
+  }
+
+ private:
+  CUBELET_SHARED static Carrier at_most(double bound) {
+    if constexpr (sizeof(Carrier) == 8) return bound;
+    const auto rounded = static_cast<float>(lesser(bound, 0x1p127));
+    return rounded > bound ? same_bits<float>(same_bits<uint32_t>(rounded) - 1) : rounded;
+  }
+
+  Carrier lowest_, highest_, base_, unit_, per_unit_, limit_;
+};
+
+template <class S, class Real>
+class LinearInteger : public StoredAs<S> {
+ public:
+  using Word = typename S::Word;
+  using Signed = std::make_signed_t<Word>;
+  using Carrier = CarrierFor<S, Real>;
+
+  CUBELET_SHARED explicit LinearInteger(const ValueMap& map)
+      : flip_(S::sign_flip(map.type)),
+        unit_(static_cast<Carrier>(map.unit)),
+        per_unit_(1 / unit_),
+        limit_(map.promise == Promise::kAverage || map.bound >= 2 * kHalfRange
+                   ? ~Word{0}
+                   : static_cast<Word>(map.bound)) {
+    const Word lowest = static_cast<Word>(map.lowest) ^ flip_;
+    const Word highest = static_cast<Word>(map.highest) ^ flip_;
+    base_ = highest - (highest - lowest) / 2;
+    below_ = static_cast<Signed>(lowest - base_);
+    above_ = static_cast<Signed>(highest - base_);
+  }
+
+  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+    const auto offset = static_cast<Signed>((bits ^ flip_) - base_);
+    return static_cast<Real>(static_cast<Carrier>(offset) * per_unit_);
+  }
+  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool /*negative*/) const {
+    // The largest Carrier that a Signed can take.
+    constexpr auto kReach =
+        static_cast<Carrier>(kHalfRange * (1 - (sizeof(Carrier) == 4 ? 0x1p-24 : 0x1p-53)));
+    const Carrier whole = nearest(static_cast<Carrier>(work) * unit_);
+    const auto offset =
+        static_cast<Signed>(clamped(whole, static_cast<Carrier>(-kHalfRange), kReach));
+    return (base_ + static_cast<Word>(clamped(offset, below_, above_))) ^ flip_;
+  }
+  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+    return gap(decoded, original) <= limit_;
+  }
+  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+    const auto rounded = static_cast<double>(gap(a, b));
+    return rounded < 0x1p53 ? rounded : rounded * (1 + 0x1p-52);  // never understated
+  }
+
+ private:
+  static constexpr double kHalfRange = sizeof(Word) == 4 ? 0x1p31 : 0x1p63;
+
+  [[nodiscard]] CUBELET_SHARED Word gap(Word a, Word b) const {
+    return greater(a ^ flip_, b ^ flip_) - lesser(a ^ flip_, b ^ flip_);
+  }
+
+  Word flip_, base_;
+  Signed below_, above_;
+  Carrier unit_, per_unit_;
+  Word limit_;
+};
+
+template <class S, class Real>
+using Linear = std::conditional_t<S::kFloat, LinearFloat<S, Real>, LinearInteger<S, Real>>;
+
+// For pointwise bounds: works on log2 |value|, and is told each sign.
+template <class S, class Real>
+class Logarithmic : public StoredAs<S> {
+ public:
+  using Word = typename S::Word;
+
+  CUBELET_SHARED explicit Logarithmic(const ValueMap& map)
+      : flip_(S::sign_flip(map.type)),
+        lowest_key_(S::key(static_cast<Word>(map.lowest), flip_)),
+        highest_key_(S::key(static_cast<Word>(map.highest), flip_)),
+        largest_(
+            greater(size(static_cast<Word>(map.lowest)), size(static_cast<Word>(map.highest)))),
+        base_(map.log_base),
+        unit_(map.unit),
+        fraction_(map.bound * (1 - 0x1p-50)) {}
+
+  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+    return static_cast<Real>((precise_log2(size(bits)) - base_) / unit_);
+  }
+  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool negative) const {
+    const double value =
+        lesser(precise_exp2(fused(static_cast<double>(work), unit_, base_)), largest_);
+    Word key = 0;
+    if constexpr (S::kFloat) {
+      key = S::key(S::from_number(static_cast<typename S::Float>(negative ? -value : value)), 0);
+    } else {
+      // Zero's key is `flip_`.
+      const auto whole = static_cast<Word>(lesser(nearest(value), 0x1.fffffffffffffp63));
+      key = negative ? flip_ - lesser(whole, flip_) : flip_ + lesser(whole, S::kAll - flip_);
+    }
+    return S::from_key(clamped(key, lowest_key_, highest_key_), flip_);
+  }
+  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+    return S::negative(decoded, flip_) == S::negative(original, flip_) &&
+           distance(decoded, original) < fraction_ * size(original);
+  }
+  // For two values of one sign.
+  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+    if constexpr (S::kFloat) return absolute(size(a) - size(b));
+    return static_cast<double>(greater(a, b) - lesser(a, b));
+  }
+
+ private:
+  [[nodiscard]] CUBELET_SHARED double size(Word bits) const {
+    if constexpr (S::kFloat) return S::number(S::magnitude(bits, flip_));
+    return static_cast<double>(S::magnitude(bits, flip_));
+  }
+
+  Word flip_, lowest_key_, highest_key_;
+  double largest_, base_, unit_, fraction_;
+};
+
+// The rare cases, for any type, at the price of deciding anew for each value: pointwise bounds,
+// and a fill value inside the data's range. One copy of each loop then serves them all.
+template <class Real>
+class AnyConverter {
+ public:
+  using Word = uint64_t;
+
+  CUBELET_SHARED explicit AnyConverter(const ValueMap& map) : map_(&map) {}
+
+  CUBELET_SHARED static Word read(const View& view, int z, int y, int x) {
+    return with_storage(view.type,
+                        [&]<class S>(S) -> Word { return read_value<S>(view, z, y, x); });
+  }
+  CUBELET_SHARED static void write(const View& view, int z, int y, int x, Word bits) {
+    with_storage(view.type, [&]<class S>(S) {
+      write_value<S>(view, z, y, x, static_cast<typename S::Word>(bits));
+    });
+  }
+  [[nodiscard]] CUBELET_RARE Real to_work(Word bits) const {
+    return with_converter([=]<class C>(const C& converter) {
+      return converter.to_work(static_cast<typename C::Word>(bits));
+    });
+  }
+  [[nodiscard]] CUBELET_RARE Word from_work(Real work, bool negative) const {
+    return with_converter(
+        [=](const auto& converter) -> Word { return converter.from_work(work, negative); });
+  }
+  [[nodiscard]] CUBELET_RARE bool holds(Word decoded, Word original) const {
+    const bool missing = with_storage(map_->type, [&]<class S>(S) {
+      return MissingTest<S>(map_->missing)(static_cast<typename S::Word>(decoded));
+    });
+    return !missing && with_converter([=]<class C>(const C& converter) {
+      using Own = typename C::Word;
+      return converter.holds(static_cast<Own>(decoded), static_cast<Own>(original));
+    });
+  }
+  [[nodiscard]] CUBELET_RARE double distance(Word a, Word b) const {
+    return with_converter([=]<class C>(const C& converter) {
+      return converter.distance(static_cast<typename C::Word>(a), static_cast<typename C::Word>(b));
+    });
+  }
+
+ private:
+  template <class Action>
+  CUBELET_SHARED auto with_converter(Action action) const {
+    return with_storage(map_->type, [&]<class S>(S) {
+      if (map_->promise == Promise::kPointwise) return action(Logarithmic<S, Real>(*map_));
+      return action(Linear<S, Real>(*map_));
+    });
+  }
+
+  const ValueMap* map_;
+};
+
+// Calls `action` with the fastest converter for the map. Types of 8 and 16 bits are seldom wide.
+template <class Real, class Action>
+CUBELET_SHARED void with_converter(const ValueMap& map, Action action) {
+  if (map.promise == Promise::kPointwise || map.fill_in_range ||
+      (sizeof(Real) == 8 && size_of(map.type) < 4)) {
+    action(AnyConverter<Real>(map));
+    return;
+  }
+  with_storage(map.type, [&]<class S>(S) {
+    if constexpr (sizeof(Real) == 4 || S::kBits >= 32) action(Linear<S, Real>(map));
+  });
+}
+
+// The exact mode's integer for a value: in the values' order, and without `shift` low zero bits.
+template <class S>
+struct ExactNumber {
+  using Word = typename S::Word;
+  using Signed = std::make_signed_t<Word>;
+
+  CUBELET_SHARED static Signed from_bits(Word bits, Word flip, int shift) {
+    if constexpr (S::kFloat) {
+      const auto size = static_cast<Signed>(S::magnitude(bits, 0) >> shift);
+      return S::negative(bits, 0) ? ~size : size;
+    }
+    return static_cast<Signed>((bits ^ flip) - S::kSign) >> shift;
+  }
+  CUBELET_SHARED static Word to_bits(Signed number, Word flip, int shift) {
+    if constexpr (S::kFloat) {
+      const Word size = static_cast<Word>(number < 0 ? ~number : number) << shift;
+      return (size & (S::kSign - 1)) | (number < 0 ? S::kSign : 0);
+    }
+    return (((static_cast<Word>(number) << shift) + S::kSign) ^ flip) & S::kAll;
+  }
+};
+
+}  // namespace cubelet

@@ -1,0 +1,14 @@
+find_package(hwy REQUIRED)
+
+option(CUBELET_ALL_CPUS "Build the CPU coder for every instruction set, not just AVX2" ON)
+
+add_library(cubelet_cpu STATIC device.cpp engine.cpp kernels.cpp)
+target_link_libraries(cubelet_cpu PUBLIC cubelet_stream PRIVATE hwy::hwy)
+# Vectors are kept in arrays, which scalable vector sets do not allow.
+set(skipped "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(NOT CUBELET_ALL_CPUS)
+  string(APPEND skipped "|HWY_SSE4|HWY_AVX3")
+endif()
+target_compile_definitions(cubelet_cpu PRIVATE "HWY_DISABLED_TARGETS=(${skipped})")
+# Neither changes a result; both let loops with conditions and roots become SIMD code.
+target_compile_options(cubelet_cpu PRIVATE -fno-trapping-math -fno-math-errno)

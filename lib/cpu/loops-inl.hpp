@@ -1,0 +1,120 @@
+// The loops and reductions of core/team.hpp for a team of one thread. The compiler turns each
+// innermost loop into SIMD code for the instruction set that this file is being built for.
+#if defined(CUBELET_CPU_LOOPS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef CUBELET_CPU_LOOPS_INL
+#undef CUBELET_CPU_LOOPS_INL
+#else
+#define CUBELET_CPU_LOOPS_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include "core/block.hpp"
+
+#ifndef CUBELET_INDEPENDENT
+#ifdef __clang__
+#define CUBELET_INDEPENDENT
+#else
+#define CUBELET_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+// The stages in lib/core take on an instruction set only by being inlined into an entry point.
+#define CUBELET_ENTRY_POINT __attribute__((flatten, noinline))
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace cubelet::cpu::HWY_NAMESPACE {
+
+struct Loops {
+  template <class Body>
+  static void lanes(int count, Body body) {
+    CUBELET_INDEPENDENT
+    for (int x = 0; x < count; ++x) body(x);
+  }
+  template <class Body>
+  static void items(int count, Body body) {
+    lanes(count, body);
+  }
+  template <class Body>
+  static void rows(int count, Body body) {
+    for (int row = 0; row < count; ++row) body(row);
+  }
+  template <class Body>
+  static void each(Shape shape, Body body) {
+    for (int z = 0; z < shape.z; ++z) {
+      for (int y = 0; y < shape.y; ++y) lanes(shape.x, [&](int x) { body(z, y, x); });
+    }
+  }
+  template <class Fetch, class Use>
+  static void map(Shape shape, Fetch fetch, Use use) {
+    each(shape, [&](int z, int y, int x) { use(z, y, x, fetch(z, y, x)); });
+  }
+  template <class Fetch, class Test>
+  static void mark(Shape shape, Fetch fetch, Test test, uint32_t* first, uint32_t* second) {
+    for (int z = 0; z < shape.z; ++z) {
+      for (int y = 0; y < shape.y; ++y) {
+        uint32_t ones = 0;
+        uint32_t twos = 0;
+        lanes(shape.x, [&](int x) {
+          const uint32_t marks = test(z, y, x, fetch(z, y, x));
+          ones |= (marks & 1) << x;
+          twos |= (marks >> 1) << x;
+        });
+        first[z * kEdge + y] = ones;
+        second[z * kEdge + y] = twos;
+      }
+    }
+  }
+  template <int kAxis, class Carry, class Step>
+  static void along(Shape shape, Carry first, Step step) {
+    for (int a = 0; a < (kAxis == 0 ? shape.y : shape.z); ++a) {
+      Carry carries[kEdge];
+      for (Carry& carry : carries) carry = first;
+      for (int i = 0; i < shape[kAxis]; ++i) {
+        lanes(kAxis == 2 ? shape.y : shape.x, [&](int b) {
+          carries[b] = kAxis == 0
+                           ? step(i, a, b, carries[b])
+                           : (kAxis == 1 ? step(a, i, b, carries[b]) : step(a, b, i, carries[b]));
+        });
+      }
+    }
+  }
+  template <class Body>
+  static void once(Body body) {
+    body();
+  }
+  static void wait() {}
+
+  template <class T>
+  static T sum(T value) {
+    return value;
+  }
+  template <class T>
+  static T least(T value) {
+    return value;
+  }
+  template <class T>
+  static T most(T value) {
+    return value;
+  }
+  template <class T>
+  static T any_bits(T value) {
+    return value;
+  }
+  static int row_sum(int value) { return value; }
+  static bool is_first_lane() { return true; }
+
+  template <class Size, class Put>
+  static int scan(int count, Size size, Put put) {
+    int total = 0;
+    for (int i = 0; i < count; ++i) {
+      put(i, total);
+      total += size(i);
+    }
+    return total;
+  }
+};
+
+}  // namespace cubelet::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,107 @@
+// Vector operations that give the same bits on every instruction set.
+#if defined(CUBELET_CPU_VECTOR_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef CUBELET_CPU_VECTOR_INL
+#undef CUBELET_CPU_VECTOR_INL
+#else
+#define CUBELET_CPU_VECTOR_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include "core/number.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace cubelet::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Highway's MulAdd rounds twice where the processor has no FMA, so libm stands in there.
+template <class D, class V>
+V fused_lanes(D d, V a, V b, V c) {
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+  (void)d;
+  return hn::MulAdd(a, b, c);
+#else
+  hn::TFromD<D> parts[3][hn::MaxLanes(D())];
+  hn::StoreU(a, d, parts[0]);
+  hn::StoreU(b, d, parts[1]);
+  hn::StoreU(c, d, parts[2]);
+  for (size_t i = 0; i < hn::Lanes(d); ++i)
+    parts[0][i] = fused(parts[0][i], parts[1][i], parts[2][i]);
+  return hn::LoadU(d, parts[0]);
+#endif
+}
+
+// Reads and writes a strip of as many rows as a vector has lanes, one vector for each column.
+template <class D>
+class Strip {
+ public:
+  using Real = hn::TFromD<D>;
+  using V = hn::Vec<D>;
+  // Columns move in groups that fill a 128-bit block.
+  static constexpr int kGroup = HWY_MIN(hn::MaxLanes(D()), 16 / sizeof(Real));
+
+  static void load(const Real* rows, ptrdiff_t pitch, V* columns) {
+    CUBELET_UNROLL
+    for (int i = 0; i < kGroup; ++i)
+      columns[i] = load_blocks(D(), rows + i * pitch, kGroup * pitch);
+    turn_blocks(columns);
+  }
+
+  static void store(const V* columns, Real* rows, ptrdiff_t pitch) {
+    V turned[kGroup];
+    CUBELET_UNROLL
+    for (int i = 0; i < kGroup; ++i) turned[i] = columns[i];
+    turn_blocks(turned);
+    CUBELET_UNROLL
+    for (int i = 0; i < kGroup; ++i) store_blocks(D(), turned[i], rows + i * pitch, kGroup * pitch);
+  }
+
+ private:
+  template <class Part>
+  static hn::Vec<Part> load_blocks(Part d, const Real* first, [[maybe_unused]] ptrdiff_t pitch) {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (constexpr int kBlocks = hn::MaxLanes(Part()) / kGroup; kBlocks > 1) {
+      const hn::Half<Part> half;
+      return hn::Combine(d, load_blocks(half, first + kBlocks / 2 * pitch, pitch),
+                         load_blocks(half, first, pitch));
+    }
+#endif
+    return hn::LoadU(d, first);
+  }
+
+  template <class Part>
+  static void store_blocks(Part d, hn::Vec<Part> v, Real* first, [[maybe_unused]] ptrdiff_t pitch) {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (constexpr int kBlocks = hn::MaxLanes(Part()) / kGroup; kBlocks > 1) {
+      const hn::Half<Part> half;
+      store_blocks(half, hn::LowerHalf(half, v), first, pitch);
+      store_blocks(half, hn::UpperHalf(half, v), first + kBlocks / 2 * pitch, pitch);
+      return;
+    }
+#endif
+    hn::StoreU(v, d, first);
+  }
+
+  // Transposes the square that each 128-bit block of the group's vectors makes.
+  static void turn_blocks([[maybe_unused]] V* v) {
+#if HWY_TARGET != HWY_SCALAR
+    CUBELET_UNROLL
+    for (int span = 1; span < kGroup; span *= 2) {
+      V mixed[kGroup];
+      CUBELET_UNROLL
+      for (int i = 0; i < kGroup / 2; ++i) {
+        mixed[2 * i] = hn::InterleaveLower(D(), v[i], v[i + kGroup / 2]);
+        mixed[2 * i + 1] = hn::InterleaveUpper(D(), v[i], v[i + kGroup / 2]);
+      }
+      CUBELET_UNROLL
+      for (int i = 0; i < kGroup; ++i) v[i] = mixed[i];
+    }
+#endif
+  }
+};
+
+}  // namespace cubelet::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,24 @@
+// What the encoder decides for a brick once it has surveyed the blocks.
+#pragma once
+
+#include "stream/coder.hpp"
+
+namespace cubelet {
+
+struct BlockPlan {
+  BlockHeader start;  // of a constant block, all there is; any other mode stands for "not constant"
+  bool try_exact = false;
+};
+
+struct BrickPlan {
+  ValueMap map;
+  std::vector<BlockPlan> blocks;
+};
+
+Promise promise_of(const EncodeSettings& settings);
+MissingRule missing_rule(const EncodeSettings& settings);
+
+BrickPlan plan_brick(const View& brick, std::span<const BlockSurvey> surveys,
+                     const EncodeSettings& settings);
+
+}  // namespace cubelet
