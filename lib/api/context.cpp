@@ -79,7 +79,7 @@ Context::Context(std::string_view device, int threads, uint64_t memory_bytes, Gp
       memory_bytes_(memory_bytes != 0 ? memory_bytes : kDefaultMemoryBytes),
       driver_(std::move(driver)),
       cpu_(cpu::open_device(), memory_bytes_ / 8) {
-  require(threads >= 0 && threads <= kMaxThreads, "the thread count must be from 0 to 4096");
+  check_argument(threads >= 0 && threads <= kMaxThreads, "the thread count must be from 0 to 4096");
   if (device == "auto") return;
   if (device == "cpu") {
     choice_ = DeviceChoice::kCpu;

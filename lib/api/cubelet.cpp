@@ -49,14 +49,14 @@ T& given(T* pointer, const char* name) {
 }
 
 ByteSpan given_bytes(const void* bytes, size_t size) {
-  require(bytes != nullptr || size == 0, "bytes is NULL");
+  check_argument(bytes != nullptr || size == 0, "bytes is NULL");
   return {static_cast<const std::byte*>(bytes), size};
 }
 
 Slab given_values(const void* values, const Layout& layout) {
-  require(values != nullptr || layout.whole.size() == 0, "values is NULL");
-  require(reinterpret_cast<uintptr_t>(values) % size_of(layout.type) == 0,
-          "values is not aligned to the size of its type");
+  check_argument(values != nullptr || layout.whole.size() == 0, "values is NULL");
+  check_argument(reinterpret_cast<uintptr_t>(values) % size_of(layout.type) == 0,
+                 "values is not aligned to the size of its type");
   return {static_cast<std::byte*>(const_cast<void*>(values)), layout.type, layout.whole};
 }
 
@@ -191,8 +191,8 @@ cubelet_status cubelet_encode_bricks(cubelet_context* context, const cubelet_lay
   return guarded([&] {
     const Layout checked = checked_layout(given(layout, "layout"));
     check_settings(given(settings, "settings"), checked.type);
-    require(given(io, "io").read != nullptr && io->put_brick != nullptr,
-            "the read and put_brick callbacks are required");
+    check_argument(given(io, "io").read != nullptr && io->put_brick != nullptr,
+                   "the read and put_brick callbacks are required");
     Job job(given(context, "context"), encoding_work(checked, *settings), nullptr, io->progress,
             io->user);
     Source source(job, checked, *io);
@@ -209,8 +209,8 @@ cubelet_status cubelet_decode_bricks(cubelet_context* context, const cubelet_lay
                                      cubelet_report* report) {
   return guarded([&] {
     const Layout checked = checked_layout(given(layout, "layout"), region);
-    require(given(io, "io").find_brick != nullptr && io->get_brick != nullptr,
-            "the find_brick and get_brick callbacks are required");
+    check_argument(given(io, "io").find_brick != nullptr && io->get_brick != nullptr,
+                   "the find_brick and get_brick callbacks are required");
     Job job(given(context, "context"), decoding_work(checked), nullptr, io->progress, io->user);
     finish_decoding(job, decode_volume(job, checked, through_callbacks(*io, checked)), report);
   });

@@ -79,18 +79,14 @@ class Decoder {
   // False for a sound brick that another program wrote, or whose volume it has since resized.
   [[nodiscard]] bool has_shape(ByteSpan bytes, const Box& brick) const {
     const BrickHeader header = read_brick_header(bytes);
-    if (header.shapeless) {
-      check_frame_size(header.size_bytes);
-      return false;
-    }
-    if (header.type != layout_.type ||
-        (size_of(header.type) > 1 && header.frame.big_endian != layout_.frame.big_endian)) {
+    if (!header.shapeless &&
+        (header.type != layout_.type ||
+         (size_of(header.type) > 1 && header.frame.big_endian != layout_.frame.big_endian))) {
       throw Error(Fault::kDamaged, "its value type is not the volume's");
     }
-    if (header.frame.shape != layout_.frame.shape) {
-      throw Error(Fault::kDamaged, "its shape is not that of the volume's bricks");
-    }
-    return header.shape == shape_of(brick.count);
+    check_frame_size(header.size_bytes);
+    return !header.shapeless && header.frame.shape == layout_.frame.shape &&
+           header.shape == shape_of(brick.count);
   }
 
   // Puts the first corner of a whole frame, in the layout's byte order, into the slab.

@@ -143,6 +143,10 @@ class Encoder {
       squares += brick.relative_squared_error;
       put(box, std::move(brick.bytes));
     });
+    // The coders round each difference to the nearest double, and a limit must not fall short.
+    if (trial.worst_error > (is_float(type()) ? 0 : 0x1p52)) {
+      trial.worst_error = std::nextafter(trial.worst_error, HUGE_VAL);
+    }
     const long double value_count = bricks.value_count();
     if (value_count > 0) {
       trial.ratio = static_cast<double>(value_count * size_of(type()) / trial.size_bytes);
@@ -247,18 +251,21 @@ class Encoder {
 }  // namespace
 
 void check_settings(const cubelet_settings& settings, Type type) {
-  require(static_cast<unsigned>(settings.kind) <= CUBELET_RATIO, "the kind of bound is unknown");
+  check_argument(static_cast<unsigned>(settings.kind) <= CUBELET_RATIO,
+                 "the kind of bound is unknown");
   if (settings.kind != CUBELET_LOSSLESS) {
-    require(std::isfinite(settings.value) && settings.value >= 0,
-            "the bound must be finite and not negative");
+    check_argument(std::isfinite(settings.value) && settings.value >= 0,
+                   "the bound must be finite and not negative");
   }
-  require(settings.kind != CUBELET_PSNR || settings.value > 0, "the PSNR must be more than 0 dB");
-  require(settings.kind != CUBELET_RATIO || settings.value >= 1, "the ratio must be at least 1");
-  require(settings.fill_count >= 0 && settings.fill_count <= CUBELET_MAX_FILLS,
-          "there may be 8 fill values at most");
+  check_argument(settings.kind != CUBELET_PSNR || settings.value > 0,
+                 "the PSNR must be more than 0 dB");
+  check_argument(settings.kind != CUBELET_RATIO || settings.value >= 1,
+                 "the ratio must be at least 1");
+  check_argument(settings.fill_count >= 0 && settings.fill_count <= CUBELET_MAX_FILLS,
+                 "there may be 8 fill values at most");
   for (int i = 0; i < settings.fill_count; ++i) {
-    require(std::bit_width(settings.fill_bits[i]) <= 8U * size_of(type),
-            "a fill value has more bits than the value type");
+    check_argument(std::bit_width(settings.fill_bits[i]) <= 8U * size_of(type),
+                   "a fill value has more bits than the value type");
   }
 }
 

@@ -34,7 +34,7 @@ inline cubelet_status status_of(Fault fault) {
   return CUBELET_FAILED;
 }
 
-inline void require(bool condition, const char* complaint) {
+inline void check_argument(bool condition, const char* complaint) {
   if (!condition) throw Failure(CUBELET_INVALID_ARGUMENT, complaint);
 }
 

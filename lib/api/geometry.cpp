@@ -120,7 +120,7 @@ Box Layout::cover() const {
 }
 
 Layout checked_volume(const cubelet_layout& layout) {
-  require(static_cast<unsigned>(layout.type) < kTypeCount, "the value type is unknown");
+  check_argument(static_cast<unsigned>(layout.type) < kTypeCount, "the value type is unknown");
   Layout result;
   result.type = static_cast<Type>(layout.type);
   for (int axis = 0; axis < kRank; ++axis) {
@@ -128,7 +128,8 @@ Layout checked_volume(const cubelet_layout& layout) {
     result.granule[axis] =
         std::max<uint64_t>(1, std::min(layout.granule[axis], layout.shape[axis]));
   }
-  require(product_within(result.whole.count, kMaxValues), "the shape has more than 2^56 values");
+  check_argument(product_within(result.whole.count, kMaxValues),
+                 "the shape has more than 2^56 values");
   result.region = result.whole;
   return result;
 }
@@ -136,19 +137,20 @@ Layout checked_volume(const cubelet_layout& layout) {
 Layout checked_layout(const cubelet_layout& layout, const cubelet_box* region) {
   Layout result = checked_volume(layout);
   result.brick = {1, layout.brick[0], layout.brick[1], layout.brick[2]};
-  require(product_within(result.brick, kMaxBrickValues), "a brick may hold 2^26 values at most");
-  require(product(result.brick) > 0, "a brick may not have an edge of 0");
-  require(block_count(result.brick) <= kMaxBrickBlocks,
-          "a brick may hold 2^16 blocks of 32x32x32 at most, short ones included");
-  require(result.bricks(result.whole).size() <= kMaxBricks,
-          "the volume has more than 2^32 bricks; choose larger ones");
-  require(std::bit_width(layout.pad_bits) <= 8U * size_of(result.type),
-          "the padding has more bits than the value type");
+  check_argument(product_within(result.brick, kMaxBrickValues),
+                 "a brick may hold 2^26 values at most");
+  check_argument(product(result.brick) > 0, "a brick may not have an edge of 0");
+  check_argument(block_count(result.brick) <= kMaxBrickBlocks,
+                 "a brick may hold 2^16 blocks of 32x32x32 at most, short ones included");
+  check_argument(result.bricks(result.whole).size() <= kMaxBricks,
+                 "the volume has more than 2^32 bricks; choose larger ones");
+  check_argument(std::bit_width(layout.pad_bits) <= 8U * size_of(result.type),
+                 "the padding has more bits than the value type");
   result.frame = {shape_of(result.brick), layout.pad_bits, layout.big_endian != 0};
   for (int axis = 0; region != nullptr && axis < kRank; ++axis) {
-    require(region->start[axis] <= layout.shape[axis] &&
-                region->count[axis] <= layout.shape[axis] - region->start[axis],
-            "the region reaches past the volume's edge");
+    check_argument(region->start[axis] <= layout.shape[axis] &&
+                       region->count[axis] <= layout.shape[axis] - region->start[axis],
+                   "the region reaches past the volume's edge");
     result.region.start[axis] = region->start[axis];
     result.region.count[axis] = region->count[axis];
   }

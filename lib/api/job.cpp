@@ -41,10 +41,10 @@ Job::Job(Context& context, uint64_t work, const void* values, Progress::Callback
   const std::optional<int> home =
       values != nullptr ? context.driver().device_of(values) : std::nullopt;
   if (home) {
-    require(context.choice() != DeviceChoice::kCpu,
-            "the values are in GPU memory, but the context was opened for the CPU");
-    require(context.choice() == DeviceChoice::kAuto || context.gpu_index() == *home,
-            "the values are on another GPU than the context's");
+    check_argument(context.choice() != DeviceChoice::kCpu,
+                   "the values are in GPU memory, but the context was opened for the CPU");
+    check_argument(context.choice() == DeviceChoice::kAuto || context.gpu_index() == *home,
+                   "the values are on another GPU than the context's");
     values_on_gpu_ = true;
     gpu_ = context.start_gpu(*home);
   } else if (context.wants_gpu(work)) {
