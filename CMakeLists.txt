@@ -1,9 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
-project(cubelet VERSION 0.1.0 LANGUAGES C CXX)
+project(cubelet VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Error-bounded compression of 3D volumes in HDF5, on the GPU or the CPU")
+include(GNUInstallDirs)
 
 option(CUBELET_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(CUBELET_WERROR "Treat warnings as errors" OFF)
 option(CUBELET_TESTS "Build the tests" ON)
+option(CUBELET_FUZZ "Build the libFuzzer programs (needs Clang)" OFF)
+set(CUBELET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -19,6 +23,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=off>")
 if(CUBELET_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
+endif()
+
+if(CUBELET_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${CUBELET_SANITIZE};-fno-sanitize-recover=all>")
+  add_link_options(-fsanitize=${CUBELET_SANITIZE})
+endif()
+if(CUBELET_FUZZ)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
 endif()
 
 find_package(Threads REQUIRED)
@@ -37,3 +50,5 @@ foreach(part lib/stream lib/cpu lib/cuda lib/api formats app tests)
     add_subdirectory(${part})
   endif()
 endforeach()
+
+include(cmake/Install.cmake)
