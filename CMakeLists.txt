@@ -28,6 +28,7 @@ endif()
 if(CUBELET_SANITIZE)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${CUBELET_SANITIZE};-fno-sanitize-recover=all>")
+  add_compile_definitions(CUBELET_SANITIZED)
   add_link_options(-fsanitize=${CUBELET_SANITIZE})
 endif()
 if(CUBELET_FUZZ)
