@@ -134,6 +134,7 @@ struct BlockJob {
   // For encoding: `masked`, `signs`, `pattern`, and the `level` and `shift` of the exact mode.
   BlockHeader start;
   bool try_exact = false;
+  bool mixed_missing = false;  // some missing values are not `start.pattern`
 };
 
 }  // namespace cubelet

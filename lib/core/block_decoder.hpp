@@ -100,6 +100,7 @@ CUBELET_SHARED void decode_block(Team& team, const BlockJob& job, const ValueMap
     });
     store_work(team, values, header, map);
   }
+  if (header.masked) store_missing(team, values, header.pattern);
   const PieceView<ExactValue> exact(arena, code.pieces[kExactPiece]);
   team.items(exact.count, [=](int i) {
     const auto at = static_cast<int>(exact.entries[i].position);

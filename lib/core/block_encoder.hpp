@@ -111,7 +111,7 @@ class BlockEncoder {
       }
       if (turn == 2) break;
       const Spectrum spectrum = measure_spectrum(team_, shape());
-      if (spectrum.cost * TU(23, 100) < best.cost * 100) {
+      if (spectrum.cost * TU(23, 95) < best.cost * 100) {
         best = spectrum;
         header_.mode = turn == 1 ? Mode::kBasis : Mode::kWavelet;
       }
@@ -140,8 +140,8 @@ class BlockEncoder {
     header_.mode = Mode::kDifference;
     header_.axes = static_cast<uint8_t>(axes);
     if (header_.masked) {
-      team_.each(shape(), [tile = team_.tile(), mask = team_.notes().mask](int z, int y, int x) {
-        if (is_set(mask, z, y, x)) tile[Team::Layout::at(z, y, x)] = 0;
+      for_missing(team_, shape(), [tile = team_.tile()](int z, int y, int x) {
+        tile[Team::Layout::at(z, y, x)] = 0;
       });
     }
     difference<false>(team_, shape(), axes);
@@ -154,13 +154,11 @@ class BlockEncoder {
     if (cost + (rounds ? rounding_cost() / 2 : 0) >= best_) return;
     team_.pack(shape());
     Errors errors;
-    if (header_.exact) {
-      check_missing(team_, job_.values, header_);
-    } else {
-      reconstruct(team_, shape(), header_, bases_);
-      check_bound(team_, job_.values, header_, map_);
-      if (average()) errors = measure_errors(team_, job_.values, header_, map_);
-    }
+    if (!header_.exact) reconstruct(team_, shape(), header_, bases_);
+    clear_fixes(team_);
+    if (!header_.exact) check_bound(team_, job_.values, header_, map_);
+    if (header_.masked) check_missing(team_, job_);
+    if (!header_.exact && average()) errors = measure_errors(team_, job_.values, header_, map_);
     const int corrections = count_marks(team_, correction_rows(team_.notes()));
     const int exact = count_marks(team_, exact_rows(team_.notes()));
     cost += error_cost(errors.relative_squares) +

@@ -26,7 +26,8 @@ CUBELET_SHARED void clear_fixes(Team& team) {
 }
 
 // Runs the decoder's last steps on its work values in tile(), and tests each result in the stored
-// type. stash() holds the work values that were wanted.
+// type. stash() holds the work values that were wanted. It comes between clear_fixes and
+// check_missing.
 template <class Team>
 CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeader& header,
                                 const ValueMap& map) {
@@ -37,14 +38,13 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
   BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
   const auto tolerance = static_cast<Real>(map.promise == Promise::kAverage ? INFINITY : 1);
-  clear_fixes(team);
-  with_converter<Real>(map, [&]<class Converter>(const Converter converter) {
+    with_converter<Real>(map, [&]<class Converter>(const Converter converter) {
     using Word = typename Converter::Word;
     struct Original {
       Word bits;
       Real work;
     };
-    const auto pattern = static_cast<Word>(header.pattern);
+    
     // Overshooting the data's range needs no correction, since the decoder clamps.
     const bool linear = map.promise != Promise::kPointwise;
     const Real floor =
@@ -64,26 +64,26 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
           const Word bits = converter.from_work(corrected(decoded, steps) + level,
                                                 is_set(notes->negative, z, y, x));
           const bool good = (bits == original.bits) | converter.holds(bits, original.bits);
-          const uint32_t if_present = good ? (steps != 0 ? 1U : 0U) : 2U;
-          const uint32_t if_missing = original.bits == pattern ? 0U : 2U;
-          return is_set(notes->mask, z, y, x) ? if_missing : if_present;
+          return good ? (steps != 0 ? 1U : 0U) : 2U;
         },
         correction_rows(*notes), exact_rows(*notes));
   });
 }
 
-// In the exact mode, only missing values other than the block's pattern need storing.
+// Missing values need no correction, and need storing only if they are not the block's pattern.
 template <class Team>
-CUBELET_SHARED void check_missing(Team& team, const View& values, const BlockHeader& header) {
-  BlockNotes* notes = &team.notes();
-  clear_fixes(team);
-  if (!header.masked) return;
-  team.mark(
-      values.shape, [=](int z, int y, int x) { return AnyConverter<float>::read(values, z, y, x); },
-      [=, pattern = header.pattern](int z, int y, int x, uint64_t bits) {
-        return is_set(notes->mask, z, y, x) && bits != pattern ? 2U : 0U;
-      },
-      correction_rows(*notes), exact_rows(*notes));
+CUBELET_SHARED void check_missing(Team& team, const BlockJob& job) {
+  BlockNotes& notes = team.notes();
+  team.items(kBlockRows, [&](int row) {
+    uint32_t others = 0;
+    for (uint32_t left = job.mixed_missing ? notes.mask[row] : 0; left != 0; left &= left - 1) {
+      const int x = trailing_zeros(left);
+      const uint64_t bits = AnyConverter<float>::read(job.values, row >> 5, row & 31, x);
+      others |= (bits != job.start.pattern ? 1U : 0U) << x;
+    }
+    correction_rows(notes)[row] &= ~notes.mask[row];
+    exact_rows(notes)[row] = (exact_rows(notes)[row] & ~notes.mask[row]) | others;
+  });
 }
 
 struct Errors {

@@ -36,14 +36,6 @@ CUBELET_SHARED constexpr Packing packing_of(int kind) {
   return {kFirstDenseClass - 1 + (above & 1), 8, above >> 1};
 }
 
-// How far past its code's multiple of the step a transform coefficient is put back, in steps.
-// The encoder rounds down more readily in sparse cells, so what is left of a bin lies high.
-template <class Real>
-CUBELET_SHARED Real reconstruction_offset(int kind) {
-  return kind == 1 ? TU(0, 0.125)
-                   : (kind == 2 ? TU(1, 0.0625) : (kind == 3 ? TU(2, 0.03125) : Real{0}));
-}
-
 CUBELET_SHARED constexpr Shape cell_corner(int cell) {
   return {(cell >> 6) * kCellEdge, (cell >> 3 & 7) * kCellEdge, (cell & 7) * kCellEdge};
 }

@@ -60,17 +60,17 @@ CUBELET_SHARED AxesChoice choose_axes(Team& team, Shape shape, NumberAt number_a
     const int back = z > 0 ? 1 : 0;
     const uint32_t near_gap = mask[z * kEdge + y] | mask[z * kEdge + y - up] |
                               mask[(z - back) * kEdge + y] | mask[(z - back) * kEdge + y - up];
-    const uint32_t skip = near_gap | near_gap << 1;
+    const uint32_t skip = near_gap | near_gap << 1 | ~(~0U >> (kEdge - shape.x));
     int logs[kSets] = {};
-    const auto add_lane = [&](int x, int left) {
+    const auto add_lane = [&](int x) {
       Word d[kSets];
       CUBELET_UNROLL
       for (int set = 0; set < kSets; ++set) {
         const int dz = set & 1;
         const int dy = set >> 1 & 1;
         const int dx = set >> 2;
-        const Word inside = dz <= back && dy <= up && dx <= left ? ~Word{0} : 0;
-        d[set] = inside & number_at(Layout::at(z - dz * back, y - dy * up, x - dx * left));
+        const Word inside = (dz <= back) & (dy <= up) & (dx <= x) ? ~Word{0} : 0;
+        d[set] = inside & number_at(Layout::at(z - dz * back, y - dy * up, x - dx));
       }
       CUBELET_UNROLL
       for (int k = 0; k < 3 * kSets; ++k) {  // from the neighbours to each set's difference
@@ -85,8 +85,7 @@ CUBELET_SHARED AxesChoice choose_axes(Team& team, Shape shape, NumberAt number_a
             keep & log_size(static_cast<float>(static_cast<std::make_signed_t<Word>>(d[set])));
       }
     };
-    if (team.is_first_lane()) add_lane(0, 0);
-    team.lanes(shape.x - 1, [&](int x) { add_lane(x + 1, 1); });
+    team.lanes(kEdge, add_lane);
     CUBELET_UNROLL
     for (int set = 0; set < kSets; ++set) {
       const int total = team.row_sum(logs[set]);

@@ -40,7 +40,7 @@ CUBELET_SHARED void sample_block(Team& team, const BlockJob& job, const ValueMap
   const auto* tile = team.tile();
   float* weights = team.notes().reals;
   constexpr float kNoiseScale = 0x1p40F;
-  const float quiet = TU(25, 4);
+  const float quiet = TU(25, 200);
   const float first = TU(26, 0);
   CUBELET_UNROLL
   for (int axis = 0; axis < 3; ++axis) {

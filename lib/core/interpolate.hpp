@@ -6,48 +6,73 @@
 
 namespace cubelet {
 
-// Sample i (odd) of a line of `length` samples `pitch` apart, from the even ones around it.
-template <class Real>
-CUBELET_SHARED Real predict(const Real* here, int pitch, int i, int length) {
+// An odd sample of a line from the even ones around it: as many of the nearest four as exist.
+template <bool kFarLeft, int kRight, class Real>
+CUBELET_SHARED Real predict(const Real* here, int pitch) {
   const Real left = here[-pitch];
-  if (i + 1 >= length) return left;
+  if constexpr (kRight == 0) return left;
   const Real right = here[pitch];
-  const bool far_left = i >= 3;
-  const bool far_right = i + 3 < length;
-  if (far_left && far_right) {
+  if constexpr (kFarLeft && kRight == 2) {
     return fused(Real{9}, left + right, -(here[-3 * pitch] + here[3 * pitch])) * Real{0.0625};
+  } else if constexpr (kRight == 2) {
+    return fused(Real{3}, fused(Real{2}, right, left), -here[3 * pitch]) * Real{0.125};
+  } else if constexpr (kFarLeft) {
+    return fused(Real{3}, fused(Real{2}, left, right), -here[-3 * pitch]) * Real{0.125};
   }
-  if (far_right) return fused(Real{3}, fused(Real{2}, right, left), -here[3 * pitch]) * Real{0.125};
-  if (far_left) return fused(Real{3}, fused(Real{2}, left, right), -here[-3 * pitch]) * Real{0.125};
   return (left + right) * Real{0.5};
+}
+
+// Sample i of `length`.
+template <class Real>
+CUBELET_SHARED Real predict_anywhere(const Real* here, int pitch, int i, int length) {
+  if (i + 1 >= length) return predict<false, 0>(here, pitch);
+  if (i + 3 < length) return i > 1 ? predict<true, 2>(here, pitch) : predict<false, 2>(here, pitch);
+  return i > 1 ? predict<true, 1>(here, pitch) : predict<false, 1>(here, pitch);
+}
+
+// The samples of one level that are odd on this axis and even on later ones. Of those along the
+// axis it takes `count`, and the i-th is number which(i).
+template <bool kInterior, class Team, class Which, class Visit>
+CUBELET_SHARED void interpolate_pass(Team& team, Shape grid, int level, int axis, int count,
+                                     Which which, Visit visit) {
+  using Layout = typename Team::Layout;
+  auto* tile = team.tile();
+  const auto extent = [=](int a) { return a == axis ? count : (a < axis ? grid[a] : (grid[a] + 1) / 2); };
+  const auto place = [=](int a, int i) { return a == axis ? 2 * which(i) + 1 : (a < axis ? i : 2 * i); };
+  const auto code_place = [=](int a, int i) {
+    return a == axis ? (grid[a] + 1) / 2 + which(i) : (a < axis ? split_index(i, grid[a]) : i);
+  };
+  const int spacing = 1 << level;
+  const int pitch = Layout::pitch(axis) * spacing;
+  team.each(Shape{extent(0), extent(1), extent(2)}, [=](int i, int j, int k) {
+    const Shape p{place(0, i), place(1, j), place(2, k)};
+    auto* here = tile + Layout::at(p.z, p.y, p.x) * spacing;
+    const auto guess =
+        kInterior ? predict<true, 2>(here, pitch) : predict_anywhere(here, pitch, p[axis], grid[axis]);
+    *here = visit(p.z * spacing, p.y * spacing, p.x * spacing, guess,
+                  Layout::at(code_place(0, i), code_place(1, j), code_place(2, k)));
+  });
 }
 
 // Visits every value, coarse to fine, and puts visit(z, y, x, guess, code's place) in tile().
 // Codes lie as a wavelet's coefficients would.
 template <class Team, class Visit>
 CUBELET_SHARED void interpolate_pyramid(Team& team, Shape block, Visit visit) {
-  using Real = typename Team::Real;
-  using Layout = typename Team::Layout;
-  Real* tile = team.tile();
-  team.once([=] { tile[0] = visit(0, 0, 0, Real{0}, 0); });
-  for (int level = 4; level >= 0; --level) {
+  team.once([=, tile = team.tile()] { tile[0] = visit(0, 0, 0, typename Team::Real{0}, 0); });
+  for (int level = 4; level > 0; --level) {
     const Shape grid = level_shape(block, level);
+    CUBELET_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      // Odd places on this axis, all places on earlier axes, and even places on later ones.
-      const auto count = [=](int a) {
-        return a < axis ? grid[a] : (grid[a] + (a == axis ? 0 : 1)) / 2;
-      };
-      const auto place = [=](int a, int i) { return a < axis ? i : 2 * i + (a == axis ? 1 : 0); };
-      const int pitch = Layout::pitch(axis) << level;
-      team.each(Shape{count(0), count(1), count(2)}, [=](int i, int j, int k) {
-        const Shape p{place(0, i), place(1, j), place(2, k)};
-        Real* here = tile + (Layout::at(p.z, p.y, p.x) << level);
-        *here = visit(p.z << level, p.y << level, p.x << level,
-                      predict(here, pitch, p[axis], grid[axis]),
-                      Layout::at(split_index(p.z, grid.z), split_index(p.y, grid.y),
-                                 split_index(p.x, grid.x)));
-      });
+      interpolate_pass<false>(team, grid, level, axis, grid[axis] / 2, [](int i) { return i; }, visit);
     }
+  }
+  // Seven values in eight are on the last level, whose interior gets loops without a branch.
+  CUBELET_UNROLL
+  for (int axis = 0; axis < 3; ++axis) {
+    const int interior = greater((block[axis] - 5) / 2, 0);
+    interpolate_pass<true>(team, block, 0, axis, interior, [](int i) { return i + 1; }, visit);
+    interpolate_pass<false>(team, block, 0, axis, block[axis] / 2 - interior,
+                            [=](int i) { return i == 0 ? 0 : i + interior; }, visit);
   }
 }
 

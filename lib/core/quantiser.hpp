@@ -30,7 +30,7 @@ CUBELET_SHARED Spectrum measure_spectrum(Team& team, Shape shape) {
   const auto* tile = team.tile();
   int logs = 0;
   int significant = 0;
-  const float weight = TU(5, 0.5);
+  const float weight = TU(5, 2);
   team.rows(kCellRows, [&](int row) {
     if (!has_row(shape, row)) return;
     team.lanes(kEdge, [&](int x) {
@@ -48,7 +48,7 @@ CUBELET_SHARED Spectrum measure_spectrum(Team& team, Shape shape) {
 // Few coefficients make little error, so they can take a coarser step for as many corrections.
 CUBELET_SHARED int step_for_density(int significant, int count) {
   const float density = (static_cast<float>(significant) + 1) / static_cast<float>(count);
-  const float step = TU(6, 1.75) - TU(7, 0.27) * lesser(rough_log2(density) + TU(8, 0.3), 0.0F);
+  const float step = TU(6, 1.85) - TU(7, 0.27) * lesser(rough_log2(density) + TU(8, 0.3), 0.0F);
   return clamped(static_cast<int>(step * 8 + 0.5F) - 12, 0, kStepCount - 1);
 }
 
@@ -74,7 +74,7 @@ CUBELET_SHARED void quantise(Team& team, Shape shape, int step) {
       columns[row * kEdge + x] = static_cast<float>(sum);
     });
   });
-  const float k1 = TU(10, 0.058), k2 = TU(11, 1.5);
+  const float k1 = TU(10, 0.058), k2 = TU(11, 1);
   team.items(kBlockCells, [=](int cell) {
     const auto count = static_cast<float>(cell_count(shape, cell));
     const float bits_to_round_up =
@@ -104,21 +104,14 @@ CUBELET_SHARED void dequantise(Team& team, int step) {
   using Layout = typename Team::Layout;
   Real* tile = team.tile();
   const uint8_t* classes = team.notes().classes;
-  float* offsets = team.notes().reals;
   const Real size = step_size<Real>(step);
   team.rows(kCellRows, [&](int row) {
     if (is_empty_row(classes, row)) return;
     team.lanes(kEdge, [&](int x) {
-      offsets[row * kEdge + x] =
-          reconstruction_offset<float>(classes[row * kCellsAcross + x / kCellEdge]);
-    });
-    team.lanes(kEdge, [&](int x) {
-      const Real offset = offsets[row * kEdge + x];
       CUBELET_UNROLL
       for (int i = 0; i < kColumnValues; ++i) {
         Real& slot = tile[column_value_at<Layout>(row, x, i)];
-        const auto code = static_cast<Real>(as_code(slot));
-        slot = fused(clamped(code, Real{-1}, Real{1}), offset, code) * size;
+        slot = static_cast<Real>(as_code(slot)) * size;
       }
     });
   });

@@ -3,7 +3,7 @@
 //
 //   Real, Layout            the number type, and the TileLayout of its tiles
 //   tile(), stash(), spare()   three tiles; tile() is the fastest. Outside the block's own shape,
-//                           tile() and stash() hold zeros between stages.
+//                           tile() and stash() hold zeros between stages. tile()[-1] can be read.
 //   notes()                 the BlockNotes
 //
 // loops, each of which ends with a barrier, and whose bodies may run in any order:
@@ -70,6 +70,19 @@ struct BlockNotes {
 
 CUBELET_SHARED bool is_set(const uint32_t* rows, int z, int y, int x) {
   return (rows[z * kEdge + y] >> x & 1) != 0;
+}
+
+// Calls body(z, y, x) for each missing value.
+template <class Team, class Body>
+CUBELET_SHARED void for_missing(Team& team, Shape shape, Body body) {
+  const uint32_t* mask = team.notes().mask;
+  team.rows(shape.z * kEdge, [&](int row) {
+    const uint32_t missing = mask[row];
+    if (missing == 0) return;
+    team.lanes(shape.x, [&](int x) {
+      if ((missing >> x & 1) != 0) body(row >> 5, row & 31, x);
+    });
+  });
 }
 
 template <class Team, class Real>

@@ -66,14 +66,14 @@ CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap
   return level;
 }
 
-// Puts the exact mode's integers, less their level, in tile(). Missing values become 0.
+// Puts the exact mode's integers, less their level, in tile(). 
 template <class Team>
 CUBELET_SHARED void load_exact(Team& team, const BlockJob& job) {
   using Real = typename Team::Real;
   using Word = WordFor<Real>;
   const View values = job.values;
   Real* tile = team.tile();
-  const uint32_t* mask = team.notes().mask;
+  
   const auto level = static_cast<Word>(job.start.level);
   const int shift = job.start.shift;
   if (values.shape.count() < kBlockValues) clear_tile(team, tile);
@@ -85,7 +85,7 @@ CUBELET_SHARED void load_exact(Team& team, const BlockJob& job) {
           [=](int z, int y, int x, typename S::Word bits) {
             const Word code =
                 static_cast<Word>(ExactNumber<S>::from_bits(bits, flip, shift)) - level;
-            tile[Team::Layout::at(z, y, x)] = same_bits<Real>(is_set(mask, z, y, x) ? 0 : code);
+            tile[Team::Layout::at(z, y, x)] = same_bits<Real>(code);
           });
     }
   });
@@ -99,12 +99,12 @@ CUBELET_SHARED void store_work(Team& team, const View& values, const BlockHeader
   const Real* tile = team.tile();
   const BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
-  with_converter<Real>(map, [&]<class Converter>(const Converter converter) {
-    const auto pattern = static_cast<typename Converter::Word>(header.pattern);
+  with_converter<Real>(map, [&](const auto converter) {
+    
     team.each(values.shape, [=](int z, int y, int x) {
       const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)] + level,
                                             is_set(notes->negative, z, y, x));
-      converter.write(values, z, y, x, is_set(notes->mask, z, y, x) ? pattern : bits);
+      converter.write(values, z, y, x, bits);
     });
   });
 }
@@ -114,20 +114,29 @@ template <class Team>
 CUBELET_SHARED void store_exact(Team& team, const View& values, const BlockHeader& header) {
   using Real = typename Team::Real;
   const Real* tile = team.tile();
-  const uint32_t* mask = team.notes().mask;
+  
   const auto level = static_cast<WordFor<Real>>(header.level);
   const int shift = header.shift;
   with_storage(values.type, [&]<class S>(S) {
     if constexpr (S::kBits <= 8 * sizeof(Real)) {
       const auto flip = S::sign_flip(values.type);
-      const auto pattern = static_cast<typename S::Word>(header.pattern);
+      
       team.each(values.shape, [=](int z, int y, int x) {
         const auto number = static_cast<typename ExactNumber<S>::Signed>(
             same_bits<WordFor<Real>>(tile[Team::Layout::at(z, y, x)]) + level);
         const auto bits = ExactNumber<S>::to_bits(number, flip, shift);
-        write_value<S>(values, z, y, x, is_set(mask, z, y, x) ? pattern : bits);
+        write_value<S>(values, z, y, x, bits);
       });
     }
+  });
+}
+
+template <class Team>
+CUBELET_SHARED void store_missing(Team& team, const View& values, uint64_t bits) {
+  with_storage(values.type, [&]<class S>(S) {
+    for_missing(team, values.shape, [=](int z, int y, int x) {
+      write_value<S>(values, z, y, x, static_cast<typename S::Word>(bits));
+    });
   });
 }
 

@@ -67,7 +67,7 @@ struct ValueMap {
 
 // A unit and its inverse must both be normal numbers, with room to spare, in the brick's precision.
 CUBELET_SHARED bool is_valid_unit(double unit, bool wide) {
-  return wide ? unit >= 0x1p-1000 && unit <= 0x1p1000 : unit >= 0x1p-100 && unit <= 0x1p100;
+  return wide ? unit >= 0x1p-1000 && unit <= 0x1p1020 : unit >= 0x1p-100 && unit <= 0x1p100;
 }
 
 template <class S>
@@ -257,11 +257,11 @@ class AnyConverter {
 
   CUBELET_SHARED explicit AnyConverter(const ValueMap& map) : map_(&map) {}
 
-  CUBELET_SHARED static Word read(const View& view, int z, int y, int x) {
+  CUBELET_RARE static Word read(View view, int z, int y, int x) {
     return with_storage(view.type,
                         [&]<class S>(S) -> Word { return read_value<S>(view, z, y, x); });
   }
-  CUBELET_SHARED static void write(const View& view, int z, int y, int x, Word bits) {
+  CUBELET_RARE static void write(View view, int z, int y, int x, Word bits) {
     with_storage(view.type, [&]<class S>(S) {
       write_value<S>(view, z, y, x, static_cast<typename S::Word>(bits));
     });
@@ -302,17 +302,24 @@ class AnyConverter {
   const ValueMap* map_;
 };
 
-// Calls `action` with the fastest converter for the map. Types of 8 and 16 bits are seldom wide.
+// Each pair that has loops of its own adds to the build time. A GPU is quick enough without them.
+template <class S, class Real>
+inline constexpr bool kHasOwnLoops =
+#ifdef __CUDA_ARCH__
+    S::kFloat ? S::kBits >= 32 : S::kBits <= 16 && sizeof(Real) == 4;
+#else
+    S::kBits >= 32 || sizeof(Real) == 4;
+#endif
+
+// Calls `action` with the fastest converter for the map.
 template <class Real, class Action>
 CUBELET_SHARED void with_converter(const ValueMap& map, Action action) {
-  if (map.promise == Promise::kPointwise || map.fill_in_range ||
-      (sizeof(Real) == 8 && size_of(map.type) < 4)) {
-    action(AnyConverter<Real>(map));
-    return;
-  }
-  with_storage(map.type, [&]<class S>(S) {
-    if constexpr (sizeof(Real) == 4 || S::kBits >= 32) action(Linear<S, Real>(map));
-  });
+  const bool done = map.promise != Promise::kPointwise && !map.fill_in_range &&
+                    with_storage(map.type, [&]<class S>(S) {
+                      if constexpr (kHasOwnLoops<S, Real>) action(Linear<S, Real>(map));
+                      return kHasOwnLoops<S, Real>;
+                    });
+  if (!done) action(AnyConverter<Real>(map));
 }
 
 // The exact mode's integer for a value: in the values' order, and without `shift` low zero bits.

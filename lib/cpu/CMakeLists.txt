@@ -12,3 +12,7 @@ endif()
 target_compile_definitions(cubelet_cpu PRIVATE "HWY_DISABLED_TARGETS=(${skipped})")
 # Neither changes a result; both let loops with conditions and roots become SIMD code.
 target_compile_options(cubelet_cpu PRIVATE -fno-trapping-math -fno-math-errno)
+# These passes turn selects back into branches, which GCC then cannot vectorise.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_property(SOURCE kernels.cpp PROPERTY COMPILE_OPTIONS -fno-tree-sink -fno-thread-jumps -fno-tree-pre)
+endif()

@@ -22,12 +22,12 @@ class Team : public Loops {
   explicit Team(Workspace& workspace)
       : workspace_(workspace),
         tiles_(workspace.tiles<Real>()),
-        tile_(tiles_.tiles[0]),
-        spare_(tiles_.tiles[1]) {}
+        tile_(tiles_.tiles[0].values),
+        spare_(tiles_.tiles[1].values) {}
 
   Real* tile() { return tile_; }
   Real* spare() { return spare_; }
-  Real* stash() { return tiles_.tiles[2]; }
+  Real* stash() { return tiles_.tiles[2].values; }
   BlockNotes& notes() { return workspace_.notes; }
 
   void set_aside() { std::swap(tile_, spare_); }

@@ -11,7 +11,11 @@ using Layout = TileLayout<kEdge, (kEdge + 1) * kEdge>;
 
 template <class Real>
 struct Tiles {
-  alignas(64) Real tiles[3][Layout::kSize];
+  struct Tile {
+    alignas(64) Real margin[16] = {};
+    alignas(64) Real values[Layout::kSize];
+  };
+  Tile tiles[3];
   alignas(64) Real plane[kBlockRows];
 };
 

@@ -118,6 +118,7 @@ void BrickEncoder::add_jobs(const Work& work, std::span<const int> blocks) {
     job.map_index = static_cast<int>(batch_.maps.size());
     job.start = plan.start;
     job.try_exact = plan.try_exact;
+    job.mixed_missing = plan.mixed_missing;
     if (learns(work.plan.map)) bases.assign(job);
   }
   batch_.maps.push_back(work.plan.map);

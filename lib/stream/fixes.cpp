@@ -24,7 +24,7 @@ int position_of(Shape shape, uint64_t index) {
 // The low bits of gaps are kept raw, so that what is left has about one size in every block.
 int gap_shift(Shape shape, int count) {
   const auto mean_gap = static_cast<unsigned>(shape.count() / std::max(count, 1));
-  return std::max(static_cast<int>(std::bit_width(mean_gap)) - static_cast<int>(TU(36, 4)), 0);
+  return std::max(static_cast<int>(std::bit_width(mean_gap)) - static_cast<int>(TU(36, 5)), 0);
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ Scale linear_scale(const ValueMap& map, const BlockSurvey& all) {
             ? less_rounding(map.bound, spacing_at(map.type, largest_magnitude(map.type, all)) / 2)
             : std::floor(map.bound) + 0.499;
   }
-  return {std::min({unit, 1024 * half_range, 0x1p1000}), half_range};
+  return {std::min({unit, 1024 * half_range, 0x1p1020}), half_range};
 }
 
 Scale logarithmic_scale(ValueMap& map, const BlockSurvey& all) {
@@ -114,8 +114,9 @@ BlockPlan plan_block(const ValueMap& map, const BlockSurvey& survey, int64_t cou
   start.mode = Mode::kWavelet;
   start.masked = survey.missing_count > 0;
   start.pattern = survey.lowest_missing_bits;
+  plan.mixed_missing = survey.lowest_missing_bits != survey.highest_missing_bits;
   if (survey.missing_count == count) {
-    if (survey.lowest_missing_bits == survey.highest_missing_bits) start.mode = Mode::kConstant;
+    if (!plan.mixed_missing) start.mode = Mode::kConstant;
     return plan;
   }
   start.shift = static_cast<uint8_t>(survey.used_bits == 0 ? 0 : trailing_zeros(survey.used_bits));

@@ -8,6 +8,7 @@ namespace cubelet {
 struct BlockPlan {
   BlockHeader start;  // of a constant block, all there is; any other mode stands for "not constant"
   bool try_exact = false;
+  bool mixed_missing = false;
 };
 
 struct BrickPlan {

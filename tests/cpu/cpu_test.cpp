@@ -1,0 +1,119 @@
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <cfenv>
+#include <set>
+
+#include "core/reference.hpp"
+#include "cpu/device.hpp"
+
+namespace cubelet::test {
+namespace {
+
+class Cpu : public testing::Test {
+ protected:
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+  std::unique_ptr<Device> device_ = cpu::open_device();
+};
+
+TEST_F(Cpu, WaveletMatchesConvolutionWithThePublishedTaps) {
+  expect_matches_reference(*device_, Stage::kWavelet, Stage::kInverseWavelet);
+}
+
+TEST_F(Cpu, TensorTransformMatchesTheCosineTransform) {
+  expect_matches_reference(*device_, Stage::kTensor, Stage::kInverseTensor);
+}
+
+// Returns the worst error.
+double expect_promise_kept(const Case& test, const Volume& decoded) {
+  const EncodeSettings& settings = test.settings;
+  double worst = 0;
+  for (int64_t i = 0; i < decoded.shape.count(); ++i) {
+    const uint64_t before = test.volume.bits(i);
+    const uint64_t after = decoded.bits(i);
+    if (before == after) continue;
+    const auto missing = [&](uint64_t bits) {
+      return !is_finite(decoded.type, bits) || (settings.fills.count > 0 && bits == settings.fills.bits[0]);
+    };
+    const double value = to_double(decoded.type, before);
+    const double error = std::abs(to_double(decoded.type, after) - value);
+    const double limit = settings.bound * (settings.promise == Promise::kPointwise ? std::abs(value) : 1);
+    worst = std::max(worst, error);
+    if (missing(before) || missing(after) || settings.promise == Promise::kLossless ||
+        (settings.promise != Promise::kAverage && error > limit)) {
+      ADD_FAILURE() << test.name << ": value " << i << " is off by " << error;
+      break;
+    }
+  }
+  return worst;
+}
+
+TEST_F(Cpu, EveryModeIsUsedAndKeepsItsPromise) {
+  std::array<uint64_t, kModeCount> used{};
+  for (const Case& test : codec_cases()) {
+    const EncodedBrick brick = encode_on(*device_, test);
+    const double worst = expect_promise_kept(test, decode_on(*device_, brick.bytes));
+    if (test.settings.promise == Promise::kAverage) {
+      EXPECT_EQ(brick.worst_error, worst);
+    }
+    const auto counts = count_blocks_by_mode(brick.bytes);
+    for (int mode = 0; mode < kModeCount; ++mode) used[mode] += counts[mode];
+  }
+  for (int mode = 0; mode < kModeCount; ++mode) EXPECT_GT(used[mode], 0) << "mode " << mode;
+}
+
+TEST_F(Cpu, EveryInstructionSetWritesAndDecodesTheSameBits) {
+  const std::vector<Case> cases = codec_cases();
+  std::vector<std::pair<Bytes, Bytes>> wanted;
+  for (const Case& test : cases) {
+    const Bytes brick = encode_on(*device_, test).bytes;
+    wanted.emplace_back(brick, decode_on(*device_, brick).bytes);
+  }
+  std::set<std::string> tried{device_->name()};
+  for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
+    hwy::SetSupportedTargetsForTest(left);
+    if (!tried.insert(device_->name()).second) continue;
+    for (size_t i = 0; i < cases.size(); ++i) {
+      SCOPED_TRACE(device_->name() + ", " + cases[i].name);
+      EXPECT_TRUE(encode_on(*device_, cases[i]).bytes == wanted[i].first);
+      EXPECT_TRUE(decode_on(*device_, wanted[i].first).bytes == wanted[i].second);
+    }
+  }
+  if (tried.size() < 2) GTEST_SKIP() << "this build runs on one instruction set only here";
+}
+
+TEST_F(Cpu, TheCallersRoundingModeChangesNoBit) {
+  const Bytes brick = encode_on(*device_, codec_cases().front()).bytes;
+  const Bytes wanted = cpu::decode_frame(brick);
+  std::fesetround(FE_UPWARD);
+  const Bytes got = cpu::decode_frame(brick);
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_TRUE(got == wanted);
+}
+
+TEST_F(Cpu, AFrameIsPaddedAndInTheFilesByteOrder) {
+  Case test = make_case("edge", Type::kU16, {1, 1, 2}, Promise::kLossless, 0);
+  test.volume.set_bits(0, 0x0102);
+  test.volume.set_bits(1, 0x0304);
+  test.settings.frame = {{1, 1, 3}, 0x0506, true};
+  const Bytes frame = cpu::decode_frame(encode_on(*device_, test).bytes);
+  ASSERT_EQ(frame.size(), 6);
+  EXPECT_EQ(ByteReader(frame).fixed(6), 0x060504030201);
+}
+
+TEST_F(Cpu, ScanFindsTheRunnersUpAndPassesOverMissingValues) {
+  Volume volume{Type::kF32, {2, 40, 40}};
+  for (const auto& [index, value] : {std::pair{3, -9.0}, {4, -8.0}, {3100, 1e20}, {3101, 6.0}, {50, 5.0}}) {
+    volume.set_bits(index, bits_from(Type::kF32, value));
+  }
+  const Extremes found = device_->make_coder()->scan(volume.view(), {1, {bits_from(Type::kF32, 1e20)}});
+  EXPECT_EQ(found.present_count, 3199);
+  EXPECT_EQ(to_double(Type::kF32, found.lowest), -9);
+  EXPECT_EQ(to_double(Type::kF32, found.second_lowest), -8);
+  EXPECT_EQ(to_double(Type::kF32, found.second_highest), 5);
+  EXPECT_EQ(to_double(Type::kF32, found.highest), 6);
+}
+
+}  // namespace
+}  // namespace cubelet::test
