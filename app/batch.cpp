@@ -1,0 +1,90 @@
+#include "app/batch.hpp"
+
+#include <filesystem>
+
+#include "app/signals.hpp"
+#include "app/text.hpp"
+#include "formats/failure.hpp"
+
+namespace cubelet::app {
+namespace {
+
+struct Tally {
+  uint64_t done = 0;
+  uint64_t skipped = 0;
+  uint64_t failed = 0;
+  uint64_t input_bytes = 0;
+  uint64_t output_bytes = 0;
+};
+
+formats::Json name_job(const Job& job, const char* status) {
+  formats::Json json;
+  json.set("input", job.input);
+  if (!job.output.empty()) json.set("output", job.output);
+  return json.set("status", status);
+}
+
+std::string summary(const Tally& tally, uint64_t passed_over) {
+  std::string text = fmt::format("{}: {} done, {} skipped, {} failed",
+                                 counted(tally.done + tally.skipped + tally.failed, "file"),
+                                 tally.done, tally.skipped, tally.failed);
+  if (tally.output_bytes > 0) text += "; " + size_change(tally.input_bytes, tally.output_bytes);
+  if (passed_over > 0) text += fmt::format("; {} left out", counted(passed_over, "other file"));
+  return text;
+}
+
+}  // namespace
+
+bool run_job(Console& console, const Job& job, const FileAction& action, FileResult& result) {
+  std::vector<std::string> warnings;
+  formats::Json& json = result.report.json = name_job(job, "ok");
+  try {
+    if (!job.problem.empty()) throw formats::Failure("{}", job.problem);
+    const CrashNotice notice(job.input);
+    action(job, console.observer(job.input, warnings), result);
+  } catch (const std::bad_alloc&) {
+    result.errors.emplace_back("out of memory; try a smaller --memory, or fewer --threads");
+  } catch (const std::exception& error) {
+    result.errors.emplace_back(error.what());
+  }
+  if (!result.errors.empty()) {
+    json.set("status", "failed").set("error", result.errors.front()).set("errors", result.errors);
+  }
+  json.set("warnings", warnings);
+  console.show(result.report);
+  for (const std::string& error : result.errors) console.complain(job.input + ": " + error);
+  return result.errors.empty();
+}
+
+int run_batch(const Arguments& arguments, const JobList& list, const FileAction& action) {
+  Console console(arguments);
+  Tally tally;
+  for (const Job& job : list.jobs) {
+    std::error_code ignored;
+    if (arguments.has("skip-existing") && job.problem.empty() &&
+        std::filesystem::is_regular_file(job.output, ignored)) {
+      ++tally.skipped;
+      console.show({{fmt::format("{}: skipped, since {} exists", job.input, job.output)},
+                    name_job(job, "skipped")});
+      continue;
+    }
+    FileResult result;
+    ++(run_job(console, job, action, result) ? tally.done : tally.failed);
+    tally.input_bytes += result.input_bytes;
+    tally.output_bytes += result.output_bytes;
+  }
+  if (list.is_batch) console.remark(summary(tally, list.passed_over));
+  return tally.failed > 0 ? 1 : 0;
+}
+
+OptionGroup batch_options() {
+  return {"Batches",
+          {{"skip-existing", nullptr, "leave out inputs whose output exists, to resume a batch"},
+           shard_option()}};
+}
+
+Option shard_option() {
+  return {"shard", "I/N|auto", "do share I (from 0) of N; auto asks mpirun or srun"};
+}
+
+}  // namespace cubelet::app

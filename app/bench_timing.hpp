@@ -1,0 +1,40 @@
+// Times the codec and its stages on a volume that lies in a device's memory.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "formats/codec.hpp"
+#include "formats/element.hpp"
+
+namespace cubelet::app {
+
+struct BenchVolume {
+  formats::Element element;
+  std::array<uint64_t, 3> shape{};
+  std::vector<std::byte> bytes;
+};
+
+struct Timings {
+  std::string device;
+  int threads = 0;
+  double error_limit = 0;
+  double ratio = 0;
+  double ratio_fast = 0;
+  std::vector<std::pair<const char*, double>> gb_per_s;
+};
+
+// Whether the codec's timings will be a GPU's. Under `auto` they are if there is one.
+bool times_a_gpu(const formats::Codec& codec);
+
+// Overlapping spherical waves, as float32.
+BenchVolume make_waves(uint64_t edge);
+
+// `check` gets what each encoding decodes to, and the limit that its errors must keep.
+using RoundTripCheck = std::function<void(const std::vector<std::byte>&, double error_limit)>;
+Timings time_codec(const formats::Codec& codec, const BenchVolume& volume,
+                   cubelet_settings settings, const RoundTripCheck& check);
+
+}  // namespace cubelet::app

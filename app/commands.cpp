@@ -1,0 +1,71 @@
+#include "app/commands.hpp"
+
+#include <algorithm>
+
+#include "app/options.hpp"
+
+namespace cubelet::app {
+namespace {
+
+std::vector<Command> all_commands() {
+  return {
+      compress_command(), decompress_command(), info_command(),
+      verify_command(),   compare_command(),    plugin_path_command(),
+  };
+}
+
+void print_overview(const std::vector<Command>& commands) {
+  fmt::print(
+      "cubelet compresses the 3D volumes in HDF5 files to within an error bound.\n\n"
+      "Usage: cubelet COMMAND [OPTION]... [FILE]...\n\nCommands:\n");
+  for (const Command& command : commands)
+    fmt::print("  {:<12} {}\n", command.name, command.summary);
+  fmt::print(
+      "\nExamples:\n"
+      "  cubelet compress run.h5 --rel 1e-3        writes run.cbl.h5\n"
+      "  cubelet compare run.h5 run.cbl.h5         checks the bound\n"
+      "  cubelet decompress run.cbl.h5 -o back.h5\n"
+      "  export HDF5_PLUGIN_PATH=$(cubelet plugin-path)   lets h5py and netCDF read run.cbl.h5\n\n"
+      "'cubelet COMMAND --help' lists a command's options, and 'cubelet --version' the version.\n"
+      "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
+}
+
+int run_command(Command command, const std::vector<std::string>& words) {
+  command.options.push_back(common_options());
+  try {
+    const Arguments arguments(command.options, words);
+    if (!arguments.has("help")) return command.run(arguments);
+  } catch (const UsageError& error) {
+    throw UsageError("{} (see 'cubelet {} --help')", error.what(), command.name);
+  }
+  fmt::print("Usage: cubelet {} {}\n\n{}\n{}\nExamples:\n{}", command.name, command.operands,
+             command.summary, describe_options(command.options), command.examples);
+  return 0;
+}
+
+}  // namespace
+
+int run_command_line(std::vector<std::string> words) {
+  const std::vector<Command> commands = all_commands();
+  if (words.empty()) throw UsageError("no command is given (see 'cubelet --help')");
+  if (words[0] == "--version" || words[0] == "-V") {
+    fmt::print("cubelet {}\n", cubelet_version());
+    return 0;
+  }
+  if (words[0] == "help") words[0] = "--help";
+  // Options may stand before the command, too.
+  const auto end = words[0].starts_with('-') ? words.end() : words.begin() + 1;
+  for (auto word = words.begin(); word != end; ++word) {
+    const auto command = std::ranges::find(commands, *word, &Command::name);
+    if (command == commands.end()) continue;
+    words.erase(word);
+    return run_command(*command, words);
+  }
+  if (words[0] != "--help" && words[0] != "-h") {
+    throw UsageError("'{}' is not a command (see 'cubelet --help')", words[0]);
+  }
+  print_overview(commands);
+  return 0;
+}
+
+}  // namespace cubelet::app

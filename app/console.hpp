@@ -1,0 +1,57 @@
+// Results go to standard output; messages and progress go to standard error.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "app/arguments.hpp"
+#include "formats/json.hpp"
+#include "formats/observer.hpp"
+
+namespace cubelet::app {
+
+// Writes control characters, and bytes that are not UTF-8, as \xNN.
+std::string printable(std::string_view text);
+
+// "cubelet: MESSAGE" on standard error.
+void print_message(std::string_view message);
+
+// One result in both of its forms.
+struct Report {
+  std::vector<std::string> lines;
+  formats::Json json;
+};
+
+class Console {
+ public:
+  explicit Console(const Arguments& arguments);
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console() { clear_bar(); }
+
+  // Prints the lines, the JSON or nothing, as --json and --quiet say.
+  void show(const Report& report);
+  // Shown even with --quiet.
+  void complain(const std::string& message);
+  // A line of text that --quiet drops, and that --json moves to standard error.
+  void remark(const std::string& line);
+
+  // Shows a file's progress on a terminal and prints its warnings, each once. They are also added
+  // to `warnings`, which must outlive the observer.
+  formats::Observer observer(const std::string& path, std::vector<std::string>& warnings);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void draw_bar(const std::string& path, double fraction);
+  void clear_bar();
+
+  bool quiet_;
+  bool json_;
+  bool draws_bar_;
+  bool bar_visible_ = false;
+  Clock::time_point last_drawn_;
+};
+
+}  // namespace cubelet::app

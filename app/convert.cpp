@@ -1,0 +1,95 @@
+#include "app/convert.hpp"
+
+#include <filesystem>
+
+#include "app/options.hpp"
+#include "app/text.hpp"
+#include "formats/examine.hpp"
+#include "formats/failure.hpp"
+
+namespace cubelet::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string place_of(const std::string& path) {
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(path), ignored);
+}
+
+class Converter {
+ public:
+  Converter(const Arguments& arguments, const Conversion& conversion)
+      : arguments_(arguments),
+        conversion_(conversion),
+        list_(list_jobs(arguments, conversion.direction)),
+        codec_(open_codec(arguments)) {}
+
+  int run() {
+    return run_batch(arguments_, list_,
+                     [&](const Job& job, const formats::Observer& observer, FileResult& result) {
+                       convert(job, observer, result);
+                     });
+  }
+
+ private:
+  void check_links(const Job& job, const formats::Input& input,
+                   const formats::Observer& observer) const {
+    for (const std::string& linked : input.linked_files()) {
+      if (formats::same_file(linked, job.output) && place_of(linked) != place_of(job.input) &&
+          conversion_.direction == Direction::kCompress) {
+        throw formats::Failure("the output {} holds data that it refers to; choose another name",
+                               job.output);
+      }
+      if (job.renamed && conversion_.direction == Direction::kCompress) {
+        observer.warn(fmt::format(
+            "it refers to {}, and would not find that file compressed under its default name; "
+            "use -o DIR/, which keeps the names",
+            linked));
+      }
+    }
+  }
+
+  void convert(const Job& job, const formats::Observer& observer, FileResult& result) const {
+    const auto start = std::chrono::steady_clock::now();
+    const formats::Input input(job.input, conversion_.input);
+    check_links(job, input, observer);
+    std::error_code ignored;  // creating the file then fails, and says why
+    if (job.makes_folder) fs::create_directories(fs::path(job.output).parent_path(), ignored);
+    formats::PendingFile output(job.output, arguments_.has("force"), input.file().permissions());
+    const formats::Outcome outcome = conversion_.write(input, output, codec_, observer);
+    const uint64_t output_bytes = output.file().size();
+    output.commit();
+
+    const double seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    result.input_bytes = input.file().size();
+    result.output_bytes = output_bytes;
+    result.report.lines.push_back(
+        fmt::format("{} -> {}: {} in {:.2f} s on {}", job.input, job.output,
+                    size_change(result.input_bytes, output_bytes), seconds, device_text(outcome)));
+    const bool compressing = conversion_.direction == Direction::kCompress;
+    const auto [whole, small] = compressing ? std::pair(result.input_bytes, output_bytes)
+                                            : std::pair(output_bytes, result.input_bytes);
+    result.report.json.set("input_bytes", result.input_bytes)
+        .set("output_bytes", output_bytes)
+        .set("ratio", static_cast<double>(whole) / static_cast<double>(small))
+        .set("seconds", seconds);
+    result.errors = formats::doubts(input);
+    report_outcome(outcome, compressing ? "compressed" : "decompressed", result);
+    if (!result.errors.empty()) result.errors.push_back("the rest is salvaged in " + job.output);
+  }
+
+  const Arguments& arguments_;
+  const Conversion& conversion_;
+  JobList list_;
+  formats::Codec codec_;  // one for the whole batch
+};
+
+}  // namespace
+
+int convert_files(const Arguments& arguments, const Conversion& conversion) {
+  return Converter(arguments, conversion).run();
+}
+
+}  // namespace cubelet::app

@@ -1,0 +1,111 @@
+#include "app/options.hpp"
+
+#include "app/shard.hpp"
+#include "app/values.hpp"
+
+namespace cubelet::app {
+namespace {
+
+constexpr uint64_t kMaxThreads = 4096;
+constexpr uint64_t kMaxGpuIndex = 1023;
+
+std::string device_of(const Arguments& arguments) {
+  std::string device = arguments.one("device").value_or("auto");
+  if (device.starts_with("cuda:")) {
+    parse_count("--device cuda", device.substr(device.find(':') + 1), 0, kMaxGpuIndex);
+  } else if (device != "auto" && device != "cpu" && device != "cuda") {
+    throw UsageError("--device: '{}' is not auto, cpu, cuda or cuda:N", device);
+  }
+  return device;
+}
+
+}  // namespace
+
+OptionGroup common_options() {
+  return {"Common options",
+          {{"device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"},
+           {"threads", "N", "how many threads to use (default: one for each core)"},
+           {"memory", "SIZE", "host memory to work in, such as 256M (default: 1G)"},
+           {"r,recursive", nullptr, "take the files in folders, at any depth"},
+           {"f,force", nullptr, "overwrite outputs that exist"},
+           {"q,quiet", nullptr, "print only warnings and errors"},
+           {"json", nullptr, "print one line of JSON for each input"},
+           {"h,help", nullptr, "show this help"}}};
+}
+
+formats::Codec open_codec(const Arguments& arguments) {
+  const Shard shard = shard_of(arguments);
+  const auto threads = arguments.one("threads");
+  const auto memory = arguments.one("memory");
+  return {shard.own_device(device_of(arguments)),
+          threads ? static_cast<int>(parse_count("--threads", *threads, 1, kMaxThreads))
+                  : shard.own_threads(),
+          memory ? parse_size("--memory", *memory) : 0};
+}
+
+OptionGroup bound_options() {
+  return {"Bounds",
+          {{"abs", "E", "every value within E (in physical units, with scale_factor)"},
+           {"rel", "E", "every value within E times its dataset's range"},
+           {"pointwise", "E", "every value within E times its own magnitude"},
+           {"psnr", "DB", "a peak signal-to-noise ratio of at least DB decibels"},
+           {"ratio", "R", "R times smaller than the uncompressed values"},
+           {"lossless", nullptr, "the same bits"}}};
+}
+
+std::optional<formats::Bound> bound_of(const Arguments& arguments) {
+  std::optional<formats::Bound> bound;
+  for (const char* name : formats::kBoundNames) {
+    const auto text = arguments.one(name);
+    if (!text) continue;
+    if (bound) throw UsageError("--{} and --{} are two bounds; give one", bound->name(), name);
+    const cubelet_bound_kind kind = *formats::bound_kind_named(name);
+    bound = kind == CUBELET_LOSSLESS ? formats::Bound{}
+                                     : parse_bound(fmt::format("--{}", name), kind, *text);
+  }
+  return bound;
+}
+
+OptionGroup raw_options() {
+  return {"Raw input",
+          {{"shape", "ZxYxX", "its lengths, slowest axis first"},
+           {"type", "TYPE", "[u]int8 to [u]int64, float16 to float64; add 'be' if big-endian"}}};
+}
+
+formats::InputOptions input_options_of(const Arguments& arguments) {
+  const auto shape = arguments.one("shape");
+  const auto type = arguments.one("type");
+  if (!shape && !type) return {};
+  if (!shape || !type) throw UsageError("a raw input needs both --shape and --type");
+  const auto element = formats::Element::named(*type);
+  if (!element) {
+    throw UsageError("--type: '{}' is not a type, such as float32, f64, uint16 or int16be", *type);
+  }
+  return {formats::FlatLayout{*element, parse_shape("--shape", *shape)}};
+}
+
+Option dataset_option() {
+  return {"d,dataset", "PATTERN", "only the datasets that match this glob; may be repeated"};
+}
+
+std::vector<formats::Pattern> patterns_of(const Arguments& arguments, bool with_bounds) {
+  std::vector<formats::Pattern> patterns;
+  for (const std::string& text : arguments.all("dataset")) {
+    patterns.push_back(with_bounds ? parse_pattern("-d", text) : formats::Pattern{text, {}});
+  }
+  return patterns;
+}
+
+Option fill_option() {
+  return {"fill", "VALUE", "one more value that stands for 'missing'; may be repeated"};
+}
+
+std::vector<formats::Real> fills_of(const Arguments& arguments) {
+  std::vector<formats::Real> fills;
+  for (const std::string& text : arguments.all("fill")) {
+    fills.push_back(parse_number("--fill", text));
+  }
+  return fills;
+}
+
+}  // namespace cubelet::app

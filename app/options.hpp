@@ -1,0 +1,28 @@
+// The options that several commands share, and what they stand for.
+#pragma once
+
+#include "app/arguments.hpp"
+#include "formats/input.hpp"
+#include "formats/pattern.hpp"
+
+namespace cubelet::app {
+
+// Every command takes these.
+OptionGroup common_options();
+formats::Codec open_codec(const Arguments& arguments);
+
+OptionGroup bound_options();
+// Throws UsageError for two bounds.
+std::optional<formats::Bound> bound_of(const Arguments& arguments);
+
+OptionGroup raw_options();
+formats::InputOptions input_options_of(const Arguments& arguments);
+
+// "-d PATTERN", for commands whose patterns carry no bounds.
+Option dataset_option();
+std::vector<formats::Pattern> patterns_of(const Arguments& arguments, bool with_bounds = false);
+
+Option fill_option();
+std::vector<formats::Real> fills_of(const Arguments& arguments);
+
+}  // namespace cubelet::app

@@ -1,0 +1,111 @@
+#include "app/text.hpp"
+
+namespace cubelet::app {
+namespace {
+
+using formats::DatasetOutcome;
+using formats::Json;
+
+double ratio(uint64_t larger, uint64_t smaller) {
+  return static_cast<double>(larger) / static_cast<double>(smaller);
+}
+
+uint64_t value_bytes(const DatasetOutcome& dataset) {
+  return formats::product(dataset.shape, dataset.element->size());
+}
+
+}  // namespace
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string size_text(uint64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  double size = static_cast<double>(bytes) / 1000;
+  const char* unit = "kMGTPE";
+  for (; size >= 999.5; size /= 1000) ++unit;
+  return fmt::format("{:.3g} {}B", size, *unit);
+}
+
+std::string size_change(uint64_t from_bytes, uint64_t to_bytes) {
+  std::string text = fmt::format("{} -> {}", size_text(from_bytes), size_text(to_bytes));
+  if (to_bytes == 0 || to_bytes > from_bytes) return text;
+  return fmt::format("{} (ratio {:.2f})", text, ratio(from_bytes, to_bytes));
+}
+
+std::string guarantee_text(const formats::Guarantee& guarantee) {
+  const formats::Bound& bound = guarantee.bound;
+  if (bound.kind == CUBELET_LOSSLESS) return bound.name();
+  std::string text = fmt::format("{} {}", bound.name(), bound.value);
+  if (guarantee.psnr) text += fmt::format(", reached {:.2f} dB", *guarantee.psnr);
+  if (bound.kind == CUBELET_PSNR || bound.kind == CUBELET_RATIO) {
+    text += fmt::format(", worst error {:.6g}", guarantee.error_limit);
+  } else if (guarantee.error_limit != bound.value) {
+    text += fmt::format(", error at most {:.6g}{}", guarantee.error_limit,
+                        bound.kind == CUBELET_ABS ? " as stored" : "");
+  }
+  return text;
+}
+
+std::string dataset_text(const DatasetOutcome& dataset) {
+  return fmt::format("  {}  {} {}", dataset.name,
+                     dataset.element ? dataset.element->name() : "other",
+                     formats::shape_text(dataset.shape));
+}
+
+Json dataset_json(const DatasetOutcome& dataset) {
+  Json json;
+  json.set("name", dataset.name).set("type", dataset.element ? dataset.element->name() : "other");
+  json.set("shape", dataset.shape);
+  if (dataset.guarantee) {
+    const formats::Guarantee& guarantee = *dataset.guarantee;
+    json.set("bound",
+             Json().set("kind", guarantee.bound.name()).set("value", guarantee.bound.value));
+    json.set("error_limit", guarantee.error_limit);
+    if (guarantee.psnr) json.set("psnr", *guarantee.psnr);
+  }
+  if (dataset.brick_bytes > 0) {
+    json.set("original_bytes", value_bytes(dataset)).set("stored_bytes", dataset.brick_bytes);
+    json.set("ratio", ratio(value_bytes(dataset), dataset.brick_bytes));
+  }
+  if (!dataset.note.empty()) json.set("note", dataset.note);
+  std::vector<Json> damage;
+  for (const formats::Damage& brick : dataset.damage) {
+    damage.push_back(Json().set("region", brick.region.text()).set("cause", brick.cause));
+  }
+  if (!damage.empty()) json.set("damage", damage);
+  return json;
+}
+
+std::string device_text(const formats::Outcome& outcome) {
+  std::string text;
+  for (const std::string& device : outcome.devices) text += (text.empty() ? "" : " and ") + device;
+  return text.empty() ? "cpu" : text;
+}
+
+void report_damage(const DatasetOutcome& dataset, FileResult& result) {
+  for (const formats::Damage& brick : dataset.damage) {
+    result.errors.push_back(fmt::format("dataset {}: {}", dataset.name, brick.text()));
+  }
+}
+
+void report_outcome(const formats::Outcome& outcome, const char* action, FileResult& result) {
+  std::vector<Json> datasets;
+  for (const DatasetOutcome& dataset : outcome.datasets) {
+    datasets.push_back(dataset_json(dataset).set("action", dataset.coded ? action : "copied"));
+    std::string line = dataset_text(dataset);
+    if (dataset.guarantee) line += "  " + guarantee_text(*dataset.guarantee);
+    if (dataset.brick_bytes > 0) {
+      line += fmt::format("  ratio {:.2f}", ratio(value_bytes(dataset), dataset.brick_bytes));
+    }
+    if (!dataset.note.empty()) {
+      line += fmt::format("  ({}{})", dataset.coded ? "" : "copied: ", dataset.note);
+    }
+    result.report.lines.push_back(line);
+    report_damage(dataset, result);
+  }
+  result.report.json.set("device", device_text(outcome)).set("datasets", datasets);
+}
+
+}  // namespace cubelet::app

@@ -1,0 +1,129 @@
+#include "app/values.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include "app/arguments.hpp"
+
+namespace cubelet::app {
+namespace {
+
+constexpr uint64_t kMaxLength = uint64_t{1} << 62;
+
+template <class Number>
+std::optional<Number> read_all(std::string_view text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+[[noreturn]] void refuse(std::string_view option, std::string_view text, std::string_view wanted) {
+  throw UsageError("{}: '{}' is not {}", option, text, wanted);
+}
+
+}  // namespace
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+formats::Real parse_number(std::string_view option, std::string_view text) {
+  // Whole numbers are read apart, since a double does not hold every one of 64 bits.
+  if (const auto whole = read_all<uint64_t>(text)) return static_cast<formats::Real>(*whole);
+  if (const auto whole = read_all<int64_t>(text)) return static_cast<formats::Real>(*whole);
+  const auto number = read_all<double>(text);
+  if (!number || !std::isfinite(*number)) refuse(option, text, "a finite number, such as 0.001");
+  return *number;
+}
+
+uint64_t parse_count(std::string_view option, std::string_view text, uint64_t least,
+                     uint64_t most) {
+  const auto count = read_all<uint64_t>(text);
+  if (!count || *count < least || *count > most) {
+    refuse(option, text, fmt::format("a whole number from {} to {}", least, most));
+  }
+  return *count;
+}
+
+uint64_t parse_size(std::string_view option, std::string_view text) {
+  constexpr std::string_view kUnits = "KMGT";
+  std::string_view digits = text;
+  if (digits.ends_with('B')) digits.remove_suffix(digits.ends_with("iB") ? 2 : 1);
+  const size_t unit = digits.empty() ? std::string_view::npos
+                                     : kUnits.find(static_cast<char>(digits.back() & ~0x20));
+  const bool has_unit = unit != std::string_view::npos;
+  if (has_unit) digits.remove_suffix(1);
+  const double size = std::ldexp(read_all<double>(digits).value_or(0),
+                                 has_unit ? 10 * (static_cast<int>(unit) + 1) : 0);
+  if (!(size >= 0x1p20 && size <= 0x1p62)) refuse(option, text, "a size from 1M up, such as 512M");
+  return static_cast<uint64_t>(size);
+}
+
+formats::Dims parse_shape(std::string_view option, std::string_view text) {
+  formats::Dims shape;
+  double values = 1;
+  for (const std::string_view part : split(text, 'x')) {
+    const auto length = read_all<uint64_t>(part);
+    if (!length || *length > kMaxLength) refuse(option, text, "a shape, such as 64x128x128");
+    shape.push_back(*length);
+    values *= static_cast<double>(*length);
+  }
+  if (shape.size() > formats::kMaxRank || values > 0x1p56) {
+    refuse(option, text, "within the limits of 32 axes and 2^56 values");
+  }
+  return shape;
+}
+
+formats::Region parse_region(std::string_view option, std::string_view text) {
+  formats::Region region;
+  for (const std::string_view part : split(text, ',')) {
+    const std::vector<std::string_view> ends = split(part, ':');
+    const auto first = ends.front().empty() ? 0 : read_all<uint64_t>(ends.front());
+    const auto end = read_all<uint64_t>(ends.back());
+    if (ends.size() != 2 || !first || !(end ? *first < *end : ends.back().empty())) {
+      refuse(option, part, "a range FIRST:END with FIRST below END, as in 0:64,:,128:");
+    }
+    region.ranges.push_back({*first, end});
+  }
+  return region;
+}
+
+formats::Bound parse_bound(std::string_view option, cubelet_bound_kind kind,
+                           std::string_view text) {
+  const formats::Real exact = parse_number(option, text);
+  auto value = static_cast<double>(exact);
+  if (value > exact) value = std::nextafter(value, 0);
+  if (kind == CUBELET_RATIO && value < 1) refuse(option, text, "a ratio of 1 or more");
+  if (kind == CUBELET_PSNR && value <= 0) refuse(option, text, "a number of decibels above 0");
+  if (value < 0) refuse(option, text, "a bound of 0 or more");
+  if ((kind == CUBELET_REL || kind == CUBELET_POINTWISE) && value >= 1) {
+    refuse(option, text, "a fraction below 1, such as 0.001");
+  }
+  return {kind, std::abs(value)};
+}
+
+formats::Pattern parse_pattern(std::string_view option, std::string_view text) {
+  const size_t equals = text.rfind('=');
+  const std::string glob(text.substr(0, equals));
+  const std::string_view tail = equals == std::string_view::npos ? "" : text.substr(equals + 1);
+  const size_t colon = tail.find(':');
+  const auto kind = formats::bound_kind_named(tail.substr(0, colon));
+  // Names may hold '=' too, as in "/run/T=300".
+  if (!kind && (colon == std::string_view::npos || tail.find('/') != std::string_view::npos)) {
+    return {std::string(text), {}};
+  }
+  if (!kind || glob.empty() || (*kind == CUBELET_LOSSLESS) != (colon == std::string_view::npos)) {
+    refuse(option, text,
+           "PATTERN=KIND:VALUE, with abs, rel, pointwise, psnr or ratio, or PATTERN=lossless");
+  }
+  if (*kind == CUBELET_LOSSLESS) return {glob, formats::Bound{}};
+  return {glob, parse_bound(option, *kind, tail.substr(colon + 1))};
+}
+
+}  // namespace cubelet::app

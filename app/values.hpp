@@ -1,0 +1,29 @@
+// The values of options. Each function takes all of its text, or throws a UsageError that names
+// `option`.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "formats/bound.hpp"
+#include "formats/pattern.hpp"
+#include "formats/region.hpp"
+
+namespace cubelet::app {
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// A finite decimal number.
+formats::Real parse_number(std::string_view option, std::string_view text);
+uint64_t parse_count(std::string_view option, std::string_view text, uint64_t least, uint64_t most);
+// "512M", "2GiB": powers of 1024.
+uint64_t parse_size(std::string_view option, std::string_view text);
+// "64x128x128"
+formats::Dims parse_shape(std::string_view option, std::string_view text);
+// "0:10,:,5:"
+formats::Region parse_region(std::string_view option, std::string_view text);
+formats::Bound parse_bound(std::string_view option, cubelet_bound_kind kind, std::string_view text);
+// "GLOB", "GLOB=abs:0.01" or "GLOB=lossless"
+formats::Pattern parse_pattern(std::string_view option, std::string_view text);
+
+}  // namespace cubelet::app

@@ -1,0 +1,64 @@
+find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
+
+# Later versions of libhdf5 keep the 1.10 interface under this switch.
+add_library(cubelet_hdf5_headers INTERFACE)
+target_include_directories(cubelet_hdf5_headers SYSTEM INTERFACE ${HDF5_C_INCLUDE_DIRS})
+if(HDF5_VERSION VERSION_GREATER_EQUAL 1.12)
+  target_compile_definitions(cubelet_hdf5_headers INTERFACE H5_USE_110_API)
+endif()
+
+add_library(
+  cubelet_formats STATIC
+  codec.cpp
+  compress.cpp
+  decompress.cpp
+  element.cpp
+  examine.cpp
+  file.cpp
+  flat.cpp
+  fold.cpp
+  input.cpp
+  json.cpp
+  npy.cpp
+  pattern.cpp
+  pending_file.cpp
+  plan.cpp
+  seal.cpp
+  slab.cpp
+  hdf5/attributes.cpp
+  hdf5/brick_decoder.cpp
+  hdf5/brick_encoder.cpp
+  hdf5/chunk_coder.cpp
+  hdf5/chunks.cpp
+  hdf5/conventions.cpp
+  hdf5/dataset.cpp
+  hdf5/filters.cpp
+  hdf5/handle.cpp
+  hdf5/readers.cpp
+  hdf5/record.cpp
+  hdf5/source.cpp
+  hdf5/staging.cpp
+  hdf5/target.cpp
+  hdf5/translation.cpp
+  hdf5/tree.cpp
+  hdf5/tree_copy.cpp
+  hdf5/writers.cpp)
+target_include_directories(cubelet_formats PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
+target_link_libraries(
+  cubelet_formats
+  PUBLIC cubelet_api fmt::fmt
+  PRIVATE cubelet_hdf5_headers ${HDF5_C_LIBRARIES} nlohmann_json::nlohmann_json
+          PkgConfig::libdeflate PkgConfig::xxhash)
+
+add_library(cubelet_plugin MODULE hdf5/plugin.cpp)
+target_include_directories(cubelet_plugin PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
+target_link_libraries(cubelet_plugin PRIVATE cubelet_cpu cubelet_hdf5_headers)
+target_link_options(cubelet_plugin PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hdf5/plugin.map)
+set_target_properties(
+  cubelet_plugin
+  PROPERTIES OUTPUT_NAME h5cubelet
+             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugin
+             LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hdf5/plugin.map)

@@ -1,0 +1,225 @@
+#include "formats/decompress.hpp"
+
+#include "formats/buffer.hpp"
+#include "formats/hdf5/brick_decoder.hpp"
+#include "formats/hdf5/record.hpp"
+#include "formats/hdf5/tree_copy.hpp"
+#include "formats/hdf5/writers.hpp"
+#include "formats/npy.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+// What stands in for the values of a damaged brick: a missing value, where the dataset has one.
+uint64_t lost_bits(Element element, const std::vector<uint64_t>& fills) {
+  if (!fills.empty() && fills.front() != 0) return fills.front();
+  if (element.type == CUBELET_FLOAT16) return 0x7e00;
+  if (element.type == CUBELET_FLOAT32) return 0x7fc00000;
+  return element.type == CUBELET_FLOAT64 ? 0x7ff8000000000000 : 0;
+}
+
+// For a dataset that is not compressed, but that the user asked for.
+void copy_region(ArrayReader& reader, Element element, const Slab& region, ArrayWriter& writer) {
+  constexpr uint64_t kTileValues = uint64_t{1} << 22;
+  Buffer buffer;
+  for_each_cell(region, tile_shape(region.count, reader.granule(), kTileValues),
+                [&](const Slab& cell) {
+                  const Slab part = cell.meet(region);
+                  const auto bytes = buffer.take(product(part.count, element.size()));
+                  const Strided values = Strided::dense(bytes.data(), part.count, element.size());
+                  reader.read(part, values);
+                  writer.write(part.relative_to(region.start), values);
+                });
+}
+
+// netCDF's bookkeeping means nothing without the dimensions, which an extract lacks.
+bool is_left_out_of_extracts(const std::string& name) {
+  return h5::is_record_name(name) || name.starts_with("_Netcdf4");
+}
+
+class Decompression {
+ public:
+  Decompression(const Input& input, const DecompressOptions& options, const Codec& codec,
+                const Observer& observer)
+      : input_(input),
+        options_(options),
+        codec_(codec),
+        observer_(observer),
+        chosen_(choose()),
+        steps_(observer.progress, total_values()) {}
+
+  Outcome run(PendingFile& output) {
+    if (options_.format != Format::kHdf5) {
+      write_array(output);
+    } else if (options_.region) {
+      write_extracts(output);
+    } else if (!chosen_.empty()) {
+      write_tree(output);
+    } else {
+      observer_.warn("nothing to decompress, so the file is copied");
+      output.file().copy_from(input_.file(),
+                              stays_sealed() ? input_.file().size() : source().seal().body_bytes);
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  [[nodiscard]] const h5::Source& source() const { return *input_.hdf5(); }
+
+  [[nodiscard]] std::vector<const Entry*> choose() const {
+    if (input_.hdf5() == nullptr) throw Failure("is not an HDF5 file, so it is not compressed");
+    const bool named = !options_.patterns.empty();
+    auto chosen = select(options_.patterns, input_.entries());
+    const bool extracting = options_.region || options_.format != Format::kHdf5;
+    // Volumes that would not shrink were copied, and can be extracted all the same.
+    const bool any_compressed = std::ranges::any_of(chosen, &Entry::compressed);
+    std::erase_if(chosen, [&](const Entry* entry) {
+      if (entry->compressed) return false;
+      if (!extracting || !entry->element) return true;
+      return !named && (any_compressed || entry->indirect ||
+                        (entry->shape.size() < 3 && input_.entries().size() > 1));
+    });
+    if (extracting && chosen.empty()) {
+      throw Failure("it has no numeric volume to extract; name a numeric dataset with -d");
+    }
+    return chosen;
+  }
+
+  [[nodiscard]] Slab region_of(const Entry& entry) const {
+    return options_.region ? options_.region->within(entry.shape) : Slab::whole(entry.shape);
+  }
+
+  [[nodiscard]] double total_values() const {
+    double total = 0;
+    for (const Entry* entry : chosen_) {
+      within(entry->label(),
+             [&] { total += static_cast<double>(product(region_of(*entry).count)); });
+    }
+    return total;
+  }
+
+  // True if some dataset is left compressed.
+  [[nodiscard]] bool stays_sealed() const {
+    return std::ranges::count_if(input_.entries(), &Entry::compressed) > std::ssize(chosen_);
+  }
+
+  void write_array(PendingFile& output) {
+    if (chosen_.size() > 1) {
+      throw Failure("{} can hold one array; pick one with -d from {}", output.path(),
+                    list_names(chosen_));
+    }
+    const Entry& entry = *chosen_.front();
+    within(entry.label(), [&] {
+      const Dims shape = region_of(entry).count;
+      const std::string header =
+          options_.format == Format::kNpy ? npy_header(*entry.element, shape) : "";
+      output.file().write(0, std::as_bytes(std::span(header)));
+      decode(entry, *flat_writer(output.file(), {*entry.element, shape, header.size()}), false);
+    });
+  }
+
+  void write_extracts(PendingFile& output) {
+    h5::Target target(output, nullptr);
+    for (const Entry* entry : chosen_) {
+      within(entry->label(), [&] {
+        h5::Translation translation(source(), target, h5::Translation::References::kDrop);
+        const h5::Dataset whole = source().dataset(*entry->object);
+        const Dims shape = region_of(*entry).count;
+        h5::Dataset part = target.create_dataset(translation.type_for(whole.type),
+                                                 h5::space_of(shape, shape), {}, &whole);
+        translation.copy_attributes(whole.id, part.id, is_left_out_of_extracts);
+        target.link(part.id, entry->name);
+        decode(*entry, *h5::open_writer(target, part, /*leave_holes=*/false), false);
+        part.id.close();
+      });
+    }
+    target.finish(/*sealed=*/false);
+  }
+
+  void write_tree(PendingFile& output) {
+    h5::Target target(output, &source());
+    const auto replace = [&](const h5::Object& object,
+                             h5::Translation& translation) -> std::optional<h5::Dataset> {
+      // Entries are in the order of the tree's objects.
+      const auto found = std::ranges::lower_bound(chosen_, &object, {}, &Entry::object);
+      if (found == chosen_.end() || (*found)->object != &object) return {};
+      return restore(**found, target, translation);
+    };
+    h5::copy_tree(source(), target, replace, observer_);
+    target.finish(stays_sealed());
+  }
+
+  h5::Dataset restore(const Entry& entry, h5::Target& target, h5::Translation& translation) {
+    const h5::Dataset bricks = source().dataset(*entry.object);
+    const auto record = h5::read_record(bricks.id);
+    h5::Dataset plain = target.create_dataset(translation.type_for(bricks.type), bricks.space,
+                                              old_storage(entry, bricks, record), &bricks);
+    translation.copy_attributes(bricks.id, plain.id, h5::is_record_name);
+    const bool chunked = plain.storage.layout == H5D_CHUNKED;
+    decode(entry, *h5::open_writer(target, plain, record && record->had_holes), chunked);
+    return plain;
+  }
+
+  // As it was, where that still suits the dataset: another program may have changed it since.
+  [[nodiscard]] h5::Storage old_storage(const Entry& entry, const h5::Dataset& bricks,
+                                        const std::optional<h5::Record>& record) const {
+    const h5::Storage as_bricks{H5D_CHUNKED, bricks.storage.chunk, {}, H5D_ALLOC_TIME_DEFAULT};
+    if (!record) return as_bricks;
+    h5::Storage storage = record->storage;
+    if (storage.layout != H5D_CHUNKED)
+      return bricks.max_shape == bricks.shape ? storage : as_bricks;
+    if (storage.chunk.size() != bricks.shape.size() || product(storage.chunk) == 0)
+      return as_bricks;
+    for (size_t i = 0; i < storage.chunk.size(); ++i) {
+      storage.chunk[i] = std::min(storage.chunk[i], std::max<uint64_t>(bricks.max_shape[i], 1));
+    }
+    std::erase_if(storage.filters, [&](const h5::Filter& filter) {
+      if (!options_.restore_filters) return true;
+      if (filter.is_lossless() && filter.can_write()) return false;
+      observer_.warn(fmt::format("{}: its filter {} is not restored, since it {}", entry.label(),
+                                 filter.label(),
+                                 filter.is_lossless() ? "is not installed (see HDF5_PLUGIN_PATH)"
+                                                      : "could add to the error"));
+      return true;
+    });
+    return storage;
+  }
+
+  void decode(const Entry& entry, ArrayWriter& writer, bool skip_holes) {
+    const Slab region = region_of(entry);
+    const Progress progress = steps_.next(static_cast<double>(product(region.count)));
+    DatasetOutcome& outcome = outcome_.datasets.emplace_back(entry);
+    outcome.shape = region.count;
+    if (!entry.compressed) {
+      outcome.note = "it was not compressed";
+      return copy_region(*input_.reader(entry, codec_), *entry.element, region, writer);
+    }
+    outcome.coded = true;
+    outcome.guarantee = input_.guarantee(entry);
+    outcome.brick_bytes = source().dataset(*entry.object).stored_bytes();
+    const h5::BrickDecoder decoder(source(), source().dataset(*entry.object), codec_);
+    h5::DecodeOptions how{&writer, nullptr, skip_holes, progress};
+    if (options_.salvage) {
+      how.damage = &outcome.damage;
+      how.lost_bits = lost_bits(*entry.element, input_.fills(entry));
+    }
+    outcome_.take(decoder.decode(region, how), observer_);
+  }
+
+  const Input& input_;
+  const DecompressOptions& options_;
+  const Codec& codec_;
+  const Observer& observer_;
+  std::vector<const Entry*> chosen_;
+  Steps steps_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome decompress_file(const Input& input, PendingFile& output, const DecompressOptions& options,
+                        const Codec& codec, const Observer& observer) {
+  return Decompression(input, options, codec, observer).run(output);
+}
+
+}  // namespace cubelet::formats

@@ -1,0 +1,23 @@
+// Decompressing one file.
+#pragma once
+
+#include "formats/outcome.hpp"
+#include "formats/pattern.hpp"
+#include "formats/pending_file.hpp"
+#include "formats/region.hpp"
+
+namespace cubelet::formats {
+
+struct DecompressOptions {
+  std::vector<Pattern> patterns;  // none means every compressed dataset
+  std::optional<Region> region;
+  Format format = Format::kHdf5;  // of the output
+  bool restore_filters = true;
+  bool salvage = false;  // bad bricks are listed in the outcome, and read as missing
+};
+
+// Leaves it to the caller to commit the output.
+Outcome decompress_file(const Input& input, PendingFile& output, const DecompressOptions& options,
+                        const Codec& codec, const Observer& observer);
+
+}  // namespace cubelet::formats

@@ -1,0 +1,46 @@
+// An open file that many threads read and write by offset.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace cubelet::formats {
+
+std::string system_message(int error_number);
+
+class File {
+ public:
+  // Opens a regular file for reading.
+  explicit File(const std::string& path);
+  // Takes over an open descriptor.
+  explicit File(int descriptor) : descriptor_(descriptor) {}
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  [[nodiscard]] uint64_t size() const;
+  [[nodiscard]] mode_t permissions() const;
+  // Reads all of `bytes`, or throws.
+  void read(uint64_t offset, std::span<std::byte> bytes) const;
+  void write(uint64_t offset, std::span<const std::byte> bytes);
+  // Makes the first `size` bytes those of `source`.
+  void copy_from(const File& source, uint64_t size);
+  // Claims disk space, so that a full disk shows at once, and makes the file reach that far.
+  void reserve(uint64_t offset, uint64_t size);
+  // Counts bytes that went in through another descriptor. Every few megabytes the disk is set to
+  // work, so that little is left for `flush_and_close` to wait for.
+  void note_written(uint64_t size);
+  void flush_and_close();
+  // Frees the file's disk space, even if other descriptors stay open.
+  void discard() const noexcept;
+
+ private:
+  int descriptor_;
+  std::atomic<uint64_t> unflushed_bytes_ = 0;
+};
+
+}  // namespace cubelet::formats

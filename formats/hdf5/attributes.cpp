@@ -1,0 +1,75 @@
+#include "formats/hdf5/attributes.hpp"
+
+#include <cstring>
+
+namespace cubelet::formats::h5 {
+namespace {
+
+constexpr const char* kRead = "read an attribute";
+
+}  // namespace
+
+Attribute::Attribute(hid_t object, const std::string& name)
+    : id(H5Aopen(object, name.c_str(), H5P_DEFAULT), kRead),
+      type(H5Aget_type(id), kRead),
+      space(H5Aget_space(id), kRead),
+      count(check(H5Sget_simple_extent_npoints(space), kRead)) {}
+
+ValueBuffer::ValueBuffer(hid_t type, size_t count)
+    : type_(type), count_(count), bytes_(product({count, H5Tget_size(type)}) + 1) {}
+
+ValueBuffer::~ValueBuffer() {
+  const H5T_class_t type_class = H5Tget_class(type_);
+  if (count_ == 0 || type_class == H5T_INTEGER || type_class == H5T_FLOAT) return;
+  const hid_t space = H5Screate_simple(1, &count_, nullptr);
+  H5Dvlen_reclaim(type_, space, H5P_DEFAULT, bytes_.data());
+  H5Sclose(space);
+}
+
+std::vector<std::string> attribute_names(hid_t object) {
+  std::vector<std::string> names;
+  const auto add = [](hid_t, const char* name, const H5A_info_t*, void* list) -> herr_t {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  if (H5Aiterate2(object, H5_INDEX_CRT_ORDER, H5_ITER_INC, nullptr, add, &names) < 0) {
+    names.clear();
+    check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names),
+          "list the attributes");
+  }
+  return names;
+}
+
+bool has_attribute(hid_t object, const char* name) {
+  return check(H5Aexists(object, name), kRead) > 0;
+}
+
+std::string attribute_text(hid_t object, const char* name) {
+  if (!has_attribute(object, name)) return {};
+  const Attribute attribute(object, name);
+  if (H5Tget_class(attribute.type) != H5T_STRING) return {};
+  ValueBuffer values(attribute.type, attribute.count);
+  check(H5Aread(attribute.id, attribute.type, values.data()), kRead);
+  const size_t size = H5Tget_size(attribute.type);
+  const bool variable = H5Tis_variable_str(attribute.type) > 0;
+  std::string text;
+  for (size_t i = 0; i < attribute.count; ++i) {
+    const char* item = reinterpret_cast<const char*>(values.data()) + i * size;
+    if (variable) std::memcpy(&item, values.data() + i * size, sizeof item);
+    if (i > 0) text += ' ';
+    if (item != nullptr) text.append(item, variable ? std::strlen(item) : strnlen(item, size));
+  }
+  return text.erase(text.find_last_not_of(' ') + 1);
+}
+
+std::vector<Real> attribute_numbers(hid_t object, const char* name) {
+  if (!has_attribute(object, name)) return {};
+  const Attribute attribute(object, name);
+  const H5T_class_t type_class = H5Tget_class(attribute.type);
+  if (attribute.count == 0 || (type_class != H5T_INTEGER && type_class != H5T_FLOAT)) return {};
+  std::vector<Real> numbers(attribute.count);
+  check(H5Aread(attribute.id, H5T_NATIVE_LDOUBLE, numbers.data()), kRead);
+  return numbers;
+}
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,46 @@
+// Reading the attributes that mean something to cubelet.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/element.hpp"
+#include "formats/hdf5/handle.hpp"
+
+namespace cubelet::formats::h5 {
+
+struct Attribute {
+  Attribute(hid_t object, const std::string& name);
+
+  Handle id;
+  Handle type;
+  Handle space;
+  size_t count;
+};
+
+// Zeroed room for values of any type, which frees the strings and sequences that are read into it.
+class ValueBuffer {
+ public:
+  // `type` must outlive this.
+  ValueBuffer(hid_t type, size_t count);
+  ValueBuffer(const ValueBuffer&) = delete;
+  ValueBuffer& operator=(const ValueBuffer&) = delete;
+  ~ValueBuffer();
+
+  std::byte* data() { return bytes_.data(); }
+
+ private:
+  hid_t type_;
+  hsize_t count_;
+  std::vector<std::byte> bytes_;
+};
+
+// In the order of their creation, as far as the file tells it.
+std::vector<std::string> attribute_names(hid_t object);
+bool has_attribute(hid_t object, const char* name);
+// Its strings, joined by spaces; empty if it is absent or is not text.
+std::string attribute_text(hid_t object, const char* name);
+// Empty if it is absent or is not numeric.
+std::vector<Real> attribute_numbers(hid_t object, const char* name);
+
+}  // namespace cubelet::formats::h5

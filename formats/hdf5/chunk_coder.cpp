@@ -1,0 +1,108 @@
+#include "formats/hdf5/chunk_coder.hpp"
+
+#include <libdeflate.h>
+
+#include "formats/failure.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+constexpr unsigned kMaxGzipLevel = 9;
+
+// With the size fixed, compilers turn these loops into vector shuffles.
+template <size_t kSize>
+void shuffle_values(uint8_t* __restrict to, const uint8_t* __restrict from, size_t count,
+                    bool undo) {
+  if (undo) {
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t byte = 0; byte < kSize; ++byte) to[i * kSize + byte] = from[byte * count + i];
+    }
+  } else {
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t byte = 0; byte < kSize; ++byte) to[byte * count + i] = from[i * kSize + byte];
+    }
+  }
+}
+
+template <class Coder>
+std::unique_ptr<Coder, void (*)(Coder*)> own(Coder* coder, void (*release)(Coder*)) {
+  if (coder == nullptr) throw std::bad_alloc();
+  return {coder, release};
+}
+
+}  // namespace
+
+bool ChunkCoder::handles(const Dataset& dataset) {
+  if (!dataset.element || dataset.storage.layout != H5D_CHUNKED) return false;
+  unsigned options = 0;  // the only one leaves edge chunks unfiltered
+  if (H5Pget_chunk_opts(dataset.creation, &options) < 0 || options != 0) return false;
+  std::span<const Filter> rest = dataset.storage.filters;
+  const auto starts_with = [&](int id) {
+    return !rest.empty() && rest[0].id == id && rest[0].values.size() == 1;
+  };
+  if (starts_with(H5Z_FILTER_SHUFFLE) && rest[0].values[0] == dataset.element->size()) {
+    rest = rest.subspan(1);
+  }
+  if (starts_with(H5Z_FILTER_DEFLATE) && rest[0].values[0] <= kMaxGzipLevel) rest = rest.subspan(1);
+  return rest.empty();
+}
+
+ChunkCoder::ChunkCoder(const Dataset& dataset)
+    : filters_(dataset.storage.filters),
+      value_size_(dataset.element->size()),
+      chunk_bytes_(product(dataset.storage.chunk, value_size_)) {}
+
+std::span<std::byte> ChunkCoder::decode(std::span<std::byte> stored, uint32_t skipped_filters) {
+  const auto applied = [&](int id) {
+    for (size_t i = 0; i < filters_.size(); ++i) {
+      if (filters_[i].id == id) return (skipped_filters >> i & 1) == 0;
+    }
+    return false;
+  };
+  if (applied(H5Z_FILTER_DEFLATE)) stored = inflate(stored);
+  if (stored.size() != chunk_bytes_) throw Failure("the chunk is damaged: its length is wrong");
+  return applied(H5Z_FILTER_SHUFFLE) ? shuffle(stored, /*undo=*/true) : stored;
+}
+
+std::span<std::byte> ChunkCoder::encode(std::span<std::byte> values) {
+  for (const Filter& filter : filters_) {
+    values = filter.id == H5Z_FILTER_SHUFFLE ? shuffle(values, /*undo=*/false)
+                                             : deflate(values, filter.values[0]);
+  }
+  return values;
+}
+
+std::span<std::byte> ChunkCoder::spare(std::span<std::byte> in_use, size_t size) {
+  return buffers_[in_use.data() == buffers_[0].data() ? 1 : 0].take(size);
+}
+
+std::span<std::byte> ChunkCoder::inflate(std::span<std::byte> from) {
+  const auto to = spare(from, chunk_bytes_);
+  const auto coder = own(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (libdeflate_zlib_decompress(coder.get(), from.data(), from.size(), to.data(), to.size(),
+                                 nullptr) != LIBDEFLATE_SUCCESS) {
+    throw Failure("the chunk is damaged: gzip cannot be undone");
+  }
+  return to;
+}
+
+std::span<std::byte> ChunkCoder::deflate(std::span<std::byte> from, unsigned level) {
+  const auto coder =
+      own(libdeflate_alloc_compressor(static_cast<int>(level)), libdeflate_free_compressor);
+  const auto to = spare(from, libdeflate_zlib_compress_bound(coder.get(), from.size()));
+  return to.first(
+      libdeflate_zlib_compress(coder.get(), from.data(), from.size(), to.data(), to.size()));
+}
+
+std::span<std::byte> ChunkCoder::shuffle(std::span<std::byte> from, bool undo) {
+  if (value_size_ == 1) return from;
+  const auto to = spare(from, from.size());
+  auto* run = shuffle_values<2>;
+  if (value_size_ == 4) run = shuffle_values<4>;
+  if (value_size_ == 8) run = shuffle_values<8>;
+  run(reinterpret_cast<uint8_t*>(to.data()), reinterpret_cast<const uint8_t*>(from.data()),
+      from.size() / value_size_, undo);
+  return to;
+}
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,35 @@
+// HDF5's shuffle and gzip filters, run outside libhdf5 so that threads can share the work.
+#pragma once
+
+#include "formats/buffer.hpp"
+#include "formats/hdf5/dataset.hpp"
+
+namespace cubelet::formats::h5 {
+
+// One for each thread. What it returns lasts until its next call.
+class ChunkCoder {
+ public:
+  // True for a numeric, chunked dataset with shuffle, gzip, both in that order, or neither.
+  static bool handles(const Dataset& dataset);
+
+  explicit ChunkCoder(const Dataset& dataset);
+
+  [[nodiscard]] size_t chunk_bytes() const { return chunk_bytes_; }
+  // Where the input of `decode` or `encode` goes.
+  std::span<std::byte> input(size_t size) { return buffers_[0].take(size); }
+  std::span<std::byte> decode(std::span<std::byte> stored, uint32_t skipped_filters);
+  std::span<std::byte> encode(std::span<std::byte> values);
+
+ private:
+  std::span<std::byte> spare(std::span<std::byte> in_use, size_t size);
+  std::span<std::byte> inflate(std::span<std::byte> from);
+  std::span<std::byte> deflate(std::span<std::byte> from, unsigned level);
+  std::span<std::byte> shuffle(std::span<std::byte> from, bool undo);
+
+  const Pipeline& filters_;
+  size_t value_size_;
+  size_t chunk_bytes_;
+  Buffer buffers_[2];
+};
+
+}  // namespace cubelet::formats::h5

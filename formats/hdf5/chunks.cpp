@@ -1,0 +1,129 @@
+#include "formats/hdf5/chunks.hpp"
+
+#include <algorithm>
+
+#include "formats/failure.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+constexpr const char* kFind = "read the index of chunks";
+
+uint64_t count_written(const Dataset& dataset) {
+  hsize_t count = 0;
+  check(H5Dget_num_chunks(dataset.id, dataset.space, &count), kFind);
+  return count;
+}
+
+// libhdf5 reads one chunk at a time, where threads can read many. But it walks its index to give
+// an offset, so that pays only for few, large chunks. Its offsets are not to be trusted after a
+// user block, or when an axis other than the first is unlimited.
+bool worth_reading_by_offset(const Source& source, const Dataset& dataset, uint64_t count) {
+  constexpr uint64_t kBytesPerIndexStep = 256;
+  return source.user_block_bytes() == 0 && source.doubts().empty() && count > 0 &&
+         std::count(dataset.max_shape.begin() + 1, dataset.max_shape.end(), H5S_UNLIMITED) == 0 &&
+         dataset.stored_bytes() / count / kBytesPerIndexStep >= count;
+}
+
+}  // namespace
+
+bool too_sparse(const Dataset& dataset) {
+  if (dataset.storage.layout != H5D_CHUNKED) return false;
+  const uint64_t places = product(grid_of(dataset.shape, dataset.storage.chunk));
+  return places > kMaxSparseGrid && count_written(dataset) < places;
+}
+
+Chunks::Chunks(const Source& source, const Dataset& dataset)
+    : source_(source), dataset_(dataset), grid_(grid_of(dataset.shape, dataset.storage.chunk)) {
+  try {
+    const uint64_t count = count_written(dataset);
+    by_offset_ = worth_reading_by_offset(source, dataset, count);
+    if (count < product(grid_)) find_holes(count);
+  } catch (const Failure&) {
+    // In a file that is being salvaged, each chunk is tried, and fails by itself.
+    if (source.doubts().empty() || product(grid_) > kMaxSparseGrid) throw;
+    written_.clear();
+  }
+}
+
+void Chunks::find_holes(uint64_t written_count) {
+  if (product(grid_) > kMaxSparseGrid) {
+    throw Failure("it is sparse and has room for more than {} chunks, which is the limit",
+                  kMaxSparseGrid);
+  }
+  uint64_t found = 0;
+  for_each_cell(Slab::whole(dataset_.shape), dataset_.storage.chunk, [&](const Slab& cell) {
+    hsize_t size = 0;
+    written_.push_back(found < written_count &&
+                       H5Dget_chunk_storage_size(dataset_.id, sizes_of(cell.start).data(), &size) >=
+                           0 &&
+                       size > 0);
+    found += written_.back() ? 1 : 0;
+  });
+  // A look-up fails alike for a chunk that was never written and for one that is lost.
+  if (found != written_count) throw Failure("its index of chunks is damaged");
+}
+
+bool Chunks::written(const Dims& corner) const {
+  if (!has_holes()) return true;
+  uint64_t index = 0;
+  for (size_t i = 0; i < grid_.size(); ++i) {
+    index = index * grid_[i] + corner[i] / dataset_.storage.chunk[i];
+  }
+  return written_.at(index);
+}
+
+bool Chunks::any_written(const Slab& slab) const {
+  if (!has_holes()) return true;
+  bool any = false;
+  for_each_cell(slab, dataset_.storage.chunk,
+                [&](const Slab& cell) { any = any || written(cell.start); });
+  return any;
+}
+
+bool Chunks::all_written(const Slab& slab) const {
+  if (!has_holes()) return true;
+  bool all = true;
+  for_each_cell(slab, dataset_.storage.chunk,
+                [&](const Slab& cell) { all = all && written(cell.start); });
+  return all;
+}
+
+void Chunks::for_each_written(const std::function<void(const Slab&)>& visit) const {
+  for_each_cell(Slab::whole(dataset_.shape), dataset_.storage.chunk, [&](const Slab& cell) {
+    if (written(cell.start)) visit(cell);
+  });
+}
+
+size_t Chunks::stored_size(const Dims& corner) const {
+  hsize_t size = 0;
+  const Lock lock;
+  check(H5Dget_chunk_storage_size(dataset_.id, sizes_of(corner).data(), &size), kFind);
+  if (size == 0 || size > source_.seal().body_bytes) {
+    throw Failure("its index of chunks is damaged");
+  }
+  return size;
+}
+
+uint32_t Chunks::read(const Dims& corner, std::span<std::byte> bytes) const {
+  const auto place = sizes_of(corner);
+  uint32_t skipped = 0;
+  haddr_t address = HADDR_UNDEF;
+  {
+    const Lock lock;
+    hsize_t size = 0;
+    if (by_offset_) {
+      check(H5Dget_chunk_info_by_coord(dataset_.id, place.data(), &skipped, &address, &size),
+            kFind);
+    }
+    if (size != bytes.size() || address == HADDR_UNDEF) {
+      check(H5Dread_chunk(dataset_.id, H5P_DEFAULT, place.data(), &skipped, bytes.data()),
+            "read a chunk");
+      return skipped;
+    }
+  }
+  source_.file().read(address, bytes);
+  return skipped;
+}
+
+}  // namespace cubelet::formats::h5

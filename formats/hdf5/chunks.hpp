@@ -1,0 +1,40 @@
+// The chunks of a dataset, as they are stored.
+#pragma once
+
+#include "formats/hdf5/source.hpp"
+
+namespace cubelet::formats::h5 {
+
+// Finding the written chunks of a sparse dataset takes a look-up for every place in its grid.
+inline constexpr uint64_t kMaxSparseGrid = uint64_t{1} << 24;
+
+// True if the dataset has unwritten chunks in a grid that is larger than that.
+bool too_sparse(const Dataset& dataset);
+
+// Chunks are named by their first value's place. Every call is safe from many threads.
+class Chunks {
+ public:
+  // Both must outlive this.
+  Chunks(const Source& source, const Dataset& dataset);
+
+  [[nodiscard]] bool has_holes() const { return !written_.empty(); }
+  [[nodiscard]] bool written(const Dims& corner) const;
+  [[nodiscard]] bool any_written(const Slab& slab) const;
+  [[nodiscard]] bool all_written(const Slab& slab) const;
+  void for_each_written(const std::function<void(const Slab& cell)>& visit) const;
+
+  [[nodiscard]] size_t stored_size(const Dims& corner) const;
+  // `bytes` is of the stored size. Returns a bit for each filter that the chunk skipped.
+  uint32_t read(const Dims& corner, std::span<std::byte> bytes) const;
+
+ private:
+  void find_holes(uint64_t written_count);
+
+  const Source& source_;
+  const Dataset& dataset_;
+  Dims grid_;
+  std::vector<bool> written_;  // empty if all are
+  bool by_offset_ = false;
+};
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,145 @@
+#include "formats/hdf5/dataset.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/failure.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+constexpr const char* kDescribe = "read the dataset's header";
+constexpr const char* kMakeType = "make a type";
+
+std::optional<Element> element_of(hid_t type) {
+  const H5T_class_t type_class = H5Tget_class(type);
+  if (type_class != H5T_INTEGER && type_class != H5T_FLOAT) return std::nullopt;
+  char kind = 'f';
+  if (type_class == H5T_INTEGER) kind = H5Tget_sign(type) == H5T_SGN_NONE ? 'u' : 'i';
+  const size_t size = H5Tget_size(type);
+  const auto element = Element::of(kind, size, H5Tget_order(type) == H5T_ORDER_BE);
+  if (!element) return std::nullopt;
+  // Types with unused bits, and floats that are not IEEE's, have values that ours do not.
+  const bool plain =
+      size == 1 ? H5Tget_precision(type) == 8 : H5Tequal(type, type_of(*element)) > 0;
+  return plain ? element : std::nullopt;
+}
+
+// The slab selected in the file, and the space of its dense values.
+std::pair<Handle, Handle> select(const Dataset& dataset, const Slab& slab) {
+  Handle in_file(H5Scopy(dataset.space), "select values");
+  if (slab.rank() > 0) {
+    check(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, sizes_of(slab.start).data(), nullptr,
+                              sizes_of(slab.count).data(), nullptr),
+          "select values");
+  }
+  return {std::move(in_file), space_of(slab.count, slab.count)};
+}
+
+}  // namespace
+
+Dataset::Dataset(Handle opened)
+    : id(std::move(opened)),
+      type(H5Dget_type(id), kDescribe),
+      space(H5Dget_space(id), kDescribe),
+      creation(H5Dget_create_plist(id), kDescribe) {
+  std::array<hsize_t, kMaxRank> lengths{};
+  std::array<hsize_t, kMaxRank> limits{};
+  const int rank = check(H5Sget_simple_extent_ndims(space), kDescribe);
+  if (rank > static_cast<int>(kMaxRank)) throw Failure("it has more than {} axes", kMaxRank);
+  check(H5Sget_simple_extent_dims(space, lengths.data(), limits.data()), kDescribe);
+  shape.assign(lengths.begin(), lengths.begin() + rank);
+  max_shape.assign(limits.begin(), limits.begin() + rank);
+
+  storage.layout = check(H5Pget_layout(creation), kDescribe);
+  storage.filters = pipeline_of(creation);
+  check(H5Pget_alloc_time(creation, &storage.allocation), kDescribe);
+  if (storage.layout == H5D_CHUNKED) {
+    const bool same_rank = check(H5Pget_chunk(creation, rank, lengths.data()), kDescribe) == rank;
+    storage.chunk.assign(lengths.begin(), lengths.begin() + rank);
+    if (!same_rank || product(storage.chunk) == 0) throw Failure("its chunk shape is damaged");
+  }
+  if (H5Sget_simple_extent_type(space) != H5S_NULL) element = element_of(type);
+}
+
+bool Dataset::compressed() const {
+  return element && storage.layout == H5D_CHUNKED && storage.filters.size() == 1 &&
+         storage.filters[0].id == kCubeletFilter;
+}
+
+bool Dataset::indirect() const {
+  return storage.layout == H5D_VIRTUAL || H5Pget_external_count(creation) > 0;
+}
+
+const Filter* Dataset::missing_filter() const {
+  if (compressed()) return nullptr;
+  const auto found = std::ranges::find_if_not(storage.filters, &Filter::can_read);
+  return found == storage.filters.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> Dataset::source_files() const {
+  const bool is_virtual = storage.layout == H5D_VIRTUAL;
+  size_t count = check(H5Pget_external_count(creation), kDescribe);
+  if (is_virtual) check(H5Pget_virtual_count(creation, &count), kDescribe);
+  std::vector<std::string> names;
+  for (unsigned i = 0; i < count; ++i) {
+    std::array<char, PATH_MAX + 1> name{};
+    check(is_virtual ? H5Pget_virtual_filename(creation, i, name.data(), PATH_MAX)
+                     : H5Pget_external(creation, i, PATH_MAX, name.data(), nullptr, nullptr),
+          kDescribe);
+    if (std::string_view(name.data()) != ".") names.emplace_back(name.data());
+  }
+  return names;
+}
+
+uint64_t Dataset::fill_bits() const {
+  H5D_fill_value_t state = H5D_FILL_VALUE_UNDEFINED;
+  check(H5Pfill_value_defined(creation, &state), kDescribe);
+  if (state != H5D_FILL_VALUE_USER_DEFINED) return 0;
+  std::array<std::byte, sizeof(uint64_t)> bytes{};
+  check(H5Pget_fill_value(creation, type, bytes.data()), kDescribe);
+  if (element->foreign_order()) std::reverse(bytes.begin(), bytes.begin() + element->size());
+  return element->load_bits(bytes.data());
+}
+
+bool Dataset::fills_blanks() const {
+  H5D_fill_value_t state = H5D_FILL_VALUE_UNDEFINED;
+  H5D_fill_time_t time = H5D_FILL_TIME_NEVER;
+  check(H5Pfill_value_defined(creation, &state), kDescribe);
+  check(H5Pget_fill_time(creation, &time), kDescribe);
+  return state != H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER;
+}
+
+void Dataset::read(const Slab& slab, void* values) const {
+  const auto [in_file, in_memory] = select(*this, slab);
+  check(H5Dread(id, type, in_memory, in_file, H5P_DEFAULT, values), "read the values");
+}
+
+void Dataset::write(const Slab& slab, const void* values) const {
+  const auto [in_file, in_memory] = select(*this, slab);
+  check(H5Dwrite(id, type, in_memory, in_file, H5P_DEFAULT, values), "write the output");
+}
+
+Handle type_of(Element element) {
+  // In the order of cubelet_type.
+  const std::array models{H5T_STD_I8LE,   H5T_STD_U8LE,   H5T_STD_I16LE, H5T_STD_U16LE,
+                          H5T_STD_I32LE,  H5T_STD_U32LE,  H5T_STD_I64LE, H5T_STD_U64LE,
+                          H5T_IEEE_F32LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE};
+  Handle type(H5Tcopy(models.at(element.type)), kMakeType);
+  if (element.type == CUBELET_FLOAT16) {
+    check(H5Tset_fields(type, 15, 10, 5, 0, 10), kMakeType);
+    check(H5Tset_size(type, 2), kMakeType);
+    check(H5Tset_ebias(type, 15), kMakeType);
+  }
+  if (element.big_endian) check(H5Tset_order(type, H5T_ORDER_BE), kMakeType);
+  return type;
+}
+
+Handle space_of(const Dims& shape, const Dims& max_shape) {
+  return {shape.empty() ? H5Screate(H5S_SCALAR)
+                        : H5Screate_simple(static_cast<int>(shape.size()), sizes_of(shape).data(),
+                                           sizes_of(max_shape).data()),
+          "make a dataspace"};
+}
+
+}  // namespace cubelet::formats::h5

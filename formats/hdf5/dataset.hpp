@@ -1,0 +1,55 @@
+// An open dataset, and what its header says.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/element.hpp"
+#include "formats/hdf5/filters.hpp"
+
+namespace cubelet::formats::h5 {
+
+// How a dataset's values are laid out in the file.
+struct Storage {
+  H5D_layout_t layout = H5D_CONTIGUOUS;
+  Dims chunk;
+  Pipeline filters;
+  H5D_alloc_time_t allocation = H5D_ALLOC_TIME_DEFAULT;
+};
+
+struct Dataset {
+  explicit Dataset(Handle opened);
+
+  // True if its chunks are cubelet's bricks.
+  [[nodiscard]] bool compressed() const;
+  // True if it is virtual, or keeps its values in external files.
+  [[nodiscard]] bool indirect() const;
+  // The first filter that this program cannot undo, or null.
+  [[nodiscard]] const Filter* missing_filter() const;
+  // The other files that an indirect dataset names.
+  [[nodiscard]] std::vector<std::string> source_files() const;
+  [[nodiscard]] uint64_t stored_bytes() const { return H5Dget_storage_size(id); }
+
+  // These are for numeric datasets. `blank_bits` is what an unwritten value reads as.
+  [[nodiscard]] uint64_t fill_bits() const;
+  [[nodiscard]] bool fills_blanks() const;
+  [[nodiscard]] uint64_t blank_bits() const { return fills_blanks() ? fill_bits() : 0; }
+
+  // Moves a slab through libhdf5, as dense values of the dataset's own type.
+  void read(const Slab& slab, void* values) const;
+  void write(const Slab& slab, const void* values) const;
+
+  Handle id;
+  Handle type;
+  Handle space;
+  Handle creation;
+  Dims shape;
+  Dims max_shape;
+  Storage storage;
+  std::optional<Element> element;  // nothing unless it holds plain numbers
+};
+
+Handle type_of(Element element);
+Handle space_of(const Dims& shape, const Dims& max_shape);
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,68 @@
+#include "formats/hdf5/handle.hpp"
+
+#include <cstdlib>
+#include <string>
+
+#include "formats/failure.hpp"
+#include "formats/file.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+std::mutex library_mutex;
+
+// A thread-safe libhdf5 keeps this setting for each thread.
+void silence_errors() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
+
+std::string deepest_reason() {
+  std::string reason;
+  const auto keep_first = [](unsigned, const H5E_error2_t* error, void* kept) -> herr_t {
+    auto& text = *static_cast<std::string*>(kept);
+    // A search for a plugin reports on each folder before the filter is named.
+    if (text.empty() && error->desc != nullptr && error->maj_num != H5E_PLUGIN) text = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &reason);
+  // The file driver lists all that it knows, and only the system's reason is of use.
+  constexpr std::string_view kErrno = "errno = ";
+  const size_t found = reason.find(kErrno);
+  if (found != std::string::npos) return system_message(std::atoi(&reason[found + kErrno.size()]));
+  return reason.empty() ? "libhdf5 gives no reason" : reason;
+}
+
+}  // namespace
+
+void fail(const char* action) { throw Failure("cannot {}: {}", action, deepest_reason()); }
+
+Handle Handle::share() const {
+  check(H5Iinc_ref(id_), "share an object");
+  return {id_, "share an object"};
+}
+
+void Handle::close() { check(release(), "write the output"); }
+
+herr_t Handle::release() noexcept {
+  const hid_t id = std::exchange(id_, H5I_INVALID_HID);
+  if (id < 0) return 0;
+  // H5Dclose drops the identifier even if the last write fails, where H5Idec_ref leaves it
+  // dangling.
+  return H5Iget_type(id) == H5I_DATASET ? H5Dclose(id) : H5Idec_ref(id);
+}
+
+Lock::Lock() : guard_(library_mutex) { silence_errors(); }
+
+void start_library() {
+  // The library's exit handler crashes on a file that failed to close, as on a full disk.
+  H5dont_atexit();
+  silence_errors();
+}
+
+Handle new_list(hid_t list_class) { return {H5Pcreate(list_class), "make a property list"}; }
+
+haddr_t address_of(hid_t object) {
+  H5O_info_t info{};
+  check(H5Oget_info2(object, &info, H5O_INFO_BASIC), "read an object's header");
+  return info.addr;
+}
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,136 @@
+#include "formats/hdf5/readers.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "formats/failure.hpp"
+#include "formats/flat.hpp"
+#include "formats/hdf5/chunk_coder.hpp"
+#include "formats/hdf5/chunks.hpp"
+#include "formats/hdf5/staging.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+class LibraryReader : public ArrayReader {
+ public:
+  LibraryReader(const Source& source, Dataset opened) : dataset_(std::move(opened)) {
+    if (dataset_.storage.layout == H5D_CHUNKED) chunks_.emplace(source, dataset_);
+  }
+
+  [[nodiscard]] Dims granule() const override { return granule_of(dataset_); }
+  [[nodiscard]] bool has_holes() const override { return chunks_ && chunks_->has_holes(); }
+  [[nodiscard]] bool holds_data(const Slab& slab) const override {
+    return !chunks_ || chunks_->any_written(slab);
+  }
+  void read(const Slab& slab, const Strided& values) override {
+    read_staged(dataset_, slab, values);
+  }
+
+ protected:
+  Dataset dataset_;
+  std::optional<Chunks> chunks_;
+};
+
+// Undoes shuffle and gzip on the calling thread.
+class ChunkReader final : public LibraryReader {
+ public:
+  ChunkReader(const Source& source, Dataset opened)
+      : LibraryReader(source, std::move(opened)), blank_bits_(dataset_.blank_bits()) {}
+
+  void read(const Slab& slab, const Strided& values) override {
+    const Element element = *dataset_.element;
+    ChunkCoder coder(dataset_);
+    for_each_cell(slab, dataset_.storage.chunk, [&](const Slab& cell) {
+      const Slab part = cell.meet(slab);
+      const Strided to = values.at(part, slab.start);
+      if (!chunks_->written(cell.start)) return fill_values(to, part.count, element, blank_bits_);
+      const bool is_cut = part != cell.meet(Slab::whole(dataset_.shape));
+      const auto shared = is_cut && coder.chunk_bytes() >= kLargeChunkBytes ? share(cell) : nullptr;
+      std::byte* decoded = shared ? shared->values : decode(coder, cell);
+      copy_values(to, Strided::dense(decoded, cell.count, element.size()).at(part, cell.start),
+                  part.count, element.size(), element.foreign_order());
+    });
+  }
+
+ private:
+  // Threads that each want a part of a large chunk share one decoded copy of it.
+  static constexpr uint64_t kLargeChunkBytes = uint64_t{4} << 20;
+  static constexpr uint64_t kSharedBytes = uint64_t{64} << 20;
+
+  struct Shared {
+    Shared(const Dataset& dataset, Dims place) : corner(std::move(place)), coder(dataset) {}
+    Dims corner;
+    ChunkCoder coder;
+    std::mutex mutex;
+    std::byte* values = nullptr;
+  };
+
+  std::byte* decode(ChunkCoder& coder, const Slab& cell) const {
+    try {
+      const auto stored = coder.input(chunks_->stored_size(cell.start));
+      return coder.decode(stored, chunks_->read(cell.start, stored)).data();
+    } catch (const Failure& failure) {
+      throw Failure("region {}: {}", cell.meet(Slab::whole(dataset_.shape)).text(), failure.what());
+    }
+  }
+
+  std::shared_ptr<Shared> share(const Slab& cell) {
+    std::unique_lock list_lock(recent_mutex_);
+    auto found =
+        std::ranges::find_if(recent_, [&](const auto& kept) { return kept->corner == cell.start; });
+    if (found == recent_.end()) {
+      if (!recent_.empty() && recent_.size() * recent_[0]->coder.chunk_bytes() >= kSharedBytes) {
+        recent_.pop_front();
+      }
+      found = recent_.insert(recent_.end(), std::make_shared<Shared>(dataset_, cell.start));
+    }
+    std::shared_ptr<Shared> shared = *found;
+    list_lock.unlock();
+    const std::lock_guard lock(shared->mutex);
+    if (shared->values == nullptr) shared->values = decode(shared->coder, cell);
+    return shared;
+  }
+
+  uint64_t blank_bits_;
+  std::mutex recent_mutex_;
+  std::deque<std::shared_ptr<Shared>> recent_;
+};
+
+// libhdf5 reads an absent source as fill values, and seeks external files from the working folder.
+Dataset open_with_sources(const Source& source, const Object& object) {
+  bool beside = false;
+  for (const std::string& name : source.dataset(object).source_files()) {
+    const std::string path = source.locate(name);
+    const bool is_pattern = name.find('%') != std::string::npos;
+    if (!is_pattern && access(path.c_str(), R_OK) != 0) {
+      throw Failure("its values lie in {}, which cannot be read: {}", name, system_message(errno));
+    }
+    beside = beside || path != name;
+  }
+  const Handle list = new_list(H5P_DATASET_ACCESS);
+  if (beside) check(H5Pset_efile_prefix(list, "${ORIGIN}"), "open it");
+  return Dataset({H5Dopen2(source.id(), object.path.c_str(), list), "open it"});
+}
+
+}  // namespace
+
+std::unique_ptr<ArrayReader> open_reader(const Source& source, const Object& object) {
+  const bool indirect = source.dataset(object).indirect();
+  Dataset dataset = indirect ? open_with_sources(source, object) : source.dataset(object);
+  if (const Filter* missing = dataset.missing_filter()) {
+    throw Failure("its filter {} is not installed; add its folder to HDF5_PLUGIN_PATH",
+                  missing->label());
+  }
+  if (ChunkCoder::handles(dataset)) {
+    return std::make_unique<ChunkReader>(source, std::move(dataset));
+  }
+  if (dataset.storage.layout == H5D_CONTIGUOUS && !indirect && dataset.stored_bytes() > 0) {
+    return flat_reader(source.file(), {*dataset.element, dataset.shape, H5Dget_offset(dataset.id)});
+  }
+  return std::make_unique<LibraryReader>(source, std::move(dataset));
+}
+
+}  // namespace cubelet::formats::h5

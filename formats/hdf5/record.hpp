@@ -1,0 +1,26 @@
+// The attribute that says how a dataset was compressed, and how it was stored before.
+#pragma once
+
+#include "formats/bound.hpp"
+#include "formats/hdf5/dataset.hpp"
+
+namespace cubelet::formats::h5 {
+
+inline constexpr const char* kRecordName = "cubelet_record";
+
+inline bool is_record_name(const std::string& name) { return name == kRecordName; }
+
+struct Record {
+  Guarantee guarantee;
+  std::vector<uint64_t> fills;
+  Storage storage;
+  bool had_holes = false;  // some chunks had never been written
+};
+
+// Nothing if the dataset has none, as when another program applied the filter.
+std::optional<Record> read_record(hid_t dataset);
+
+// The first call leaves room for any guarantee, so that a later one moves nothing in the file.
+void write_record(hid_t dataset, const Record& record);
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,54 @@
+#include "formats/hdf5/staging.hpp"
+
+#include <cstring>
+
+#include "formats/buffer.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+constexpr uint64_t kStageBytes = uint64_t{4} << 20;
+
+// Calls move(part, its dense stage).
+template <class Move>
+void for_each_stage(const Dataset& dataset, const Slab& slab, Move move) {
+  const size_t size = dataset.element->size();
+  Buffer buffer;
+  const Dims tile = tile_shape(slab.count, granule_of(dataset), kStageBytes / size);
+  for_each_cell(slab, tile, [&](const Slab& cell) {
+    const Slab part = cell.meet(slab);
+    move(part, Strided::dense(buffer.take(product(part.count, size)).data(), part.count, size));
+  });
+}
+
+}  // namespace
+
+Dims granule_of(const Dataset& dataset) {
+  return dataset.storage.chunk.empty() ? Dims(dataset.shape.size(), 1) : dataset.storage.chunk;
+}
+
+void read_staged(const Dataset& dataset, const Slab& slab, const Strided& values) {
+  const Element element = *dataset.element;
+  for_each_stage(dataset, slab, [&](const Slab& part, const Strided& stage) {
+    // Without a fill value, libhdf5 leaves unwritten parts as it finds them.
+    std::memset(stage.data, 0, product(part.count, element.size()));
+    {
+      const Lock lock;
+      dataset.read(part, stage.data);
+    }
+    copy_values(values.at(part, slab.start), stage, part.count, element.size(),
+                element.foreign_order());
+  });
+}
+
+void write_staged(const Dataset& dataset, const Slab& slab, const Strided& values) {
+  const Element element = *dataset.element;
+  for_each_stage(dataset, slab, [&](const Slab& part, const Strided& stage) {
+    copy_values(stage, values.at(part, slab.start), part.count, element.size(),
+                element.foreign_order());
+    const Lock lock;
+    dataset.write(part, stage.data);
+  });
+}
+
+}  // namespace cubelet::formats::h5

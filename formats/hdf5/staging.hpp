@@ -1,0 +1,15 @@
+// Moves slabs through libhdf5, for the layouts and filters that only it knows.
+#pragma once
+
+#include "formats/hdf5/dataset.hpp"
+
+namespace cubelet::formats::h5 {
+
+// The dataset's chunk, or a single value.
+Dims granule_of(const Dataset& dataset);
+
+// Both take the library's lock for a few megabytes at a time.
+void read_staged(const Dataset& dataset, const Slab& slab, const Strided& values);
+void write_staged(const Dataset& dataset, const Slab& slab, const Strided& values);
+
+}  // namespace cubelet::formats::h5

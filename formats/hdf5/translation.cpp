@@ -1,0 +1,153 @@
+#include "formats/hdf5/translation.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "formats/failure.hpp"
+#include "formats/hdf5/attributes.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+constexpr const char* kType = "read a type";
+constexpr const char* kCopy = "copy it";
+
+unsigned member_count(hid_t type) { return check(H5Tget_nmembers(type), kType); }
+
+void copy_comment(hid_t from, hid_t to) {
+  std::string comment(check(H5Oget_comment(from, nullptr, 0), "read the comment"), 0);
+  if (comment.empty()) return;
+  check(H5Oget_comment(from, comment.data(), comment.size() + 1), "read the comment");
+  check(H5Oset_comment(to, comment.c_str()), "write the comment");
+}
+
+}  // namespace
+
+Contents contents_of(hid_t type) {
+  const H5T_class_t type_class = H5Tget_class(type);
+  Contents contents{type_class == H5T_REFERENCE,
+                    type_class == H5T_VLEN || H5Tis_variable_str(type) > 0};
+  const auto include = [&](hid_t part) {
+    const Contents inner = contents_of(Handle(part, kType));
+    contents.references |= inner.references;
+    contents.heap_data |= inner.heap_data;
+  };
+  if (type_class == H5T_VLEN || type_class == H5T_ARRAY) include(H5Tget_super(type));
+  if (type_class == H5T_COMPOUND) {
+    for (unsigned i = 0; i < member_count(type); ++i) include(H5Tget_member_type(type, i));
+  }
+  return contents;
+}
+
+Handle Translation::type_for(const Handle& type) {
+  if (check(H5Tcommitted(type), kType) == 0) return type.share();
+  const haddr_t address = address_of(type);
+  if (!types_.contains(address)) {
+    const Handle& copy = types_[address] = Handle(H5Tcopy(type), kType);
+    const Handle creation(H5Tget_create_plist(type), kType);
+    check(H5Pset_obj_track_times(creation, false), kType);
+    check(H5Tcommit_anon(target_.id(), copy, creation, H5P_DEFAULT), "commit a type");
+    note_copy(address, copy);
+    copy_attributes(type, copy);
+  }
+  return types_[address].share();
+}
+
+void Translation::copy_attributes(hid_t from, hid_t to, bool (*skip)(const std::string&)) {
+  copy_comment(from, to);
+  std::vector<std::string> left_null;
+  for (const std::string& name : attribute_names(from)) {
+    if (skip != nullptr && skip(name)) continue;
+    within("attribute " + name, [&] {
+      const Attribute original(from, name);
+      const bool refers = contents_of(original.type).references;
+      if (refers && references_ == References::kDrop) return;
+      const Handle creation(H5Aget_create_plist(original.id), kCopy);
+      Handle(H5Acreate2(to, name.c_str(), type_for(original.type), original.space, creation,
+                        H5P_DEFAULT),
+             kCopy)
+          .close();
+      refers ? left_null.push_back(name) : copy_values(from, to, name);
+    });
+  }
+  if (!left_null.empty()) null_attributes_[address_of(from)] = std::move(left_null);
+}
+
+void Translation::copy_values(hid_t from, hid_t to, const std::string& name) {
+  const Attribute original(from, name);
+  if (original.count == 0) return;
+  ValueBuffer values(original.type, original.count);
+  check(H5Aread(original.id, original.type, values.data()), "read it");
+  rewrite_references(original.type, values.data(), original.count, H5Tget_size(original.type));
+  check(H5Awrite(Attribute(to, name).id, original.type, values.data()), "write the output");
+}
+
+Handle Translation::open_copy(haddr_t original) const {
+  return {H5Oopen_by_addr(target_.id(), copies_.at(original)), "open its copy"};
+}
+
+void Translation::fill_in_attributes() {
+  for (const auto& [address, names] : null_attributes_) {
+    const Handle from(H5Oopen_by_addr(source_.id(), address), kCopy);
+    const Handle to = open_copy(address);
+    for (const std::string& name : names) {
+      within("attribute " + name, [&] { copy_values(from, to, name); });
+    }
+  }
+}
+
+void Translation::rewrite_references(hid_t type, std::byte* values, size_t count,
+                                     size_t pitch_bytes) {
+  if (!contents_of(type).references) return;
+  const H5T_class_t type_class = H5Tget_class(type);
+  if (type_class == H5T_COMPOUND) {
+    for (unsigned i = 0; i < member_count(type); ++i) {
+      rewrite_references(Handle(H5Tget_member_type(type, i), kType),
+                         values + H5Tget_member_offset(type, i), count, pitch_bytes);
+    }
+    return;
+  }
+  if (type_class == H5T_REFERENCE) {
+    const bool whole = H5Tequal(type, H5T_STD_REF_OBJ) > 0;
+    if (!whole && H5Tequal(type, H5T_STD_REF_DSETREG) <= 0) {
+      throw Failure("it holds references of the kind that HDF5 1.12 added, which cannot be copied");
+    }
+    for (size_t i = 0; i < count; ++i, values += pitch_bytes) {
+      whole ? rewrite_object_reference(values) : rewrite_region_reference(values);
+    }
+    return;
+  }
+  const Handle inner(H5Tget_super(type), kType);
+  const size_t inner_size = H5Tget_size(inner);
+  for (size_t i = 0; i < count; ++i, values += pitch_bytes) {
+    hvl_t items{H5Tget_size(type) / inner_size, values};
+    if (type_class == H5T_VLEN) std::memcpy(&items, values, sizeof items);
+    rewrite_references(inner, static_cast<std::byte*>(items.p), items.len, inner_size);
+  }
+}
+
+// An object reference is the object's address.
+void Translation::rewrite_object_reference(std::byte* reference) {
+  hobj_ref_t address = 0;
+  std::memcpy(&address, reference, sizeof address);
+  if (address == 0 || address == HADDR_UNDEF) return;
+  if (!has_copy(address)) ++dangling_count_;
+  address = has_copy(address) ? copies_.at(address) : 0;
+  std::memcpy(reference, &address, sizeof address);
+}
+
+void Translation::rewrite_region_reference(std::byte* reference) {
+  const std::span bytes(reference, sizeof(hdset_reg_ref_t));
+  if (std::ranges::count(bytes, std::byte{}) == std::ssize(bytes)) return;
+  const hid_t found = H5Rdereference2(source_.id(), H5P_DEFAULT, H5R_DATASET_REGION, reference);
+  const haddr_t address = found < 0 ? HADDR_UNDEF : address_of(Handle(found, kCopy));
+  if (!has_copy(address)) {
+    ++dangling_count_;
+    std::ranges::fill(bytes, std::byte{});
+    return;
+  }
+  const Handle region(H5Rget_region(source_.id(), H5R_DATASET_REGION, reference), kCopy);
+  check(H5Rcreate(reference, open_copy(address), ".", H5R_DATASET_REGION, region), kCopy);
+}
+
+}  // namespace cubelet::formats::h5

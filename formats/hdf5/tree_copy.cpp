@@ -1,0 +1,163 @@
+#include "formats/hdf5/tree_copy.hpp"
+
+#include "formats/buffer.hpp"
+#include "formats/failure.hpp"
+#include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/chunks.hpp"
+#include "formats/hdf5/staging.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+constexpr const char* kLink = "make the link";
+constexpr const char* kCopy = "copy it";
+
+class TreeCopy {
+ public:
+  TreeCopy(const Source& source, Target& target, const Replacer& replace)
+      : source_(source),
+        target_(target),
+        replace_(replace),
+        translation_(source, target, Translation::References::kLeaveNull) {}
+
+  // Returns the number of references that led nowhere.
+  uint64_t run() {
+    const std::vector<Object>& objects = source_.tree().objects;
+    translation_.note_copy(objects.front().address, target_.id());
+    within(objects.front().label(), [&] {
+      translation_.copy_attributes(source_.open(objects.front()),
+                                   translation_.open_copy(objects.front().address));
+    });
+    for (const Object& group : objects) {
+      if (group.links.empty()) continue;
+      const Handle parent = translation_.open_copy(group.address);
+      for (const Link& link : group.links) {
+        const Object& named = link.type == H5L_TYPE_HARD ? objects[link.object] : group;
+        within(named.label(), [&] { copy_link(link, parent); });
+      }
+    }
+    translation_.fill_in_attributes();
+    for (const Object* object : referring_datasets_) {
+      within(object->label(), [&] {
+        Dataset copy(translation_.open_copy(object->address));
+        copy_values(source_.dataset(*object), copy);
+        copy.id.close();
+      });
+    }
+    return translation_.dangling_count();
+  }
+
+ private:
+  void copy_link(const Link& link, hid_t parent) {
+    const char* name = link.name.c_str();
+    const Handle creation = new_list(H5P_LINK_CREATE);
+    check(H5Pset_char_encoding(creation, link.encoding), kLink);
+    if (link.type == H5L_TYPE_SOFT) {
+      check(H5Lcreate_soft(link.value.c_str(), parent, name, creation, H5P_DEFAULT), kLink);
+    } else if (link.type != H5L_TYPE_HARD) {
+      check(H5Lcreate_ud(parent, name, link.type, link.value.data(), link.value.size(), creation,
+                         H5P_DEFAULT),
+            kLink);
+    } else {
+      const Object& object = source_.tree().objects[link.object];
+      Handle copy = make_copy(object);
+      if (copy.is_open()) {
+        check(H5Olink(copy, parent, name, creation, H5P_DEFAULT), kLink);
+      } else {
+        copy = copy_stored_bytes(object, parent, name, creation);
+      }
+      translation_.note_copy(object.address, copy);
+      copy.close();
+    }
+  }
+
+  // Returns no handle for a dataset that can be copied without a look at its values.
+  Handle make_copy(const Object& object) {
+    if (translation_.has_copy(object.address)) return translation_.open_copy(object.address);
+    if (object.type == H5O_TYPE_NAMED_DATATYPE) return translation_.type_for(source_.open(object));
+    if (object.type == H5O_TYPE_GROUP) {
+      const Handle original = source_.open(object);
+      Handle copy = target_.create_group(original);
+      translation_.copy_attributes(original, copy);
+      return copy;
+    }
+    if (auto replaced = replace_(object, translation_)) return std::move(replaced->id);
+
+    // H5Ocopy would give the dataset a committed type of its own, leave stale addresses in
+    // references and in a fill value on the heap, and not tell where it put the bricks.
+    const Dataset original = source_.dataset(object);
+    const Contents contents = contents_of(original.type);
+    if (!contents.references && !contents.heap_data && !original.compressed() &&
+        H5Tcommitted(original.type) == 0) {
+      return {};
+    }
+    Pipeline filters = original.storage.filters;
+    for (Filter& filter : filters) {
+      if (contents.heap_data) filter.flags |= H5Z_FLAG_OPTIONAL;  // libhdf5 refuses any other
+    }
+    Dataset copy = target_.create_twin(translation_.type_for(original.type), original, filters);
+    translation_.copy_attributes(original.id, copy.id);
+    if (contents.references) {
+      referring_datasets_.push_back(&object);
+    } else if (!contents.heap_data && original.storage.layout == H5D_CHUNKED) {
+      copy_chunks(original, copy);
+    } else {
+      copy_values(original, copy);
+    }
+    return std::move(copy.id);
+  }
+
+  Handle copy_stored_bytes(const Object& object, hid_t parent, const char* name, hid_t creation) {
+    const Handle original = source_.open(object);
+    const Handle options = new_list(H5P_OBJECT_COPY);
+    check(H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG), kCopy);
+    target_.match_header_version(original);
+    check(H5Ocopy(original, ".", parent, name, options, creation), kCopy);
+    Handle copy(H5Oopen(parent, name, H5P_DEFAULT), kCopy);
+    translation_.copy_attributes(original, copy);
+    return copy;
+  }
+
+  void copy_chunks(const Dataset& from, const Dataset& to) {
+    const Chunks chunks(source_, from);
+    Buffer buffer;
+    chunks.for_each_written([&](const Slab& cell) {
+      const auto bytes = buffer.take(chunks.stored_size(cell.start));
+      target_.put_chunk(to, cell.start, bytes, chunks.read(cell.start, bytes));
+    });
+  }
+
+  void copy_values(const Dataset& from, const Dataset& to) {
+    if (from.indirect() || from.stored_bytes() == 0) return;
+    const size_t size = H5Tget_size(from.type);
+    const auto copy_cell = [&](const Slab& cell) {
+      const Slab part = cell.meet(Slab::whole(from.shape));
+      ValueBuffer values(from.type, product(part.count));
+      from.read(part, values.data());
+      translation_.rewrite_references(from.type, values.data(), product(part.count), size);
+      to.write(part, values.data());
+    };
+    if (from.storage.layout == H5D_CHUNKED)
+      return Chunks(source_, from).for_each_written(copy_cell);
+    constexpr uint64_t kTileBytes = 256 << 10;  // not counting what the values point to
+    for_each_cell(Slab::whole(from.shape),
+                  tile_shape(from.shape, granule_of(from), kTileBytes / size), copy_cell);
+  }
+
+  const Source& source_;
+  Target& target_;
+  const Replacer& replace_;
+  Translation translation_;
+  std::vector<const Object*> referring_datasets_;
+};
+
+}  // namespace
+
+void copy_tree(const Source& source, Target& target, const Replacer& replace,
+               const Observer& observer) {
+  if (const uint64_t dangling = TreeCopy(source, target, replace).run()) {
+    observer.warn(fmt::format("references that lead to no object became null: {}", dangling));
+  }
+}
+
+}  // namespace cubelet::formats::h5
