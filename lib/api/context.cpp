@@ -25,14 +25,16 @@ int usable_cores() {
   return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
 }
 
-int parse_gpu_index(std::string_view device) {
-  constexpr std::string_view kPrefix = "cuda:";
-  if (device == "cuda") return 0;
-  if (device.starts_with(kPrefix)) {
+std::pair<DeviceChoice, int> parse_device(std::string_view device) {
+  if (device == "cpu") return {DeviceChoice::kCpu, 0};
+  const std::string_view name = device.substr(0, device.find(':'));
+  if (name == "auto" || name == "cuda") {
+    const DeviceChoice choice = name == "auto" ? DeviceChoice::kAuto : DeviceChoice::kCuda;
+    if (name == device) return {choice, 0};
     int index = 0;
     const char* end = device.data() + device.size();
-    const auto [stop, error] = std::from_chars(device.data() + kPrefix.size(), end, index);
-    if (error == std::errc() && stop == end && index >= 0) return index;
+    const auto [stop, error] = std::from_chars(device.data() + name.size() + 1, end, index);
+    if (error == std::errc() && stop == end && index >= 0) return {choice, index};
   }
   throw Failure(CUBELET_INVALID_ARGUMENT,
                 fmt::format("unknown device '{}'; choose auto, cpu, cuda or cuda:N", device));
@@ -80,13 +82,8 @@ Context::Context(std::string_view device, int threads, uint64_t memory_bytes, Gp
       driver_(std::move(driver)),
       cpu_(cpu::open_device(), memory_bytes_ / 8) {
   check_argument(threads >= 0 && threads <= kMaxThreads, "the thread count must be from 0 to 4096");
-  if (device == "auto") return;
-  if (device == "cpu") {
-    choice_ = DeviceChoice::kCpu;
-    return;
-  }
-  choice_ = DeviceChoice::kCuda;
-  gpu_index_ = parse_gpu_index(device);
+  std::tie(choice_, gpu_index_) = parse_device(device);
+  if (choice_ != DeviceChoice::kCuda) return;
   const Gpu gpu = start_gpu(gpu_index_);
   if (gpu_index_ >= driver_.count()) gpu.get();  // throws the reason
 }

@@ -109,6 +109,8 @@ const char* cubelet_last_message() { return last_message; }
 
 const char* cubelet_version() { return CUBELET_VERSION; }
 
+int cubelet_gpu_count() { return cuda::device_count(); }
+
 cubelet_status cubelet_open(const char* device, int threads, uint64_t memory_bytes,
                             cubelet_context** context) {
   return guarded([&] {

@@ -56,8 +56,11 @@ typedef enum cubelet_bound_kind {
 
 typedef struct cubelet_context cubelet_context;
 
-/* `device` is "auto" (or NULL), "cpu", "cuda" or "cuda:N". 0 threads means one for each core, and
- * 0 bytes means 1 GiB of host memory. */
+/* 0 if there is no driver, no GPU, or no CUDA in this build. */
+int cubelet_gpu_count(void);
+
+/* `device` is "auto" (or NULL), "cpu" or "cuda"; "auto:N" and "cuda:N" name a GPU other than 0.
+ * 0 threads means one for each core, and 0 bytes means 1 GiB of host memory. */
 cubelet_status cubelet_open(const char* device, int threads, uint64_t memory_bytes,
                             cubelet_context** context);
 void cubelet_close(cubelet_context* context);

@@ -42,6 +42,11 @@ TEST_F(DeviceChoice, auto_starts_the_gpu_once_for_large_jobs) {
   EXPECT_EQ(gpu.start_count, 1);
 }
 
+TEST_F(DeviceChoice, auto_can_be_told_which_gpu_to_use) {
+  EXPECT_STREQ(round_trip(gpu.open("auto:3", 1), large_volume()).device, "mock");
+  EXPECT_EQ(gpu.started_index, 3);
+}
+
 TEST_F(DeviceChoice, auto_uses_the_cpu_and_says_why_if_the_gpu_does_not_start) {
   gpu.starts = false;
   const cubelet_report report = round_trip(gpu.open("auto", 1), large_volume());
@@ -137,7 +142,8 @@ TEST_F(DeviceChoice, an_unknown_or_absent_device_is_refused) {
   for (const char* name : {"gpu", "cuda:", "cuda:-1", "cuda:1x", ""}) {
     EXPECT_EQ(cubelet_open(name, 0, 0, &context), CUBELET_INVALID_ARGUMENT) << name;
   }
-  EXPECT_EQ(cubelet_open("cuda:999", 0, 0, &context), CUBELET_NO_DEVICE);
+  const std::string one_too_many = "cuda:" + std::to_string(cubelet_gpu_count());
+  EXPECT_EQ(cubelet_open(one_too_many.c_str(), 0, 0, &context), CUBELET_NO_DEVICE);
   EXPECT_EQ(context, nullptr);
 }
 

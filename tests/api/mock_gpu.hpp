@@ -16,6 +16,7 @@ struct MockGpu {
   const void* own_address = nullptr;  // counts as GPU memory
 
   std::atomic<int> start_count = 0;
+  std::atomic<int> started_index = -1;
   std::atomic<int> coder_count = 0;
   std::atomic<int> copy_count = 0;
 
@@ -86,8 +87,9 @@ inline ContextPtr MockGpu::open(const char* device, int threads, uint64_t memory
   const cubelet::api::GpuDriver driver{
       [] { return 1; },
       [this](const void* at) { return at == own_address ? std::optional(0) : std::nullopt; },
-      [this](int) -> std::unique_ptr<cubelet::Device> {
+      [this](int index) -> std::unique_ptr<cubelet::Device> {
         ++start_count;
+        started_index = index;
         if (!starts) throw cubelet::Error(cubelet::Fault::kNoDevice, "the driver is too old");
         return std::make_unique<MockDevice>(*this);
       }};
