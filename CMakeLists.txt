@@ -32,7 +32,8 @@ if(CUBELET_SANITIZE)
   add_link_options(-fsanitize=${CUBELET_SANITIZE})
 endif()
 if(CUBELET_FUZZ)
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
+  # Edge counters alone: tracing each comparison makes the codec several times slower.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize-coverage=inline-8bit-counters,pc-table>")
 endif()
 
 find_package(Threads REQUIRED)

@@ -5,6 +5,8 @@ add_library(
   cubelet_app STATIC
   arguments.cpp
   batch.cpp
+  bench.cpp
+  bench_timing.cpp
   commands.cpp
   compare.cpp
   compress.cpp
@@ -16,6 +18,8 @@ add_library(
   inputs.cpp
   options.cpp
   plugin_path.cpp
+  preview.cpp
+  preview_figure.cpp
   shard.cpp
   signals.cpp
   text.cpp

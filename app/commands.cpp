@@ -9,8 +9,8 @@ namespace {
 
 std::vector<Command> all_commands() {
   return {
-      compress_command(), decompress_command(), info_command(),
-      verify_command(),   compare_command(),    plugin_path_command(),
+      compress_command(), decompress_command(), info_command(),  verify_command(),
+      compare_command(),  preview_command(),    bench_command(), plugin_path_command(),
   };
 }
 

@@ -19,6 +19,8 @@ Command decompress_command();
 Command info_command();
 Command verify_command();
 Command compare_command();
+Command preview_command();
+Command bench_command();
 Command plugin_path_command();
 
 // Picks a command from the words after the program's name, and runs it.

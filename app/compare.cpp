@@ -17,13 +17,6 @@ using formats::Json;
 // Sums in another order may differ by this much.
 constexpr double kPsnrSlackDb = 1e-6;
 
-Tolerance tolerance_of(const formats::Guarantee& guarantee) {
-  if (guarantee.bound.kind == CUBELET_LOSSLESS) return {Tolerance::Kind::kSameBits};
-  const bool pointwise = guarantee.bound.kind == CUBELET_POINTWISE;
-  return {pointwise ? Tolerance::Kind::kPointwise : Tolerance::Kind::kAbsolute,
-          guarantee.error_limit};
-}
-
 // Says in a failure which dataset it was, and which file if it is not the one being reported on.
 class NamedReader final : public formats::ArrayReader {
  public:

@@ -21,6 +21,13 @@ Real lost_from_difference(Real a, Real b) {
 
 }  // namespace
 
+Tolerance tolerance_of(const formats::Guarantee& guarantee) {
+  if (guarantee.bound.kind == CUBELET_LOSSLESS) return {Tolerance::Kind::kSameBits};
+  const bool pointwise = guarantee.bound.kind == CUBELET_POINTWISE;
+  return {pointwise ? Tolerance::Kind::kPointwise : Tolerance::Kind::kAbsolute,
+          guarantee.error_limit};
+}
+
 Difference::Difference(formats::Element element, const std::vector<uint64_t>& fills,
                        Tolerance tolerance)
     : element_(element), tolerance_(tolerance) {

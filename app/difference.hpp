@@ -5,6 +5,7 @@
 #include <span>
 
 #include "formats/array.hpp"
+#include "formats/bound.hpp"
 #include "formats/observer.hpp"
 
 namespace cubelet::app {
@@ -14,6 +15,8 @@ struct Tolerance {
   Kind kind = Kind::kAny;
   double limit = 0;
 };
+
+Tolerance tolerance_of(const formats::Guarantee& guarantee);
 
 class Difference {
  public:

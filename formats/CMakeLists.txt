@@ -1,5 +1,7 @@
 find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
+pkg_check_modules(stb REQUIRED stb)
 pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
 
 # Later versions of libhdf5 keep the 1.10 interface under this switch.
@@ -25,6 +27,7 @@ add_library(
   pattern.cpp
   pending_file.cpp
   plan.cpp
+  png.cpp
   seal.cpp
   slab.cpp
   hdf5/attributes.cpp
@@ -46,11 +49,12 @@ add_library(
   hdf5/tree_copy.cpp
   hdf5/writers.cpp)
 target_include_directories(cubelet_formats PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(cubelet_formats SYSTEM PRIVATE ${stb_INCLUDE_DIRS})
 target_link_libraries(
   cubelet_formats
   PUBLIC cubelet_api fmt::fmt
   PRIVATE cubelet_hdf5_headers ${HDF5_C_LIBRARIES} nlohmann_json::nlohmann_json
-          PkgConfig::libdeflate PkgConfig::xxhash)
+          PNG::PNG PkgConfig::libdeflate PkgConfig::xxhash)
 
 add_library(cubelet_plugin MODULE hdf5/plugin.cpp)
 target_include_directories(cubelet_plugin PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
