@@ -48,10 +48,23 @@ CUBELET_SHARED Real step_size(int step) {
   return static_cast<Real>(step + 12) * Real{0.125};
 }
 
+// Along one axis, the difference mode takes (last * previous + second * the one before) / 16 off
+// each integer.
+struct Taps {
+  static constexpr int kOne = 16;
+  static constexpr int kLimit = 32;  // of their magnitudes
+
+  int8_t last = 0;
+  int8_t second = 0;
+
+  [[nodiscard]] CUBELET_SHARED bool is_none() const { return last == 0 && second == 0; }
+  [[nodiscard]] CUBELET_SHARED bool is_plain() const { return last == kOne && second == 0; }
+};
+
 struct BlockHeader {
   Mode mode = Mode::kConstant;
   uint8_t step = 0;      // transform modes
-  uint8_t axes = 0;      // difference: bit a is set if axis a is differenced
+  Taps taps[3];          // difference
   uint8_t shift = 0;     // exact: low bits that are zero in every value
   bool exact = false;    // difference: of the values' own bits, not of quantised values
   bool masked = false;   // some values are missing
@@ -119,11 +132,11 @@ struct BlockSurvey {
   int missing_count = 0;
 };
 
-// An orthogonal matrix whose rows are basis vectors, zero past its order, and its transpose.
+// A transform of lines, zero past its order. Each matrix has its input index first.
 template <class Real>
 struct Basis {
-  alignas(64) Real rows[kEdge][kEdge];
-  alignas(64) Real columns[kEdge][kEdge];
+  alignas(64) Real analysis[kEdge][kEdge];
+  alignas(64) Real synthesis[kEdge][kEdge];
 };
 
 // One block for a back end to work on. Indices count within the batch.

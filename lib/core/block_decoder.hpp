@@ -19,7 +19,11 @@ struct BlockBases {
   const Basis<Real>* table;
   const int* index;
 
-  CUBELET_SHARED const Basis<Real>& operator[](int axis) const { return table[index[axis]]; }
+  template <bool kInverse>
+  [[nodiscard]] CUBELET_SHARED const Real* matrix(int axis) const {
+    const Basis<Real>& basis = table[index[axis]];
+    return kInverse ? basis.synthesis[0] : basis.analysis[0];
+  }
 };
 
 // The corner of the block that holds every cell which is not all zeros.
@@ -47,7 +51,7 @@ CUBELET_SHARED void reconstruct(Team& team, Shape shape, const BlockHeader& head
   if (header.mode == Mode::kInterpolate) {
     interpolate_inverse(team, shape);
   } else if (header.mode == Mode::kDifference) {
-    difference<true>(team, shape, header.axes);
+    undo_differences(team, shape, header.taps);
     if (header.exact) return;
     team.each(whole_block(), [tile = team.tile()](int z, int y, int x) {
       Real& slot = tile[Team::Layout::at(z, y, x)];

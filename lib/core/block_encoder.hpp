@@ -26,30 +26,26 @@ class BlockEncoder {
     keep_rows(kMaskPiece, team_.notes().mask, job_.start.masked);
     keep_rows(kNegativePiece, team_.notes().negative, job_.start.signs);
     const bool lossy = map_.unit > 0;
-    if (lossy) {
-      level_ = load_work(team_, job_, map_);
-      differences_ = choose_axes(team_, shape(), [tile = team_.tile()](int at) {
-        return static_cast<WordFor<Real>>(rounded_to_steps(tile[at]));
-      });
-    }
+    if (lossy) level_ = load_work(team_, job_, map_);
     // One loop, so that a kernel holds one copy of each stage.
     CUBELET_NO_UNROLL
-    for (int trial = lossy ? kTransform : kExact; trial <= kExact; ++trial) {
+    for (int trial = lossy ? kTransform : kExactFitted; trial <= kExactPlain; ++trial) {
       header_ = job_.start;
+      header_.exact = trial >= kExactFitted;
+      if (!header_.exact) {
+        header_.level = level_;
+        header_.shift = 0;
+      }
       if (make_codes(trial)) weigh_codes();
     }
   }
 
  private:
-  enum Trial : uint8_t { kTransform, kDifference, kInterpolate, kExact };
+  enum Trial : uint8_t { kTransform, kFitted, kPlain, kInterpolate, kExactFitted, kExactPlain };
 
   [[nodiscard]] CUBELET_SHARED Shape shape() const { return job_.values.shape; }
   [[nodiscard]] CUBELET_SHARED int count() const { return shape().z * shape().y * shape().x; }
   [[nodiscard]] CUBELET_SHARED bool average() const { return map_.promise == Promise::kAverage; }
-
-  CUBELET_SHARED static CodeFor<Real> rounded_to_steps(Real work) {
-    return static_cast<CodeFor<Real>>(nearest(work * Real{0.5}));
-  }
 
   // Where no bound is kept, a squared unit of error weighs as much as this many bits: the slope of
   // a uniform quantiser whose step is two units.
@@ -62,58 +58,85 @@ class BlockEncoder {
     return average() ? error_cost(count() / 3.0) : 0;
   }
 
-  // Whether a mode is worth trying, if the sampled differences say `estimate`.
-  [[nodiscard]] CUBELET_SHARED bool within_reach(Cost estimate, int percent) const {
-    return estimate * 100 < best_ * percent;
+  // Whether plain differences look like costing under `percent` of the best so far.
+  [[nodiscard]] CUBELET_SHARED bool within_reach(int percent) const {
+    return plain_.cost * 100 < best_ * percent;
   }
 
   // Leaves the trial's codes in tile(), or returns false if it is not worth making.
   CUBELET_SHARED bool make_codes(int trial) {
-    if (trial == kExact) return make_exact_codes();
-    header_.level = level_;
-    header_.shift = 0;
     if (trial == kTransform) {
       make_transform_codes();
       return true;
     }
-    const Cost estimate = differences_.cost + rounding_cost();
-    if (trial == kInterpolate) {
-      if (map_.fast || !within_reach(estimate, wavelet_won_ ? TU(20, 200) : TU(21, 150)))
-        return false;
-      header_.mode = Mode::kInterpolate;
-      copy_tile(team_, team_.stash(), team_.tile());
-      interpolate_forward(team_, shape());
-      return true;
-    }
-    if (!within_reach(estimate, map_.fast ? 90 : TU(22, 115))) return false;
-    team_.map(
-        whole_block(),
-        [stash = team_.stash()](int z, int y, int x) { return stash[Team::Layout::at(z, y, x)]; },
-        [tile = team_.tile()](int z, int y, int x, Real work) {
-          tile[Team::Layout::at(z, y, x)] = same_bits<Real>(rounded_to_steps(work));
-        });
-    make_differences(differences_.axes);
+    if (trial != kInterpolate) return make_differences(trial == kFitted || trial == kExactFitted);
+    if (map_.fast || !within_reach(wavelet_won_ ? TU(20, 200) : TU(21, 150))) return false;
+    header_.mode = Mode::kInterpolate;
+    copy_tile(team_, team_.stash(), team_.tile());
+    interpolate_forward(team_, shape());
     return true;
   }
 
+  // The fitted trial comes first, and samples the plain differences for the trials after it.
+  CUBELET_SHARED bool make_differences(bool fitted) {
+    if (header_.exact) {
+      const bool fits = size_of(map_.type) <= static_cast<int>(sizeof(Real));
+      if (!fits || !(job_.try_exact || exact_count_ > count() / 64)) return false;
+    } else if (best_ < (map_.fast      ? TU(43, 2)
+                        : wavelet_won_ ? 0
+                                       : TU(44, 0)) *
+                           kBitCost * count()) {
+      return false;
+    }
+    if (!fitted && !within_reach(map_.fast ? 90 : TU(22, 110))) return false;
+    load_integers();
+    if (fitted) {
+      plain_ = choose_axes(team_, shape());
+      plain_.cost += header_.exact ? 0 : rounding_cost();
+      // On few bits, a forecast's rounding costs more than its fit gains.
+      const bool dense = plain_.cost > TU(40, 2) * kBitCost * count();
+      if (map_.fast || !dense || !within_reach(TU(41, 130))) return false;
+    }
+    header_.mode = Mode::kDifference;
+    take_differences(team_, shape(), fitted ? kFitTaps : plain_.axes, header_.taps);
+    return true;
+  }
+
+  CUBELET_SHARED void load_integers() {
+    using Layout = typename Team::Layout;
+    Real* tile = team_.tile();
+    if (header_.exact) {
+      load_exact(team_, job_);
+    } else {
+      team_.map(
+          whole_block(),
+          [stash = team_.stash()](int z, int y, int x) { return stash[Layout::at(z, y, x)]; },
+          [=](int z, int y, int x, Real work) {
+            tile[Layout::at(z, y, x)] =
+                same_bits<Real>(static_cast<CodeFor<Real>>(nearest(work * Real{0.5})));
+          });
+    }
+    if (header_.masked) {
+      for_missing(team_, shape(), [=](int z, int y, int x) { tile[Layout::at(z, y, x)] = 0; });
+    }
+  }
+
   CUBELET_SHARED void make_transform_codes() {
-    // The wavelet, then the bases, then the wavelet again if it won and was not kept.
-    Spectrum best{kUnaffordable, 0};
-    CUBELET_NO_UNROLL
-    for (int turn = 0; turn < (map_.fast ? 1 : 3); ++turn) {
-      if (turn == 1) team_.set_aside();
-      if (turn == 2 && (header_.mode == Mode::kBasis || team_.take_back())) break;
-      if (turn > 0) copy_tile(team_, team_.stash(), team_.tile());
-      if (turn == 1) {
-        team_.template tensor<false>(shape(), shape(), bases_);
-      } else {
+    header_.mode = Mode::kWavelet;
+    team_.template wavelet<false>(shape());
+    Spectrum best = measure_spectrum(team_, shape());
+    if (!map_.fast) {
+      team_.set_aside();
+      copy_tile(team_, team_.stash(), team_.tile());
+      team_.template tensor<false>(shape(), shape(), bases_);
+      // On equal spectra, the wavelet's codes cost a little more.
+      const Spectrum other = measure_spectrum(team_, shape());
+      if (other.cost * 100 < best.cost * static_cast<int>(TU(23, 104))) {
+        best = other;
+        header_.mode = Mode::kBasis;
+      } else if (!team_.take_back()) {
+        copy_tile(team_, team_.stash(), team_.tile());
         team_.template wavelet<false>(shape());
-      }
-      if (turn == 2) break;
-      const Spectrum spectrum = measure_spectrum(team_, shape());
-      if (spectrum.cost * TU(23, 95) < best.cost * 100) {
-        best = spectrum;
-        header_.mode = turn == 1 ? Mode::kBasis : Mode::kWavelet;
       }
     }
     wavelet_won_ = header_.mode == Mode::kWavelet;
@@ -121,30 +144,6 @@ class BlockEncoder {
     header_.step = static_cast<uint8_t>(average() ? kStepOfTwoUnits
                                                   : step_for_density(best.significant, count()));
     quantise(team_, shape(), header_.step);
-  }
-
-  CUBELET_SHARED bool make_exact_codes() {
-    const bool fits = size_of(map_.type) <= static_cast<int>(sizeof(Real));
-    if (!fits || !(job_.try_exact || exact_count_ > count() / 64)) return false;
-    load_exact(team_, job_);
-    const AxesChoice choice = choose_axes(team_, shape(), [tile = team_.tile()](int at) {
-      return same_bits<WordFor<Real>>(tile[at]);
-    });
-    if (!within_reach(choice.cost, 115)) return false;
-    header_.exact = true;
-    make_differences(choice.axes);
-    return true;
-  }
-
-  CUBELET_SHARED void make_differences(int axes) {
-    header_.mode = Mode::kDifference;
-    header_.axes = static_cast<uint8_t>(axes);
-    if (header_.masked) {
-      for_missing(team_, shape(), [tile = team_.tile()](int z, int y, int x) {
-        tile[Team::Layout::at(z, y, x)] = 0;
-      });
-    }
-    difference<false>(team_, shape(), axes);
   }
 
   // Decodes the codes in tile(), and keeps them if they beat the best so far with their fixes.
@@ -216,7 +215,7 @@ class BlockEncoder {
 
   BlockHeader header_;  // of the trial in hand
   int64_t level_ = 0;
-  AxesChoice differences_{};
+  AxesChoice plain_{0, kUnaffordable};
   bool wavelet_won_ = false;
   Cost best_ = kUnaffordable;
   int exact_count_ = 0;  // of the best trial

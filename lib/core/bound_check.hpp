@@ -38,13 +38,13 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
   BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
   const auto tolerance = static_cast<Real>(map.promise == Promise::kAverage ? INFINITY : 1);
-    with_converter<Real>(map, [&]<class Converter>(const Converter converter) {
+  with_converter<Real>(map, [&]<class Converter>(const Converter converter) {
     using Word = typename Converter::Word;
     struct Original {
       Word bits;
       Real work;
     };
-    
+
     // Overshooting the data's range needs no correction, since the decoder clamps.
     const bool linear = map.promise != Promise::kPointwise;
     const Real floor =

@@ -37,8 +37,12 @@ CUBELET_SHARED void interpolate_pass(Team& team, Shape grid, int level, int axis
                                      Which which, Visit visit) {
   using Layout = typename Team::Layout;
   auto* tile = team.tile();
-  const auto extent = [=](int a) { return a == axis ? count : (a < axis ? grid[a] : (grid[a] + 1) / 2); };
-  const auto place = [=](int a, int i) { return a == axis ? 2 * which(i) + 1 : (a < axis ? i : 2 * i); };
+  const auto extent = [=](int a) {
+    return a == axis ? count : (a < axis ? grid[a] : (grid[a] + 1) / 2);
+  };
+  const auto place = [=](int a, int i) {
+    return a == axis ? 2 * which(i) + 1 : (a < axis ? i : 2 * i);
+  };
   const auto code_place = [=](int a, int i) {
     return a == axis ? (grid[a] + 1) / 2 + which(i) : (a < axis ? split_index(i, grid[a]) : i);
   };
@@ -47,8 +51,8 @@ CUBELET_SHARED void interpolate_pass(Team& team, Shape grid, int level, int axis
   team.each(Shape{extent(0), extent(1), extent(2)}, [=](int i, int j, int k) {
     const Shape p{place(0, i), place(1, j), place(2, k)};
     auto* here = tile + Layout::at(p.z, p.y, p.x) * spacing;
-    const auto guess =
-        kInterior ? predict<true, 2>(here, pitch) : predict_anywhere(here, pitch, p[axis], grid[axis]);
+    const auto guess = kInterior ? predict<true, 2>(here, pitch)
+                                 : predict_anywhere(here, pitch, p[axis], grid[axis]);
     *here = visit(p.z * spacing, p.y * spacing, p.x * spacing, guess,
                   Layout::at(code_place(0, i), code_place(1, j), code_place(2, k)));
   });
@@ -63,16 +67,19 @@ CUBELET_SHARED void interpolate_pyramid(Team& team, Shape block, Visit visit) {
     const Shape grid = level_shape(block, level);
     CUBELET_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      interpolate_pass<false>(team, grid, level, axis, grid[axis] / 2, [](int i) { return i; }, visit);
+      interpolate_pass<false>(
+          team, grid, level, axis, grid[axis] / 2, [](int i) { return i; }, visit);
     }
   }
   // Seven values in eight are on the last level, whose interior gets loops without a branch.
   CUBELET_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
     const int interior = greater((block[axis] - 5) / 2, 0);
-    interpolate_pass<true>(team, block, 0, axis, interior, [](int i) { return i + 1; }, visit);
-    interpolate_pass<false>(team, block, 0, axis, block[axis] / 2 - interior,
-                            [=](int i) { return i == 0 ? 0 : i + interior; }, visit);
+    interpolate_pass<true>(
+        team, block, 0, axis, interior, [](int i) { return i + 1; }, visit);
+    interpolate_pass<false>(
+        team, block, 0, axis, block[axis] / 2 - interior,
+        [=](int i) { return i == 0 ? 0 : i + interior; }, visit);
   }
 }
 

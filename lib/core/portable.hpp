@@ -17,7 +17,7 @@
 #ifdef __CUDA_ARCH__
 #define CUBELET_UNROLL _Pragma("unroll")
 #define CUBELET_NO_UNROLL _Pragma("unroll 1")
-#elif defined(__CUDACC__)
+#elif defined(__CUDACC__) || defined(CUBELET_SANITIZED)  // where unrolling only slows the build
 #define CUBELET_UNROLL
 #define CUBELET_NO_UNROLL
 #else

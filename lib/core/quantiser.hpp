@@ -23,26 +23,30 @@ struct Spectrum {
   int significant;  // coefficients that a fine step would not round to 0
 };
 
-// Of the coefficients in tile(). log2(1 + c^2 / k) / 2 stands for rate and distortion together.
+// Of the coefficients in tile(). log2(1 + k * mean^2) stands for a column's rate and distortion
+// together.
 template <class Team>
 CUBELET_SHARED Spectrum measure_spectrum(Team& team, Shape shape) {
   using Layout = typename Team::Layout;
   const auto* tile = team.tile();
   int logs = 0;
   int significant = 0;
-  const float weight = TU(5, 2);
+  const float w2 = TU(51, 3);
   team.rows(kCellRows, [&](int row) {
     if (!has_row(shape, row)) return;
     team.lanes(kEdge, [&](int x) {
+      float sum = 0;
       CUBELET_UNROLL
       for (int i = 0; i < kColumnValues; ++i) {
-        const auto c = static_cast<float>(tile[column_value_at<Layout>(row, x, i)]);
-        logs += coarse_log2(fused(c * weight, c, 1.0F));
-        significant += absolute(c) > 0.84F ? 1 : 0;
+        const float size = absolute(static_cast<float>(tile[column_value_at<Layout>(row, x, i)]));
+        sum += size;
+        significant += size > 0.84F ? 1 : 0;
       }
+      const float mean = sum * (1.0F / kColumnValues);
+      logs += coarse_log2(fused(mean * w2, mean, 1.0F));
     });
   });
-  return {Cost{team.sum(logs)} * kBitCost / (2 * kLogOne), team.sum(significant)};
+  return {team.sum(logs), team.sum(significant)};
 }
 
 // Few coefficients make little error, so they can take a coarser step for as many corrections.
@@ -74,12 +78,13 @@ CUBELET_SHARED void quantise(Team& team, Shape shape, int step) {
       columns[row * kEdge + x] = static_cast<float>(sum);
     });
   });
-  const float k1 = TU(10, 0.058), k2 = TU(11, 1);
+  const float k3 = TU(54, 0), k1 = TU(10, 0.058), k2 = TU(11, 1);
   team.items(kBlockCells, [=](int cell) {
     const auto count = static_cast<float>(cell_count(shape, cell));
     const float bits_to_round_up =
         rough_log2(1 + k2 * count / (sum_of_cell(columns, cell) + 0.01F));
-    const float rounding = 0.5F - k1 * bits_to_round_up;
+    const float rounding =
+        0.5F - k1 * (bits_to_round_up + k3 / greater(sum_of_cell(columns, cell), 1.0F));
     CUBELET_UNROLL
     for (int i = 0; i < kCellEdge; ++i) columns[cell * kCellEdge + i] = rounding;
   });

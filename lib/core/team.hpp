@@ -1,3 +1,4 @@
+// clang-format off
 // The stages of the block coder are written once, for a Team: on the CPU one thread with SIMD
 // loops, on the GPU one thread block. Every member runs the same control flow. A Team has:
 //
@@ -14,8 +15,10 @@
 //   map(shape, fetch(z, y, x), use(z, y, x, fetched))       fetches are issued well ahead
 //   mark(shape, fetch, test(z, y, x, fetched), first, second)
 //                           bits 0 and 1 of each test go to bit x of row z * 32 + y of two masks
-//   along<kAxis>(shape, first, f(z, y, x, carry))   walks each line in order; f gives the next
-//   carry once(f())               one thread wait()                  the barrier alone
+//   along<kAxis, Word, kWords>(shape, f(slot, is_missing, state))
+//                           walks each line of tile() in order; the state starts at 0
+//   once(f())               one thread
+//   wait()                  the barrier alone
 //
 // and reductions, which give every member the result:
 //
@@ -24,6 +27,7 @@
 //   scan(n, size(i), put(i, start))            running totals; returns the last
 //
 // The transforms and the packing of cells are each back end's own. See block_encoder.hpp.
+// clang-format on
 #pragma once
 
 #include "core/block.hpp"
@@ -45,6 +49,12 @@ struct TileLayout {
     return axis == 0 ? kPlane : (axis == 1 ? kRow : 1);
   }
 };
+
+// Where line (a, b) along an axis starts; a and b are the other two axes, in order.
+template <class Layout>
+CUBELET_SHARED constexpr int line_start(int axis, int a, int b) {
+  return a * Layout::pitch(axis == 0 ? 1 : 0) + b * Layout::pitch(axis == 2 ? 1 : 2);
+}
 
 // A column is the 4 x 4 x 1 values of a cell that share their x. Column (row, x) belongs to cell
 // row * 8 + x / 4.

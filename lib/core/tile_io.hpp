@@ -21,7 +21,7 @@ CUBELET_SHARED void find_masks(Team& team, const BlockJob& job, const ValueMap& 
     team.mark(
         values.shape, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
         [=](int, int, int, typename S::Word bits) {
-          return is_missing(bits) ? 1U : (signs & S::negative(bits, flip) ? 2U : 0U);
+          return is_missing(bits) ? 1U : ((signs & S::negative(bits, flip)) ? 2U : 0U);
         },
         notes.mask, notes.negative);
   });
@@ -66,14 +66,14 @@ CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap
   return level;
 }
 
-// Puts the exact mode's integers, less their level, in tile(). 
+// Puts the exact mode's integers, less their level, in tile().
 template <class Team>
 CUBELET_SHARED void load_exact(Team& team, const BlockJob& job) {
   using Real = typename Team::Real;
   using Word = WordFor<Real>;
   const View values = job.values;
   Real* tile = team.tile();
-  
+
   const auto level = static_cast<Word>(job.start.level);
   const int shift = job.start.shift;
   if (values.shape.count() < kBlockValues) clear_tile(team, tile);
@@ -100,7 +100,6 @@ CUBELET_SHARED void store_work(Team& team, const View& values, const BlockHeader
   const BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
   with_converter<Real>(map, [&](const auto converter) {
-    
     team.each(values.shape, [=](int z, int y, int x) {
       const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)] + level,
                                             is_set(notes->negative, z, y, x));
@@ -114,13 +113,13 @@ template <class Team>
 CUBELET_SHARED void store_exact(Team& team, const View& values, const BlockHeader& header) {
   using Real = typename Team::Real;
   const Real* tile = team.tile();
-  
+
   const auto level = static_cast<WordFor<Real>>(header.level);
   const int shift = header.shift;
   with_storage(values.type, [&]<class S>(S) {
     if constexpr (S::kBits <= 8 * sizeof(Real)) {
       const auto flip = S::sign_flip(values.type);
-      
+
       team.each(values.shape, [=](int z, int y, int x) {
         const auto number = static_cast<typename ExactNumber<S>::Signed>(
             same_bits<WordFor<Real>>(tile[Team::Layout::at(z, y, x)]) + level);

@@ -53,6 +53,7 @@ struct ValueMap {
   Type type = Type::kF32;
   Promise promise = Promise::kLossless;
   bool wide = false;
+  bool fast = false;    // classes are kept in lists, and the encoder tries few modes
   int log_base = 0;     // pointwise: work is (log2 |value| - log_base) / unit
   double unit = 0;      // 0 if every block is exact
   uint64_t lowest = 0;  // bits of the values that decoded ones are held between
@@ -62,7 +63,6 @@ struct ValueMap {
   double bound = 0;
   MissingRule missing;
   bool fill_in_range = false;  // so a decoded value could be mistaken for a missing one
-  bool fast = false;
 };
 
 // A unit and its inverse must both be normal numbers, with room to spare, in the brick's precision.

@@ -11,6 +11,7 @@ void add_parts(Gram& gram, const GramParts& parts) {
       for (int j = 0; j <= i; ++j) gram.products[i][j] += group[i][j];
     }
   }
+  gram.lines += parts.lines;
   gram.noise += parts.noise;
 }
 

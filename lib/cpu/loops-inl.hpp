@@ -64,20 +64,6 @@ struct Loops {
       }
     }
   }
-  template <int kAxis, class Carry, class Step>
-  static void along(Shape shape, Carry first, Step step) {
-    for (int a = 0; a < (kAxis == 0 ? shape.y : shape.z); ++a) {
-      Carry carries[kEdge];
-      for (Carry& carry : carries) carry = first;
-      for (int i = 0; i < shape[kAxis]; ++i) {
-        lanes(kAxis == 2 ? shape.y : shape.x, [&](int b) {
-          carries[b] = kAxis == 0
-                           ? step(i, a, b, carries[b])
-                           : (kAxis == 1 ? step(a, i, b, carries[b]) : step(a, b, i, carries[b]));
-        });
-      }
-    }
-  }
   template <class Body>
   static void once(Body body) {
     body();

@@ -36,6 +36,30 @@ class Team : public Loops {
     return true;
   }
 
+  // Lines along x are turned first, so that they too lie side by side.
+  template <int kAxis, class Word, int kWords, class Step>
+  void along(Shape shape, Step step) {
+    const uint32_t* mask = notes().mask;
+    for (int a = 0; a < (kAxis == 0 ? shape.y : shape.z); ++a) {
+      Real* layer = tile_ + line_start<Layout>(kAxis, a, 0);
+      if (kAxis == 2) transpose(layer, tiles_.plane);
+      alignas(64) Word states[kWords][kEdge] = {};
+      for (int i = 0; i < shape[kAxis]; ++i) {
+        Real* row = kAxis == 2 ? tiles_.plane + i * kEdge : layer + i * Layout::pitch(kAxis);
+        const uint32_t missing = mask[kAxis == 0 ? i * kEdge + a : a * kEdge + i];
+        lanes(kEdge, [&](int b) {
+          Word state[kWords];
+          CUBELET_UNROLL
+          for (int k = 0; k < kWords; ++k) state[k] = states[k][b];
+          step(row[b], (kAxis == 2 ? mask[a * kEdge + b] >> i : missing >> b) & 1, state);
+          CUBELET_UNROLL
+          for (int k = 0; k < kWords; ++k) states[k][b] = state[k];
+        });
+      }
+      if (kAxis == 2) transpose(tiles_.plane, layer);
+    }
+  }
+
   template <bool kInverse>
   void wavelet(Shape shape) {
     wavelet_pyramid<kInverse>(tile_, shape);

@@ -57,25 +57,22 @@ template <bool kInverse, class Real>
 void tensor_transform(Real* tile, Real* plane, Shape shape, Shape used, BlockBases<Real> bases) {
   for (int z = 0; z < used.z; ++z) {
     Real* layer = tile + Layout::at(z, 0, 0);
-    multiply(layer, kInverse ? bases[2].rows[0] : bases[2].columns[0], plane, kEdge, used.y,
-             used.x);
-    multiply(kInverse ? bases[1].columns[0] : bases[1].rows[0], plane, layer, kEdge, shape.y,
-             used.y);
+    multiply(layer, bases.template matrix<kInverse>(2), plane, kEdge, used.y, used.x);
+    multiply<Real, true>(bases.template matrix<kInverse>(1), plane, layer, kEdge, shape.y, used.y);
   }
   for (int y = 0; y < shape.y; ++y) {
     Real* layer = tile + Layout::at(0, y, 0);
     for (int z = 0; z < used.z; ++z) {
       std::memcpy(plane + z * kEdge, layer + Layout::at(z, 0, 0), kEdge * sizeof(Real));
     }
-    multiply(kInverse ? bases[0].columns[0] : bases[0].rows[0], plane, layer, Layout::kPlanePitch,
-             shape.z, used.z);
+    multiply<Real, true>(bases.template matrix<kInverse>(0), plane, layer, Layout::kPlanePitch,
+                         shape.z, used.z);
   }
 }
 
 // Fills the lower triangles of `parts`.
 template <class Real>
 void gram_products(const Real* tile, int axis, const float* weights, GramParts& parts) {
-  using D = hn::CappedTag<float, 8>;
   alignas(64) float layer[kEdge][kEdge];
   alignas(64) float lines[kEdge][kEdge];
   std::memset(parts.products, 0, sizeof parts.products);
@@ -90,13 +87,7 @@ void gram_products(const Real* tile, int axis, const float* weights, GramParts& 
       Loops::each({1, kEdge, kEdge}, [&](int, int i, int b) {
         layer[i][b] = static_cast<float>(first[i * Layout::pitch(axis) + b]) * weight[b];
       });
-      for (size_t i = 0; i < kEdge; i += hn::MaxLanes(D())) {
-        for (int b = 0; b < kEdge; b += Strip<D>::kGroup) {
-          hn::Vec<D> columns[Strip<D>::kGroup];
-          Strip<D>::load(&layer[i][b], kEdge, columns);
-          for (int k = 0; k < Strip<D>::kGroup; ++k) hn::Store(columns[k], D(), &lines[b + k][i]);
-        }
-      }
+      transpose(layer[0], lines[0]);
     }
     multiply<float, true, true>(lines[0], lines[0], parts.products[a / (kEdge / kGramGroups)][0],
                                 kEdge, kEdge, kEdge);

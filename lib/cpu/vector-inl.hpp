@@ -8,7 +8,7 @@
 
 #include <hwy/highway.h>
 
-#include "core/number.hpp"
+#include "core/block.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
@@ -100,6 +100,20 @@ class Strip {
 #endif
   }
 };
+
+// Of 32 x 32 values.
+template <class Real>
+void transpose(const Real* from, Real* to) {
+  using D = hn::CappedTag<Real, 32 / sizeof(Real)>;
+  for (size_t row = 0; row < kEdge; row += hn::MaxLanes(D())) {
+    for (int x = 0; x < kEdge; x += Strip<D>::kGroup) {
+      hn::Vec<D> columns[Strip<D>::kGroup];
+      Strip<D>::load(from + row * kEdge + x, kEdge, columns);
+      for (int k = 0; k < Strip<D>::kGroup; ++k)
+        hn::Store(columns[k], D(), to + (x + k) * kEdge + row);
+    }
+  }
+}
 
 }  // namespace cubelet::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -5,7 +5,8 @@ namespace cubelet::cuda {
 namespace {
 
 template <class Policy>
-CUBELET_TEAM_KERNEL void decode_blocks(Launch launch, const BlockCode* codes, const std::byte* pieces) {
+CUBELET_TEAM_KERNEL void decode_blocks(Launch launch, const BlockCode* codes,
+                                       const std::byte* pieces) {
   Team<Policy> team;
   team.template each_job<false>(
       launch, [&](int index, const BlockJob& job, const ValueMap& map, const auto* bases) {
@@ -16,7 +17,8 @@ CUBELET_TEAM_KERNEL void decode_blocks(Launch launch, const BlockCode* codes, co
 }  // namespace
 
 cudaError_t launch_decode(const Launch& launch, const BlockCode* codes, const std::byte* pieces) {
-  return launch_team(launch, []<class Policy>(Policy) { return decode_blocks<Policy>; }, codes, pieces);
+  return launch_team(
+      launch, []<class Policy>(Policy) { return decode_blocks<Policy>; }, codes, pieces);
 }
 
 }  // namespace cubelet::cuda

@@ -41,7 +41,8 @@ class CudaDevice final : public Device {
 };
 
 bool is_driver_loaded() {
-  const std::unique_ptr<void, Release<dlclose>> driver(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
+  const std::unique_ptr<void, Release<dlclose>> driver(
+      dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
   return driver != nullptr;
 }
 
@@ -60,7 +61,8 @@ void require_device(int index) {
     refuse(cudaGetErrorString(status));
   }
   if (index < 0 || index >= count) {
-    refuse("there is no GPU " + std::to_string(index) + "; this machine shows " + std::to_string(count));
+    refuse("there is no GPU " + std::to_string(index) + "; this machine shows " +
+           std::to_string(count));
   }
 }
 
@@ -74,8 +76,8 @@ Card start_card(int index, const Options& options) {
       refuse(std::string("this cubelet was not built for the ") + properties.name);
     }
     return {properties.name, index, properties.multiProcessorCount,
-                    !options.small_shared_memory &&
-                        properties.sharedMemPerBlockOptin >= shared_bytes(Housing::kSharedFloat)};
+            !options.small_shared_memory &&
+                properties.sharedMemPerBlockOptin >= shared_bytes(Housing::kSharedFloat)};
   } catch (const Error& error) {
     refuse(error.what());
   }

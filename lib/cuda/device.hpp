@@ -25,7 +25,6 @@ struct Options {
 // Starts CUDA (about 0.25 s). Throws Error (kNoDevice) with the reason why it cannot.
 std::unique_ptr<Device> open_device(int index, const Options& options = {});
 
-
 // The stages under that device's coders, for tests that compare them one by one.
 std::unique_ptr<BlockEngine> make_engine(int index, const Options& options = {});
 

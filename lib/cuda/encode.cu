@@ -18,7 +18,8 @@ CUBELET_TEAM_KERNEL void encode_blocks(Launch launch, BlockCode* codes, DeviceAr
 }  // namespace
 
 cudaError_t launch_encode(const Launch& launch, BlockCode* codes, DeviceArena arena) {
-  return launch_team(launch, []<class Policy>(Policy) { return encode_blocks<Policy>; }, codes, arena);
+  return launch_team(
+      launch, []<class Policy>(Policy) { return encode_blocks<Policy>; }, codes, arena);
 }
 
 }  // namespace cubelet::cuda

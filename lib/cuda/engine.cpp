@@ -32,7 +32,8 @@ std::tuple<const T*...> Engine::upload(std::span<const T>... arrays) {
   const auto place = [&]<class Item>(std::span<const Item> array) -> const Item* {
     if (array.empty()) return nullptr;
     std::memcpy(host + offset, array.data(), array.size_bytes());
-    return reinterpret_cast<const Item*>(device + std::exchange(offset, offset + aligned(array.size_bytes())));
+    return reinterpret_cast<const Item*>(
+        device + std::exchange(offset, offset + aligned(array.size_bytes())));
   };
   const std::tuple<const T*...> places{place(arrays)...};
   check(cudaMemcpyAsync(device, host, total, cudaMemcpyHostToDevice, stream_.get()));
@@ -149,10 +150,9 @@ void Engine::queue_copy(const View& from, const View& to) {
   const auto copy_rows = [&](int z, int64_t width, int64_t View::*pitch, int rows) {
     const std::byte* source = from.window({z, 0, 0}, {}).data;
     std::byte* target = to.window({z, 0, 0}, {}).data;
-    if (rows > 1 && 
-        both([&](const View& v) { return bytes(v.*pitch) <= kMaxPitch; })) {
-      check(cudaMemcpy2DAsync(target, bytes(to.*pitch), source, bytes(from.*pitch), bytes(width), rows,
-                              cudaMemcpyDefault, stream_.get()));
+    if (rows > 1 && both([&](const View& v) { return bytes(v.*pitch) <= kMaxPitch; })) {
+      check(cudaMemcpy2DAsync(target, bytes(to.*pitch), source, bytes(from.*pitch), bytes(width),
+                              rows, cudaMemcpyDefault, stream_.get()));
       return;
     }
     for (int row = 0; row < rows; ++row) {

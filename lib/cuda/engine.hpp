@@ -18,10 +18,12 @@ class Engine final : public BlockEngine {
  public:
   explicit Engine(const Card& card);
 
-  std::span<const BlockSurvey> survey(std::span<const View> blocks, const MissingRule& rule) override;
+  std::span<const BlockSurvey> survey(std::span<const View> blocks,
+                                      const MissingRule& rule) override;
   std::span<const KeyRange> keys_between(std::span<const View> blocks, const MissingRule& rule,
                                          KeyRange outer) override;
-  std::span<const Gram> sample(const Batch& batch, std::span<const int> targets, int gram_count) override;
+  std::span<const Gram> sample(const Batch& batch, std::span<const int> targets,
+                               int gram_count) override;
   CodedBlocks encode(const Batch& batch) override;
   void decode(const Batch& batch, std::span<const BlockCode> codes, ByteSpan pieces) override;
   std::span<std::byte> staging(size_t size_bytes) override;

@@ -19,7 +19,6 @@ template <int kWarpCount>
 struct Loops {
   static constexpr int kWarps = kWarpCount;
   static constexpr int kThreads = 32 * kWarps;
-  
 
   CUBELET_DEVICE static int thread() { return static_cast<int>(threadIdx.x); }
   CUBELET_DEVICE static int lane() { return thread() & 31; }
@@ -88,18 +87,6 @@ struct Loops {
       second[lane() * kEdge + y] = twos & inside;
     });
   }
-  template <int kAxis, class Carry, class Step>
-  CUBELET_DEVICE static void along(Shape shape, Carry first, Step step) {
-    rows(kAxis == 0 ? shape.y : shape.z, [&](int a) {
-      const int b = lane();
-      if (b >= (kAxis == 2 ? shape.y : shape.x)) return;
-      Carry carry = first;
-      for (int i = 0; i < shape[kAxis]; ++i) {
-        carry = kAxis == 0 ? step(i, a, b, carry)
-                           : (kAxis == 1 ? step(a, i, b, carry) : step(a, b, i, carry));
-      }
-    });
-  }
 
   CUBELET_DEVICE static int row_sum(int value) {
     return cg::reduce(warp_group(), value, cg::plus<int>());
@@ -152,7 +139,9 @@ struct Loops {
   }
 
  private:
-  CUBELET_DEVICE static auto warp_group() { return cg::tiled_partition<32>(cg::this_thread_block()); }
+  CUBELET_DEVICE static auto warp_group() {
+    return cg::tiled_partition<32>(cg::this_thread_block());
+  }
 
   CUBELET_DEVICE static uint64_t* slot_memory() {
     __shared__ uint64_t memory[32];

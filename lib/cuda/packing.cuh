@@ -57,7 +57,8 @@ class Places {
  public:
   CUBELET_DEVICE Places(const Cell<Tile>& cell, uint32_t signs, uint32_t escapes)
       : stream_(cell.packing.stream) {
-    const uint64_t bytes = uint64_t{1} * cell.packing.symbol_bytes(cell.count) << (stream_ % 4 * 16);
+    const uint64_t bytes = uint64_t{1} * cell.packing.symbol_bytes(cell.count)
+                           << (stream_ % 4 * 16);
     streams_[0] = Tile::template prefix<uint64_t>(stream_ < 4 ? bytes : 0);
     streams_[1] = Tile::template prefix<uint64_t>(stream_ < 4 ? 0 : bytes);
     others_ = Tile::template prefix<uint64_t>(
@@ -69,7 +70,9 @@ class Places {
   }
   [[nodiscard]] CUBELET_DEVICE int sign_start() const { return field(others_.before, 0); }
   [[nodiscard]] CUBELET_DEVICE int escape_start() const { return field(others_.before, 1); }
-  [[nodiscard]] CUBELET_DEVICE int low_start() const { return static_cast<int>(others_.before >> 32); }
+  [[nodiscard]] CUBELET_DEVICE int low_start() const {
+    return static_cast<int>(others_.before >> 32);
+  }
 
   [[nodiscard]] CUBELET_DEVICE int size_bytes(int piece) const {
     if (piece < kClassStreams) return field(streams_[piece / 4].total, piece % 4);
@@ -92,7 +95,8 @@ template <class Tile>
 CUBELET_DEVICE Extent allocate_extent(uint64_t size_bytes) {
   auto& shared = Tile::shared();
   Tile::once([&] {
-    shared.allocated = {atomicAdd(shared.arena.used, divide_up<uint64_t>(size_bytes, 8) * 8), size_bytes};
+    shared.allocated = {atomicAdd(shared.arena.used, divide_up<uint64_t>(size_bytes, 8) * 8),
+                        size_bytes};
   });
   const Extent extent = shared.allocated;
   Tile::wait();
@@ -129,7 +133,8 @@ class ByteSink {
 
 CUBELET_DEVICE uint32_t field_at(const std::byte* bytes, int index, int width) {
   const int bit = index * width;
-  return __ldg(reinterpret_cast<const uint8_t*>(bytes) + (bit >> 3)) >> (bit & 7) & ((1U << width) - 1);
+  return __ldg(reinterpret_cast<const uint8_t*>(bytes) + (bit >> 3)) >> (bit & 7) &
+         ((1U << width) - 1);
 }
 
 // Leaves the pieces' extents in shared().packed.
@@ -141,7 +146,8 @@ __device__ __noinline__ void pack_cells(Shape shape) {
   const Packing packing = cell.packing;
   const auto number_of = [=](Real slot) -> Word {
     const auto code = as_code(slot);
-    return packing.dense() ? zigzag(code) >> packing.shift : (code < 0 ? 0 - static_cast<Word>(code) : code);
+    return packing.dense() ? zigzag(code) >> packing.shift
+                           : (code < 0 ? 0 - static_cast<Word>(code) : code);
   };
   uint64_t signs = 0;
   uint32_t sign_count = 0;
@@ -166,17 +172,21 @@ __device__ __noinline__ void pack_cells(Shape shape) {
   int size_bytes = 0;
   CUBELET_UNROLL
   for (int piece = 0; piece < kCorrectionPiece; ++piece) {
-    if (piece == Tile::thread()) own = {uint64_t{1} * size_bytes, uint64_t{1} * places.size_bytes(piece)};
+    if (piece == Tile::thread())
+      own = {uint64_t{1} * size_bytes, uint64_t{1} * places.size_bytes(piece)};
     size_bytes += divide_up(places.size_bytes(piece), 8) * 8;
   }
   const Extent all = allocate_extent<Tile>(size_bytes);
   Extent* packed = Tile::shared().packed;
-  Tile::items(kCorrectionPiece, [&](int piece) { packed[piece] = {all.start + own.start, own.size_bytes}; });
+  Tile::items(kCorrectionPiece, [&](int piece) {
+    packed[piece] = {all.start + own.start, own.size_bytes};
+  });
   if (extent_address<Tile>(all) == nullptr) return;
 
   std::byte* arena = Tile::shared().arena.memory;
   ByteSink symbols(arena + packed[packing.stream].start + places.symbol_start());
-  Word* escape = reinterpret_cast<Word*>(arena + packed[kEscapePiece].start) + places.escape_start();
+  Word* escape =
+      reinterpret_cast<Word*>(arena + packed[kEscapePiece].start) + places.escape_start();
   cell.each([&](int, Real slot) {
     const Word number = number_of(slot);
     symbols.put(static_cast<uint32_t>(lesser<Word>(number, packing.top())), packing.width);
@@ -189,11 +199,13 @@ __device__ __noinline__ void pack_cells(Shape shape) {
     low.end_byte();
   }
   auto* sign_piece = reinterpret_cast<uint32_t*>(arena + packed[kSignPiece].start);
-  Tile::items(divide_up(places.size_bytes(kSignPiece), 4), [=](int i) { sign_piece[i] = sign_words[i]; });
+  Tile::items(divide_up(places.size_bytes(kSignPiece), 4),
+              [=](int i) { sign_piece[i] = sign_words[i]; });
 }
 
 template <class Tile>
-__device__ __noinline__ void unpack_cells(Shape shape, const BlockCode& code, const std::byte* arena) {
+__device__ __noinline__ void unpack_cells(Shape shape, const BlockCode& code,
+                                          const std::byte* arena) {
   using Real = typename Tile::Real;
   using Word = WordFor<Real>;
   Tile tile;
@@ -212,7 +224,8 @@ __device__ __noinline__ void unpack_cells(Shape shape, const BlockCode& code, co
 
   int sign = static_cast<int>(before & 0xffff);
   const std::byte* signs = arena + code.pieces[kSignPiece].start;
-  const Word* escape = reinterpret_cast<const Word*>(arena + code.pieces[kEscapePiece].start) + (before >> 16);
+  const Word* escape =
+      reinterpret_cast<const Word*>(arena + code.pieces[kEscapePiece].start) + (before >> 16);
   const std::byte* low = arena + code.pieces[kLowPiece].start + places.low_start();
   const int plane_bytes = divide_up(cell.count, 8);
   cell.each([&](int i, Real& slot) {

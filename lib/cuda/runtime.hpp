@@ -72,7 +72,8 @@ class Buffer {
   std::byte* reserve(size_t size_bytes) {
     if (size_bytes <= capacity_) return data();
     constexpr size_t kStep = size_t{1} << 20;
-    const size_t capacity = (std::max(size_bytes, capacity_ + capacity_ / 2) + kStep - 1) / kStep * kStep;
+    const size_t capacity =
+        (std::max(size_bytes, capacity_ + capacity_ / 2) + kStep - 1) / kStep * kStep;
     memory_.reset();
     capacity_ = 0;
     void* memory = nullptr;

@@ -19,24 +19,29 @@ __global__ void add_parts(const GramParts* parts, const int* targets, int count,
   const unsigned i = threadIdx.y;
   const unsigned j = threadIdx.x;
   double product = 0;
+  double lines = 0;
   double noise = 0;
   for (int k = 0; k < count; ++k) {
     if (targets[k] != static_cast<int>(blockIdx.x)) continue;
     for (const auto& group : parts[k].products) product += group[i][j];
+    lines += parts[k].lines;
     noise += parts[k].noise;
   }
   grams[blockIdx.x].products[i][j] = j <= i ? product : 0;
-  if (i == 0 && j == 0) grams[blockIdx.x].noise = noise;
+  if (i > 0 || j > 0) return;
+  grams[blockIdx.x].lines = lines;
+  grams[blockIdx.x].noise = noise;
 }
 
 }  // namespace
 
 cudaError_t launch_sample(const Launch& launch, GramParts* parts, const int* targets, Gram* grams,
                           int gram_count) {
-  const cudaError_t status =
-      launch_team(launch, []<class Policy>(Policy) { return sample_blocks<Policy>; }, parts);
+  const cudaError_t status = launch_team(
+      launch, []<class Policy>(Policy) { return sample_blocks<Policy>; }, parts);
   if (status != cudaSuccess) return status;
-  add_parts<<<gram_count, dim3(kEdge, kEdge), 0, launch.stream>>>(parts, targets, 3 * launch.job_count, grams);
+  add_parts<<<gram_count, dim3(kEdge, kEdge), 0, launch.stream>>>(parts, targets,
+                                                                  3 * launch.job_count, grams);
   return cudaGetLastError();
 }
 

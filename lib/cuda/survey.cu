@@ -7,7 +7,8 @@ namespace {
 
 using Surveyors = Loops<16>;
 
-__global__ __launch_bounds__(Surveyors::kThreads) void survey_blocks(const View* blocks, MissingRule rule,
+__global__ __launch_bounds__(Surveyors::kThreads) void survey_blocks(const View* blocks,
+                                                                     MissingRule rule,
                                                                      BlockSurvey* surveys) {
   Surveyors team;
   const View block = blocks[blockIdx.x];
@@ -15,8 +16,10 @@ __global__ __launch_bounds__(Surveyors::kThreads) void survey_blocks(const View*
   if (team.thread() == 0) surveys[blockIdx.x] = survey;
 }
 
-__global__ __launch_bounds__(Surveyors::kThreads) void find_keys_between(const View* blocks, MissingRule rule,
-                                                                         KeyRange outer, KeyRange* ranges) {
+__global__ __launch_bounds__(Surveyors::kThreads) void find_keys_between(const View* blocks,
+                                                                         MissingRule rule,
+                                                                         KeyRange outer,
+                                                                         KeyRange* ranges) {
   Surveyors team;
   const View block = blocks[blockIdx.x];
   const KeyRange range = keys_between(team, block, rule, outer);

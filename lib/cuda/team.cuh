@@ -18,7 +18,7 @@ struct Team : Tile<Policy> {
   }
   template <bool kInverse>
   CUBELET_DEVICE static void tensor(Shape shape, Shape used, BlockBases<Real> bases) {
-    const auto matrix = [&](int axis) { return kInverse ? bases[axis].rows[0] : bases[axis].columns[0]; };
+    const auto matrix = [&](int axis) { return bases.template matrix<kInverse>(axis); };
     tensor_transform<Base>(shape, used, matrix(0), matrix(1), matrix(2));
   }
   CUBELET_DEVICE static void gram(int axis, const float* weights, GramParts& parts) {
@@ -29,7 +29,9 @@ struct Team : Tile<Policy> {
   CUBELET_DEVICE static void set_aside() {}
   CUBELET_DEVICE static bool take_back() { return false; }
 
-  CUBELET_DEVICE static Extent allocate(uint64_t size_bytes) { return allocate_extent<Base>(size_bytes); }
+  CUBELET_DEVICE static Extent allocate(uint64_t size_bytes) {
+    return allocate_extent<Base>(size_bytes);
+  }
   CUBELET_DEVICE static std::byte* address(Extent extent) { return extent_address<Base>(extent); }
   CUBELET_DEVICE static void pack(Shape shape) { pack_cells<Base>(shape); }
   CUBELET_DEVICE static Extent packed(int piece) { return Base::shared().packed[piece]; }
@@ -42,7 +44,7 @@ struct Team : Tile<Policy> {
   // while the block before is worked on.
   template <bool kReadsValues, class Body>
   CUBELET_DEVICE static void each_job(const Launch& launch, Body body) {
-    #if __CUDA_ARCH__ < 800
+#if __CUDA_ARCH__ < 800
     if (Base::kInShared) __trap();  // no such card holds a tile, so its code is left out
 #endif
     auto& shared = Base::shared();
@@ -70,7 +72,11 @@ struct Team : Tile<Policy> {
   CUBELET_DEVICE static void prefetch(const View& values) {
     for (int z = Base::warp(); z < values.shape.z; z += Base::kWarps) {
       if (Base::lane() >= values.shape.y) return;
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(values.window({z, Base::lane(), 0}, {}).data));
+      const std::byte* row = values.window({z, Base::lane(), 0}, {}).data;
+      constexpr int kSectorBytes = 32;
+      for (int at = 0; at < values.shape.x * size_of(values.type); at += kSectorBytes) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(row + at));
+      }
     }
   }
 };
@@ -84,7 +90,8 @@ cudaError_t launch_team(const Launch& launch, KernelFor kernel_for, Arguments...
     const cudaError_t status =
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes);
     if (status != cudaSuccess) return status;
-    kernel<<<launch.thread_blocks, 32 * Policy::kWarps, kSharedBytes, launch.stream>>>(launch, arguments...);
+    kernel<<<launch.thread_blocks, 32 * Policy::kWarps, kSharedBytes, launch.stream>>>(
+        launch, arguments...);
     return cudaGetLastError();
   });
 }

@@ -68,6 +68,24 @@ struct Tile : Loops<Policy::kWarps> {
   CUBELET_DEVICE static Real* stash() { return scratch_tile(0); }
   CUBELET_DEVICE static Real* spare() { return scratch_tile(1); }
 
+  // Lane b of warp a walks line (a, b).
+  template <int kAxis, class Word, int kWords, class Step>
+  CUBELET_DEVICE static void along(Shape shape, Step step) {
+    const uint32_t* mask = notes().mask;
+    Base::rows(kAxis == 0 ? shape.y : shape.z, [&](int a) {
+      const int b = Base::lane();
+      Real* line = tile() + line_start<Layout>(kAxis, a, b);
+      Word state[kWords] = {};
+#pragma unroll 2
+      for (int i = 0; i < shape[kAxis]; ++i) {
+        const bool missing = kAxis == 0
+                                 ? is_set(mask, i, a, b)
+                                 : (kAxis == 1 ? is_set(mask, a, i, b) : is_set(mask, a, b, i));
+        step(line[i * Layout::pitch(kAxis)], missing, state);
+      }
+    });
+  }
+
   // Gives each of the first `count` planes to one warp, in shared memory and with a row pitch of
   // 33. Where the tile is not there already, planes pass through in groups.
   template <class Body>

@@ -27,7 +27,8 @@ size_t scratch_bytes(Housing housing) {
 }
 
 cudaError_t launch_transform(const Launch& launch, Stage stage, const View* outputs) {
-  return launch_team(launch, []<class Policy>(Policy) { return transform_blocks<Policy>; }, stage, outputs);
+  return launch_team(
+      launch, []<class Policy>(Policy) { return transform_blocks<Policy>; }, stage, outputs);
 }
 
 }  // namespace cubelet::cuda

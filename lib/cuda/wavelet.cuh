@@ -55,7 +55,8 @@ CUBELET_DEVICE void lift_level(Shape corner) {
   };
   const auto lift_z = [=] {
     Tile::rows(corner.y, [=](int y) {
-      lift(Tile::tile() + Tile::Layout::at(0, y, lane), Tile::Layout::kPlanePitch, corner.z, corner.x);
+      lift(Tile::tile() + Tile::Layout::at(0, y, lane), Tile::Layout::kPlanePitch, corner.z,
+           corner.x);
     });
   };
   if (kInverse) lift_z();

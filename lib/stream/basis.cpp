@@ -62,7 +62,7 @@ void build_basis(int order, const Rotation& rotation, Basis<Real>& basis) {
     for (int i = 0; i < kEdge; ++i) {
       // Dust would slow a CPU down with subnormal products.
       const double value = absolute(rows[k][i]) < 0x1p-40 ? 0 : rows[k][i];
-      basis.rows[k][i] = basis.columns[i][k] = static_cast<Real>(value);
+      basis.synthesis[k][i] = basis.analysis[i][k] = static_cast<Real>(value);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "stream/body.hpp"
 
 #include "stream/cell_streams.hpp"
+#include "stream/class_lists.hpp"
 #include "stream/fixes.hpp"
 #include "stream/planes.hpp"
 
@@ -9,10 +10,12 @@ namespace {
 
 constexpr int kWideFlag = 1;
 constexpr int kUnitFlag = 2;
+constexpr int kClassListsFlag = 4;
 constexpr int kMaxLogBase = 1100;
 
 void put_map(Bytes& out, const ValueMap& map) {
-  put_byte(out, (map.wide ? kWideFlag : 0) | (map.unit > 0 ? kUnitFlag : 0));
+  put_byte(out, (map.wide ? kWideFlag : 0) | (map.unit > 0 ? kUnitFlag : 0) |
+                    (map.fast ? kClassListsFlag : 0));
   if (map.unit == 0) return;
   put_fixed(out, same_bits<uint64_t>(map.unit), 8);
   put_fixed(out, map.lowest, size_of(map.type));
@@ -25,8 +28,9 @@ ValueMap get_map(ByteReader& in, const BrickHeader& header) {
   map.type = header.type;
   map.promise = header.promise;
   const int flags = in.byte();
-  require(flags <= (kWideFlag | kUnitFlag), "it has unknown flags");
+  require(flags <= (kWideFlag | kUnitFlag | kClassListsFlag), "it has unknown flags");
   map.wide = (flags & kWideFlag) != 0;
+  map.fast = (flags & kClassListsFlag) != 0;
   if ((flags & kUnitFlag) == 0) return map;
   map.unit = same_bits<double>(in.fixed(8));
   map.lowest = in.fixed(size_of(map.type));
@@ -65,6 +69,7 @@ void BodyWriter::put(Bytes& out, const BlockGrid& grid, BrickCode& code, const s
   put_bytes(out, side_info);
   if (all_constant) return;
 
+  if (code.map.fast) put_class_lists(out, code.blocks, sections_);
   put_cell_streams(out, code.blocks, pieces, code.map.wide, sections_, scratch_);
   FixWriter fixes;
   for (int64_t i = 0; i < grid.count(); ++i) {
@@ -81,6 +86,7 @@ void BodyReader::get(OpenBrick& brick, BrickCode& code, Arena& pieces) {
   ByteReader& in = brick.rest;
   get_outline(brick, grid, code);
   if (!is_all_constant(code.blocks)) {
+    if (code.map.fast) get_class_lists(in, grid, code.blocks, code.map.wide, sections_, scratch_);
     get_cell_streams(in, grid, code.blocks, pieces, code.map.wide, sections_, scratch_);
     scratch_.shrink_to(0);
     FixReader fixes(in, brick.header.shape.count(), sections_, scratch_);

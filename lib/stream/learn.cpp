@@ -22,7 +22,7 @@ int precision_for(const Line& variances, int first, double line_count) {
   }
   const double bits = precise_log2(line_count * contrast / (3 * (order - first - 1))) / 2;
   return static_cast<int>(
-      std::clamp(nearest(bits + TU(30, 0.5)), 0.0, 1.0 * kMaxReflectionPrecision));
+      std::clamp(nearest(bits + TU(30, 0)), 0.0, 1.0 * kMaxReflectionPrecision));
 }
 
 // The reflection that takes row `first` of `rows` to `wanted`, as far as later rows allow.
@@ -56,8 +56,7 @@ Rotation learn_rotation(const Gram& gram, int order, double scale) {
   for (int i = 0; i < order; ++i) {
     for (int j = 0; j < order; ++j) products(i, j) = gram.products[std::max(i, j)][std::min(i, j)];
   }
-  // Each line that is not quiet was scaled to add 1 to the mean of these.
-  const double line_count = products.diagonal().tail(order - 1).mean();
+  const double line_count = gram.lines;
   if (!(line_count > 1) || !products.allFinite()) return {};
   const double floor = gram.noise * TU(31, 0.1) + 1e-12 * products.trace();
   const Eigen::SelfAdjointEigenSolver<Square> solver(products);
@@ -88,7 +87,7 @@ Rotation learn_rotation(const Gram& gram, int order, double scale) {
   // Every angle that was fitted gains this much on the sample by chance, and nothing elsewhere.
   const double chance_bits = TU(32, 1.44) * order * (order - 1) / 2;
   gain_bits += (scale - 1) * (gain_bits - chance_bits);
-  return gain_bits * TU(33, 3) > cost_bits ? rotation : Rotation{};
+  return gain_bits * TU(33, 1.5) > cost_bits ? rotation : Rotation{};
 }
 
 }  // namespace cubelet

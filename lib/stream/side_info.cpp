@@ -24,6 +24,10 @@ class SideInfo {
   }
 
  private:
+  struct TapModel {
+    BitModel none, plain;
+    TreeModel<6> sum, second;
+  };
   struct Pattern {
     BitModel changes;
     uint64_t last = 0;
@@ -50,7 +54,8 @@ class SideInfo {
     }
     code_parameters(header);
     const int family = header.mode == Mode::kBasis ? 0 : (header.mode == Mode::kDifference ? 2 : 1);
-    classes_.code(coder_, shape, family, class_limit(map_.wide ? 64 : 32), block.classes);
+    if (!map_.fast)
+      classes_.code(coder_, shape, family, class_limit(map_.wide ? 64 : 32), block.classes);
     if (!header.exact) {
       code_count(correction_counts_[family != 2 && header.mode != Mode::kInterpolate], shape,
                  sizeof(Correction), block.pieces[kCorrectionPiece]);
@@ -60,7 +65,7 @@ class SideInfo {
 
   void code_parameters(BlockHeader& header) {
     if (header.mode == Mode::kDifference) {
-      header.axes = static_cast<uint8_t>(axes_.code(coder_, header.axes));
+      for (int axis = 0; axis < 3; ++axis) code_taps(taps_[axis], header.taps[axis]);
       header.exact = coder_.bit(exact_, header.exact);
     } else if (header.mode != Mode::kInterpolate) {
       header.step = static_cast<uint8_t>(steps_.code(coder_, header.step));
@@ -80,6 +85,17 @@ class SideInfo {
     const uint64_t change = zigzag(static_cast<int64_t>(header.level - level));
     level += unzigzag(levels_.code(coder_, change));
     header.level = static_cast<int64_t>(level);
+  }
+
+  void code_taps(TapModel& model, Taps& taps) {
+    if (coder_.bit(model.none, taps.is_none())) return;
+    if (coder_.bit(model.plain, taps.is_plain())) {
+      taps = {Taps::kOne, 0};
+      return;
+    }
+    const int sum = model.sum.code(coder_, taps.last + taps.second + Taps::kLimit) - Taps::kLimit;
+    const int second = model.second.code(coder_, taps.second + Taps::kLimit) - Taps::kLimit;
+    taps = {static_cast<int8_t>(sum - second), static_cast<int8_t>(second)};
   }
 
   void code_count(NumberModel<5>& model, Shape shape, size_t entry_bytes, Extent& list) {
@@ -130,7 +146,8 @@ class SideInfo {
   bool last_constant_ = false;
   uint64_t last_level_[2] = {};
   Pattern constants_, missing_;
-  TreeModel<3> modes_[2], axes_;
+  TreeModel<3> modes_[2];
+  TapModel taps_[3];
   TreeModel<5> steps_;
   TreeModel<6> shifts_;
   BitModel exact_, masked_, signs_, learned_, reflects_;

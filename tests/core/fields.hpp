@@ -42,7 +42,8 @@ inline Volume patchwork(Type type, Shape shape) {
     const auto y = static_cast<int>(i / shape.x % shape.y);
     const auto x = static_cast<int>(i % shape.x);
     const double noise = static_cast<double>(random() % 1000) / 1000;
-    const double r2 = (z % 32 - 9) * (z % 32 - 9) + (y % 32 - 20) * (y % 32 - 20) + (x % 32 - 7) * (x % 32 - 7);
+    const double r2 =
+        (z % 32 - 9) * (z % 32 - 9) + (y % 32 - 20) * (y % 32 - 20) + (x % 32 - 7) * (x % 32 - 7);
     const double regions[] = {60 + 50 * std::sin(0.9 * x + 0.4 * y) * std::cos(0.7 * z + 0.2 * x),
                               5 + 110 * std::exp(-r2 / 9),
                               20.0 * (x > 40) + 30.0 * (y % 32 > 11) + 25.0 * (z % 7 == 0),
@@ -74,7 +75,9 @@ inline Case with_gaps(Case base, double fill) {
       volume.set_bits(i, base.settings.fills.bits[0]);
     }
     if (is_float(volume.type) && i % 997 == 0) {
-      volume.set_bits(i, with_storage(volume.type, [=]<class S>(S) -> uint64_t { return S::kExponent + i % 3; }));
+      volume.set_bits(i, with_storage(volume.type, [=]<class S>(S) -> uint64_t {
+                        return S::kExponent + i % 3;
+                      }));
     }
   }
   return base;
@@ -95,9 +98,11 @@ inline std::vector<Case> codec_cases() {
   cases.push_back(make_case("pointwise integers", Type::kI16, kSmall, Promise::kPointwise, 0.2));
   cases.push_back(make_case("one plane", Type::kF32, {1, 33, 70}, Promise::kAbsolute, 0.1));
   cases.push_back(make_case("two columns", Type::kF32, {35, 67, 2}, Promise::kAbsolute, 0.1));
-  cases.push_back(with_gaps(make_case("floats", Type::kF32, kSmall, Promise::kAbsolute, 0.1), 1e20));
+  cases.push_back(
+      with_gaps(make_case("floats", Type::kF32, kSmall, Promise::kAbsolute, 0.1), 1e20));
   cases.push_back(with_gaps(make_case("bytes", Type::kU8, kSmall, Promise::kAbsolute, 2), 60));
-  cases.push_back(with_gaps(make_case("lossless", Type::kF64, kSmall, Promise::kLossless, 0), -999));
+  cases.push_back(
+      with_gaps(make_case("lossless", Type::kF64, kSmall, Promise::kLossless, 0), -999));
   for (int number = 0; number < kTypeCount; ++number) {
     const auto type = static_cast<Type>(number);
     const std::string name = "type " + std::to_string(number);
@@ -111,7 +116,9 @@ inline std::vector<Case> codec_cases() {
 class Placed {
  public:
   Placed(Device& device, Volume volume)
-      : coder_(device.make_coder()), host_(std::move(volume)), memory_(device.allocate(host_.bytes.size())) {
+      : coder_(device.make_coder()),
+        host_(std::move(volume)),
+        memory_(device.allocate(host_.bytes.size())) {
     coder_->copy(host_.view(), view());
   }
 

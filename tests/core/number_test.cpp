@@ -12,7 +12,8 @@ constexpr uint32_t kLargestHalf = 0x7bff;
 TEST(Half, EveryFiniteValueHasItsDefinedNumberAndComesBack) {
   for (uint32_t size = 0; size <= kLargestHalf; ++size) {
     const int exponent = static_cast<int>(size >> 10);
-    const double wanted = std::ldexp((size & 1023) + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+    const double wanted =
+        std::ldexp((size & 1023) + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
     ASSERT_EQ(half_to_float(size), wanted);
     ASSERT_EQ(float_to_half(half_to_float(size | 0x8000)), size | 0x8000);
   }

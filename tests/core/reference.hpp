@@ -46,7 +46,8 @@ inline Line cosine_transform(const Line& line) {
 }
 
 // Along each axis of a corner of one block.
-inline void transform_corner(Line& block, Shape shape, Shape corner, Line (*transform)(const Line&)) {
+inline void transform_corner(Line& block, Shape shape, Shape corner,
+                             Line (*transform)(const Line&)) {
   const std::array<int, 3> pitch{shape.y * shape.x, shape.x, 1};
   for (int axis = 0; axis < 3; ++axis) {
     const int p = (axis + 1) % 3;
@@ -87,7 +88,8 @@ inline Volume run_stage(Device& device, Stage stage, const Volume& input) {
 
 inline Line numbers_of(const Volume& volume) {
   Line numbers(volume.shape.count());
-  for (int64_t i = 0; i < volume.shape.count(); ++i) numbers[i] = to_double(volume.type, volume.bits(i));
+  for (int64_t i = 0; i < volume.shape.count(); ++i)
+    numbers[i] = to_double(volume.type, volume.bits(i));
   return numbers;
 }
 
@@ -108,12 +110,14 @@ inline void expect_matches_reference(Device& device, Stage forward, Stage invers
   for (const Type type : {Type::kF32, Type::kF64}) {
     const double tolerance = type == Type::kF32 ? 3e-6 : 1e-12;
     for (const Shape shape : kBlockShapes) {
-      SCOPED_TRACE(testing::Message() << size_of(type) << " bytes, " << shape.z << "x" << shape.y << "x" << shape.x);
+      SCOPED_TRACE(testing::Message()
+                   << size_of(type) << " bytes, " << shape.z << "x" << shape.y << "x" << shape.x);
       const Volume input = random_volume(type, shape);
       const Volume output = run_stage(device, forward, input);
       const Line wanted = reference_transform(numbers_of(input), shape, forward == Stage::kWavelet);
       EXPECT_LT(relative_error(numbers_of(output), wanted), tolerance);
-      EXPECT_LT(relative_error(numbers_of(run_stage(device, inverse, output)), numbers_of(input)), tolerance);
+      EXPECT_LT(relative_error(numbers_of(run_stage(device, inverse, output)), numbers_of(input)),
+                tolerance);
     }
   }
 }

@@ -33,11 +33,13 @@ double expect_promise_kept(const Case& test, const Volume& decoded) {
     const uint64_t after = decoded.bits(i);
     if (before == after) continue;
     const auto missing = [&](uint64_t bits) {
-      return !is_finite(decoded.type, bits) || (settings.fills.count > 0 && bits == settings.fills.bits[0]);
+      return !is_finite(decoded.type, bits) ||
+             (settings.fills.count > 0 && bits == settings.fills.bits[0]);
     };
     const double value = to_double(decoded.type, before);
     const double error = std::abs(to_double(decoded.type, after) - value);
-    const double limit = settings.bound * (settings.promise == Promise::kPointwise ? std::abs(value) : 1);
+    const double limit =
+        settings.bound * (settings.promise == Promise::kPointwise ? std::abs(value) : 1);
     worst = std::max(worst, error);
     if (missing(before) || missing(after) || settings.promise == Promise::kLossless ||
         (settings.promise != Promise::kAverage && error > limit)) {
@@ -104,10 +106,12 @@ TEST_F(Cpu, AFrameIsPaddedAndInTheFilesByteOrder) {
 
 TEST_F(Cpu, ScanFindsTheRunnersUpAndPassesOverMissingValues) {
   Volume volume{Type::kF32, {2, 40, 40}};
-  for (const auto& [index, value] : {std::pair{3, -9.0}, {4, -8.0}, {3100, 1e20}, {3101, 6.0}, {50, 5.0}}) {
+  for (const auto& [index, value] :
+       {std::pair{3, -9.0}, {4, -8.0}, {3100, 1e20}, {3101, 6.0}, {50, 5.0}}) {
     volume.set_bits(index, bits_from(Type::kF32, value));
   }
-  const Extremes found = device_->make_coder()->scan(volume.view(), {1, {bits_from(Type::kF32, 1e20)}});
+  const Extremes found =
+      device_->make_coder()->scan(volume.view(), {1, {bits_from(Type::kF32, 1e20)}});
   EXPECT_EQ(found.present_count, 3199);
   EXPECT_EQ(to_double(Type::kF32, found.lowest), -9);
   EXPECT_EQ(to_double(Type::kF32, found.second_lowest), -8);

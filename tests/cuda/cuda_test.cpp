@@ -23,13 +23,16 @@ Bytes bytes_of(const Fields&... fields) {
 
 class TracedEngine final : public BlockEngine {
  public:
-  TracedEngine(std::unique_ptr<BlockEngine> engine, Trace& trace) : engine_(std::move(engine)), trace_(trace) {}
+  TracedEngine(std::unique_ptr<BlockEngine> engine, Trace& trace)
+      : engine_(std::move(engine)), trace_(trace) {}
 
-  std::span<const BlockSurvey> survey(std::span<const View> blocks, const MissingRule& rule) override {
+  std::span<const BlockSurvey> survey(std::span<const View> blocks,
+                                      const MissingRule& rule) override {
     const auto surveys = engine_->survey(blocks, rule);
     for (const BlockSurvey& s : surveys) {
-      trace_.emplace_back("survey", bytes_of(s.lowest_key, s.highest_key, s.least_magnitude, s.used_bits,
-                                             s.lowest_missing_bits, s.highest_missing_bits, s.missing_count));
+      trace_.emplace_back("survey",
+                          bytes_of(s.lowest_key, s.highest_key, s.least_magnitude, s.used_bits,
+                                   s.lowest_missing_bits, s.highest_missing_bits, s.missing_count));
     }
     return surveys;
   }
@@ -39,7 +42,8 @@ class TracedEngine final : public BlockEngine {
     for (const KeyRange& range : ranges) trace_.emplace_back("runners-up", bytes_of(range));
     return ranges;
   }
-  std::span<const Gram> sample(const Batch& batch, std::span<const int> targets, int count) override {
+  std::span<const Gram> sample(const Batch& batch, std::span<const int> targets,
+                               int count) override {
     const auto grams = engine_->sample(batch, targets, count);
     for (const Gram& gram : grams) trace_.emplace_back("Gram matrix", bytes_of(gram));
     return grams;
@@ -48,11 +52,12 @@ class TracedEngine final : public BlockEngine {
     const CodedBlocks coded = engine_->encode(batch);
     for (const BlockCode& code : coded.codes) {
       const BlockHeader& h = code.header;
-      trace_.emplace_back("choice of mode", bytes_of(h.mode, h.step, h.axes, h.exact, h.level));
+      trace_.emplace_back("choice of mode", bytes_of(h.mode, h.step, h.taps, h.exact, h.level));
       trace_.emplace_back("classes", bytes_of(code.classes));
       for (int piece = 0; piece < kPieceCount; ++piece) {
         const std::byte* first = coded.pieces + code.pieces[piece].start;
-        trace_.emplace_back("piece " + std::to_string(piece), Bytes(first, first + code.pieces[piece].size_bytes));
+        trace_.emplace_back("piece " + std::to_string(piece),
+                            Bytes(first, first + code.pieces[piece].size_bytes));
       }
     }
     return coded;
@@ -102,7 +107,8 @@ TEST_P(Cuda, TensorTransformMatchesTheCosineTransform) {
 TEST_P(Cuda, TransformsGiveTheCpusBitsForFullAndShortBlocks) {
   for (const Type type : {Type::kF32, Type::kF64}) {
     const Volume input = random_volume(type, {33, 49, 63});
-    for (const Stage stage : {Stage::kWavelet, Stage::kInverseWavelet, Stage::kTensor, Stage::kInverseTensor}) {
+    for (const Stage stage :
+         {Stage::kWavelet, Stage::kInverseWavelet, Stage::kTensor, Stage::kInverseTensor}) {
       EXPECT_TRUE(run_stage(*gpu_, stage, input).bytes == run_stage(*cpu_, stage, input).bytes)
           << size_of(type) << " bytes, stage " << static_cast<int>(stage);
     }
@@ -114,8 +120,8 @@ TEST_P(Cuda, EveryStageOfEncodingGivesTheCpusBits) {
     const Trace wanted = trace_encoding(*cpu_, cpu::make_engine(), test);
     const Trace got = trace_encoding(*gpu_, cuda::make_engine(0, {GetParam()}), test);
     const auto first = std::ranges::mismatch(wanted, got).in1;
-    EXPECT_TRUE(first == wanted.end()) << test.name << ": " << first->first << " differs, at step "
-                                       << first - wanted.begin();
+    EXPECT_TRUE(first == wanted.end())
+        << test.name << ": " << first->first << " differs, at step " << first - wanted.begin();
   }
 }
 
@@ -133,13 +139,16 @@ TEST_P(Cuda, ALargeMixedBatchGivesTheCpusBricks) {
   constexpr Shape kBrick{32, 4, 4800};
   const auto bricks_from = [&](Device& device, const Volume& values, Shape brick, double bound) {
     const Placed placed(device, values);
-    const View halves[] = {placed.view().window({}, brick), placed.view().window({brick.z, 0, 0}, brick)};
-    const auto bricks = device.make_coder()->encode(halves, {Promise::kAbsolute, bound, false, {}, {brick}});
+    const View halves[] = {placed.view().window({}, brick),
+                           placed.view().window({brick.z, 0, 0}, brick)};
+    const auto bricks =
+        device.make_coder()->encode(halves, {Promise::kAbsolute, bound, false, {}, {brick}});
     return std::pair{bricks[0].bytes, bricks[1].bytes};
   };
   EXPECT_TRUE(bricks_from(*gpu_, volume, kBrick, 0.01) == bricks_from(*cpu_, volume, kBrick, 0.01));
   const Volume dense = random_volume(Type::kF64, {64, 64, 96});
-  EXPECT_TRUE(bricks_from(*gpu_, dense, {32, 64, 96}, 1e-8) == bricks_from(*cpu_, dense, {32, 64, 96}, 1e-8));
+  EXPECT_TRUE(bricks_from(*gpu_, dense, {32, 64, 96}, 1e-8) ==
+              bricks_from(*cpu_, dense, {32, 64, 96}, 1e-8));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Cuda, testing::Bool(), [](const auto& test) {

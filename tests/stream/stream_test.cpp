@@ -38,15 +38,18 @@ TEST(Basis, StaysOrthogonalHoweverCoarseItsReflections) {
   build_basis(7, rotation, basis);
   for (int pair = 0; pair < 49; ++pair) {
     double product = 0;
-    for (int i = 0; i < kEdge; ++i) product += basis.rows[pair / 7][i] * basis.rows[pair % 7][i];
+    for (int i = 0; i < kEdge; ++i)
+      product += basis.synthesis[pair / 7][i] * basis.synthesis[pair % 7][i];
     EXPECT_NEAR(product, pair / 7 == pair % 7 ? 1 : 0, 1e-14);
   }
 }
 
 Gram gram_with(const std::array<double, 4>& strong_direction) {
   Gram gram{};
+  gram.lines = 1000;
   for (int i = 0; i < 4; ++i) {
-    for (int j = 0; j <= i; ++j) gram.products[i][j] = 1e5 * strong_direction[i] * strong_direction[j];
+    for (int j = 0; j <= i; ++j)
+      gram.products[i][j] = 1e5 * strong_direction[i] * strong_direction[j];
     gram.products[i][i] += 100;
   }
   return gram;
@@ -57,7 +60,8 @@ TEST(Learning, PutsTheStrongestDirectionFirst) {
   Basis<double> basis;
   build_basis(4, learn_rotation(gram_with(direction), 4, 1), basis);
   double along = 0;
-  for (int k = 0; k < 16; ++k) along += direction[k / 4] * dct(4)[k / 4][k % 4] * basis.rows[0][k % 4];
+  for (int k = 0; k < 16; ++k)
+    along += direction[k / 4] * dct(4)[k / 4][k % 4] * basis.synthesis[0][k % 4];
   EXPECT_NEAR(std::abs(along), 1, 1e-5);
 }
 
