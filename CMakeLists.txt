@@ -53,4 +53,13 @@ foreach(part lib/stream lib/cpu lib/cuda lib/api formats app tests)
   endif()
 endforeach()
 
+# Even a sanitized build optimises the loops over every value.
+if(CUBELET_SANITIZE)
+  foreach(hot cubelet_cpu cubelet_stream api_test_support)
+    if(TARGET ${hot})
+      target_compile_options(${hot} PRIVATE -O1)
+    endif()
+  endforeach()
+endif()
+
 include(cmake/Install.cmake)
