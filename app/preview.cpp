@@ -137,7 +137,8 @@ int preview(const Arguments& arguments) {
         add(other, twin_of(entry, other), files[1]);
       });
     }
-    const std::string title = dataset_text(formats::DatasetOutcome(entry));
+    const std::string title = fmt::format("{}  {} {}", entry.name, entry.element->name(),
+                                          formats::shape_text(entry.shape));
     picture.file().write(0, draw_figure(title, std::move(volumes)).to_png());
     picture.commit();
     result.report.lines = {fmt::format("{}: {}, on {}", job.output, title, device_text(work))};
