@@ -42,3 +42,6 @@ add_dependencies(cubelet cubelet_plugin)
 
 install(TARGETS cubelet)
 install(TARGETS cubelet_plugin DESTINATION ${plugin_dir})
+install(FILES ${PROJECT_SOURCE_DIR}/docs/cubelet.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES cubelet.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME cubelet)

@@ -1,6 +1,7 @@
 #include "app/batch.hpp"
 
 #include <filesystem>
+#include <sstream>
 
 #include "app/signals.hpp"
 #include "app/text.hpp"
@@ -15,6 +16,17 @@ struct Tally {
   uint64_t failed = 0;
   uint64_t input_bytes = 0;
   uint64_t output_bytes = 0;
+
+  [[nodiscard]] uint64_t count() const { return done + skipped + failed; }
+  [[nodiscard]] std::string text() const {
+    return fmt::format("{} {} {} {} {}", done, skipped, failed, input_bytes, output_bytes);
+  }
+  static Tally parse(const std::string& text) {
+    Tally tally;
+    std::istringstream(text) >> tally.done >> tally.skipped >> tally.failed >> tally.input_bytes >>
+        tally.output_bytes;
+    return tally;
+  }
 };
 
 formats::Json name_job(const Job& job, const char* status) {
@@ -25,22 +37,20 @@ formats::Json name_job(const Job& job, const char* status) {
 }
 
 std::string summary(const Tally& tally, uint64_t passed_over) {
-  std::string text = fmt::format("{}: {} done, {} skipped, {} failed",
-                                 counted(tally.done + tally.skipped + tally.failed, "file"),
-                                 tally.done, tally.skipped, tally.failed);
+  std::string text =
+      fmt::format("{}: {} done, {} skipped, {} failed", counted(tally.count(), "file"), tally.done,
+                  tally.skipped, tally.failed);
   if (tally.output_bytes > 0) text += "; " + size_change(tally.input_bytes, tally.output_bytes);
   if (passed_over > 0) text += fmt::format("; {} left out", counted(passed_over, "other file"));
   return text;
 }
 
-}  // namespace
-
+// Returns false, having said why, if `action` throws or lists an error.
 bool run_job(Console& console, const Job& job, const FileAction& action, FileResult& result) {
   std::vector<std::string> warnings;
   formats::Json& json = result.report.json = name_job(job, "ok");
   try {
     if (!job.problem.empty()) throw formats::Failure("{}", job.problem);
-    const CrashNotice notice(job.input);
     action(job, console.observer(job.input, warnings), result);
   } catch (const std::bad_alloc&) {
     result.errors.emplace_back("out of memory; try a smaller --memory, or fewer --threads");
@@ -56,10 +66,18 @@ bool run_job(Console& console, const Job& job, const FileAction& action, FileRes
   return result.errors.empty();
 }
 
+}  // namespace
+
 int run_batch(const Arguments& arguments, const JobList& list, const FileAction& action) {
   Console console(arguments);
-  Tally tally;
-  for (const Job& job : list.jobs) {
+  // After a crash, the batch goes on from the file that caused it.
+  const auto state = state_before_crash();
+  Tally tally = Tally::parse(state.value_or(""));
+  for (bool crashed = state.has_value(); tally.count() < list.jobs.size(); crashed = false) {
+    Job job = list.jobs[tally.count()];
+    if (crashed) {
+      job.problem = "the program crashed or stalled on this file, which is probably damaged";
+    }
     std::error_code ignored;
     if (arguments.has("skip-existing") && job.problem.empty() &&
         std::filesystem::is_regular_file(job.output, ignored)) {
@@ -69,6 +87,7 @@ int run_batch(const Arguments& arguments, const JobList& list, const FileAction&
       continue;
     }
     FileResult result;
+    const CrashGuard guard(tally.text());
     ++(run_job(console, job, action, result) ? tally.done : tally.failed);
     tally.input_bytes += result.input_bytes;
     tally.output_bytes += result.output_bytes;

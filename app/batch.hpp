@@ -18,11 +18,7 @@ struct FileResult {
 
 using FileAction = std::function<void(const Job&, const formats::Observer&, FileResult&)>;
 
-// Returns false, having said why, if `action` throws or lists an error. With --json, prints one
-// line either way.
-bool run_job(Console& console, const Job& job, const FileAction& action, FileResult& result);
-
-// Returns the exit status.
+// Returns the exit status. With --json, prints one line for each job, whatever comes of it.
 int run_batch(const Arguments& arguments, const JobList& list, const FileAction& action);
 
 // --skip-existing and --shard

@@ -2,6 +2,7 @@
 
 #include "app/commands.hpp"
 #include "app/difference.hpp"
+#include "app/one_volume.hpp"
 #include "app/options.hpp"
 #include "app/text.hpp"
 #include "formats/examine.hpp"
@@ -117,11 +118,9 @@ class Comparison {
     std::vector<uint64_t> fills;
     formats::within(twin.label(), [&] {
       dataset.guarantee = other_.guarantee(twin);
-      fills = twin.compressed ? other_.fills(twin) : original_.fills(entry);
+      fills = twin.compressed ? fills_with(other_, twin, declared_fills_)
+                              : fills_with(original_, entry, declared_fills_);
     });
-    for (const formats::Real fill : declared_fills_) {
-      if (const auto bits = entry.element->bits_of(fill)) fills.push_back(*bits);
-    }
     // In a sealed file, whatever is not compressed was copied.
     const bool copied = !twin.compressed && seal_state(other_) == formats::SealState::kIntact;
     Tolerance tolerance{copied ? Tolerance::Kind::kSameBits : Tolerance::Kind::kAny};

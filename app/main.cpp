@@ -6,7 +6,7 @@
 
 int main(int argc, char** argv) {
   using namespace cubelet::app;
-  handle_signals();
+  handle_signals(argv);
   try {
     const int status = run_command_line({argv + 1, argv + argc});
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;

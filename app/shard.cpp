@@ -80,7 +80,8 @@ std::vector<bool> Shard::share_of(const std::vector<uint64_t>& sizes) const {
 
 std::string Shard::own_device(const std::string& device) const {
   if (local_index == 0 || (device != "auto" && device != "cuda")) return device;
-  return device == "cuda" ? fmt::format("cuda:{}", local_index) : device;
+  const int gpus = cubelet_gpu_count();
+  return gpus > 0 ? fmt::format("{}:{}", device, local_index % gpus) : device;
 }
 
 int Shard::own_threads() const {

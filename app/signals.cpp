@@ -1,13 +1,13 @@
 #include "app/signals.hpp"
 
+#include <fmt/core.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
-#include <cstring>
+#include <cstdlib>
 
-#include "app/console.hpp"
 #include "formats/pending_file.hpp"
 
 namespace cubelet::app {
@@ -15,7 +15,10 @@ namespace {
 
 constexpr time_t kStallSeconds = 10;  // of processor time
 
-std::atomic<const char*> crash_message = nullptr;
+constexpr const char* kStateVariable = "CUBELET_AFTER_CRASH";
+
+char** program_words = nullptr;
+std::atomic<char**> restart_environment = nullptr;
 std::atomic<bool> progressed = false;
 
 void stop(int signal_number) {
@@ -25,15 +28,17 @@ void stop(int signal_number) {
 }
 
 void crash(int signal_number) {
-  const char* message = crash_message;
-  if (message == nullptr) return stop(signal_number);
-  formats::PendingFile::remove_current();
-  [[maybe_unused]] const ssize_t ignored = write(STDERR_FILENO, message, std::strlen(message));
-  _exit(1);
+  if (char** environment = restart_environment) {
+    formats::PendingFile::remove_current();
+    const itimerval off{};
+    setitimer(ITIMER_VIRTUAL, &off, nullptr);
+    execve("/proc/self/exe", program_words, environment);
+  }
+  stop(signal_number);
 }
 
 void check_progress(int signal_number) {
-  if (!progressed.exchange(false) && crash_message != nullptr) crash(signal_number);
+  if (!progressed.exchange(false) && restart_environment != nullptr) crash(signal_number);
 }
 
 // Leaves alone what the caller ignores, as nohup does, and what a sanitizer handles.
@@ -41,7 +46,7 @@ void handle(int signal_number, void (*handler)(int)) {
   struct sigaction action {};
   if (sigaction(signal_number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
   action.sa_handler = handler;
-  action.sa_flags = SA_RESTART | SA_ONSTACK;
+  action.sa_flags = SA_RESTART | SA_ONSTACK | SA_NODEFER;  // a blocked signal would outlast exec
   sigaction(signal_number, &action, nullptr);
 }
 
@@ -56,7 +61,8 @@ void reserve_signal_stack() {
 
 }  // namespace
 
-void handle_signals() {
+void handle_signals(char** argv) {
+  program_words = argv;
   reserve_signal_stack();
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGUSR1, SIGUSR2}) {
     handle(number, stop);
@@ -65,15 +71,26 @@ void handle_signals() {
   handle(SIGXFSZ, SIG_IGN);  // the write then fails, and is reported
 }
 
-CrashNotice::CrashNotice(const std::string& path)
-    : message_("cubelet: " + printable(path) +
-               ": the program crashed or stalled while reading this file, which is probably "
-               "damaged; check it with h5dump\n") {
+// The process's number keeps the state from reaching any other process.
+CrashGuard::CrashGuard(const std::string& state)
+    : variable_(fmt::format("{}={} {}", kStateVariable, getpid(), state)),
+      environment_{variable_.data()} {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with(kStateVariable)) environment_.push_back(*entry);
+  }
+  environment_.push_back(nullptr);
   note_progress();
-  crash_message = message_.c_str();
+  restart_environment = environment_.data();
 }
 
-CrashNotice::~CrashNotice() { crash_message = nullptr; }
+CrashGuard::~CrashGuard() { restart_environment = nullptr; }
+
+std::optional<std::string> state_before_crash() {
+  const char* value = std::getenv(kStateVariable);
+  const std::string mark = fmt::format("{} ", getpid());
+  if (value == nullptr || !std::string_view(value).starts_with(mark)) return std::nullopt;
+  return value + mark.size();
+}
 
 void watch_for_stalls() {
   handle(SIGVTALRM, check_progress);

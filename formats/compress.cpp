@@ -71,25 +71,25 @@ class Compression {
   void write_tree(PendingFile& output) {
     const h5::Source& source = *input_.hdf5();
     h5::Target target(output, &source);
-    const auto replace = [&](const h5::Object& object,
-                             h5::Translation& translation) -> std::optional<h5::Dataset> {
+    const auto replace = [&](const h5::Object& object, h5::Translation& translation,
+                             const h5::Adopter& adopt) {
       // Plans are in the order of the tree's objects.
       const auto plan = std::ranges::lower_bound(plans_, &object, {},
                                                  [](const Plan& one) { return one.entry->object; });
-      if (plan == plans_.end() || plan->entry->object != &object || !plan->compress) return {};
-      return compress_dataset(*plan, target, translation);
+      return plan != plans_.end() && plan->entry->object == &object && plan->compress &&
+             compress_dataset(*plan, target, translation, adopt);
     };
     h5::copy_tree(source, target, replace, observer_);
     target.finish(/*sealed=*/true);
   }
 
-  std::optional<h5::Dataset> compress_dataset(const Plan& plan, h5::Target& target,
-                                              h5::Translation& translation) {
+  bool compress_dataset(const Plan& plan, h5::Target& target, h5::Translation& translation,
+                        const h5::Adopter& adopt) {
     const auto reader = input_.reader(*plan.entry, codec_);
     const h5::Dataset original = input_.hdf5()->dataset(*plan.entry->object);
-    h5::Dataset bricks = target.create_dataset(translation.type_for(original.type), original.space,
-                                               storage_for(plan, *reader), &original);
-    translation.copy_attributes(original.id, bricks.id, h5::is_record_name);
+    const h5::Dataset bricks = target.create_dataset(
+        translation.type_for(original.type), original.space, storage_for(plan, *reader), &original);
+    adopt(bricks);
 
     h5::Record record{{},
                       plan.fills,
@@ -102,10 +102,10 @@ class Compression {
     }
     const size_t bricks_before = target.brick_count();
     const uint64_t max_bytes = plan.even_if_larger ? kNoLimit : break_even_bytes(original);
-    if (encode(plan, *reader, target, bricks, record, max_bytes)) return bricks;
+    if (encode(plan, *reader, target, bricks, record, max_bytes)) return true;
     target.keep_bricks(bricks_before);
     outcome_of(plan).note = "it would not shrink";
-    return {};
+    return false;
   }
 
   void write_array(PendingFile& output) {

@@ -55,6 +55,8 @@ class Decompression {
       write_extracts(output);
     } else if (!chosen_.empty()) {
       write_tree(output);
+    } else if (!source().doubts().empty()) {
+      throw Failure("{}; no compressed dataset is left to salvage", source().doubts().back());
     } else {
       observer_.warn("nothing to decompress, so the file is copied");
       output.file().copy_from(input_.file(),
@@ -138,26 +140,27 @@ class Decompression {
 
   void write_tree(PendingFile& output) {
     h5::Target target(output, &source());
-    const auto replace = [&](const h5::Object& object,
-                             h5::Translation& translation) -> std::optional<h5::Dataset> {
+    const auto replace = [&](const h5::Object& object, h5::Translation& translation,
+                             const h5::Adopter& adopt) {
       // Entries are in the order of the tree's objects.
       const auto found = std::ranges::lower_bound(chosen_, &object, {}, &Entry::object);
-      if (found == chosen_.end() || (*found)->object != &object) return {};
-      return restore(**found, target, translation);
+      if (found == chosen_.end() || (*found)->object != &object) return false;
+      restore(**found, target, translation, adopt);
+      return true;
     };
     h5::copy_tree(source(), target, replace, observer_);
     target.finish(stays_sealed());
   }
 
-  h5::Dataset restore(const Entry& entry, h5::Target& target, h5::Translation& translation) {
+  void restore(const Entry& entry, h5::Target& target, h5::Translation& translation,
+               const h5::Adopter& adopt) {
     const h5::Dataset bricks = source().dataset(*entry.object);
     const auto record = h5::read_record(bricks.id);
-    h5::Dataset plain = target.create_dataset(translation.type_for(bricks.type), bricks.space,
-                                              old_storage(entry, bricks, record), &bricks);
-    translation.copy_attributes(bricks.id, plain.id, h5::is_record_name);
+    const h5::Dataset plain = target.create_dataset(translation.type_for(bricks.type), bricks.space,
+                                                    old_storage(entry, bricks, record), &bricks);
+    adopt(plain);
     const bool chunked = plain.storage.layout == H5D_CHUNKED;
     decode(entry, *h5::open_writer(target, plain, record && record->had_holes), chunked);
-    return plain;
   }
 
   // As it was, where that still suits the dataset: another program may have changed it since.

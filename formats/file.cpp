@@ -88,6 +88,13 @@ void File::reserve(uint64_t offset, uint64_t size) {
   write(offset + size - 1, {&last, 1});
 }
 
+void File::require_room(uint64_t end) {
+  const uint64_t old_size = size();
+  if (end <= old_size) return;
+  reserve(old_size, end - old_size);
+  if (ftruncate(descriptor_, static_cast<off_t>(old_size)) != 0) fail_to_write();
+}
+
 void File::note_written(uint64_t size) {
   if ((unflushed_bytes_ += size) < kWriteBackBytes) return;
   unflushed_bytes_ = 0;

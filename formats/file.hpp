@@ -31,6 +31,8 @@ class File {
   void copy_from(const File& source, uint64_t size);
   // Claims disk space, so that a full disk shows at once, and makes the file reach that far.
   void reserve(uint64_t offset, uint64_t size);
+  // Throws unless the file could grow that far now. It is left as it was.
+  void require_room(uint64_t end);
   // Counts bytes that went in through another descriptor. Every few megabytes the disk is set to
   // work, so that little is left for `flush_and_close` to wait for.
   void note_written(uint64_t size);

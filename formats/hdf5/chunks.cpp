@@ -9,12 +9,6 @@ namespace {
 
 constexpr const char* kFind = "read the index of chunks";
 
-uint64_t count_written(const Dataset& dataset) {
-  hsize_t count = 0;
-  check(H5Dget_num_chunks(dataset.id, dataset.space, &count), kFind);
-  return count;
-}
-
 // libhdf5 reads one chunk at a time, where threads can read many. But it walks its index to give
 // an offset, so that pays only for few, large chunks. Its offsets are not to be trusted after a
 // user block, or when an axis other than the first is unlimited.
@@ -26,6 +20,12 @@ bool worth_reading_by_offset(const Source& source, const Dataset& dataset, uint6
 }
 
 }  // namespace
+
+uint64_t count_written(const Dataset& dataset) {
+  hsize_t count = 0;
+  check(H5Dget_num_chunks(dataset.id, dataset.space, &count), kFind);
+  return count;
+}
 
 bool too_sparse(const Dataset& dataset) {
   if (dataset.storage.layout != H5D_CHUNKED) return false;

@@ -8,6 +8,8 @@ namespace cubelet::formats::h5 {
 // Finding the written chunks of a sparse dataset takes a look-up for every place in its grid.
 inline constexpr uint64_t kMaxSparseGrid = uint64_t{1} << 24;
 
+uint64_t count_written(const Dataset& dataset);
+
 // True if the dataset has unwritten chunks in a grid that is larger than that.
 bool too_sparse(const Dataset& dataset);
 

@@ -35,10 +35,11 @@ class Target {
   void finish(bool sealed);
 
   [[nodiscard]] hid_t id() const { return id_; }
+  // Where libhdf5 will put what it writes next.
+  [[nodiscard]] uint64_t end_of_space() const;
   File& file() { return output_.file(); }
 
  private:
-  [[nodiscard]] uint64_t end_of_space() const;
   bool holds_at(uint64_t offset, std::span<const std::byte> bytes);
 
   PendingFile& output_;

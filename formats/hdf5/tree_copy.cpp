@@ -4,6 +4,7 @@
 #include "formats/failure.hpp"
 #include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/chunks.hpp"
+#include "formats/hdf5/record.hpp"
 #include "formats/hdf5/staging.hpp"
 
 namespace cubelet::formats::h5 {
@@ -60,6 +61,7 @@ class TreeCopy {
             kLink);
     } else {
       const Object& object = source_.tree().objects[link.object];
+      if (try_replacing(object, parent, name, creation)) return;
       Handle copy = make_copy(object);
       if (copy.is_open()) {
         check(H5Olink(copy, parent, name, creation, H5P_DEFAULT), kLink);
@@ -69,6 +71,20 @@ class TreeCopy {
       translation_.note_copy(object.address, copy);
       copy.close();
     }
+  }
+
+  bool try_replacing(const Object& object, hid_t parent, const char* name, hid_t creation) {
+    if (object.type != H5O_TYPE_DATASET || translation_.has_copy(object.address)) return false;
+    Handle adopted;
+    const bool replaced = replace_(object, translation_, [&](const Dataset& replacement) {
+      adopted = replacement.id.share();
+      check(H5Olink(adopted, parent, name, creation, H5P_DEFAULT), kLink);
+      translation_.copy_attributes(source_.open(object), adopted, is_record_name);
+    });
+    if (replaced) translation_.note_copy(object.address, adopted);
+    if (!replaced && adopted.is_open()) check(H5Ldelete(parent, name, H5P_DEFAULT), kLink);
+    adopted.close();
+    return replaced;
   }
 
   // Returns no handle for a dataset that can be copied without a look at its values.
@@ -81,13 +97,14 @@ class TreeCopy {
       translation_.copy_attributes(original, copy);
       return copy;
     }
-    if (auto replaced = replace_(object, translation_)) return std::move(replaced->id);
 
     // H5Ocopy would give the dataset a committed type of its own, leave stale addresses in
-    // references and in a fill value on the heap, and not tell where it put the bricks.
+    // references and in a fill value on the heap, and not tell where it put the bricks. Contiguous
+    // values are copied here too, in larger steps than it takes.
     const Dataset original = source_.dataset(object);
     const Contents contents = contents_of(original.type);
-    if (!contents.references && !contents.heap_data && !original.compressed() &&
+    const bool contiguous = original.storage.layout == H5D_CONTIGUOUS && !original.indirect();
+    if (!contents.references && !contents.heap_data && !original.compressed() && !contiguous &&
         H5Tcommitted(original.type) == 0) {
       return {};
     }
@@ -108,7 +125,16 @@ class TreeCopy {
   }
 
   Handle copy_stored_bytes(const Object& object, hid_t parent, const char* name, hid_t creation) {
-    const Handle original = source_.open(object);
+    const Dataset dataset = source_.dataset(object);
+    const hid_t original = dataset.id;
+    if (dataset.storage.layout == H5D_CHUNKED) {
+      // H5Ocopy crashes if the disk fills up under it.
+      constexpr uint64_t kHeaderBytes = 16 << 10;
+      const uint64_t entry_bytes =
+          2 * sizeof(hsize_t) * (dataset.shape.size() + 3);  // half-full nodes
+      target_.file().require_room(target_.end_of_space() + kHeaderBytes + dataset.stored_bytes() +
+                                  entry_bytes * count_written(dataset));
+    }
     const Handle options = new_list(H5P_OBJECT_COPY);
     check(H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG), kCopy);
     target_.match_header_version(original);
@@ -136,6 +162,7 @@ class TreeCopy {
       from.read(part, values.data());
       translation_.rewrite_references(from.type, values.data(), product(part.count), size);
       to.write(part, values.data());
+      target_.file().note_written(product(part.count, size));
     };
     if (from.storage.layout == H5D_CHUNKED)
       return Chunks(source_, from).for_each_written(copy_cell);

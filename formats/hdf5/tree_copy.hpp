@@ -6,8 +6,13 @@
 
 namespace cubelet::formats::h5 {
 
-// Returns a new dataset, complete with its attributes, or nothing to have it copied as it is.
-using Replacer = std::function<std::optional<Dataset>(const Object&, Translation&)>;
+// Gives a new dataset its place in the tree, and all of the original's attributes but cubelet's
+// own. It comes before any value is written, so that a file that is cut short can still be opened.
+using Adopter = std::function<void(const Dataset& replacement)>;
+
+// Returns true if it made a replacement. If not, the dataset is copied as it is, and any that it
+// began is dropped.
+using Replacer = std::function<bool(const Object&, Translation&, const Adopter&)>;
 
 void copy_tree(const Source& source, Target& target, const Replacer& replace,
                const Observer& observer);

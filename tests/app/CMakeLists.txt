@@ -1,0 +1,14 @@
+cubelet_add_test(app_test SOURCES app_test.cpp LIBRARIES cubelet_app)
+
+# Debian's h5py, netCDF4 and xarray belong to the system's Python.
+find_program(CUBELET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+foreach(topic arrays batches bench_preview bounds command_line damage outputs plugin whole_files)
+  add_test(NAME program.${topic}
+           COMMAND ${CUBELET_TEST_PYTHON} -B -m pytest -q -rs -p no:cacheprovider
+                   ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
+  set_tests_properties(
+    program.${topic}
+    PROPERTIES LABELS program
+               SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
+               ENVIRONMENT "CUBELET=$<TARGET_FILE:cubelet>;CUBELET_SANITIZE=${CUBELET_SANITIZE}")
+endforeach()

@@ -1,0 +1,79 @@
+#include <gtest/gtest.h>
+
+#include "app/console.hpp"
+#include "app/difference.hpp"
+#include "app/inputs.hpp"
+#include "app/shard.hpp"
+#include "app/values.hpp"
+
+namespace cubelet::app {
+namespace {
+
+using Kind = Tolerance::Kind;
+
+template <class T>
+bool breaks(cubelet_type type, T original, T other, Tolerance tolerance) {
+  Difference difference({type}, {}, tolerance);
+  difference.add(std::as_bytes(std::span(&original, 1)), std::as_bytes(std::span(&other, 1)));
+  return difference.beyond_count() > 0;
+}
+
+TEST(difference, tells_neighbours_apart_past_two_to_the_53) {
+  constexpr uint64_t kTop = ~uint64_t{0};
+  EXPECT_FALSE(breaks(CUBELET_UINT64, kTop, kTop - 2, {Kind::kAbsolute, 2}));
+  EXPECT_TRUE(breaks(CUBELET_UINT64, kTop, kTop - 3, {Kind::kAbsolute, 2.9}));
+  EXPECT_TRUE(breaks<int64_t>(CUBELET_INT64, INT64_MIN, INT64_MAX, {Kind::kAbsolute, 1}));
+}
+
+TEST(difference, sees_an_excess_that_rounding_would_hide) {
+  EXPECT_FALSE(breaks(CUBELET_FLOAT64, 1.0, 1e-300, {Kind::kAbsolute, 1}));
+  EXPECT_TRUE(breaks(CUBELET_FLOAT64, 1.0, -1e-300, {Kind::kAbsolute, 1}));
+}
+
+TEST(difference, pointwise_bound_follows_the_original_magnitude) {
+  EXPECT_FALSE(breaks(CUBELET_FLOAT32, -8.0F, -10.0F, {Kind::kPointwise, 0.25}));
+  EXPECT_TRUE(breaks(CUBELET_FLOAT32, -8.0F, -10.000001F, {Kind::kPointwise, 0.25}));
+  EXPECT_TRUE(breaks(CUBELET_FLOAT32, 0.0F, 1e-45F, {Kind::kPointwise, 0.25}));
+}
+
+TEST(difference, lossless_means_the_same_bits) {
+  EXPECT_TRUE(breaks(CUBELET_FLOAT32, 0.0F, -0.0F, {Kind::kSameBits}));
+}
+
+TEST(values, fill_of_64_bits_is_read_exactly) {
+  const formats::Element element{CUBELET_UINT64};
+  EXPECT_EQ(element.bits_of(parse_number("", "18446744073709551614")), ~uint64_t{1});
+}
+
+TEST(values, sizes_count_in_powers_of_1024) {
+  EXPECT_EQ(parse_size("", "512M"), uint64_t{512} << 20);
+  EXPECT_EQ(parse_size("", "1.5GiB"), uint64_t{3} << 29);
+  EXPECT_THROW(parse_size("", "512"), UsageError);
+}
+
+TEST(values, equals_sign_in_a_name_is_not_a_bound) {
+  EXPECT_FALSE(parse_pattern("", "/T=300").bound);
+  EXPECT_EQ(parse_pattern("", "/T=300=abs:2").glob, "/T=300");
+  EXPECT_THROW(parse_pattern("", "/T=abs"), UsageError);
+}
+
+TEST(names, mark_goes_before_the_extension_and_comes_off_again) {
+  EXPECT_EQ(compressed_name("a.b/run.nx.hdf"), "a.b/run.nx.cbl.hdf");
+  for (const char* name : {"run.h5", "a.b/run", ".hidden", "run.cbl.h5"}) {
+    EXPECT_EQ(decompressed_name(compressed_name(name)), name);
+  }
+  EXPECT_EQ(decompressed_name("a.cbl/run.h5"), "");
+}
+
+TEST(shard, largest_file_has_a_shard_to_itself) {
+  const std::vector<uint64_t> sizes = {10, 100, 30, 40, 0};
+  EXPECT_EQ((Shard{0, 2}.share_of(sizes)), (std::vector{false, true, false, false, false}));
+  EXPECT_EQ((Shard{1, 2}.share_of(sizes)), (std::vector{true, false, true, true, true}));
+}
+
+TEST(console, escapes_controls_and_broken_utf8_only) {
+  EXPECT_EQ(printable("größe 名\n\xc2\x9b\xe5\x90"), "größe 名\\x0a\\xc2\\x9b\\xe5\\x90");
+}
+
+}  // namespace
+}  // namespace cubelet::app

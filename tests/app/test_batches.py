@@ -1,0 +1,104 @@
+"""Many inputs, mirrored trees, and shards."""
+
+import json
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+import time
+
+import h5py
+import numpy as np
+import pytest
+from support import PROGRAM, SANITIZED, cubelet, field, read, reports, worst_error, write
+
+NAMES = ["a.h5", "b.nc", "deep/c", "deep/er/d.h5", "e.h5"]
+
+
+@pytest.fixture(autouse=True)
+def tree(in_empty_folder):
+    os.makedirs("runs/deep/er")
+    for depth, name in zip((60, 30, 20, 10, 10), NAMES, strict=True):
+        write("runs/" + name, field((depth, 20, 30)))
+    pathlib.Path("runs/notes.txt").write_text("not a volume")
+    os.symlink("..", "runs/deep/loop")
+
+
+def files_in(folder):
+    return sorted(
+        str(p.relative_to(folder)) for p in pathlib.Path(folder).rglob("*") if p.is_file()
+    )
+
+
+def test_mirror_keeps_names_so_links_between_files_work():
+    with h5py.File("runs/a.h5", "a") as file:
+        file["linked"] = h5py.ExternalLink("deep/c", "data")
+    done = cubelet("compress -r runs -o packed/ --abs 1")
+    assert done.stdout.splitlines()[-1].startswith("5 files: 5 done")
+    assert not done.stderr
+    cubelet("decompress -r packed -o back/")
+    assert files_in("packed") == files_in("back") == NAMES
+    assert 0 < worst_error(read("back/a.h5", "linked"), read("runs/deep/c")) <= 1
+    assert "-o DIR/" in cubelet("compress -r runs --abs 1").stderr
+
+
+def test_default_names_go_there_and_back():
+    cubelet("compress -r runs --abs 1")
+    for name in NAMES:
+        os.remove("runs/" + name)
+    assert "deep/c.cbl" in files_in("runs")
+    assert "b.cbl.nc" in files_in("runs")
+    cubelet("decompress -r runs")
+    assert set(NAMES) < set(files_in("runs"))
+
+
+def test_bad_file_is_reported_and_the_rest_go_on():
+    pathlib.Path("runs/b.nc").write_text("junk")
+    lines = reports("compress -r runs absent.h5 -o packed/ --abs 1", status=1)
+    assert [line["status"] for line in lines] == ["ok", "failed", "ok", "ok", "ok", "failed"]
+    assert "not an HDF5" in lines[1]["error"]
+    assert lines[0]["device"]
+
+
+def test_skip_existing_resumes():
+    cubelet("compress runs/a.h5 --abs 1")
+    lines = reports("compress -r runs --abs 1 --skip-existing")
+    assert [line["status"] for line in lines] == ["skipped", "ok", "ok", "ok", "ok"]
+
+
+def test_shards_split_by_size():
+    shares = [reports(f"compress -r runs -o runs/out/ --abs 1 --shard {i}/2") for i in (0, 1)]
+    assert [len(share) for share in shares] == [2, 3]
+    assert files_in("runs/out") == NAMES
+
+
+def test_shard_auto_reads_slurm_and_needs_a_launcher():
+    command = "compress -r runs -o packed/ --abs 1 --shard auto"
+    assert "mpirun" in cubelet(command, status=2, env={}).stderr
+    cubelet(command, env={"SLURM_PROCID": "1", "SLURM_NTASKS": "5", "SLURM_LOCALID": "1"})
+    assert files_in("packed") == ["b.nc"]
+
+
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
+def test_mpirun_does_each_file_once():
+    launcher = "mpirun --allow-run-as-root --oversubscribe -n 2".split()
+    words = "compress -r runs -o packed/ --abs 1 --shard auto --json".split()
+    output = subprocess.check_output([*launcher, PROGRAM, *words], timeout=60)
+    done = sorted(json.loads(line)["input"] for line in output.splitlines())
+    assert done == ["runs/" + name for name in NAMES]
+    assert files_in("packed") == NAMES
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer handles crashes itself")
+def test_crash_on_one_file_is_reported_and_the_rest_go_on():
+    write("runs/a.h5", np.tile(field((32, 128, 128)), (16, 1, 1)))
+    words = "compress -r runs -o packed/ --psnr 80 --threads 1 --json".split()
+    with subprocess.Popen([PROGRAM, *words], stdout=subprocess.PIPE) as process:
+        while not files_in("packed") and process.poll() is None:
+            time.sleep(0.001)
+        process.send_signal(signal.SIGSEGV)
+        lines = [json.loads(line) for line in process.stdout]
+    assert process.returncode == 1
+    assert [line["status"] for line in lines] == ["failed", "ok", "ok", "ok", "ok"]
+    assert files_in("packed") == NAMES[1:]

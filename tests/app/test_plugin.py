@@ -1,0 +1,101 @@
+"""Other programs read and edit compressed files through the plugin."""
+
+import os
+import subprocess
+import sys
+
+import h5py
+import netCDF4
+import numpy as np
+import pytest
+from support import FILTER, PLUGIN_PATH, cubelet, field, flip, needs_plugin, read, round_trip, write
+
+pytestmark = needs_plugin
+
+
+def with_plugin(*command):
+    return subprocess.check_output(command, env={**os.environ, "HDF5_PLUGIN_PATH": PLUGIN_PATH})
+
+
+def test_plugin_links_no_libhdf5_and_exports_two_symbols():
+    plugin = os.path.join(PLUGIN_PATH, "libh5cubelet.so")
+    assert b"hdf5" not in subprocess.check_output(["ldd", plugin])
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", plugin], text=True).split()
+    assert symbols[2::3] == ["H5PLget_plugin_info", "H5PLget_plugin_type"]
+
+
+@pytest.mark.parametrize("shape", [(20, 33, 40), (20, 33, 40, 3), (6, 5, 20, 9, 30), (9000,)])
+@pytest.mark.parametrize("dtype", ["<f4", ">i2"])
+def test_h5py_reads_what_decompress_writes(shape, dtype):
+    write("run.h5", field(shape, dtype))
+    for brick in ("", "--brick 8x16x32"):
+        round_trip(f"--abs 1 -d data {brick}")
+        assert np.array_equal(read("packed.h5"), read("back.h5"))
+
+
+def test_h5dump_reads_what_decompress_writes(volume):
+    round_trip("--abs 1")
+    with_plugin("h5dump", "-d", "data", "-b", "LE", "-o", "dump.bin", "packed.h5")
+    assert np.array_equal(np.fromfile("dump.bin", "<f4"), read("back.h5").ravel())
+
+
+def test_netcdf4_and_xarray_read_what_decompress_writes():
+    with netCDF4.Dataset("run.h5", "w") as file:
+        axes = [file.createDimension(*axis).name for axis in (("t", None), ("y", 33), ("x", 40))]
+        file.createVariable("T", "f4", axes)[:] = field((20, 33, 40))
+    assert round_trip("--abs 1")["/T"]["action"] == "compressed"
+    script = """
+import netCDF4, numpy, xarray
+numpy.save("netcdf.npy", netCDF4.Dataset("packed.h5")["T"][:].filled())
+numpy.save("xarray.npy", xarray.open_dataset("packed.h5", engine="netcdf4")["T"].values)
+"""
+    with_plugin(sys.executable, "-c", script)
+    for name in ("netcdf.npy", "xarray.npy"):
+        assert np.array_equal(np.load(name), read("back.h5", "T"))
+
+
+@pytest.mark.parametrize("shape", [(20, 33, 40), (6, 5, 10, 12, 14)])
+def test_edits_and_appends_are_stored_exactly(shape):
+    write("run.h5", field(shape), maxshape=(None,) * len(shape), fillvalue=-1)
+    round_trip("--abs 1 -d data" + (" --brick 16x16x16" if len(shape) == 3 else ""))
+    expected = np.pad(read("back.h5"), [(0, 3)] * len(shape), constant_values=-1)
+    expected[-1, :2] = expected[0, 0] = np.float32(np.pi)
+    with h5py.File("packed.h5", "a") as file:
+        file["data"].resize(expected.shape)
+        file["data"][-1, :2] = file["data"][0, 0] = np.pi
+    assert np.array_equal(read("packed.h5"), expected)
+    assert "unsealed" in cubelet("verify packed.h5").stdout
+    cubelet("decompress packed.h5 -o edited.h5")
+    assert np.array_equal(read("edited.h5"), expected)
+
+
+def test_h5repack_can_rechunk_and_can_remove_the_filter(volume):
+    round_trip("--abs 1")
+    with_plugin("h5repack", "-l", "data:CHUNK=7x36x9", "packed.h5", "rechunked.h5")
+    with_plugin("h5repack", "-f", "NONE", "packed.h5", "plain.h5")
+    cubelet("decompress rechunked.h5 -o again.h5")
+    for name in ("rechunked.h5", "plain.h5", "again.h5"):
+        assert np.array_equal(read(name), read("back.h5"))
+
+
+def test_dataset_that_another_program_gave_the_filter_decompresses():
+    values = field((5, 6, 7, 8))
+    with h5py.File("run.cbl.h5", "w") as file:
+        data = file.create_dataset(
+            "data", values.shape, "f4", chunks=(2, 4, 3, 8), compression=FILTER
+        )
+        data[2:] = values[2:]
+        data[:2, 4:] = values[:2, 4:]
+        data[:2, :4, 3:] = values[:2, :4, 3:]
+        data.id.write_direct_chunk((0, 0, 0, 0), values[:2, :4, :3].tobytes(), filter_mask=1)
+    cubelet("decompress run.cbl.h5")
+    assert np.array_equal(read("run.h5"), values)
+
+
+def test_damaged_brick_is_an_error_in_h5py(volume):
+    round_trip("--abs 0.1")
+    with h5py.File("packed.h5") as file:
+        offset = file["data"].id.get_chunk_info(0).byte_offset
+    flip("packed.h5", offset + 100)
+    with pytest.raises(OSError, match="filter"):
+        read("packed.h5")

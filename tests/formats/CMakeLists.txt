@@ -1,0 +1,1 @@
+cubelet_add_test(formats_test SOURCES formats_test.cpp LIBRARIES cubelet_formats)
