@@ -1,7 +1,9 @@
 #include "app/difference.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 
 #include "formats/buffer.hpp"
 
@@ -11,6 +13,8 @@ namespace {
 using formats::Real;
 
 constexpr uint64_t kTileBytes = uint64_t{128} << 20;
+constexpr size_t kRunValues = 1024;
+constexpr double kWellInside = 1 - 1e-9;
 
 // What rounding took from a - b (Knuth's two-sum).
 Real lost_from_difference(Real a, Real b) {
@@ -53,27 +57,72 @@ bool Difference::is_beyond(Real original, Real other) const {
   return lost_from_difference(high, low) > std::fma(Real{tolerance_.limit}, scale, -limit);
 }
 
+void Difference::add_exactly(const std::byte* original, const std::byte* other) {
+  const uint64_t old_bits = element_.load_bits(original);
+  const uint64_t new_bits = element_.load_bits(other);
+  const auto before = present_value(old_bits);
+  if (before) {
+    ++present_count_;
+    lowest_ = std::min(lowest_, *before);
+    highest_ = std::max(highest_, *before);
+  }
+  if (old_bits == new_bits) return;
+  const auto after = present_value(new_bits);
+  if (!before || !after) {
+    ++missing_changed_count_;
+    return;
+  }
+  const Real error = std::abs(*after - *before);
+  worst_ = std::max(worst_, error);
+  sum_of_squares_ += error * error;
+  beyond_count_ += is_beyond(*before, *after) ? 1 : 0;
+}
+
+// Nearly every pair is well inside the bound and sets no record, which doubles are enough to tell.
+void Difference::add_run(const std::byte* original, const std::byte* other, size_t count) {
+  std::array<double, kRunValues> before;
+  std::array<double, kRunValues> after;
+  element_.to_doubles(original, {before.data(), count});
+  element_.to_doubles(other, {after.data(), count});
+  const size_t size = element_.size();
+  const bool same_bits = std::memcmp(original, other, count * size) == 0;
+  const bool wants_same_bits = tolerance_.kind == Tolerance::Kind::kSameBits;
+  const bool pointwise = tolerance_.kind == Tolerance::Kind::kPointwise;
+  const double limit = tolerance_.kind == Tolerance::Kind::kAny
+                           ? std::numeric_limits<double>::infinity()
+                           : kWellInside * tolerance_.limit;
+  // Integers past 2^53 are rounded, and squares of errors can leave a double's range.
+  const double largest = element_.kind() == 'f' ? 1e150 : 0x1p52;
+  const double lowest = std::max(static_cast<double>(lowest_), -largest);
+  const double highest = std::min(static_cast<double>(highest_), largest);
+  const double worst = std::min(static_cast<double>(worst_), largest);
+  const std::vector<double> fills(fills_.begin(), fills_.end());
+  double squares = 0;
+  uint64_t plain_count = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const double error = std::abs(after[i] - before[i]);
+    bool plain = before[i] >= lowest && before[i] <= highest && error <= worst;
+    if (error == 0) {
+      plain = plain && (same_bits || !wants_same_bits);
+    } else {
+      plain = plain && error > 1e-150 && error < limit * (pointwise ? std::abs(before[i]) : 1);
+    }
+    for (const double fill : fills) plain = plain && before[i] != fill && after[i] != fill;
+    if (plain) {
+      ++plain_count;
+      squares += error * error;
+    } else {
+      add_exactly(original + i * size, other + i * size);
+    }
+  }
+  present_count_ += plain_count;
+  sum_of_squares_ += squares;
+}
+
 void Difference::add(std::span<const std::byte> original, std::span<const std::byte> other) {
   const size_t size = element_.size();
-  for (size_t at = 0; at < original.size(); at += size) {
-    const uint64_t old_bits = element_.load_bits(&original[at]);
-    const uint64_t new_bits = element_.load_bits(&other[at]);
-    const auto before = present_value(old_bits);
-    if (before) {
-      ++present_count_;
-      lowest_ = std::min(lowest_, *before);
-      highest_ = std::max(highest_, *before);
-    }
-    if (old_bits == new_bits) continue;
-    const auto after = present_value(new_bits);
-    if (!before || !after) {
-      ++missing_changed_count_;
-      continue;
-    }
-    const Real error = std::abs(*after - *before);
-    worst_ = std::max(worst_, error);
-    sum_of_squares_ += error * error;
-    beyond_count_ += is_beyond(*before, *after) ? 1 : 0;
+  for (size_t at = 0; at < original.size(); at += kRunValues * size) {
+    add_run(&original[at], &other[at], std::min(kRunValues, (original.size() - at) / size));
   }
 }
 

@@ -43,6 +43,8 @@ class Difference {
  private:
   [[nodiscard]] std::optional<Real> present_value(uint64_t bits) const;
   [[nodiscard]] bool is_beyond(Real original, Real other) const;
+  void add_exactly(const std::byte* original, const std::byte* other);
+  void add_run(const std::byte* original, const std::byte* other, size_t count);
 
   formats::Element element_;
   std::vector<Real> fills_;

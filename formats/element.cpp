@@ -77,6 +77,15 @@ std::optional<Real> Element::value_of(uint64_t bits) const {
   return to_double(core_type(*this), bits);
 }
 
+void Element::to_doubles(const std::byte* native, std::span<double> numbers) const {
+  const Element element = *this;  // which no store can change, so the loop needs no test of it
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const uint64_t bits = element.load_bits(native + i * element.size());
+    numbers[i] = is_finite(core_type(element), bits) ? to_double(core_type(element), bits)
+                                                     : std::numeric_limits<double>::quiet_NaN();
+  }
+}
+
 std::optional<uint64_t> Element::bits_of(Real value) const {
   if (kind() == 'f') {
     if (type == CUBELET_FLOAT16 && !(std::abs(value) <= kLargestHalf)) return std::nullopt;

@@ -46,7 +46,8 @@ std::vector<const Entry*> select(const std::vector<Pattern>& patterns,
 std::string list_names(const std::vector<const Entry*>& entries) {
   constexpr size_t kMostNames = 40;
   std::vector<const Entry*> sorted = entries;
-  std::ranges::stable_partition(sorted, [](const Entry* entry) { return entry->shape.size() > 2; });
+  std::stable_partition(sorted.begin(), sorted.end(),
+                        [](const Entry* entry) { return entry->shape.size() > 2; });
   std::string text = sorted.empty() ? "none" : sorted[0]->name;
   for (size_t i = 1; i < std::min(sorted.size(), kMostNames); ++i) text += ", " + sorted[i]->name;
   if (sorted.size() > kMostNames) text += fmt::format(" and {} more", sorted.size() - kMostNames);

@@ -92,10 +92,14 @@ std::vector<std::string> Dataset::source_files() const {
   return names;
 }
 
-uint64_t Dataset::fill_bits() const {
+H5D_fill_value_t Dataset::fill_state() const {
   H5D_fill_value_t state = H5D_FILL_VALUE_UNDEFINED;
   check(H5Pfill_value_defined(creation, &state), kDescribe);
-  if (state != H5D_FILL_VALUE_USER_DEFINED) return 0;
+  return state;
+}
+
+uint64_t Dataset::fill_bits() const {
+  if (fill_state() != H5D_FILL_VALUE_USER_DEFINED) return 0;
   std::array<std::byte, sizeof(uint64_t)> bytes{};
   check(H5Pget_fill_value(creation, type, bytes.data()), kDescribe);
   if (element->foreign_order()) std::reverse(bytes.begin(), bytes.begin() + element->size());
@@ -103,11 +107,9 @@ uint64_t Dataset::fill_bits() const {
 }
 
 bool Dataset::fills_blanks() const {
-  H5D_fill_value_t state = H5D_FILL_VALUE_UNDEFINED;
   H5D_fill_time_t time = H5D_FILL_TIME_NEVER;
-  check(H5Pfill_value_defined(creation, &state), kDescribe);
   check(H5Pget_fill_time(creation, &time), kDescribe);
-  return state != H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER;
+  return fill_state() != H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER;
 }
 
 void Dataset::read(const Slab& slab, void* values) const {

@@ -28,6 +28,7 @@ struct Dataset {
   [[nodiscard]] const Filter* missing_filter() const;
   // The other files that an indirect dataset names.
   [[nodiscard]] std::vector<std::string> source_files() const;
+  [[nodiscard]] H5D_fill_value_t fill_state() const;
   [[nodiscard]] uint64_t stored_bytes() const { return H5Dget_storage_size(id); }
 
   // These are for numeric datasets. `blank_bits` is what an unwritten value reads as.

@@ -31,9 +31,8 @@ void copy_group_settings(hid_t group, hid_t to) {
 }
 
 void copy_fill_settings(const Dataset& from, hid_t to) {
-  H5D_fill_value_t state = H5D_FILL_VALUE_DEFAULT;
+  const H5D_fill_value_t state = from.fill_state();
   H5D_fill_time_t time = H5D_FILL_TIME_IFSET;
-  check(H5Pfill_value_defined(from.creation, &state), kSettings);
   check(H5Pget_fill_time(from.creation, &time), kSettings);
   check(H5Pset_fill_time(to, time), kSettings);
   if (state == H5D_FILL_VALUE_DEFAULT) return;
@@ -109,9 +108,11 @@ Dataset Target::create_dataset(hid_t type, hid_t space, const Storage& storage,
   return Dataset({H5Dcreate_anon(id_, type, space, creation, H5P_DEFAULT), "create the dataset"});
 }
 
-Dataset Target::create_twin(hid_t type, const Dataset& model, const Pipeline& filters) {
+Dataset Target::create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
+                            const void* fill_value) {
   const Handle creation = timeless({H5Pcopy(model.creation), kSettings});
   if (!model.storage.filters.empty()) set_pipeline(creation, filters);
+  if (fill_value != nullptr) check(H5Pset_fill_value(creation, model.type, fill_value), kSettings);
   match_header_version(model.id);
   return Dataset(
       {H5Dcreate_anon(id_, type, model.space, creation, H5P_DEFAULT), "create the dataset"});

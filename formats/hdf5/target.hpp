@@ -16,8 +16,9 @@ class Target {
   Handle create_group(hid_t model);
   // With a `model`, the dataset takes its fill value and its attribute settings.
   Dataset create_dataset(hid_t type, hid_t space, const Storage& storage, const Dataset* model);
-  // With all of the model's settings.
-  Dataset create_twin(hid_t type, const Dataset& model, const Pipeline& filters);
+  // With all of the model's settings, but for the filters and, if it is given, the fill value.
+  Dataset create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
+                      const void* fill_value);
   // A file of the oldest format can hold newer objects, and only those take large attributes.
   // This makes what is written next as new as `model`.
   void match_header_version(hid_t model);

@@ -1,5 +1,8 @@
 #include "formats/hdf5/tree_copy.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "formats/buffer.hpp"
 #include "formats/failure.hpp"
 #include "formats/hdf5/attributes.hpp"
@@ -108,11 +111,20 @@ class TreeCopy {
         H5Tcommitted(original.type) == 0) {
       return {};
     }
+    return make_twin(object, original);
+  }
+
+  Handle make_twin(const Object& object, const Dataset& original) {
+    const Contents contents = contents_of(original.type);
+    const bool fill_refers = contents.references && !contents.heap_data &&
+                             original.fill_state() == H5D_FILL_VALUE_USER_DEFINED;
+    const auto fill = fill_refers ? translated_fill(original) : std::vector<std::byte>();
     Pipeline filters = original.storage.filters;
     for (Filter& filter : filters) {
       if (contents.heap_data) filter.flags |= H5Z_FLAG_OPTIONAL;  // libhdf5 refuses any other
     }
-    Dataset copy = target_.create_twin(translation_.type_for(original.type), original, filters);
+    Dataset copy = target_.create_twin(translation_.type_for(original.type), original, filters,
+                                       fill_refers ? fill.data() : nullptr);
     translation_.copy_attributes(original.id, copy.id);
     if (contents.references) {
       referring_datasets_.push_back(&object);
@@ -122,6 +134,29 @@ class TreeCopy {
       copy_values(original, copy);
     }
     return std::move(copy.id);
+  }
+
+  // A fill value is fixed when its dataset is made. So a small dataset that it refers to, as in
+  // MATLAB's cell arrays, is copied ahead of its turn.
+  std::vector<std::byte> translated_fill(const Dataset& dataset) {
+    std::vector<std::byte> fill(H5Tget_size(dataset.type));
+    check(H5Pget_fill_value(dataset.creation, dataset.type, fill.data()), kCopy);
+    hobj_ref_t address = 0;
+    if (H5Tequal(dataset.type, H5T_STD_REF_OBJ) > 0) {
+      std::memcpy(&address, fill.data(), sizeof address);
+    }
+    const std::vector<Object>& objects = source_.tree().objects;
+    const auto found = address == 0 || translation_.has_copy(address)
+                           ? objects.end()
+                           : std::ranges::find(objects, address, &Object::address);
+    if (found != objects.end() && found->type == H5O_TYPE_DATASET) {
+      const Dataset named = source_.dataset(*found);
+      if (named.element && named.shape.size() < 3 && !named.compressed()) {
+        translation_.note_copy(address, unlinked_.emplace_back(make_twin(*found, named)));
+      }
+    }
+    translation_.rewrite_references(dataset.type, fill.data(), 1, fill.size());
+    return fill;
   }
 
   Handle copy_stored_bytes(const Object& object, hid_t parent, const char* name, hid_t creation) {
@@ -176,6 +211,7 @@ class TreeCopy {
   const Replacer& replace_;
   Translation translation_;
   std::vector<const Object*> referring_datasets_;
+  std::vector<Handle> unlinked_;  // copies that would vanish if they were closed
 };
 
 }  // namespace

@@ -14,7 +14,11 @@ using Kind = Tolerance::Kind;
 template <class T>
 bool breaks(cubelet_type type, T original, T other, Tolerance tolerance) {
   Difference difference({type}, {}, tolerance);
-  difference.add(std::as_bytes(std::span(&original, 1)), std::as_bytes(std::span(&other, 1)));
+  // Once the range and the worst error are known, pairs may take a shorter way.
+  for (int i = 0; i < 2; ++i) {
+    difference.add(std::as_bytes(std::span(&original, 1)), std::as_bytes(std::span(&other, 1)));
+  }
+  EXPECT_NE(difference.beyond_count(), 1U);
   return difference.beyond_count() > 0;
 }
 

@@ -2,6 +2,8 @@
 
 import os
 import pathlib
+import re
+import shutil
 import subprocess
 
 import h5py
@@ -91,6 +93,17 @@ def test_references_lead_to_the_copies(volume):
         assert file[file["pairs"][0]["to"]].name == "/data"
         corner = file["data"].attrs["corner"]
         assert np.array_equal(file[corner][corner].ravel(), volume[1:3, 2:4, 5].ravel())
+
+
+@pytest.mark.skipif(not (SHARED / "wild").is_dir(), reason="../shared/wild is absent")
+def test_fill_value_that_is_a_reference_leads_to_the_copy():
+    shutil.copyfile(SHARED / "wild" / "matlab73_tables_references.mat", "run.h5")
+    with h5py.File("run.h5", "a") as file:
+        file["volume"] = field((20, 33, 40))
+    round_trip("--lossless")
+    fills = [line for line in dump("h5dump", "-pH", "back.h5") if re.search(r'VALUE .*"', line)]
+    assert fills
+    assert all("/#refs#/a" in line for line in fills)
 
 
 def test_large_attribute_survives_in_a_file_of_the_oldest_format():
