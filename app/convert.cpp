@@ -12,11 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string place_of(const std::string& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path), ignored);
-}
-
 class Converter {
  public:
   Converter(const Arguments& arguments, const Conversion& conversion)
@@ -35,19 +30,25 @@ class Converter {
  private:
   void check_links(const Job& job, const formats::Input& input,
                    const formats::Observer& observer) const {
-    for (const std::string& linked : input.linked_files()) {
-      if (formats::same_file(linked, job.output) && place_of(linked) != place_of(job.input) &&
-          conversion_.direction == Direction::kCompress) {
-        throw formats::Failure("the output {} holds data that it refers to; choose another name",
-                               job.output);
-      }
-      if (job.renamed && conversion_.direction == Direction::kCompress) {
-        observer.warn(fmt::format(
-            "it refers to {}, and would not find that file compressed under its default name; "
-            "use -o DIR/, which keeps the names",
-            linked));
-      }
+    const bool compressing = conversion_.direction == Direction::kCompress;
+    const std::vector<std::string>& linked = input.linked_files();
+    const auto is_output = [&](const std::string& path) {
+      return formats::same_file(path, job.output);
+    };
+    if (compressing && std::ranges::any_of(linked, is_output)) {
+      throw formats::Failure("the output {} holds data that it refers to; choose another name",
+                             job.output);
     }
+    if (!job.renamed) return;
+    const auto renamed = std::ranges::find_if(linked, [&](const std::string& path) {
+      return contents_of(path) == formats::Format::kHdf5 &&
+             decompressed_name(path).empty() == compressing;
+    });
+    if (renamed == linked.end()) return;
+    observer.warn(
+        fmt::format("it links to {}, and would not find that file under its default new name; use "
+                    "-o DIR/, which keeps the names",
+                    *renamed));
   }
 
   void convert(const Job& job, const formats::Observer& observer, FileResult& result) const {

@@ -9,7 +9,6 @@
 
 #include "app/shard.hpp"
 #include "formats/failure.hpp"
-#include "formats/input.hpp"
 #include "formats/pending_file.hpp"
 
 namespace cubelet::app {
@@ -23,15 +22,6 @@ constexpr std::string_view kMark = ".cbl";
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
-}
-
-// Nothing if the file cannot be read; its job will say why.
-std::optional<Format> contents_of(const std::string& path) {
-  try {
-    return formats::format_of_contents(formats::File(path));
-  } catch (const formats::Failure&) {
-    return std::nullopt;
-  }
 }
 
 // Raw and .npy arrays become HDF5 files. An HDF5 file keeps its extension, whatever it is.
@@ -202,6 +192,14 @@ class Lister {
 };
 
 }  // namespace
+
+std::optional<Format> contents_of(const std::string& path) {
+  try {
+    return formats::format_of_contents(formats::File(path));
+  } catch (const formats::Failure&) {
+    return std::nullopt;
+  }
+}
 
 JobList list_jobs(const Arguments& arguments, Direction direction) {
   return Lister(arguments, direction).run();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/arguments.hpp"
+#include "formats/input.hpp"
 
 namespace cubelet::app {
 
@@ -20,6 +21,9 @@ struct JobList {
   uint64_t passed_over = 0;  // files in folders that are of no kind that the command takes
   bool is_batch = false;
 };
+
+// Nothing if the file cannot be read.
+std::optional<formats::Format> contents_of(const std::string& path);
 
 JobList list_jobs(const Arguments& arguments, Direction direction);
 

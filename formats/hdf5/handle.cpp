@@ -27,6 +27,10 @@ std::string deepest_reason() {
   constexpr std::string_view kErrno = "errno = ";
   const size_t found = reason.find(kErrno);
   if (found != std::string::npos) return system_message(std::atoi(&reason[found + kErrno.size()]));
+  if (reason.find("version") != std::string::npos) {
+    return fmt::format("{}; the file may need a later libhdf5 than this {}.{}", reason,
+                       H5_VERS_MAJOR, H5_VERS_MINOR);
+  }
   return reason.empty() ? "libhdf5 gives no reason" : reason;
 }
 
