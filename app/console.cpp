@@ -8,8 +8,6 @@
 #include <cstdio>
 #include <utility>
 
-#include "app/signals.hpp"
-
 namespace cubelet::app {
 namespace {
 
@@ -92,7 +90,6 @@ formats::Observer Console::observer(const std::string& path, std::vector<std::st
     complain(fmt::format("{}: warning: {}", path, message));
   };
   const auto progress = [this, path](double fraction) {
-    note_progress();
     if (draws_bar_) draw_bar(path, std::clamp(fraction, 0.0, 1.0));
   };
   return {warn, progress};

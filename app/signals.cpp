@@ -1,25 +1,25 @@
 #include "app/signals.hpp"
 
 #include <fmt/core.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 
+#include "formats/heartbeat.hpp"
 #include "formats/pending_file.hpp"
 
 namespace cubelet::app {
 namespace {
 
-constexpr time_t kStallSeconds = 10;  // of processor time
+constexpr time_t kStallSeconds = 5;  // of the main thread's processor time
 
 constexpr const char* kStateVariable = "CUBELET_AFTER_CRASH";
 
 char** program_words = nullptr;
 std::atomic<char**> restart_environment = nullptr;
-std::atomic<bool> progressed = false;
 
 void stop(int signal_number) {
   formats::PendingFile::remove_current();
@@ -30,15 +30,13 @@ void stop(int signal_number) {
 void crash(int signal_number) {
   if (char** environment = restart_environment) {
     formats::PendingFile::remove_current();
-    const itimerval off{};
-    setitimer(ITIMER_VIRTUAL, &off, nullptr);
     execve("/proc/self/exe", program_words, environment);
   }
   stop(signal_number);
 }
 
 void check_progress(int signal_number) {
-  if (!progressed.exchange(false) && restart_environment != nullptr) crash(signal_number);
+  if (!formats::heartbeat.exchange(false) && restart_environment != nullptr) crash(signal_number);
 }
 
 // Leaves alone what the caller ignores, as nohup does, and what a sanitizer handles.
@@ -79,7 +77,7 @@ CrashGuard::CrashGuard(const std::string& state)
     if (!std::string_view(*entry).starts_with(kStateVariable)) environment_.push_back(*entry);
   }
   environment_.push_back(nullptr);
-  note_progress();
+  formats::heartbeat = true;
   restart_environment = environment_.data();
 }
 
@@ -94,10 +92,14 @@ std::optional<std::string> state_before_crash() {
 
 void watch_for_stalls() {
   handle(SIGVTALRM, check_progress);
-  const itimerval timer{{kStallSeconds / 2, 0}, {kStallSeconds / 2, 0}};
-  setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+  sigevent event{};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = SIGVTALRM;
+  timer_t timer{};
+  const itimerspec period{{kStallSeconds, 0}, {kStallSeconds, 0}};
+  if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0) {
+    timer_settime(timer, 0, &period, nullptr);
+  }
 }
-
-void note_progress() { progressed = true; }
 
 }  // namespace cubelet::app

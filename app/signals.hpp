@@ -27,8 +27,7 @@ class CrashGuard {
 // What the guard was given, if this run follows a crash.
 std::optional<std::string> state_before_crash();
 
-// From now on, seconds of work without any progress count as a crash.
+// From now on, 5 to 10 seconds of work without a heartbeat count as a crash.
 void watch_for_stalls();
-void note_progress();
 
 }  // namespace cubelet::app

@@ -5,6 +5,7 @@
 
 #include "formats/failure.hpp"
 #include "formats/file.hpp"
+#include "formats/heartbeat.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
@@ -48,12 +49,16 @@ void Handle::close() { check(release(), "write the output"); }
 herr_t Handle::release() noexcept {
   const hid_t id = std::exchange(id_, H5I_INVALID_HID);
   if (id < 0) return 0;
+  heartbeat = true;
   // H5Dclose drops the identifier even if the last write fails, where H5Idec_ref leaves it
   // dangling.
   return H5Iget_type(id) == H5I_DATASET ? H5Dclose(id) : H5Idec_ref(id);
 }
 
-Lock::Lock() : guard_(library_mutex) { silence_errors(); }
+Lock::Lock() : guard_(library_mutex) {
+  heartbeat = true;
+  silence_errors();
+}
 
 void start_library() {
   // The library's exit handler crashes on a file that failed to close, as on a full disk.

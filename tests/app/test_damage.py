@@ -67,6 +67,14 @@ def test_salvage_goes_past_a_broken_seal_and_says_so(packed):
     assert np.array_equal(read("saved.h5"), read("back.h5"))
 
 
+def test_salvage_gives_up_on_a_heap_that_makes_libhdf5_spin(packed):
+    # The length of the free space that follows the heap's one object, of 16 bytes.
+    at = packed.index(b"text on the heap") + 16 + 8
+    pathlib.Path("packed.h5").write_bytes(packed[:at] + bytes(8) + packed[at + 8 :])
+    assert "stalled" in cubelet("decompress packed.h5 -o saved.h5 --salvage", status=1).stderr
+    assert names_here() == ["back.h5", "packed.h5", "run.h5"]
+
+
 def test_salvage_recovers_the_bricks_before_a_cut(packed):
     os.truncate("packed.h5", brick_offsets()[2] + 10)
     assert "16:24" in cubelet("decompress packed.h5 -o saved.h5 --salvage", status=1).stderr
