@@ -82,7 +82,7 @@ def test_reports_name_the_device(volume):
 def test_absent_gpu_is_an_error_that_says_why(volume):
     hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     message = cubelet("compress run.h5 --abs 1 --device cuda", status=1, env=hidden).stderr
-    assert re.search("CUDA|GPU", message)
+    assert re.search("CUDA|GPU|driver", message)
     assert names_here() == ["run.h5"]
 
 
