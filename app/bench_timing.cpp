@@ -81,7 +81,7 @@ class Resident {
 };
 
 void time_stages(Device& device, const Resident& values, Timings& timings) {
-  using enum Device::Stage;
+  using enum Stage;
   for (const auto& stage :
        {std::pair{"copy", kCopy}, std::pair{"wavelet", kWavelet},
         std::pair{"inverse_wavelet", kInverseWavelet}, std::pair{"tensor", kTensor}}) {

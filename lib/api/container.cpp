@@ -1,6 +1,7 @@
 #include "api/container.hpp"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <xxhash.h>
 
 #include <bit>
@@ -28,6 +29,9 @@ struct Header {
 static_assert(sizeof(Header) == 64 && std::endian::native == std::endian::little);
 
 using BrickSize = uint32_t;
+
+constexpr size_t kMaxSpareBytes = size_t{256} << 20;
+std::atomic<void*> spare_container = nullptr;
 
 uint64_t checksum_of(const Header& header) {
   return XXH3_64bits(&header, offsetof(Header, checksum));
@@ -71,32 +75,66 @@ uint64_t index_size_bytes(const Layout& layout) {
   return sizeof(Header) + layout.bricks(layout.whole).size() * sizeof(BrickSize);
 }
 
-MallocBytes write_container(Job& job, const Layout& layout, std::vector<Bytes> bricks) {
-  std::vector<uint64_t> offsets = {index_size_bytes(layout)};
-  for (const Bytes& brick : bricks) offsets.push_back(offsets.back() + brick.size());
-  MallocBytes bytes(static_cast<std::byte*>(std::malloc(offsets.back())));
-  if (!bytes) throw std::bad_alloc();
+void release_container(void* bytes) {
+  const bool keep = bytes != nullptr && malloc_usable_size(bytes) <= kMaxSpareBytes;
+  std::free(keep ? spare_container.exchange(bytes) : bytes);
+}
 
-  std::byte* sizes = bytes.get() + sizeof(Header);
-  const auto thread_count =
-      static_cast<int>(std::min<uint64_t>(job.context().threads(), 1 + offsets.back() / (1 << 20)));
-  run_tasks(job, job.context().cpu(), thread_count, bricks.size(), [&](Worker&, uint64_t i) {
-    const Bytes brick = std::move(bricks[i]);
-    const auto size = static_cast<BrickSize>(brick.size());
-    std::memcpy(sizes + i * sizeof size, &size, sizeof size);
-    std::memcpy(bytes.get() + offsets[i], brick.data(), size);
-  });
+void drop_spare_container() { std::free(spare_container.exchange(nullptr)); }
+
+ContainerWriter::ContainerWriter(const Layout& layout)
+    : layout_(layout),
+      bytes_(static_cast<std::byte*>(spare_container.exchange(nullptr))),
+      capacity_bytes_(malloc_usable_size(bytes_.get())),
+      waiting_(layout.bricks(layout.whole).size()),
+      offsets_{index_size_bytes(layout)} {}
+
+void ContainerWriter::add(const Box& box, Bytes&& brick) {
+  const uint64_t ordinal = layout_.bricks(layout_.whole).ordinal_of(box.start);
+  const uint64_t end = offsets_.back() + brick.size();
+  waiting_[ordinal] = std::move(brick);
+  if (ordinal + 1 != offsets_.size() || end > capacity_bytes_) return;
+  offsets_.push_back(end);
+  place(ordinal);
+}
+
+void ContainerWriter::place(uint64_t ordinal) {
+  const Bytes brick = std::move(waiting_[ordinal]);
+  const auto size = static_cast<BrickSize>(brick.size());
+  std::memcpy(bytes_.get() + sizeof(Header) + ordinal * sizeof size, &size, sizeof size);
+  std::memcpy(bytes_.get() + offsets_[ordinal], brick.data(), size);
+}
+
+void ContainerWriter::fit(uint64_t size_bytes) {
+  if (size_bytes <= capacity_bytes_ && size_bytes >= capacity_bytes_ / 2) return;
+  // The margin lets a slightly larger container use this memory later.
+  void* moved = std::realloc(bytes_.get(), size_bytes + size_bytes / 8);
+  if (moved == nullptr) throw std::bad_alloc();
+  std::ignore = bytes_.release();
+  bytes_.reset(static_cast<std::byte*>(moved));
+}
+
+ContainerBytes ContainerWriter::finish(Job& job) {
+  const uint64_t placed = offsets_.size() - 1;
+  for (uint64_t i = placed; i < waiting_.size(); ++i) {
+    offsets_.push_back(offsets_.back() + waiting_[i].size());
+  }
+  fit(offsets_.back());
+  const uint64_t mebibytes = (offsets_.back() - offsets_[placed]) >> 20;
+  run_tasks(job, job.context().cpu(),
+            static_cast<int>(std::min<uint64_t>(job.context().threads(), 1 + mebibytes)),
+            waiting_.size() - placed, [&](Worker&, uint64_t i) { place(placed + i); });
 
   Header header{};
   header.magic = kMagic;
   header.version = kVersion;
-  std::copy_n(layout.whole.count.begin() + 1, 3, header.shape);
-  std::copy_n(layout.brick.begin() + 1, 3, header.brick);
-  header.type = static_cast<uint32_t>(layout.type);
-  header.index_checksum = XXH3_64bits(sizes, bricks.size() * sizeof(BrickSize));
+  std::copy_n(layout_.whole.count.begin() + 1, 3, header.shape);
+  std::copy_n(layout_.brick.begin() + 1, 3, header.brick);
+  header.type = static_cast<uint32_t>(layout_.type);
+  header.index_checksum = XXH3_64bits(bytes_.get() + sizeof header, offsets_[0] - sizeof header);
   header.checksum = checksum_of(header);
-  std::memcpy(bytes.get(), &header, sizeof header);
-  return bytes;
+  std::memcpy(bytes_.get(), &header, sizeof header);
+  return std::move(bytes_);
 }
 
 ContainerReader::ContainerReader(ByteSpan bytes) : bytes_(bytes) {

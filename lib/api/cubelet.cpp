@@ -119,7 +119,10 @@ cubelet_status cubelet_open(const char* device, int threads, uint64_t memory_byt
   });
 }
 
-void cubelet_close(cubelet_context* context) { delete context; }
+void cubelet_close(cubelet_context* context) {
+  delete context;
+  drop_spare_container();
+}
 
 cubelet_status cubelet_encode(cubelet_context* context, const void* values, cubelet_type type,
                               const uint64_t shape[3], const cubelet_settings* settings,
@@ -138,12 +141,11 @@ cubelet_status cubelet_encode(cubelet_context* context, const void* values, cube
 
     Job job(*context, encoding_work(layout, *settings), values);
     Source source(job, layout, volume);
-    const Grid grid = layout.bricks(layout.whole);
-    std::vector<Bytes> bricks(grid.size());
-    const cubelet_report result = encode_volume(
-        job, source, *settings, index_size_bytes(layout),
-        [&](const Box& box, Bytes&& brick) { bricks[grid.ordinal_of(box.start)].swap(brick); });
-    MallocBytes container = write_container(job, layout, std::move(bricks));
+    ContainerWriter writer(layout);
+    const cubelet_report result =
+        encode_volume(job, source, *settings, index_size_bytes(layout),
+                      [&](const Box& box, Bytes&& brick) { writer.add(box, std::move(brick)); });
+    ContainerBytes container = writer.finish(job);
     finish(job, result, report);
     *bytes = container.release();
     *size = result.encoded_bytes;
@@ -181,7 +183,7 @@ cubelet_status cubelet_decode(cubelet_context* context, const void* bytes, size_
   });
 }
 
-void cubelet_free(void* bytes) { std::free(bytes); }
+void cubelet_free(void* bytes) { release_container(bytes); }
 
 cubelet_status cubelet_choose_brick(const cubelet_context* context, cubelet_layout* layout) {
   return guarded([&] { set_brick(given(context, "context"), given(layout, "layout")); });

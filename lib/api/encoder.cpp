@@ -21,6 +21,11 @@ constexpr double kPsnrPromise = 0.3;
 constexpr double kLeastRatioShare = 0.98;
 constexpr double kMostRatioShare = 1.05;
 constexpr uint64_t kLeastBricksToSample = 24;
+constexpr uint64_t kMaxProbes = 300;
+constexpr uint64_t kProbedValues = uint64_t{64} << 20;
+
+// Steps of the golden ratio cover 0 to 1 evenly, however many are taken.
+double next_phase(double phase) { return std::fmod(phase + 0.6180339887498949, 1); }
 
 // One encoding of some bricks.
 struct Trial {
@@ -183,24 +188,43 @@ class Encoder {
     const double share = std::max(1.0 / 16, 5.0 / static_cast<double>(count));
     double phase = 0;
     return source_.bricks().where([&](const Box&) {
-      phase = std::fmod(phase + 0.6180339887498949, 1);
+      phase = next_phase(phase);
       return phase < share;
     });
+  }
+
+  // Returns the trial's excess.
+  double try_bound(const Goal& goal, const BrickSet& bricks, double bound_log2, Outcome& best) {
+    Trial trial = attempt(bricks, std::exp2(bound_log2));
+    const double excess = goal.excess(trial);
+    if (excess < 0) trial.kept.clear();
+    std::optional<Trial>& side = excess >= 0 ? best.met : best.missed;
+    if (!side || std::abs(excess) < std::abs(goal.excess(*side))) side = std::move(trial);
+    return excess;
   }
 
   Outcome home_in(const Goal& goal, const BrickSet& bricks, RootSearch& root, double tolerance) {
     Outcome best;
     for (int count = 1; count <= kMaxTrials && root.next(); ++count) {
-      Trial trial = attempt(bricks, std::exp2(*root.next()));
-      const double excess = goal.excess(trial);
+      const double excess = try_bound(goal, bricks, *root.next(), best);
       root.tell((excess - tolerance / 2) * (goal.slope > 0 ? 1 : -1));
-      if (excess < 0) trial.kept.clear();
-      std::optional<Trial>& side = excess >= 0 ? best.met : best.missed;
-      if (!side || std::abs(excess) < std::abs(goal.excess(*side))) side = std::move(trial);
       const double enough = std::min(tolerance * std::max(1, count - 3), goal.last_tolerance);
       if (best.met && goal.excess(*best.met) <= enough) break;
     }
     return best;
+  }
+
+  // With few blocks, one block's change of mode can jump over the goal. Such jumps go both ways,
+  // so other bounds near by often land on it. Small volumes can afford to look.
+  void look_around(const Goal& goal, Outcome& best) {
+    if (!best.met || !best.missed) return;
+    const double centre = std::log2(best.missed->bound);
+    const uint64_t count = std::min(kMaxProbes, kProbedValues / source_.bricks().value_count());
+    double phase = 0;
+    for (uint64_t i = 0; i < count && goal.excess(*best.met) > goal.last_tolerance; ++i) {
+      phase = next_phase(phase);
+      try_bound(goal, source_.bricks(), centre + 3 * phase - 1, best);
+    }
   }
 
   Outcome search(const Goal& goal) {
@@ -216,7 +240,9 @@ class Encoder {
       root = root.restarted();
       tolerance *= 2;  // a pass over a large volume costs more than the last 0.02 dB saves
     }
-    return home_in(goal, source_.bricks(), root, tolerance);
+    Outcome best = home_in(goal, source_.bricks(), root, tolerance);
+    look_around(goal, best);
+    return best;
   }
 
   // Puts the bricks of a trial, encoding them again if they were not kept.

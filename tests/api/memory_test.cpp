@@ -45,6 +45,16 @@ TEST_P(Memory, values_in_the_devices_memory_give_the_same_bytes_and_bits) {
   EXPECT_TRUE(volume.bytes == decode(open_context("cpu").get(), encoded.bytes).bytes);
 }
 
+TEST_P(Memory, the_bytes_do_not_depend_on_the_result_that_was_freed_before) {
+  const ContextPtr small = open_context(GetParam().c_str(), 3, 1 << 20);
+  const Volume volume = wave_volume(CUBELET_INT16, {20, 64, 128});
+  const Buffer first = encode(small.get(), volume, bound(CUBELET_ABS, 2)).bytes;
+  for (const double other_bound : {0, 2, 6, 90}) {
+    encode(small.get(), volume, bound(CUBELET_ABS, other_bound));
+    EXPECT_TRUE(encode(small.get(), volume, bound(CUBELET_ABS, 2)).bytes == first);
+  }
+}
+
 TEST_P(Memory, many_threads_share_one_context) {
   const ContextPtr shared = open_context(GetParam().c_str(), 3, 1 << 20);
   std::vector<std::future<testing::AssertionResult>> results;

@@ -83,6 +83,16 @@ TEST_P(Target, psnr_is_reached_and_barely_passed) {
   expect_psnr(wave_volume(CUBELET_UINT8, {20, 40, 50}), 40, 0.3);
 }
 
+TEST_P(Target, psnr_is_barely_passed_where_a_few_coefficients_hold_everything) {
+  Volume volume = wave_volume(CUBELET_FLOAT32, {20, 18, 40});
+  for (uint64_t i = 0; i < volume.count(); ++i) {
+    const uint64_t row = i / 40;
+    const uint64_t hundredths = 7 * (row / 18) + 9 * (row % 18) + 11 * (i % 40);
+    volume.set_number(i, std::sin(static_cast<double>(hundredths) / 100));
+  }
+  for (const double psnr : {30, 40, 45, 50, 55, 60}) expect_psnr(volume, psnr, 0.3);
+}
+
 TEST_P(Target, psnr_is_reached_where_squares_overflow_and_values_are_missing) {
   Volume volume =
       make_volume(CUBELET_FLOAT64, {20, 40, 50}, [](double wave) { return 1e300 * wave; });
