@@ -31,4 +31,4 @@ set_target_properties(cubelet_shared PROPERTIES
   LINKER_LANGUAGE CXX
   VERSION ${PROJECT_VERSION}
   SOVERSION 1
-  PUBLIC_HEADER cubelet.h)
+  PUBLIC_HEADER ${CMAKE_CURRENT_SOURCE_DIR}/cubelet.h)
