@@ -3,13 +3,6 @@
 
 #include "core/number.hpp"
 
-#ifdef CUBELET_TUNE
-extern float TUNE[64];
-#define TU(i, v) (TUNE[i] == -999 ? static_cast<float>(v) : TUNE[i])
-#else
-#define TU(i, v) static_cast<float>(v)
-#endif
-
 namespace cubelet {
 
 inline constexpr int kEdge = 32;

@@ -12,6 +12,16 @@
 
 namespace cubelet {
 
+// A mode is tried if sampled plain differences cost under this percentage of the best so far.
+// Trying every mode on every block gains under 0.1%.
+struct Reach {
+  static constexpr int kPlain = 110;
+  static constexpr int kPlainIfFast = 90;
+  static constexpr int kFitted = 130;
+  static constexpr int kInterpolate = 125;
+  static constexpr int kInterpolateAfterWavelet = 160;  // edges favour both
+};
+
 template <class Team>
 class BlockEncoder {
  public:
@@ -50,7 +60,7 @@ class BlockEncoder {
   // Where no bound is kept, a squared unit of error weighs as much as this many bits: the slope of
   // a uniform quantiser whose step is two units.
   CUBELET_SHARED static Cost error_cost(double squares) {
-    return static_cast<Cost>(squares * (TU(19, 2.16) * kBitCost));
+    return static_cast<Cost>(squares * (2.16 * kBitCost));
   }
 
   // What the modes that round each value cost beyond their codes.
@@ -63,6 +73,12 @@ class BlockEncoder {
     return plain_.cost * 100 < best_ * percent;
   }
 
+  // Whether the transform is so cheap that no other mode is worth a look.
+  [[nodiscard]] CUBELET_SHARED bool is_good_enough() const {
+    const Cost bit_a_value = Cost{kBitCost} * count();
+    return map_.fast ? best_ < 5 * bit_a_value : !wavelet_won_ && best_ < bit_a_value / 2;
+  }
+
   // Leaves the trial's codes in tile(), or returns false if it is not worth making.
   CUBELET_SHARED bool make_codes(int trial) {
     if (trial == kTransform) {
@@ -70,7 +86,8 @@ class BlockEncoder {
       return true;
     }
     if (trial != kInterpolate) return make_differences(trial == kFitted || trial == kExactFitted);
-    if (map_.fast || !within_reach(wavelet_won_ ? TU(20, 200) : TU(21, 150))) return false;
+    const int reach = wavelet_won_ ? Reach::kInterpolateAfterWavelet : Reach::kInterpolate;
+    if (map_.fast || !within_reach(reach)) return false;
     header_.mode = Mode::kInterpolate;
     copy_tile(team_, team_.stash(), team_.tile());
     interpolate_forward(team_, shape());
@@ -82,20 +99,17 @@ class BlockEncoder {
     if (header_.exact) {
       const bool fits = size_of(map_.type) <= static_cast<int>(sizeof(Real));
       if (!fits || !(job_.try_exact || exact_count_ > count() / 64)) return false;
-    } else if (best_ < (map_.fast      ? TU(43, 2)
-                        : wavelet_won_ ? 0
-                                       : TU(44, 0)) *
-                           kBitCost * count()) {
+    } else if (is_good_enough()) {
       return false;
     }
-    if (!fitted && !within_reach(map_.fast ? 90 : TU(22, 110))) return false;
+    if (!fitted && !within_reach(map_.fast ? Reach::kPlainIfFast : Reach::kPlain)) return false;
     load_integers();
     if (fitted) {
       plain_ = choose_axes(team_, shape());
       plain_.cost += header_.exact ? 0 : rounding_cost();
       // On few bits, a forecast's rounding costs more than its fit gains.
-      const bool dense = plain_.cost > TU(40, 2) * kBitCost * count();
-      if (map_.fast || !dense || !within_reach(TU(41, 130))) return false;
+      const bool dense = plain_.cost > Cost{2} * kBitCost * count();
+      if (map_.fast || !dense || !within_reach(Reach::kFitted)) return false;
     }
     header_.mode = Mode::kDifference;
     take_differences(team_, shape(), fitted ? kFitTaps : plain_.axes, header_.taps);
@@ -129,9 +143,9 @@ class BlockEncoder {
       team_.set_aside();
       copy_tile(team_, team_.stash(), team_.tile());
       team_.template tensor<false>(shape(), shape(), bases_);
-      // On equal spectra, the wavelet's codes cost a little more.
+      // On equal spectra, the wavelet's codes cost more: this margin gains 0.3%.
       const Spectrum other = measure_spectrum(team_, shape());
-      if (other.cost * 100 < best.cost * static_cast<int>(TU(23, 104))) {
+      if (other.cost * 100 < best.cost * 108) {
         best = other;
         header_.mode = Mode::kBasis;
       } else if (!team_.take_back()) {
@@ -156,12 +170,11 @@ class BlockEncoder {
     if (!header_.exact) reconstruct(team_, shape(), header_, bases_);
     clear_fixes(team_);
     if (!header_.exact) check_bound(team_, job_.values, header_, map_);
-    if (header_.masked) check_missing(team_, job_);
+    if (job_.mixed_missing) check_missing(team_, job_);
     if (!header_.exact && average()) errors = measure_errors(team_, job_.values, header_, map_);
     const int corrections = count_marks(team_, correction_rows(team_.notes()));
     const int exact = count_marks(team_, exact_rows(team_.notes()));
-    cost += error_cost(errors.relative_squares) +
-            sparse_list_cost(corrections, count(), TU(24, 1)) +
+    cost += error_cost(errors.relative_squares) + sparse_list_cost(corrections, count(), 1) +
             sparse_list_cost(exact, count(), 8.0F * static_cast<float>(size_of(map_.type)));
     if (cost >= best_) return;
     best_ = cost;

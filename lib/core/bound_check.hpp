@@ -37,52 +37,49 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
   const Real* stash = team.stash();
   BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
-  const auto tolerance = static_cast<Real>(map.promise == Promise::kAverage ? INFINITY : 1);
+  const bool corrects = map.promise != Promise::kAverage;
   with_converter<Real>(map, [&]<class Converter>(const Converter converter) {
     using Word = typename Converter::Word;
-    struct Original {
-      Word bits;
-      Real work;
+    const auto is_good = [=](int z, int y, int x, Real work, Word original) {
+      const Word bits = converter.from_work(work + level, is_set(notes->negative, z, y, x));
+      return (bits == original) | converter.holds(bits, original);
     };
-
-    // Overshooting the data's range needs no correction, since the decoder clamps.
-    const bool linear = map.promise != Promise::kPointwise;
-    const Real floor =
-        linear ? converter.to_work(static_cast<Word>(map.lowest)) - level : -INFINITY;
-    const Real ceiling =
-        linear ? converter.to_work(static_cast<Word>(map.highest)) - level : INFINITY;
     team.mark(
-        values.shape,
-        [=](int z, int y, int x) {
-          return Original{converter.read(values, z, y, x), stash[Layout::at(z, y, x)]};
-        },
-        [=](int z, int y, int x, Original original) {
-          const Real decoded = tile[Layout::at(z, y, x)];
-          const bool far = absolute(original.work - clamped(decoded, floor, ceiling)) > tolerance;
-          const Real needed = correction_steps(original.work, decoded);
-          const Real steps = far ? needed : 0;
-          const Word bits = converter.from_work(corrected(decoded, steps) + level,
-                                                is_set(notes->negative, z, y, x));
-          const bool good = (bits == original.bits) | converter.holds(bits, original.bits);
-          return good ? (steps != 0 ? 1U : 0U) : 2U;
+        values, [=](int z, int y, int x) { return converter.read(values, z, y, x); },
+        [=](int z, int y, int x, Word original) {
+          return is_good(z, y, x, tile[Layout::at(z, y, x)], original) ? 0U : 1U;
         },
         correction_rows(*notes), exact_rows(*notes));
+    // The few that fail get a correction, and are tested again.
+    team.items(kBlockRows, [=](int row) {
+      const int z = row >> 5;
+      const int y = row & 31;
+      const uint32_t failed = correction_rows(*notes)[row] & ~notes->mask[row];
+      uint32_t exact = 0;
+      for (uint32_t left = failed; left != 0; left &= left - 1) {
+        const int x = trailing_zeros(left);
+        const Real decoded = tile[Layout::at(z, y, x)];
+        const Real steps = corrects ? correction_steps(stash[Layout::at(z, y, x)], decoded) : 0;
+        const bool mended =
+            is_good(z, y, x, corrected(decoded, steps), converter.read(values, z, y, x));
+        exact |= (mended ? 0U : 1U) << x;
+      }
+      correction_rows(*notes)[row] = failed & ~exact;
+      exact_rows(*notes)[row] = exact;
+    });
   });
 }
 
-// Missing values need no correction, and need storing only if they are not the block's pattern.
+// Missing values other than the block's pattern are stored exactly.
 template <class Team>
 CUBELET_SHARED void check_missing(Team& team, const BlockJob& job) {
   BlockNotes& notes = team.notes();
   team.items(kBlockRows, [&](int row) {
-    uint32_t others = 0;
-    for (uint32_t left = job.mixed_missing ? notes.mask[row] : 0; left != 0; left &= left - 1) {
+    for (uint32_t left = notes.mask[row]; left != 0; left &= left - 1) {
       const int x = trailing_zeros(left);
       const uint64_t bits = AnyConverter<float>::read(job.values, row >> 5, row & 31, x);
-      others |= (bits != job.start.pattern ? 1U : 0U) << x;
+      exact_rows(notes)[row] |= (bits != job.start.pattern ? 1U : 0U) << x;
     }
-    correction_rows(notes)[row] &= ~notes.mask[row];
-    exact_rows(notes)[row] = (exact_rows(notes)[row] & ~notes.mask[row]) | others;
   });
 }
 
@@ -103,7 +100,7 @@ CUBELET_SHARED Errors measure_errors(Team& team, const View& values, const Block
   double squares = 0;
   double worst = 0;
   with_converter<Real>(map, [&](const auto converter) {
-    team.each(values.shape, [&](int z, int y, int x) {
+    team.each(values, [&](int z, int y, int x) {
       if (is_set(notes->mask, z, y, x) || is_set(exact_rows(*notes), z, y, x)) return;
       const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)] + level, false);
       const double error = converter.distance(bits, converter.read(values, z, y, x));

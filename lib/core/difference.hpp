@@ -67,7 +67,8 @@ CUBELET_SHARED Taps fit_taps(Team& team, Shape shape) {
       return static_cast<float>(static_cast<std::make_signed_t<Word>>(w)) * 0x1p-16F;
     };
     float own[kSums] = {};
-    float energy = TU(39, 32) * 0x1p-32F;
+    float energy =
+        kEdge * 0x1p-32F;  // a change of 1 at each step, so that quiet lines count little
     CUBELET_UNROLL
     for (int i = 2; i < kEdge; ++i) {
       const Word inside = i < length ? ~Word{0} : 0;

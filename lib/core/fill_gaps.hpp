@@ -58,7 +58,7 @@ CUBELET_SHARED void fill_gaps(Team& team, Shape shape) {
   }
 
   // Red and black points take turns to move past the mean of their neighbours.
-  const int kHalfSweeps = TU(3, 12);
+  constexpr int kHalfSweeps = 12;  // 30 gain nothing
   for (int sweep = 0; sweep < kHalfSweeps; ++sweep) {
     team.rows(shape.z * kEdge, [&](int row) {
       const int z = row >> 5;
@@ -73,7 +73,7 @@ CUBELET_SHARED void fill_gaps(Team& team, Shape shape) {
         };
         const Real around = pair(z, shape.z, Layout::kPlanePitch) +
                             pair(y, shape.y, Layout::kRowPitch) + pair(x, shape.x, 1);
-        *here = fused(around * (Real{1} / 6) - *here, static_cast<Real>(TU(4, 1.4)), *here);
+        *here = fused(around * (Real{1} / 6) - *here, static_cast<Real>(1.4), *here);
       });
     });
   }

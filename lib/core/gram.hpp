@@ -39,18 +39,18 @@ CUBELET_SHARED void sample_block(Team& team, const BlockJob& job, const ValueMap
   CUBELET_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
     const float per_value = 1 / static_cast<float>(greater(shape[axis] - 1, 1));
-    const float k1 = TU(45, 0.33), k2 = TU(47, 2);
+
     team.each(Shape{1, kEdge, kEdge}, [=](int, int a, int b) {
       const auto* line = tile + line_start<Layout>(axis, a, b);
       int logs = 0;
       CUBELET_UNROLL
       for (int i = 1; i < kEdge; ++i) {
         const auto c = static_cast<float>(line[i * Layout::pitch(axis)]);
-        logs += coarse_log2(fused(c, c * k1, 1.0F));
+        logs += coarse_log2(fused(c, c * 0.33F, 1.0F));
       }
       const float size = coarse_exp2(static_cast<float>(logs) * per_value);
       weights[a * kEdge + b] = sqrtf(1 / size);
-      activities[a * kEdge + b] = (size - 1) / (size - 1 + k2);
+      activities[a * kEdge + b] = (size - 1) / (size + 1);
     });
     constexpr float kFixedOne = 0x1p40F;
     int64_t lines = 0;

@@ -5,6 +5,17 @@
 
 namespace cubelet {
 
+template <class Team>
+CUBELET_SHARED void transform_tile(Team& team, Stage stage, Shape shape,
+                                   BlockBases<typename Team::Real> bases) {
+  if (stage == Stage::kWavelet) team.template wavelet<false>(shape);
+  if (stage == Stage::kInverseWavelet) team.template wavelet<true>(shape);
+  if (stage == Stage::kTensor) team.template tensor<false>(shape, shape, bases);
+  if (stage == Stage::kInverseTensor) {
+    team.template tensor<true>(shape, shape, bases);
+  }
+}
+
 // The job's values and `output` are of the Team's own Real type.
 template <class Team>
 CUBELET_SHARED void transform_block(Team& team, Stage stage, const BlockJob& job,
@@ -16,15 +27,10 @@ CUBELET_SHARED void transform_block(Team& team, Stage stage, const BlockJob& job
   Real* tile = team.tile();
   if (shape.count() < kBlockValues) clear_tile(team, tile);
   team.map(
-      shape, [=](int z, int y, int x) { return S::number(read_value<S>(input, z, y, x)); },
+      input, [=](int z, int y, int x) { return S::number(read_value<S>(input, z, y, x)); },
       [=](int z, int y, int x, Real value) { tile[Team::Layout::at(z, y, x)] = value; });
-  if (stage == Stage::kWavelet) team.template wavelet<false>(shape);
-  if (stage == Stage::kInverseWavelet) team.template wavelet<true>(shape);
-  if (stage == Stage::kTensor) team.template tensor<false>(shape, shape, {bases, job.basis_index});
-  if (stage == Stage::kInverseTensor) {
-    team.template tensor<true>(shape, shape, {bases, job.basis_index});
-  }
-  team.each(shape, [=](int z, int y, int x) {
+  transform_tile(team, stage, shape, {bases, job.basis_index});
+  team.each(output, [=](int z, int y, int x) {
     write_value<S>(output, z, y, x, S::from_number(tile[Team::Layout::at(z, y, x)]));
   });
 }

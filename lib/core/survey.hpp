@@ -19,7 +19,7 @@ CUBELET_SHARED BlockSurvey survey_as(Team& team, const View& values, IsMissing i
   Word highest_missing = 0;
   Word missing_count = 0;
   team.map(
-      values.shape, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
+      values, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
       [&](int, int, int, Word bits) {
         const Word hide = is_missing(bits) ? kNone : 0;
         lowest = lesser(lowest, S::key(bits, flip) | hide);
@@ -81,7 +81,7 @@ CUBELET_SHARED KeyRange keys_between(Team& team, const View& values, const Missi
     Word lowest = ~Word{0};
     Word highest = 0;
     team.map(
-        values.shape, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
+        values, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
         [&](int, int, int, Word bits) {
           const Word key = S::key(bits, flip);
           const Word hide = (is_missing(bits) | (key <= above) | (key >= below)) ? ~Word{0} : 0;

@@ -11,9 +11,9 @@
 //
 //   rows(n, f(row))         a warp takes a row; inside, lanes(n, f(x)) spreads x over its lanes
 //   items(n, f(i))          a thread takes an item
-//   each(shape, f(z, y, x))
+//   each(shape, f(z, y, x))    for stored values, give their View as the shape
 //   map(shape, fetch(z, y, x), use(z, y, x, fetched))       fetches are issued well ahead
-//   mark(shape, fetch, test(z, y, x, fetched), first, second)
+//   mark(view, fetch, test(z, y, x, fetched), first, second)
 //                           bits 0 and 1 of each test go to bit x of row z * 32 + y of two masks
 //   along<kAxis, Word, kWords>(shape, f(slot, is_missing, state))
 //                           walks each line of tile() in order; the state starts at 0

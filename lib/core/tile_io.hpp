@@ -19,7 +19,7 @@ CUBELET_SHARED void find_masks(Team& team, const BlockJob& job, const ValueMap& 
     const auto flip = S::sign_flip(values.type);
     const bool signs = job.start.signs;
     team.mark(
-        values.shape, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
+        values, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
         [=](int, int, int, typename S::Word bits) {
           return is_missing(bits) ? 1U : ((signs & S::negative(bits, flip)) ? 2U : 0U);
         },
@@ -42,7 +42,7 @@ CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap
   }
   with_converter<Real>(map, [&](const auto converter) {
     team.map(
-        shape, [=](int z, int y, int x) { return converter.read(values, z, y, x); },
+        values, [=](int z, int y, int x) { return converter.read(values, z, y, x); },
         [=](int z, int y, int x, auto bits) {
           tile[Layout::at(z, y, x)] = converter.to_work(bits);
         });
@@ -81,7 +81,7 @@ CUBELET_SHARED void load_exact(Team& team, const BlockJob& job) {
     if constexpr (S::kBits <= 8 * sizeof(Real)) {
       const auto flip = S::sign_flip(values.type);
       team.map(
-          values.shape, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
+          values, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
           [=](int z, int y, int x, typename S::Word bits) {
             const Word code =
                 static_cast<Word>(ExactNumber<S>::from_bits(bits, flip, shift)) - level;
@@ -100,7 +100,7 @@ CUBELET_SHARED void store_work(Team& team, const View& values, const BlockHeader
   const BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
   with_converter<Real>(map, [&](const auto converter) {
-    team.each(values.shape, [=](int z, int y, int x) {
+    team.each(values, [=](int z, int y, int x) {
       const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)] + level,
                                             is_set(notes->negative, z, y, x));
       converter.write(values, z, y, x, bits);
@@ -120,7 +120,7 @@ CUBELET_SHARED void store_exact(Team& team, const View& values, const BlockHeade
     if constexpr (S::kBits <= 8 * sizeof(Real)) {
       const auto flip = S::sign_flip(values.type);
 
-      team.each(values.shape, [=](int z, int y, int x) {
+      team.each(values, [=](int z, int y, int x) {
         const auto number = static_cast<typename ExactNumber<S>::Signed>(
             same_bits<WordFor<Real>>(tile[Team::Layout::at(z, y, x)]) + level);
         const auto bits = ExactNumber<S>::to_bits(number, flip, shift);
@@ -142,7 +142,7 @@ CUBELET_SHARED void store_missing(Team& team, const View& values, uint64_t bits)
 template <class Team>
 CUBELET_SHARED void store_constant(Team& team, const View& values, uint64_t bits) {
   with_storage(values.type, [&]<class S>(S) {
-    team.each(values.shape, [=](int z, int y, int x) {
+    team.each(values, [=](int z, int y, int x) {
       write_value<S>(values, z, y, x, static_cast<typename S::Word>(bits));
     });
   });

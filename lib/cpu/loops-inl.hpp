@@ -44,25 +44,28 @@ struct Loops {
       for (int y = 0; y < shape.y; ++y) lanes(shape.x, [&](int x) { body(z, y, x); });
     }
   }
-  template <class Fetch, class Use>
-  static void map(Shape shape, Fetch fetch, Use use) {
-    each(shape, [&](int z, int y, int x) { use(z, y, x, fetch(z, y, x)); });
+  template <class Body>
+  static void each(View values, Body body) {
+    stored_rows(values,
+                [&](int z, int y) { lanes(values.shape.x, [&](int x) { body(z, y, x); }); });
+  }
+  template <class Where, class Fetch, class Use>
+  static void map(Where where, Fetch fetch, Use use) {
+    each(where, [&](int z, int y, int x) { use(z, y, x, fetch(z, y, x)); });
   }
   template <class Fetch, class Test>
-  static void mark(Shape shape, Fetch fetch, Test test, uint32_t* first, uint32_t* second) {
-    for (int z = 0; z < shape.z; ++z) {
-      for (int y = 0; y < shape.y; ++y) {
-        uint32_t ones = 0;
-        uint32_t twos = 0;
-        lanes(shape.x, [&](int x) {
-          const uint32_t marks = test(z, y, x, fetch(z, y, x));
-          ones |= (marks & 1) << x;
-          twos |= (marks >> 1) << x;
-        });
-        first[z * kEdge + y] = ones;
-        second[z * kEdge + y] = twos;
-      }
-    }
+  static void mark(View values, Fetch fetch, Test test, uint32_t* first, uint32_t* second) {
+    stored_rows(values, [&](int z, int y) {
+      uint32_t ones = 0;
+      uint32_t twos = 0;
+      lanes(values.shape.x, [&](int x) {
+        const uint32_t marks = test(z, y, x, fetch(z, y, x));
+        ones |= (marks & 1) << x;
+        twos |= (marks >> 1) << x;
+      });
+      first[z * kEdge + y] = ones;
+      second[z * kEdge + y] = twos;
+    });
   }
   template <class Body>
   static void once(Body body) {
@@ -97,6 +100,25 @@ struct Loops {
       total += size(i);
     }
     return total;
+  }
+
+ private:
+  // A block's rows are too short and too far apart for the processor to fetch ahead by itself.
+  template <class Body>
+  static void stored_rows(View values, Body body) {
+    constexpr int kLineBytes = 64;
+    const int64_t value_bytes = size_of(values.type);
+    const int64_t last = values.shape.x * value_bytes - 1;
+    for (int z = 0; z < values.shape.z; ++z) {
+      const std::byte* ahead = values.window({lesser(z + 1, values.shape.z - 1), 0, 0}, {}).data;
+      for (int y = 0; y < values.shape.y; ++y) {
+        const std::byte* row = ahead + y * values.row_pitch * value_bytes;
+        __builtin_prefetch(row, 0, 2);
+        __builtin_prefetch(row + lesser<int64_t>(kLineBytes, last), 0, 2);
+        __builtin_prefetch(row + last, 0, 2);
+        body(z, y);
+      }
+    }
   }
 };
 

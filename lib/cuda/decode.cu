@@ -8,10 +8,10 @@ template <class Policy>
 CUBELET_TEAM_KERNEL void decode_blocks(Launch launch, const BlockCode* codes,
                                        const std::byte* pieces) {
   Team<Policy> team;
-  team.template each_job<false>(
-      launch, [&](int index, const BlockJob& job, const ValueMap& map, const auto* bases) {
-        decode_block(team, job, map, bases, codes[index], pieces);
-      });
+  team.each_job(launch,
+                [&](int index, const BlockJob& job, const ValueMap& map, const auto* bases) {
+                  decode_block(team, job, map, bases, codes[index], pieces);
+                });
 }
 
 }  // namespace

@@ -9,10 +9,10 @@ template <class Policy>
 CUBELET_TEAM_KERNEL void encode_blocks(Launch launch, BlockCode* codes, DeviceArena arena) {
   Team<Policy> team;
   if (team.thread() == 0) team.shared().arena = arena;
-  team.template each_job<true>(
-      launch, [&](int index, const BlockJob& job, const ValueMap& map, const auto* bases) {
-        BlockEncoder<Team<Policy>>(team, job, map, bases, codes[index]).run();
-      });
+  team.each_job(launch,
+                [&](int index, const BlockJob& job, const ValueMap& map, const auto* bases) {
+                  BlockEncoder<Team<Policy>>(team, job, map, bases, codes[index]).run();
+                });
 }
 
 }  // namespace

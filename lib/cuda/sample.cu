@@ -7,10 +7,10 @@ namespace {
 template <class Policy>
 CUBELET_TEAM_KERNEL void sample_blocks(Launch launch, GramParts* parts) {
   Team<Policy> team;
-  team.template each_job<true>(
-      launch, [&](int index, const BlockJob& job, const ValueMap& map, const auto* bases) {
-        sample_block(team, job, map, bases, parts + 3 * index);
-      });
+  team.each_job(launch,
+                [&](int index, const BlockJob& job, const ValueMap& map, const auto* bases) {
+                  sample_block(team, job, map, bases, parts + 3 * index);
+                });
 }
 
 // Thread block g owns Gram g, and thread (i, j) one of its products. Parts are added in order, as

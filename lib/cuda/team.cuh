@@ -1,6 +1,8 @@
 // The Team of core/team.hpp and core/block_encoder.hpp, on the GPU, and how its kernels start.
 #pragma once
 
+#include <cuda_pipeline.h>
+
 #include "cuda/packing.cuh"
 #include "cuda/tensor.cuh"
 #include "cuda/wavelet.cuh"
@@ -40,9 +42,8 @@ struct Team : Tile<Policy> {
   }
 
   // Calls body(index, job, map, bases) for each of this thread block's jobs, with the job and its
-  // map in shared memory. With kReadsValues, each block's values are on their way to the L2 cache
-  // while the block before is worked on.
-  template <bool kReadsValues, class Body>
+  // map in shared memory.
+  template <class Body>
   CUBELET_DEVICE static void each_job(const Launch& launch, Body body) {
 #if __CUDA_ARCH__ < 800
     if (Base::kInShared) __trap();  // no such card holds a tile, so its code is left out
@@ -51,33 +52,23 @@ struct Team : Tile<Policy> {
     if (Base::thread() == 0) shared.scratch = launch.scratch + blockIdx.x * Base::kScratchBytes;
     for (int index = static_cast<int>(blockIdx.x); index < launch.job_count; index += gridDim.x) {
       const BlockJob& job = launch.jobs[index];
-      copy_words(job, shared.job);
-      if (launch.maps != nullptr) copy_words(launch.maps[job.map_index], shared.map);
-      const int next = index + static_cast<int>(gridDim.x);
-      if (kReadsValues && next < launch.job_count) prefetch(launch.jobs[next].values);
+      start_copy(job, shared.job);
+      if (launch.maps != nullptr) start_copy(launch.maps[job.map_index], shared.map);
+      __pipeline_wait_prior(0);
       Base::wait();
       body(index, shared.job, shared.map, static_cast<const Basis<Real>*>(launch.bases));
       Base::wait();
     }
   }
 
- private:
+  // To shared memory, a word a thread. It has arrived after __pipeline_wait_prior and a barrier.
   template <class T>
-  CUBELET_DEVICE static void copy_words(const T& from, T& to) {
-    if (Base::thread() >= static_cast<int>(sizeof(T) / 4)) return;
-    reinterpret_cast<uint32_t*>(&to)[Base::thread()] =
-        reinterpret_cast<const uint32_t*>(&from)[Base::thread()];
-  }
-
-  CUBELET_DEVICE static void prefetch(const View& values) {
-    for (int z = Base::warp(); z < values.shape.z; z += Base::kWarps) {
-      if (Base::lane() >= values.shape.y) return;
-      const std::byte* row = values.window({z, Base::lane(), 0}, {}).data;
-      constexpr int kSectorBytes = 32;
-      for (int at = 0; at < values.shape.x * size_of(values.type); at += kSectorBytes) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(row + at));
-      }
+  CUBELET_DEVICE static void start_copy(const T& from, T& to) {
+    if (Base::thread() < static_cast<int>(sizeof(T) / 4)) {
+      __pipeline_memcpy_async(reinterpret_cast<uint32_t*>(&to) + Base::thread(),
+                              reinterpret_cast<const uint32_t*>(&from) + Base::thread(), 4);
     }
+    __pipeline_commit();
   }
 };
 

@@ -12,8 +12,9 @@ bool learns(const ValueMap& map) { return map.unit > 0 && !map.fast; }
 
 // Blocks spread evenly over the brick, and a few for each basis that those would miss.
 std::vector<int> choose_sample(const BlockGrid& grid, const std::vector<int>& blocks) {
-  const int kSampleBlocks = TU(37, 12);
-  const int kLeastForBasis = TU(38, 4);
+  // Of 64 blocks, each four more gain about 0.3% and add 3% to the time.
+  constexpr int kSampleBlocks = 16;
+  constexpr int kLeastForBasis = 4;
   if (std::ssize(blocks) <= kSampleBlocks) return blocks;
   // Multiples of the golden ratio fall in no step with the rows and planes of the grid.
   std::vector<std::pair<uint32_t, int>> order;

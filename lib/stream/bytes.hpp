@@ -80,11 +80,13 @@ class BitWriter {
 
   void put(uint64_t bits, int count) {
     pending_ |= bits << pending_count_;
-    for (pending_count_ += count; pending_count_ >= 8; pending_count_ -= 8, pending_ >>= 8) {
-      put_byte(out_, pending_);
-    }
+    pending_count_ += count;
+    if (pending_count_ < 32) return;
+    put_fixed(out_, pending_, 4);
+    pending_ >>= 32;
+    pending_count_ -= 32;
   }
-  void finish() { put(0, -pending_count_ & 7); }
+  void finish() { put_fixed(out_, pending_, (pending_count_ + 7) / 8); }
 
  private:
   Bytes& out_;

@@ -92,7 +92,7 @@ class ClassModel {
       coded += above ? steps : -steps;
     }
     checked(coded, limit);
-    bias += (coded * kOne - mean - bias) >> (outside == 3 ? 1 : static_cast<int>(TU(34, 2)));
+    bias += (coded * kOne - mean - bias) >> (outside == 3 ? 1 : 2);
     return coded;
   }
 

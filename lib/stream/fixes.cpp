@@ -24,7 +24,7 @@ int position_of(Shape shape, uint64_t index) {
 // The low bits of gaps are kept raw, so that what is left has about one size in every block.
 int gap_shift(Shape shape, int count) {
   const auto mean_gap = static_cast<unsigned>(shape.count() / std::max(count, 1));
-  return std::max(static_cast<int>(std::bit_width(mean_gap)) - static_cast<int>(TU(36, 5)), 0);
+  return std::max(static_cast<int>(std::bit_width(mean_gap)) - 5, 0);
 }
 
 }  // namespace
@@ -33,13 +33,17 @@ void FixWriter::add(Shape shape, const BlockCode& block, const std::byte* pieces
   const PieceView<Correction> corrections(pieces, block.pieces[kCorrectionPiece]);
   const int shift = gap_shift(shape, corrections.count);
   int next = 0;
+  // Gaps add up to less than a block, which limits the bytes that long ones take.
+  const size_t gaps_before = gaps_.size();
+  gaps_.resize(gaps_before + corrections.count + (kBlockValues >> shift) / kLongGap);
+  std::byte* gap_byte = gaps_.data() + gaps_before;
   for (const Correction& correction : std::span(corrections.entries, corrections.count)) {
     const int index = index_of(shape, correction.position);
     const int gap = index - next;
     next = index + 1;
     int high = gap >> shift;
-    for (; high >= kLongGap; high -= kLongGap) put_byte(gaps_, kLongGap);
-    put_byte(gaps_, high);
+    for (; high >= kLongGap; high -= kLongGap) *gap_byte++ = std::byte{kLongGap};
+    *gap_byte++ = static_cast<std::byte>(high);
     bit_writer_.put((gap & ((1 << shift) - 1)) * 2 + (correction.steps < 0 ? 1 : 0), shift + 1);
     if (std::abs(correction.steps) == 1) {
       ++small_run_;
@@ -48,6 +52,7 @@ void FixWriter::add(Shape shape, const BlockCode& block, const std::byte* pieces
       put_varint(large_, std::abs(correction.steps) - 2);
     }
   }
+  gaps_.resize(gap_byte - gaps_.data());
   const PieceView<ExactValue> exact(pieces, block.pieces[kExactPiece]);
   next = 0;
   for (const ExactValue& value : std::span(exact.entries, exact.count)) {

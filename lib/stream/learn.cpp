@@ -18,11 +18,10 @@ int precision_for(const Line& variances, int first, double line_count) {
   double contrast = 1e-9;
   for (int j = first + 1; j < order; ++j) {
     const double ratio = variances[first] / variances[j];
-    contrast += std::min(ratio + 1 / ratio - 2, static_cast<double>(TU(29, 1e9)));
+    contrast += ratio + 1 / ratio - 2;
   }
   const double bits = precise_log2(line_count * contrast / (3 * (order - first - 1))) / 2;
-  return static_cast<int>(
-      std::clamp(nearest(bits + TU(30, 0)), 0.0, 1.0 * kMaxReflectionPrecision));
+  return static_cast<int>(std::clamp(nearest(bits), 0.0, 1.0 * kMaxReflectionPrecision));
 }
 
 // The reflection that takes row `first` of `rows` to `wanted`, as far as later rows allow.
@@ -58,7 +57,7 @@ Rotation learn_rotation(const Gram& gram, int order, double scale) {
   }
   const double line_count = gram.lines;
   if (!(line_count > 1) || !products.allFinite()) return {};
-  const double floor = gram.noise * TU(31, 0.1) + 1e-12 * products.trace();
+  const double floor = gram.noise * 0.1 + 1e-12 * products.trace();
   const Eigen::SelfAdjointEigenSolver<Square> solver(products);
   if (solver.info() != Eigen::Success) return {};
   const Line variances = solver.eigenvalues().reverse().cwiseMax(0.0).array() + floor;
@@ -85,9 +84,10 @@ Rotation learn_rotation(const Gram& gram, int order, double scale) {
     gain_bits += precise_log2((products(k, k) + floor) / variance) / 2 * line_count;
   }
   // Every angle that was fitted gains this much on the sample by chance, and nothing elsewhere.
-  const double chance_bits = TU(32, 1.44) * order * (order - 1) / 2;
+  const double chance_bits = 1.44 * order * (order - 1) / 2;
   gain_bits += (scale - 1) * (gain_bits - chance_bits);
-  return gain_bits * TU(33, 1.5) > cost_bits ? rotation : Rotation{};
+  // Lines are not Gaussian, and gain more than this model says: 1.5 times is the best fit.
+  return gain_bits * 1.5 > cost_bits ? rotation : Rotation{};
 }
 
 }  // namespace cubelet

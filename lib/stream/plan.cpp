@@ -114,7 +114,7 @@ BlockPlan plan_block(const ValueMap& map, const BlockSurvey& survey, int64_t cou
   start.mode = Mode::kWavelet;
   start.masked = survey.missing_count > 0;
   start.pattern = survey.lowest_missing_bits;
-  plan.mixed_missing = survey.lowest_missing_bits != survey.highest_missing_bits;
+  plan.mixed_missing = start.masked && survey.lowest_missing_bits != survey.highest_missing_bits;
   if (survey.missing_count == count) {
     if (!plan.mixed_missing) start.mode = Mode::kConstant;
     return plan;

@@ -20,9 +20,9 @@ void configure(ZSTD_CCtx* context, Effort effort) {
     set(ZSTD_c_literalCompressionMode, 1);
     set(ZSTD_c_hashLog, ZSTD_HASHLOG_MIN);
   } else if (effort == Effort::kMatches) {
-    set(ZSTD_c_compressionLevel, TU(27, 3));
+    set(ZSTD_c_compressionLevel, 6);
   } else {
-    set(ZSTD_c_compressionLevel, TU(28, 1));
+    set(ZSTD_c_compressionLevel, 1);
     set(ZSTD_c_enableLongDistanceMatching, 1);
     set(ZSTD_c_windowLog, 24);
   }

@@ -136,7 +136,7 @@ class SideInfo {
       }
       const int size = steps << shift | static_cast<int>(coder_.raw(shift, std::abs(element)));
       element = size != 0 && coder_.raw(1, element < 0) != 0 ? -size : size;
-      typical += (4 * size - typical) >> static_cast<int>(TU(35, 1));
+      typical += (4 * size - typical) >> 1;
     }
   }
 
