@@ -42,7 +42,10 @@ Bounds with_usual(Bounds bounds = {}) {
 
 class Bound : public OnEachDevice {
  protected:
-  ~Bound() override { RecordProperty("cases", cases_); }
+  void TearDown() override {
+    RecordProperty("cases", cases_);
+    OnEachDevice::TearDown();
+  }
 
   double noise() { return static_cast<double>(random() >> 11) * 0x1p-52 - 1; }
   bool one_in(int n) { return random() % n == 0; }
