@@ -217,7 +217,7 @@ class Encoder {
   // With few blocks, one block's change of mode can jump over the goal. Such jumps go both ways,
   // so other bounds near by often land on it. Small volumes can afford to look.
   void look_around(const Goal& goal, Outcome& best) {
-    if (!best.met || !best.missed) return;
+    if (!best.met || !best.missed || best.met->worst_error == 0) return;
     const double centre = std::log2(best.missed->bound);
     const uint64_t count = std::min(kMaxProbes, kProbedValues / source_.bricks().value_count());
     double phase = 0;

@@ -11,6 +11,13 @@ namespace {
 using Types = std::vector<cubelet_type>;
 using Bounds = std::vector<cubelet_settings>;
 
+// A sanitized build is some 30 times slower, and takes a share of the cases that others run.
+#ifdef CUBELET_SANITIZED
+constexpr int kStride = 11;
+#else
+constexpr int kStride = 1;
+#endif
+
 const Types kFloats = {CUBELET_FLOAT16, CUBELET_FLOAT32, CUBELET_FLOAT64};
 const Types kIntegers = {CUBELET_INT8,  CUBELET_UINT8,  CUBELET_INT16, CUBELET_UINT16,
                          CUBELET_INT32, CUBELET_UINT32, CUBELET_INT64, CUBELET_UINT64};
@@ -60,6 +67,7 @@ class Bound : public OnEachDevice {
     for (cubelet_settings settings : bounds) {
       for (const uint64_t fill : fills) settings.fill_bits[settings.fill_count++] = fill;
       for (settings.fast = 0; settings.fast < 2; ++settings.fast, ++cases_) {
+        if (cases_ % kStride != 0) continue;
         EXPECT_TRUE(round_trips(context, volume, settings));
       }
     }
