@@ -16,7 +16,7 @@ namespace cubelet {
 // Trying every mode on every block gains under 0.1%.
 struct Reach {
   static constexpr int kPlain = 110;
-  static constexpr int kPlainIfFast = 90;
+
   static constexpr int kFitted = 130;
   static constexpr int kInterpolate = 125;
   static constexpr int kInterpolateAfterWavelet = 160;  // edges favour both
@@ -37,9 +37,11 @@ class BlockEncoder {
     keep_rows(kNegativePiece, team_.notes().negative, job_.start.signs);
     const bool lossy = map_.unit > 0;
     if (lossy) level_ = load_work(team_, job_, map_);
+    if (lossy && !map_.fast) copy_tile(team_, team_.tile(), team_.stash());
     // One loop, so that a kernel holds one copy of each stage.
     CUBELET_NO_UNROLL
     for (int trial = lossy ? kTransform : kExactFitted; trial <= kExactPlain; ++trial) {
+      if (!is_worth(trial)) continue;
       header_ = job_.start;
       header_.exact = trial >= kExactFitted;
       if (!header_.exact) {
@@ -73,21 +75,28 @@ class BlockEncoder {
     return plain_.cost * 100 < best_ * percent;
   }
 
-  // Whether the transform is so cheap that no other mode is worth a look.
-  [[nodiscard]] CUBELET_SHARED bool is_good_enough() const {
-    const Cost bit_a_value = Cost{kBitCost} * count();
-    return map_.fast ? best_ < 5 * bit_a_value : !wavelet_won_ && best_ < bit_a_value / 2;
+  [[nodiscard]] CUBELET_SHARED bool is_worth(int trial) const {
+    if (trial == kTransform) return true;
+    if (trial >= kExactFitted) {
+      const bool fits = size_of(map_.type) <= static_cast<int>(sizeof(Real));
+      return fits && (job_.try_exact || exact_count_ > count() / 64) &&
+             (trial == kExactFitted || within_reach(Reach::kPlain));
+    }
+    // Other modes seldom beat bases that need under half a bit a value.
+    if (map_.fast || (!wavelet_won_ && best_ < Cost{kBitCost} * count() / 2)) return false;
+    if (trial == kInterpolate) {
+      return within_reach(wavelet_won_ ? Reach::kInterpolateAfterWavelet : Reach::kInterpolate);
+    }
+    return trial == kFitted || within_reach(Reach::kPlain);
   }
 
-  // Leaves the trial's codes in tile(), or returns false if it is not worth making.
+  // Leaves the trial's codes in tile(), or returns false if it finds them not worth making.
   CUBELET_SHARED bool make_codes(int trial) {
     if (trial == kTransform) {
       make_transform_codes();
       return true;
     }
     if (trial != kInterpolate) return make_differences(trial == kFitted || trial == kExactFitted);
-    const int reach = wavelet_won_ ? Reach::kInterpolateAfterWavelet : Reach::kInterpolate;
-    if (map_.fast || !within_reach(reach)) return false;
     header_.mode = Mode::kInterpolate;
     copy_tile(team_, team_.stash(), team_.tile());
     interpolate_forward(team_, shape());
@@ -96,13 +105,6 @@ class BlockEncoder {
 
   // The fitted trial comes first, and samples the plain differences for the trials after it.
   CUBELET_SHARED bool make_differences(bool fitted) {
-    if (header_.exact) {
-      const bool fits = size_of(map_.type) <= static_cast<int>(sizeof(Real));
-      if (!fits || !(job_.try_exact || exact_count_ > count() / 64)) return false;
-    } else if (is_good_enough()) {
-      return false;
-    }
-    if (!fitted && !within_reach(map_.fast ? Reach::kPlainIfFast : Reach::kPlain)) return false;
     load_integers();
     if (fitted) {
       plain_ = choose_axes(team_, shape());
@@ -184,13 +186,11 @@ class BlockEncoder {
 
   CUBELET_SHARED void keep_codes(int correction_count, Errors errors) {
     BlockNotes& notes = team_.notes();
-    const Extent corrections =
-        list_marks(team_, correction_rows(notes), correction_count,
-                   [tile = team_.tile(), stash = team_.stash()](int position) {
-                     const int at = Team::Layout::at(position);
-                     return Correction{static_cast<uint16_t>(position),
-                                       static_cast<int16_t>(correction_steps(stash[at], tile[at]))};
-                   });
+    const Extent corrections = list_marks(
+        team_, correction_rows(notes), correction_count, [tile = team_.tile()](int position) {
+          return Correction{static_cast<uint16_t>(position),
+                            static_cast<int16_t>(tile[Team::Layout::at(position)])};
+        });
     const Extent exact =
         list_marks(team_, exact_rows(notes), exact_count_, [&values = job_.values](int at) {
           return ExactValue{static_cast<uint64_t>(at),

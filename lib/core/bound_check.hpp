@@ -26,15 +26,13 @@ CUBELET_SHARED void clear_fixes(Team& team) {
 }
 
 // Runs the decoder's last steps on its work values in tile(), and tests each result in the stored
-// type. stash() holds the work values that were wanted. It comes between clear_fixes and
-// check_missing.
+// type. Where one needs a correction, that takes its place in tile(). It follows clear_fixes.
 template <class Team>
 CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeader& header,
                                 const ValueMap& map) {
   using Real = typename Team::Real;
   using Layout = typename Team::Layout;
-  const Real* tile = team.tile();
-  const Real* stash = team.stash();
+  Real* tile = team.tile();
   BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
   const bool corrects = map.promise != Promise::kAverage;
@@ -58,11 +56,12 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
       uint32_t exact = 0;
       for (uint32_t left = failed; left != 0; left &= left - 1) {
         const int x = trailing_zeros(left);
-        const Real decoded = tile[Layout::at(z, y, x)];
-        const Real steps = corrects ? correction_steps(stash[Layout::at(z, y, x)], decoded) : 0;
-        const bool mended =
-            is_good(z, y, x, corrected(decoded, steps), converter.read(values, z, y, x));
-        exact |= (mended ? 0U : 1U) << x;
+        Real& slot = tile[Layout::at(z, y, x)];
+        const Word original = converter.read(values, z, y, x);
+        const Real steps =
+            corrects ? correction_steps(converter.to_work(original) - level, slot) : 0;
+        exact |= (is_good(z, y, x, corrected(slot, steps), original) ? 0U : 1U) << x;
+        slot = steps;
       }
       correction_rows(*notes)[row] = failed & ~exact;
       exact_rows(*notes)[row] = exact;

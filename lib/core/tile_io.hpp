@@ -27,7 +27,7 @@ CUBELET_SHARED void find_masks(Team& team, const BlockJob& job, const ValueMap& 
   });
 }
 
-// Puts the work values, less their level, in tile() and stash(), and returns the level.
+// Puts the work values, less their level, in tile(), and returns the level.
 template <class Team>
 CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap& map) {
   using Real = typename Team::Real;
@@ -35,11 +35,8 @@ CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap
   const View values = job.values;
   const Shape shape = values.shape;
   Real* tile = team.tile();
-  Real* stash = team.stash();
-  if (shape.count() < kBlockValues) {
-    clear_tile(team, tile);
-    clear_tile(team, stash);
-  }
+
+  if (shape.count() < kBlockValues) clear_tile(team, tile);
   with_converter<Real>(map, [&](const auto converter) {
     team.map(
         values, [=](int z, int y, int x) { return converter.read(values, z, y, x); },
@@ -58,10 +55,7 @@ CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap
   });
   const int64_t level = team.sum(sum) / sample.count();
   team.each(shape, [=, offset = static_cast<Real>(level)](int z, int y, int x) {
-    const int at = Layout::at(z, y, x);
-    const Real value = tile[at] - offset;
-    tile[at] = value;
-    stash[at] = value;
+    tile[Layout::at(z, y, x)] -= offset;
   });
   return level;
 }

@@ -4,6 +4,7 @@
 // Before any target is chosen, so that these stay plain code that every target can inline.
 #include "core/block_encoder.hpp"
 #include "core/stage.hpp"
+#include "cpu/loops.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels.cpp"
@@ -17,14 +18,17 @@ namespace cubelet::cpu::HWY_NAMESPACE {
 
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
 
+// A type of its own for each target, or they would share one copy of the loops, built for none.
+struct Surveyor : Loops {};
+
 CUBELET_ENTRY_POINT BlockSurvey run_survey(const View& block, const MissingRule& rule) {
-  Loops team;
+  Surveyor team;
   return survey_block(team, block, rule);
 }
 
 CUBELET_ENTRY_POINT KeyRange run_keys_between(const View& block, const MissingRule& rule,
                                               KeyRange outer) {
-  Loops team;
+  Surveyor team;
   return cubelet::keys_between(team, block, rule, outer);
 }
 

@@ -7,7 +7,7 @@
 #endif
 
 #include "core/gram.hpp"
-#include "cpu/loops-inl.hpp"
+#include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
 #include "cpu/workspace.hpp"
 

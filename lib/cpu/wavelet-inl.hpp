@@ -8,7 +8,7 @@
 
 #include "core/gram.hpp"
 #include "core/lifting.hpp"
-#include "cpu/loops-inl.hpp"
+#include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
 #include "cpu/workspace.hpp"
 

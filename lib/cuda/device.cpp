@@ -54,7 +54,7 @@ bool is_driver_loaded() {
 void require_device(int index) {
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
-    refuse("no NVIDIA driver is installed");
+    refuse("no NVIDIA driver is installed, so there is no GPU to use");
   }
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {

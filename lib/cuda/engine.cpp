@@ -189,7 +189,8 @@ double Engine::time_stage(Stage stage, const View& values, const View& output) {
   if (stage == Stage::kCopy) {
     queue_copy(values, output);
   } else {
-    check(launch_transform(launch, stage, device_outputs));
+    const bool all_whole = values.shape.count() == grid.count() * kBlockValues;
+    check(launch_transform(launch, stage, device_outputs, all_whole));
   }
   check(cudaEventRecord(stop.get(), stream_.get()));
   finish();

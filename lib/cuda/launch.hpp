@@ -49,6 +49,8 @@ cudaError_t launch_sample(const Launch& launch, GramParts* parts, const int* tar
                           int gram_count);
 cudaError_t launch_encode(const Launch& launch, BlockCode* codes, DeviceArena arena);
 cudaError_t launch_decode(const Launch& launch, const BlockCode* codes, const std::byte* pieces);
-cudaError_t launch_transform(const Launch& launch, Stage stage, const View* outputs);
+// `all_whole` says that no block is short.
+cudaError_t launch_transform(const Launch& launch, Stage stage, const View* outputs,
+                             bool all_whole);
 
 }  // namespace cubelet::cuda

@@ -1,5 +1,5 @@
-// Between the codes of a tile and the packed pieces of its block. Thread c owns cell c, and finds
-// its place in each piece by a prefix sum.
+// Between the codes of a tile and the packed pieces of its block. Thread c finds the place of
+// cell c in each piece by a prefix sum. It also unpacks that cell; packing takes a warp a cell.
 #pragma once
 
 #include "core/cells.hpp"
@@ -36,10 +36,6 @@ class Cell {
         }
       }
     }
-  }
-
-  [[nodiscard]] CUBELET_DEVICE bool escapes(uint64_t number) const {
-    return number >= static_cast<uint64_t>(packing.top()) && packing.width > 1;
   }
 
   Packing packing{0, 1, 0};
@@ -109,63 +105,137 @@ CUBELET_DEVICE std::byte* extent_address(Extent extent) {
   return extent.start + extent.size_bytes <= arena.capacity ? arena.memory + extent.start : nullptr;
 }
 
-// Low bits first. Fields do not straddle bytes.
-class ByteSink {
- public:
-  CUBELET_DEVICE explicit ByteSink(std::byte* out) : out_(out) {}
-
-  CUBELET_DEVICE void put(uint32_t field, int width) {
-    pending_ |= field << filled_;
-    filled_ += width;
-    if (filled_ == 8) end_byte();
-  }
-  CUBELET_DEVICE void end_byte() {
-    if (filled_ > 0) *out_++ = static_cast<std::byte>(pending_);
-    pending_ = 0;
-    filled_ = 0;
-  }
-
- private:
-  std::byte* out_;
-  uint32_t pending_ = 0;
-  int filled_ = 0;
-};
-
 CUBELET_DEVICE uint32_t field_at(const std::byte* bytes, int index, int width) {
   const int bit = index * width;
   return __ldg(reinterpret_cast<const uint8_t*>(bytes) + (bit >> 3)) >> (bit & 7) &
          ((1U << width) - 1);
 }
 
+// One of the two codes that a lane holds of its warp's cell.
+template <class Real>
+struct LaneCode {
+  Packing packing;
+  int count;  // of the cell's codes
+  int index;  // in the cell; past `count`, the code is 0
+  CodeFor<Real> code;
+
+  [[nodiscard]] CUBELET_DEVICE WordFor<Real> number() const {
+    if (packing.dense()) return zigzag(code) >> packing.shift;
+    return code < 0 ? 0 - static_cast<WordFor<Real>>(code) : code;
+  }
+  // Which lanes have a sign, and which an escape.
+  [[nodiscard]] CUBELET_DEVICE uint32_t signed_lanes() const {
+    return __ballot_sync(~0U, code != 0 && !packing.dense());
+  }
+  [[nodiscard]] CUBELET_DEVICE uint32_t escaping_lanes() const {
+    return __ballot_sync(~0U, packing.escapes(number()));
+  }
+};
+
+// Shares out the cells that are not all zeros among the warps. For each, calls start(cell) for a
+// state, body(lane's code, state) for the cell's two halves, and finish(cell, state).
+template <class Tile, class Start, class Body, class Finish>
+CUBELET_DEVICE void each_cell_by_warp(Shape block, Start start, Body body, Finish finish) {
+  using Layout = typename Tile::Layout;
+  const uint8_t* classes = Tile::notes().classes;
+  // Used cells crowd into a corner, so each warp's share is spread over the block.
+  const auto cell_of = [](int turn) {
+    return turn * Tile::kWarps + (Tile::warp() + 11 * turn) % Tile::kWarps;
+  };
+  const bool used =
+      Tile::lane() < kBlockCells / Tile::kWarps && classes[cell_of(Tile::lane())] != 0;
+  for (uint32_t left = __ballot_sync(~0U, used); left != 0; left &= left - 1) {
+    const int cell = cell_of(__ffs(static_cast<int>(left)) - 1);
+    const Shape corner = cell_corner(cell);
+    const Shape shape = cell_shape(block, cell);
+    const int count = shape.z * shape.y * shape.x;
+    const auto* first = Tile::tile() + Layout::at(corner.z, corner.y, corner.x);
+    auto state = start(cell);
+    CUBELET_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const int i = 32 * half + Tile::lane();
+      int at = Layout::at(i >> 4, i >> 2 & 3, i & 3);
+      if (count < kCellValues)
+        at = Layout::at(i / shape.x / shape.y, i / shape.x % shape.y, i % shape.x);
+      body(LaneCode<typename Tile::Real>{packing_of(classes[cell]), count, i,
+                                         i < count ? as_code(first[at]) : 0},
+           state);
+    }
+    finish(cell, state);
+  }
+  Tile::wait();
+}
+
+// Where a cell's next parts go.
+struct CellCursor {
+  int symbol;
+  int low;
+  int sign;
+  int escape;
+};
+
+// Signs are gathered in `sign_words`, in shared memory.
+template <class Tile, class Real>
+CUBELET_DEVICE void write_codes(LaneCode<Real> own, CellCursor& cursor, uint32_t* sign_words) {
+  const auto piece = [](int index) {
+    return Tile::shared().arena.memory + Tile::shared().packed[index].start;
+  };
+  const Packing packing = own.packing;
+  const uint32_t earlier_lanes = (1U << Tile::lane()) - 1;
+  const bool inside = own.index < own.count;
+
+  const int bit = own.index * packing.width;
+  auto symbols = static_cast<uint32_t>(lesser<WordFor<Real>>(own.number(), packing.top()))
+                 << (bit & 7);
+  for (int span = 1; span * packing.width < 8; span *= 2)
+    symbols |= __shfl_xor_sync(~0U, symbols, span);
+  if (inside && (bit & 7) == 0)
+    piece(packing.stream)[cursor.symbol + (bit >> 3)] = static_cast<std::byte>(symbols);
+
+  for (int plane = 0; plane < packing.shift; ++plane) {
+    const uint32_t bits = __ballot_sync(~0U, (zigzag(own.code) >> plane & 1) != 0);
+    if (inside && (own.index & 7) == 0) {
+      piece(kLowPiece)[cursor.low + plane * divide_up(own.count, 8) + (own.index >> 3)] =
+          static_cast<std::byte>(bits >> Tile::lane());
+    }
+  }
+
+  const uint32_t signed_lanes = own.signed_lanes();
+  const int sign = cursor.sign + __popc(signed_lanes & earlier_lanes);
+  if (own.code < 0 && !packing.dense()) atomicOr(sign_words + (sign >> 5), 1U << (sign & 31));
+  cursor.sign += __popc(signed_lanes);
+
+  const uint32_t escaping_lanes = own.escaping_lanes();
+  if (packing.escapes(own.number())) {
+    reinterpret_cast<WordFor<Real>*>(
+        piece(kEscapePiece))[cursor.escape + __popc(escaping_lanes & earlier_lanes)] =
+        own.number() - packing.top();
+  }
+  cursor.escape += __popc(escaping_lanes);
+}
+
 // Leaves the pieces' extents in shared().packed.
 template <class Tile>
 __device__ __noinline__ void pack_cells(Shape shape) {
-  using Real = typename Tile::Real;
-  using Word = WordFor<Real>;
-  const Cell<Tile> cell(shape);
-  const Packing packing = cell.packing;
-  const auto number_of = [=](Real slot) -> Word {
-    const auto code = as_code(slot);
-    return packing.dense() ? zigzag(code) >> packing.shift
-                           : (code < 0 ? 0 - static_cast<Word>(code) : code);
-  };
-  uint64_t signs = 0;
-  uint32_t sign_count = 0;
-  uint32_t escape_count = 0;
-  cell.each([&](int, Real slot) {
-    escape_count += cell.escapes(number_of(slot)) ? 1 : 0;
-    if (packing.dense() || as_code(slot) == 0) return;
-    signs |= uint64_t{as_code(slot) < 0} << sign_count++;
-  });
+  using Code = LaneCode<typename Tile::Real>;
+  auto* cursors = reinterpret_cast<CellCursor*>(Tile::notes().reals);
   uint32_t* sign_words = Tile::notes().words;
-  Tile::items(kBlockRows + 2, [=](int i) { sign_words[i] = 0; });
-  const Places<Tile> places(cell, sign_count, escape_count);
-  if (signs != 0) {
-    uint32_t* word = sign_words + (places.sign_start() >> 5);
-    const int skip = places.sign_start() & 31;
-    atomicOr(word, static_cast<uint32_t>(signs << skip));
-    atomicOr(word + 1, static_cast<uint32_t>(signs >> (32 - skip)));
-    atomicOr(word + 2, static_cast<uint32_t>(signs >> 32 >> (32 - skip)));
+  for (int i = Tile::thread(); i < kBlockRows; i += Tile::kThreads) sign_words[i] = 0;
+  each_cell_by_warp<Tile>(
+      shape, [](int) { return CellCursor{}; },
+      [](Code own, CellCursor& counts) {
+        counts.sign += __popc(own.signed_lanes());
+        counts.escape += __popc(own.escaping_lanes());
+      },
+      [=](int cell, CellCursor counts) {
+        if (Tile::is_first_lane()) cursors[cell] = counts;
+      });
+  const Cell<Tile> cell(shape);
+  const CellCursor counts = cell.count > 0 ? cursors[Tile::thread()] : CellCursor{};
+  const Places<Tile> places(cell, counts.sign, counts.escape);
+  if (cell.count > 0) {
+    cursors[Tile::thread()] = {places.symbol_start(), places.low_start(), places.sign_start(),
+                               places.escape_start()};
   }
 
   Extent own;  // of the piece with this thread's number
@@ -184,20 +254,10 @@ __device__ __noinline__ void pack_cells(Shape shape) {
   if (extent_address<Tile>(all) == nullptr) return;
 
   std::byte* arena = Tile::shared().arena.memory;
-  ByteSink symbols(arena + packed[packing.stream].start + places.symbol_start());
-  Word* escape =
-      reinterpret_cast<Word*>(arena + packed[kEscapePiece].start) + places.escape_start();
-  cell.each([&](int, Real slot) {
-    const Word number = number_of(slot);
-    symbols.put(static_cast<uint32_t>(lesser<Word>(number, packing.top())), packing.width);
-    if (cell.escapes(number)) *escape++ = number - packing.top();
-  });
-  symbols.end_byte();
-  ByteSink low(arena + packed[kLowPiece].start + places.low_start());
-  for (int plane = 0; plane < packing.shift; ++plane) {
-    cell.each([&](int, Real slot) { low.put(zigzag(as_code(slot)) >> plane & 1, 1); });
-    low.end_byte();
-  }
+  each_cell_by_warp<Tile>(
+      shape, [=](int index) { return cursors[index]; },
+      [=](Code own, CellCursor& cursor) { write_codes<Tile>(own, cursor, sign_words); },
+      [](int, CellCursor) {});
   auto* sign_piece = reinterpret_cast<uint32_t*>(arena + packed[kSignPiece].start);
   Tile::items(divide_up(places.size_bytes(kSignPiece), 4),
               [=](int i) { sign_piece[i] = sign_words[i]; });
@@ -217,7 +277,7 @@ __device__ __noinline__ void unpack_cells(Shape shape, const BlockCode& code,
   uint32_t counts = 0;  // signs in the low half, escapes in the high
   cell.each([&](int i, Real& slot) {
     const uint32_t symbol = field_at(symbols, i, packing.width);
-    counts += (symbol != 0 && !packing.dense() ? 1 : 0) + (cell.escapes(symbol) ? 0x10000 : 0);
+    counts += (symbol != 0 && !packing.dense() ? 1 : 0) + (packing.escapes(symbol) ? 0x10000 : 0);
     slot = same_bits<Real>(Word{symbol});
   });
   const uint32_t before = Tile::prefix(counts).before;
@@ -230,7 +290,7 @@ __device__ __noinline__ void unpack_cells(Shape shape, const BlockCode& code,
   const int plane_bytes = divide_up(cell.count, 8);
   cell.each([&](int i, Real& slot) {
     const auto symbol = same_bits<Word>(slot);
-    Word number = symbol + (cell.escapes(symbol) ? *escape++ : 0);
+    Word number = symbol + (packing.escapes(symbol) ? *escape++ : 0);
     if (packing.dense()) {
       for (int plane = packing.shift - 1; plane >= 0; --plane) {
         number = number * 2 + field_at(low + plane * plane_bytes, i, 1);

@@ -13,7 +13,8 @@ CUBELET_TEAM_KERNEL void transform_blocks(Launch launch, Stage stage, const View
   });
 }
 
-// Lane x of warp z owns the values (z, *, x) of a block, on their way in and on their way out.
+// Lane x of warp z owns the values (z, *, x) of a whole block, on their way in and on their way
+// out.
 class Column {
  public:
   using Owner = Team<SharedFloat>;
@@ -21,38 +22,30 @@ class Column {
   CUBELET_DEVICE explicit Column(const View& values)
       : first_(reinterpret_cast<float*>(values.data) + Owner::warp() * values.plane_pitch +
                Owner::lane()),
-        pitch_(values.row_pitch),
-        length_(Owner::warp() < values.shape.z && Owner::lane() < values.shape.x ? values.shape.y
-                                                                                 : 0) {}
+        pitch_(values.row_pitch) {}
 
   CUBELET_DEVICE static float& in_tile(int y) {
     return Owner::tile()[Owner::Layout::at(Owner::warp(), y, Owner::lane())];
   }
   CUBELET_DEVICE void load(float (&registers)[kEdge]) const {
-    const float* from = first_;
     CUBELET_UNROLL
-    for (int y = 0; y < kEdge; ++y, from += pitch_) registers[y] = y < length_ ? __ldcs(from) : 0;
+    for (int y = 0; y < kEdge; ++y) registers[y] = __ldcs(first_ + y * pitch_);
   }
   CUBELET_DEVICE void store_from_tile() const {
-    float* to = first_;
     CUBELET_UNROLL
-    for (int y = 0; y < kEdge; ++y, to += pitch_) {
-      if (y < length_) __stwb(to, in_tile(y));
-    }
+    for (int y = 0; y < kEdge; ++y) __stwb(first_ + y * pitch_, in_tile(y));
   }
 
  private:
   float* first_;
   int64_t pitch_;
-  int length_;
 };
 
 // With so little to do between a block's load and its store, memory would idle. So the next block
 // is on its way to the registers while this one is stored. Prefetching to L2 instead is 19% slower.
-template <>
+template <Stage kStage>
 __global__ __launch_bounds__(Column::Owner::kThreads,
-                             1) void transform_blocks<SharedFloat>(Launch launch, Stage stage,
-                                                                   const View* outputs) {
+                             1) void transform_whole_blocks(Launch launch, const View* outputs) {
   struct Task {
     BlockJob job;
     View output;
@@ -80,9 +73,13 @@ __global__ __launch_bounds__(Column::Owner::kThreads,
     __pipeline_wait_prior(0);
     team.wait();
     describe(turn + 2);
-    transform_tile(team, stage, task.job.values.shape,
-                   {static_cast<const Basis<float>*>(launch.bases), task.job.basis_index});
-    Column(turn + 1 < count ? tasks[(turn + 1) % 3].job.values : View{}).load(registers);
+    if constexpr (kStage == Stage::kWavelet || kStage == Stage::kInverseWavelet) {
+      lift_whole_block<Tile<SharedFloat>, kStage == Stage::kInverseWavelet>();
+    } else {
+      transform_tile(team, kStage, whole_block(),
+                     {static_cast<const Basis<float>*>(launch.bases), task.job.basis_index});
+    }
+    Column(tasks[lesser(turn + 1, count - 1) % 3].job.values).load(registers);
     Column(task.output).store_from_tile();
   }
 }
@@ -99,7 +96,16 @@ size_t scratch_bytes(Housing housing) {
   return with_policy(housing, []<class Policy>(Policy) { return Tile<Policy>::kScratchBytes; });
 }
 
-cudaError_t launch_transform(const Launch& launch, Stage stage, const View* outputs) {
+cudaError_t launch_transform(const Launch& launch, Stage stage, const View* outputs,
+                             bool all_whole) {
+  if (all_whole && launch.housing == Housing::kSharedFloat && stage != Stage::kInverseTensor) {
+    const auto kernel = stage == Stage::kWavelet ? transform_whole_blocks<Stage::kWavelet>
+                        : stage == Stage::kInverseWavelet
+                            ? transform_whole_blocks<Stage::kInverseWavelet>
+                            : transform_whole_blocks<Stage::kTensor>;
+    return launch_team(
+        launch, [=](auto) { return kernel; }, outputs);
+  }
   return launch_team(
       launch, []<class Policy>(Policy) { return transform_blocks<Policy>; }, stage, outputs);
 }

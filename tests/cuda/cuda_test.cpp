@@ -105,12 +105,15 @@ TEST_P(Cuda, TensorTransformMatchesTheCosineTransform) {
 }
 
 TEST_P(Cuda, TransformsGiveTheCpusBitsForFullAndShortBlocks) {
-  for (const Type type : {Type::kF32, Type::kF64}) {
-    const Volume input = random_volume(type, {33, 49, 63});
+  // The last has enough whole blocks that some thread blocks take two.
+  for (const Volume& input :
+       {random_volume(Type::kF32, {33, 49, 63}), random_volume(Type::kF64, {33, 49, 63}),
+        random_volume(Type::kF32, {32, 64, 2240})}) {
     for (const Stage stage :
          {Stage::kWavelet, Stage::kInverseWavelet, Stage::kTensor, Stage::kInverseTensor}) {
       EXPECT_TRUE(run_stage(*gpu_, stage, input).bytes == run_stage(*cpu_, stage, input).bytes)
-          << size_of(type) << " bytes, stage " << static_cast<int>(stage);
+          << size_of(input.type) << " bytes, " << input.shape.x << " wide, stage "
+          << static_cast<int>(stage);
     }
   }
 }

@@ -1,28 +1,18 @@
-// The loops and reductions of core/team.hpp for a team of one thread. The compiler turns each
-// innermost loop into SIMD code for the instruction set that this file is being built for.
-#if defined(CUBELET_CPU_LOOPS_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef CUBELET_CPU_LOOPS_INL
-#undef CUBELET_CPU_LOOPS_INL
-#else
-#define CUBELET_CPU_LOOPS_INL
-#endif
-
-#include <hwy/highway.h>
+// The loops and reductions of core/team.hpp for a team of one thread. They and the stages in
+// lib/core are plain code, which takes on an instruction set by being inlined into an entry point.
+// There the compiler turns each innermost loop into SIMD code.
+#pragma once
 
 #include "core/block.hpp"
 
-#ifndef CUBELET_INDEPENDENT
 #ifdef __clang__
 #define CUBELET_INDEPENDENT
 #else
 #define CUBELET_INDEPENDENT _Pragma("GCC ivdep")
 #endif
-// The stages in lib/core take on an instruction set only by being inlined into an entry point.
 #define CUBELET_ENTRY_POINT __attribute__((flatten, noinline))
-#endif
 
-HWY_BEFORE_NAMESPACE();
-namespace cubelet::cpu::HWY_NAMESPACE {
+namespace cubelet::cpu {
 
 struct Loops {
   template <class Body>
@@ -122,7 +112,4 @@ struct Loops {
   }
 };
 
-}  // namespace cubelet::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif
+}  // namespace cubelet::cpu
