@@ -60,14 +60,17 @@ def test_small_memory_cuts_chunks_and_still_gives_the_same_values():
 
 def test_each_kind_of_bound_is_met_recorded_and_checked(volume):
     span = float(volume.max()) - float(volume.min())
+
+    def psnr(back):
+        return 10 * np.log10(span**2 / np.mean((back - volume) ** 2))
+
     checks = {
         "--lossless": lambda back, _: back.tobytes() == volume.tobytes(),
         "--abs 0": lambda back, _: back.tobytes() == volume.tobytes(),
         "--rel 1e-3 --fast": lambda back, _: 0 < worst_error(volume, back) <= 1e-3 * span,
         "--pointwise 0.01": lambda back, _: (abs(back - volume) <= 0.01 * volume).all(),
-        "--psnr 70": lambda back, _: (
-            70 <= 10 * np.log10(span**2 / np.mean((back - volume) ** 2)) < 70.3
-        ),
+        "--psnr 50": lambda back, _: 50 <= psnr(back) < 50.3,
+        "--psnr 70": lambda back, _: 70 <= psnr(back) < 70.3,
         "--ratio 12": lambda _, said: 12 * 0.98 <= said["ratio"] <= 12 * 1.05,
     }
     for option, check in checks.items():
