@@ -15,6 +15,19 @@ using formats::Real;
 constexpr uint64_t kTileBytes = uint64_t{128} << 20;
 constexpr size_t kRunValues = 1024;
 constexpr double kWellInside = 1 - 1e-9;
+// Beyond these, squares of errors can leave a double's range, and differences of integers round.
+constexpr double kLeastError = 1e-140;
+constexpr double kLargestFloat = 1e150;
+constexpr double kLargestInteger = 0x1p52;
+
+using Pair [[gnu::vector_size(16)]] = double;
+
+// The largest error that is within the tolerance however doubles have rounded it.
+double safe_limit_of(formats::Element element, Tolerance tolerance) {
+  if (tolerance.kind == Tolerance::Kind::kAny) return std::numeric_limits<double>::infinity();
+  const bool unrounded = element.kind() != 'f' && tolerance.kind == Tolerance::Kind::kAbsolute;
+  return unrounded ? tolerance.limit : kWellInside * tolerance.limit;
+}
 
 // What rounding took from a - b (Knuth's two-sum).
 Real lost_from_difference(Real a, Real b) {
@@ -34,10 +47,14 @@ Tolerance tolerance_of(const formats::Guarantee& guarantee) {
 
 Difference::Difference(formats::Element element, const std::vector<uint64_t>& fills,
                        Tolerance tolerance)
-    : element_(element), tolerance_(tolerance) {
+    : element_(element),
+      tolerance_(tolerance),
+      safe_limit_(safe_limit_of(element, tolerance)),
+      largest_(element.kind() == 'f' ? kLargestFloat : kLargestInteger) {
   for (const uint64_t bits : fills) {
     if (const auto value = element.value_of(bits)) fills_.push_back(*value);
   }
+  rounded_fills_.assign(fills_.begin(), fills_.end());
 }
 
 std::optional<Real> Difference::present_value(uint64_t bits) const {
@@ -78,45 +95,87 @@ void Difference::add_exactly(const std::byte* original, const std::byte* other) 
   beyond_count_ += is_beyond(*before, *after) ? 1 : 0;
 }
 
-// Nearly every pair is well inside the bound and sets no record, which doubles are enough to tell.
+// True if doubles are enough to tell that the pair is present, and inside the bound.
+bool Difference::is_plain(double original, double other) const {
+  const double error = std::abs(other - original);
+  const double limit =
+      safe_limit_ * (tolerance_.kind == Tolerance::Kind::kPointwise ? std::abs(original) : 1);
+  const auto is_fill = [&](double fill) { return original == fill || other == fill; };
+  return std::abs(original) <= largest_ && std::abs(other) <= largest_ &&
+         (error == 0 || (error >= kLeastError && error <= limit)) &&
+         std::ranges::none_of(rounded_fills_, is_fill);
+}
+
+// The same for a whole run, as far as its summary tells.
+bool Difference::is_plain(const Summary& run) const {
+  const double low = run.lowest - 2 * run.worst;
+  const double high = run.highest + 2 * run.worst;
+  const auto is_near = [&](double fill) { return fill >= low && fill <= high; };
+  const bool inside =
+      tolerance_.kind == Tolerance::Kind::kPointwise ? run.excess <= 0 : run.worst <= safe_limit_;
+  return std::isfinite(run.squares) && low >= -largest_ && high <= largest_ && inside &&
+         (run.worst == 0 || run.worst >= kLeastError) &&
+         std::ranges::none_of(rounded_fills_, is_near);
+}
+
+Difference::Summary Difference::summarise(const double* original, const double* other,
+                                          size_t count) const {
+  const auto most = [](Pair a, Pair b) { return a > b ? a : b; };
+  const auto size_of = [&](Pair a) { return most(a, -a); };
+  const double limit = tolerance_.kind == Tolerance::Kind::kPointwise ? safe_limit_ : 0;
+  Pair lowest{original[0], original[0]};
+  Pair highest = lowest;
+  Pair worst{};
+  Pair excess{};
+  Pair squares{};
+  const auto take = [&](Pair before, Pair after) {
+    const Pair error = size_of(after - before);
+    lowest = lowest < before ? lowest : before;
+    highest = most(highest, before);
+    worst = most(worst, error);
+    // The least error keeps a product that is too small to round well from passing any.
+    excess = most(excess, error - most(limit * size_of(before) - kLeastError, Pair{}));
+    squares += error * error;
+  };
+  size_t i = 0;
+  for (; i + 1 < count; i += 2)
+    take(Pair{original[i], original[i + 1]}, Pair{other[i], other[i + 1]});
+  if (i < count) take(Pair{original[i], original[i]}, Pair{other[i], original[i]});
+  return {std::min(lowest[0], lowest[1]), std::max(highest[0], highest[1]),
+          std::max(worst[0], worst[1]), std::max(excess[0], excess[1]), squares[0] + squares[1]};
+}
+
+// Nearly every run is plain. In any other, the pairs that are not are taken out one by one.
 void Difference::add_run(const std::byte* original, const std::byte* other, size_t count) {
   std::array<double, kRunValues> before;
   std::array<double, kRunValues> after;
   element_.to_doubles(original, {before.data(), count});
   element_.to_doubles(other, {after.data(), count});
   const size_t size = element_.size();
-  const bool same_bits = std::memcmp(original, other, count * size) == 0;
-  const bool wants_same_bits = tolerance_.kind == Tolerance::Kind::kSameBits;
-  const bool pointwise = tolerance_.kind == Tolerance::Kind::kPointwise;
-  const double limit = tolerance_.kind == Tolerance::Kind::kAny
-                           ? std::numeric_limits<double>::infinity()
-                           : kWellInside * tolerance_.limit;
-  // Integers past 2^53 are rounded, and squares of errors can leave a double's range.
-  const double largest = element_.kind() == 'f' ? 1e150 : 0x1p52;
-  const double lowest = std::max(static_cast<double>(lowest_), -largest);
-  const double highest = std::min(static_cast<double>(highest_), largest);
-  const double worst = std::min(static_cast<double>(worst_), largest);
-  const std::vector<double> fills(fills_.begin(), fills_.end());
-  double squares = 0;
-  uint64_t plain_count = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const double error = std::abs(after[i] - before[i]);
-    bool plain = before[i] >= lowest && before[i] <= highest && error <= worst;
-    if (error == 0) {
-      plain = plain && (same_bits || !wants_same_bits);
-    } else {
-      plain = plain && error > 1e-150 && error < limit * (pointwise ? std::abs(before[i]) : 1);
+  // 0 and -0 differ in their bits alone.
+  const bool by_bits = tolerance_.kind == Tolerance::Kind::kSameBits &&
+                       std::memcmp(original, other, count * size) != 0;
+  Summary run = summarise(before.data(), after.data(), count);
+  if (by_bits || !is_plain(run)) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; ++i) {
+      if (!by_bits && is_plain(before[i], after[i])) {
+        before[kept] = before[i];
+        after[kept++] = after[i];
+      } else if (std::isfinite(before[i]) ||
+                 std::memcmp(original + i * size, other + i * size, size) != 0) {
+        add_exactly(original + i * size, other + i * size);
+      }
     }
-    for (const double fill : fills) plain = plain && before[i] != fill && after[i] != fill;
-    if (plain) {
-      ++plain_count;
-      squares += error * error;
-    } else {
-      add_exactly(original + i * size, other + i * size);
-    }
+    if (kept == 0) return;
+    count = kept;
+    run = summarise(before.data(), after.data(), count);
   }
-  present_count_ += plain_count;
-  sum_of_squares_ += squares;
+  present_count_ += count;
+  lowest_ = std::min<Real>(lowest_, run.lowest);
+  highest_ = std::max<Real>(highest_, run.highest);
+  worst_ = std::max<Real>(worst_, run.worst);
+  sum_of_squares_ += run.squares;
 }
 
 void Difference::add(std::span<const std::byte> original, std::span<const std::byte> other) {

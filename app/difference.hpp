@@ -27,7 +27,7 @@ class Difference {
 
   // Dense values in native byte order.
   void add(std::span<const std::byte> original, std::span<const std::byte> other);
-  // Takes in two whole arrays, a few megabytes at a time.
+  // Takes in two whole arrays, 128 MiB of each at a time.
   void add(formats::ArrayReader& original, formats::ArrayReader& other, const formats::Dims& shape,
            const formats::Progress& progress);
 
@@ -41,6 +41,18 @@ class Difference {
   [[nodiscard]] uint64_t missing_changed_count() const { return missing_changed_count_; }
 
  private:
+  // Of a run of pairs, in doubles.
+  struct Summary {
+    double lowest;  // of the originals
+    double highest;
+    double worst;
+    double excess;   // above 0 if a pair may break a pointwise bound
+    double squares;  // not finite if any value is not
+  };
+
+  [[nodiscard]] Summary summarise(const double* original, const double* other, size_t count) const;
+  [[nodiscard]] bool is_plain(const Summary& run) const;
+  [[nodiscard]] bool is_plain(double original, double other) const;
   [[nodiscard]] std::optional<Real> present_value(uint64_t bits) const;
   [[nodiscard]] bool is_beyond(Real original, Real other) const;
   void add_exactly(const std::byte* original, const std::byte* other);
@@ -48,7 +60,10 @@ class Difference {
 
   formats::Element element_;
   std::vector<Real> fills_;
+  std::vector<double> rounded_fills_;
   Tolerance tolerance_;
+  double safe_limit_;
+  double largest_;  // magnitude that doubles are trusted with
   uint64_t present_count_ = 0;
   uint64_t beyond_count_ = 0;
   uint64_t missing_changed_count_ = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cstring>
 #include <limits>
 
@@ -21,6 +22,24 @@ uint64_t all_ones(size_t size_bytes) { return ~uint64_t{0} >> (64 - 8 * size_byt
 // Where a narrow value lies within a native 64-bit word.
 size_t low_end(size_t size_bytes) {
   return std::endian::native == std::endian::big ? sizeof(uint64_t) - size_bytes : 0;
+}
+
+struct Half {
+  uint16_t bits;
+
+  explicit operator double() const {
+    return is_finite(Type::kF16, bits) ? half_to_float(bits)
+                                       : std::numeric_limits<double>::quiet_NaN();
+  }
+};
+
+template <class Stored>
+void widen(const std::byte* native, std::span<double> numbers) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    Stored value;
+    std::memcpy(&value, native + i * sizeof value, sizeof value);
+    numbers[i] = static_cast<double>(value);
+  }
 }
 
 }  // namespace
@@ -78,12 +97,12 @@ std::optional<Real> Element::value_of(uint64_t bits) const {
 }
 
 void Element::to_doubles(const std::byte* native, std::span<double> numbers) const {
-  const Element element = *this;  // which no store can change, so the loop needs no test of it
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    const uint64_t bits = element.load_bits(native + i * element.size());
-    numbers[i] = is_finite(core_type(element), bits) ? to_double(core_type(element), bits)
-                                                     : std::numeric_limits<double>::quiet_NaN();
-  }
+  // In the order of cubelet_type.
+  static constexpr std::array kWideners = {widen<int8_t>,   widen<uint8_t>,  widen<int16_t>,
+                                           widen<uint16_t>, widen<int32_t>,  widen<uint32_t>,
+                                           widen<int64_t>,  widen<uint64_t>, widen<Half>,
+                                           widen<float>,    widen<double>};
+  kWideners.at(type)(native, numbers);
 }
 
 std::optional<uint64_t> Element::bits_of(Real value) const {

@@ -37,7 +37,7 @@ struct Element {
   void store_bits(uint64_t bits, std::byte* native) const;
   // Nothing for NaN and the infinities.
   [[nodiscard]] std::optional<Real> value_of(uint64_t bits) const;
-  // Dense native values, each as the nearest double; NaN for NaN and the infinities.
+  // Dense native values, each as the nearest double. What is not finite stays so.
   void to_doubles(const std::byte* native, std::span<double> numbers) const;
   // The nearest float, or the equal integer. Nothing if the type has no such finite value.
   [[nodiscard]] std::optional<uint64_t> bits_of(Real value) const;

@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
+#include <random>
+
 #include "app/console.hpp"
 #include "app/difference.hpp"
 #include "app/inputs.hpp"
@@ -14,7 +17,7 @@ using Kind = Tolerance::Kind;
 template <class T>
 bool breaks(cubelet_type type, T original, T other, Tolerance tolerance) {
   Difference difference({type}, {}, tolerance);
-  // Once the range and the worst error are known, pairs may take a shorter way.
+  // What the first pair has shown must not change the verdict on the second.
   for (int i = 0; i < 2; ++i) {
     difference.add(std::as_bytes(std::span(&original, 1)), std::as_bytes(std::span(&other, 1)));
   }
@@ -42,6 +45,60 @@ TEST(difference, pointwise_bound_follows_the_original_magnitude) {
 
 TEST(difference, lossless_means_the_same_bits) {
   EXPECT_TRUE(breaks(CUBELET_FLOAT32, 0.0F, -0.0F, {Kind::kSameBits}));
+}
+
+TEST(difference, tiny_errors_count) {
+  EXPECT_TRUE(breaks(CUBELET_FLOAT64, 1e-320, 2e-320, {Kind::kAbsolute, 5e-321}));
+  EXPECT_TRUE(breaks(CUBELET_FLOAT64, 1.5e-323, 2.5e-323, {Kind::kPointwise, 0.6}));
+}
+
+// Runs of any length, with and without missing values and errors that tie with the bound.
+TEST(difference, agrees_with_a_plain_loop) {
+  constexpr float kFill = 3;
+  std::mt19937 dice(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Tolerance tolerance{trial % 2 == 0 ? Kind::kAbsolute : Kind::kPointwise, 0.25};
+    const bool has_fill = trial % 3 == 0;
+    std::vector<float> before(1 + dice() % 3000);
+    std::vector<float> after(before.size());
+    for (size_t i = 0; i < before.size(); ++i) {
+      before[i] = static_cast<float>(dice() % 512) / 64 + 1;
+      after[i] = before[i] + static_cast<float>(dice() % 16) / 64;
+    }
+    for (const float odd : {NAN, INFINITY, 0.0F, 1.25F, 1e30F}) {
+      const size_t at = dice() % before.size();
+      if (dice() % 4 == 0) before[at] = odd;
+      if (dice() % 4 == 0) after[at] = odd;
+    }
+    const auto missing = [&](float x) { return !std::isfinite(x) || (has_fill && x == kFill); };
+    uint64_t beyond = 0;
+    uint64_t changed = 0;
+    std::vector<double> present;
+    double worst = 0;
+    double squares = 0;
+    for (size_t i = 0; i < before.size(); ++i) {
+      if (!missing(before[i])) present.push_back(before[i]);
+      if (missing(before[i]) || missing(after[i])) {
+        changed += std::bit_cast<uint32_t>(before[i]) != std::bit_cast<uint32_t>(after[i]) ? 1 : 0;
+        continue;
+      }
+      const double error = std::abs(double{after[i]} - before[i]);
+      beyond += error > 0.25 * (tolerance.kind == Kind::kPointwise ? before[i] : 1) ? 1 : 0;
+      worst = std::max(worst, error);
+      squares += error * error;
+    }
+    const std::vector<uint64_t> fills(has_fill ? 1 : 0, std::bit_cast<uint32_t>(kFill));
+    Difference found({CUBELET_FLOAT32}, fills, tolerance);
+    found.add(std::as_bytes(std::span(before)), std::as_bytes(std::span(after)));
+    ASSERT_EQ(found.beyond_count(), beyond) << trial;
+    ASSERT_EQ(found.missing_changed_count(), changed) << trial;
+    ASSERT_EQ(static_cast<double>(found.worst_error()), worst) << trial;
+    ASSERT_EQ(static_cast<double>(found.range()),
+              std::ranges::max(present) - std::ranges::min(present))
+        << trial;
+    const double rmse = std::sqrt(squares / static_cast<double>(present.size()));
+    ASSERT_NEAR(static_cast<double>(found.rmse()), rmse, 1e-12 * rmse) << trial;
+  }
 }
 
 TEST(values, fill_of_64_bits_is_read_exactly) {
