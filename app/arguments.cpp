@@ -9,22 +9,33 @@ namespace {
 // No word of a command line can hold this, so it tells "--fast" from "--fast=no".
 const std::string kSwitchedOn(1, '\0');
 
-const Option* find_switch(const std::vector<OptionGroup>& groups, const std::string& long_name) {
+const Option* find_option(const std::vector<OptionGroup>& groups, std::string_view long_name) {
   for (const OptionGroup& group : groups) {
     for (const Option& option : group.options) {
       const std::string_view names = option.names;
-      if (names.substr(names.find(',') + 1) == long_name) {
-        return option.value_name == nullptr ? &option : nullptr;
-      }
+      if (names.substr(names.find(',') + 1) == long_name) return &option;
     }
   }
   return nullptr;
+}
+
+// "-force" would otherwise be read as "-f -o rce".
+void refuse_single_dashes(const std::vector<OptionGroup>& groups,
+                          const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (word == "--") return;
+    const std::string name = word.substr(0, word.find('='));
+    if (name.starts_with('-') && find_option(groups, name.substr(1)) != nullptr) {
+      throw UsageError("{} needs two dashes: -{}", name, name);
+    }
+  }
 }
 
 }  // namespace
 
 Arguments::Arguments(const std::vector<OptionGroup>& groups,
                      const std::vector<std::string>& words) {
+  refuse_single_dashes(groups, words);
   cxxopts::Options parser("cubelet");
   for (const OptionGroup& group : groups) {
     for (const Option& option : group.options) {
@@ -45,7 +56,7 @@ Arguments::Arguments(const std::vector<OptionGroup>& groups,
     throw UsageError("{}", message);
   }
   for (const auto& [name, value] : given_) {
-    if (find_switch(groups, name) != nullptr) {
+    if (find_option(groups, name)->value_name == nullptr) {
       if (value != kSwitchedOn) throw UsageError("--{} takes no value", name);
     } else if (value.empty() || value.starts_with("--") ||
                (value.size() == 2 && value[0] == '-' && std::isalpha(value[1] & 0xff) != 0)) {

@@ -34,7 +34,10 @@ int run_command(Command command, const std::vector<std::string>& words) {
   command.options.push_back(common_options());
   try {
     const Arguments arguments(command.options, words);
-    if (!arguments.has("help")) return command.run(arguments);
+    if (!arguments.has("help")) {
+      check_common_options(arguments);
+      return command.run(arguments);
+    }
   } catch (const UsageError& error) {
     throw UsageError("{} (see 'cubelet {} --help')", error.what(), command.name);
   }

@@ -19,6 +19,17 @@ std::string device_of(const Arguments& arguments) {
   return device;
 }
 
+std::optional<int> threads_of(const Arguments& arguments) {
+  const auto text = arguments.one("threads");
+  if (!text) return std::nullopt;
+  return static_cast<int>(parse_count("--threads", *text, 1, kMaxThreads));
+}
+
+uint64_t memory_of(const Arguments& arguments) {
+  const auto text = arguments.one("memory");
+  return text ? parse_size("--memory", *text) : 0;
+}
+
 }  // namespace
 
 OptionGroup common_options() {
@@ -33,14 +44,16 @@ OptionGroup common_options() {
            {"h,help", nullptr, "show this help"}}};
 }
 
+void check_common_options(const Arguments& arguments) {
+  device_of(arguments);
+  threads_of(arguments);
+  memory_of(arguments);
+}
+
 formats::Codec open_codec(const Arguments& arguments) {
   const Shard shard = shard_of(arguments);
-  const auto threads = arguments.one("threads");
-  const auto memory = arguments.one("memory");
   return {shard.own_device(device_of(arguments)),
-          threads ? static_cast<int>(parse_count("--threads", *threads, 1, kMaxThreads))
-                  : shard.own_threads(),
-          memory ? parse_size("--memory", *memory) : 0};
+          threads_of(arguments).value_or(shard.own_threads()), memory_of(arguments)};
 }
 
 OptionGroup bound_options() {

@@ -9,6 +9,8 @@ namespace cubelet::app {
 
 // Every command takes these.
 OptionGroup common_options();
+// Throws UsageError for a mistyped value, even where the command has no use for it.
+void check_common_options(const Arguments& arguments);
 formats::Codec open_codec(const Arguments& arguments);
 
 OptionGroup bound_options();
