@@ -6,6 +6,7 @@
 #include "app/signals.hpp"
 #include "app/text.hpp"
 #include "formats/failure.hpp"
+#include "formats/watch.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -18,14 +19,31 @@ struct Tally {
   uint64_t output_bytes = 0;
 
   [[nodiscard]] uint64_t count() const { return done + skipped + failed; }
+};
+
+// How far a batch has come, which is what outlasts a crash.
+struct Position {
+  Tally tally;
+  // An earlier file of this process may have spoilt its memory, so a crash proves nothing.
+  bool after_another = false;
+  formats::Crashes crashes;  // on the file that is next
+
   [[nodiscard]] std::string text() const {
-    return fmt::format("{} {} {} {} {}", done, skipped, failed, input_bytes, output_bytes);
+    std::string words = fmt::format("{} {} {} {} {} {:d}", tally.done, tally.skipped, tally.failed,
+                                    tally.input_bytes, tally.output_bytes, after_another);
+    for (const uint64_t part : crashes) words += fmt::format(" {}", part);
+    return words;
   }
-  static Tally parse(const std::string& text) {
-    Tally tally;
-    std::istringstream(text) >> tally.done >> tally.skipped >> tally.failed >> tally.input_bytes >>
-        tally.output_bytes;
-    return tally;
+
+  static Position after_crash(const std::string& text) {
+    Position position;
+    Tally& tally = position.tally;
+    bool blameless = false;
+    std::istringstream words(text);
+    words >> tally.done >> tally.skipped >> tally.failed >> tally.input_bytes >>
+        tally.output_bytes >> blameless;
+    for (uint64_t part = 0; !blameless && words >> part;) position.crashes.push_back(part);
+    return position;
   }
 };
 
@@ -70,12 +88,14 @@ bool run_job(Console& console, const Job& job, const FileAction& action, FileRes
 
 int run_batch(const Arguments& arguments, const JobList& list, const FileAction& action) {
   Console console(arguments);
-  // After a crash, the batch goes on from the file that caused it.
-  const auto state = state_before_crash();
-  Tally tally = Tally::parse(state.value_or(""));
-  for (bool crashed = state.has_value(); tally.count() < list.jobs.size(); crashed = false) {
+  Position position = Position::after_crash(state_before_crash().value_or(""));
+  Tally& tally = position.tally;
+  // Each try at salvage leaves out what the ones before it crashed on.
+  const size_t max_crashes = arguments.has("salvage") ? formats::kMaxCrashes : 1;
+  while (tally.count() < list.jobs.size()) {
     Job job = list.jobs[tally.count()];
-    if (crashed) {
+    job.crashes = position.crashes;
+    if (job.crashes.size() >= max_crashes) {
       job.problem = "the program crashed or stalled on this file, which is probably damaged";
     }
     std::error_code ignored;
@@ -84,13 +104,17 @@ int run_batch(const Arguments& arguments, const JobList& list, const FileAction&
       ++tally.skipped;
       console.show({{fmt::format("{}: skipped, since {} exists", job.input, job.output)},
                     name_job(job, "skipped")});
-      continue;
+    } else {
+      FileResult result;
+      if (job.problem.empty()) restart_on_crash(position.text());
+      formats::Watch::clear_allowance();
+      ++(run_job(console, job, action, result) ? tally.done : tally.failed);
+      tally.input_bytes += result.input_bytes;
+      tally.output_bytes += result.output_bytes;
     }
-    FileResult result;
-    const CrashGuard guard(tally.text());
-    ++(run_job(console, job, action, result) ? tally.done : tally.failed);
-    tally.input_bytes += result.input_bytes;
-    tally.output_bytes += result.output_bytes;
+    position.after_another = true;
+    position.crashes.clear();
+    restart_on_crash(position.text());
   }
   if (list.is_batch) console.remark(summary(tally, list.passed_over));
   return tally.failed > 0 ? 1 : 0;

@@ -4,7 +4,6 @@
 
 #include "app/options.hpp"
 #include "app/text.hpp"
-#include "formats/examine.hpp"
 #include "formats/failure.hpp"
 
 namespace cubelet::app {
@@ -28,21 +27,27 @@ class Converter {
   }
 
  private:
+  [[nodiscard]] bool compressing() const { return conversion_.direction == Direction::kCompress; }
+
   void check_links(const Job& job, const formats::Input& input,
                    const formats::Observer& observer) const {
-    const bool compressing = conversion_.direction == Direction::kCompress;
     const std::vector<std::string>& linked = input.linked_files();
     const auto is_output = [&](const std::string& path) {
       return formats::same_file(path, job.output);
     };
-    if (compressing && std::ranges::any_of(linked, is_output)) {
+    // A file may refer to itself, by the name that decompress gives back to it.
+    const fs::path name = fs::path(job.output).filename();
+    const bool own_name =
+        !compressing() && (name == fs::path(job.input).filename() ||
+                           name == fs::path(decompressed_name(job.input)).filename());
+    if (!own_name && std::ranges::any_of(linked, is_output)) {
       throw formats::Failure("the output {} holds data that it refers to; choose another name",
                              job.output);
     }
     if (!job.renamed) return;
     const auto renamed = std::ranges::find_if(linked, [&](const std::string& path) {
       return contents_of(path) == formats::Format::kHdf5 &&
-             decompressed_name(path).empty() == compressing;
+             decompressed_name(path).empty() == compressing();
     });
     if (renamed == linked.end()) return;
     observer.warn(
@@ -53,31 +58,35 @@ class Converter {
 
   void convert(const Job& job, const formats::Observer& observer, FileResult& result) const {
     const auto start = std::chrono::steady_clock::now();
-    const formats::Input input(job.input, conversion_.input);
-    check_links(job, input, observer);
-    std::error_code ignored;  // creating the file then fails, and says why
-    if (job.makes_folder) fs::create_directories(fs::path(job.output).parent_path(), ignored);
-    formats::PendingFile output(job.output, arguments_.has("force"), input.file().permissions());
-    const formats::Outcome outcome = conversion_.write(input, output, codec_, observer);
+    formats::InputOptions options = conversion_.input;
+    options.crashes = job.crashes;
+    auto input = std::make_unique<const formats::Input>(job.input, options);
+    check_links(job, *input, observer);
+    if (job.makes_folder) formats::make_folders_for(job.output);
+    formats::PendingFile output(job.output, arguments_.has("force"), input->file().permissions());
+    const formats::Outcome outcome = conversion_.write(*input, output, codec_, observer);
+    input->require_unchanged();
+    const uint64_t input_bytes = input->file().size();
     const uint64_t output_bytes = output.file().size();
+    const std::vector<std::string> losses = input->salvage().losses();
+    input.reset();  // libhdf5 may yet crash on it, and there must then be no output
     output.commit();
 
     const double seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    result.input_bytes = input.file().size();
+    result.input_bytes = input_bytes;
     result.output_bytes = output_bytes;
     result.report.lines.push_back(
         fmt::format("{} -> {}: {} in {:.2f} s on {}", job.input, job.output,
                     size_change(result.input_bytes, output_bytes), seconds, device_text(outcome)));
-    const bool compressing = conversion_.direction == Direction::kCompress;
-    const auto [whole, small] = compressing ? std::pair(result.input_bytes, output_bytes)
-                                            : std::pair(output_bytes, result.input_bytes);
+    const auto [whole, small] = compressing() ? std::pair(result.input_bytes, output_bytes)
+                                              : std::pair(output_bytes, result.input_bytes);
     result.report.json.set("input_bytes", result.input_bytes)
         .set("output_bytes", output_bytes)
         .set("ratio", static_cast<double>(whole) / static_cast<double>(small))
         .set("seconds", seconds);
-    result.errors = formats::doubts(input);
-    report_outcome(outcome, compressing ? "compressed" : "decompressed", result);
+    result.errors = losses;
+    report_outcome(outcome, compressing() ? "compressed" : "decompressed", result);
     if (!result.errors.empty()) result.errors.push_back("the rest is salvaged in " + job.output);
   }
 

@@ -3,7 +3,6 @@
 #include "app/commands.hpp"
 #include "app/convert.hpp"
 #include "app/options.hpp"
-#include "app/signals.hpp"
 #include "app/values.hpp"
 
 namespace cubelet::app {
@@ -13,7 +12,6 @@ int decompress(const Arguments& arguments) {
   formats::DecompressOptions options;
   options.patterns = patterns_of(arguments);
   options.restore_filters = !arguments.has("no-filters");
-  options.salvage = arguments.has("salvage");
   const auto named_output = arguments.one("output");
   if (const auto region = arguments.one("region")) {
     options.region = parse_region("--region", *region);
@@ -21,7 +19,6 @@ int decompress(const Arguments& arguments) {
       throw UsageError("--region needs -o, so that a part never takes the name of the whole");
     }
   }
-  if (options.salvage) watch_for_stalls();
   const auto write = [&](const formats::Input& input, formats::PendingFile& output,
                          const formats::Codec& codec, const formats::Observer& observer) {
     // Only a name that the user chose asks for another format.
@@ -29,7 +26,7 @@ int decompress(const Arguments& arguments) {
                                                    : formats::Format::kHdf5;
     return formats::decompress_file(input, output, options, codec, observer);
   };
-  return convert_files(arguments, {Direction::kDecompress, {{}, options.salvage}, write});
+  return convert_files(arguments, {Direction::kDecompress, {{}, arguments.has("salvage")}, write});
 }
 
 }  // namespace

@@ -112,8 +112,8 @@ class Lister {
     for (const char* known : {".h5", ".hdf5", ".he5", ".nc", ".nc4", ".nxs"}) {
       if (extension == known) return true;
     }
-    if (format == Format::kHdf5 || direction_ != Direction::kCompress)
-      return format == Format::kHdf5;
+    if (format == Format::kHdf5) return true;
+    if (direction_ != Direction::kCompress) return !decompressed_name(path).empty();
     const Format named = formats::format_of_name(path);
     return named == Format::kNpy || (named == Format::kRaw && arguments_.has("shape"));
   }

@@ -10,10 +10,11 @@ enum class Direction { kReadOnly, kCompress, kDecompress };
 
 struct Job {
   std::string input;
-  std::string output;         // empty if the command writes nothing
-  bool makes_folder = false;  // the output lies in a mirrored tree
-  bool renamed = false;       // the output has the default name, beside its input
-  std::string problem;        // why the job cannot run, if that is known already
+  std::string output;          // empty if the command writes nothing
+  bool makes_folder = false;   // the output lies in a mirrored tree
+  bool renamed = false;        // the output has the default name, beside its input
+  std::string problem;         // why the job cannot run, if that is known already
+  formats::Crashes crashes{};  // of earlier tries at it
 };
 
 struct JobList {

@@ -1,11 +1,26 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 
 #include "app/commands.hpp"
 #include "app/console.hpp"
 #include "app/signals.hpp"
 
+namespace {
+
+// An output that took the number of a closed stream would have messages written into it.
+void hold_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
   using namespace cubelet::app;
+  hold_standard_streams();
   handle_signals(argv);
   try {
     const int status = run_command_line({argv + 1, argv + argc});

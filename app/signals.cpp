@@ -3,23 +3,30 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <charconv>
 #include <csignal>
 #include <cstdlib>
-#include <ctime>
+#include <cstring>
+#include <vector>
 
-#include "formats/heartbeat.hpp"
 #include "formats/pending_file.hpp"
+#include "formats/watch.hpp"
 
 namespace cubelet::app {
 namespace {
 
-constexpr time_t kStallSeconds = 5;  // of the main thread's processor time
-
 constexpr const char* kStateVariable = "CUBELET_AFTER_CRASH";
+constexpr size_t kPartDigits = 20;
+
+// Off the heap, which a crash may have spoilt. One is in use while the other is rewritten.
+std::array<std::array<char, 512>, 2> variables;
+std::atomic<char*> current_variable = nullptr;
+std::atomic_flag restarting;
 
 char** program_words = nullptr;
-std::atomic<char**> restart_environment = nullptr;
+char** restart_environment = nullptr;  // its first entry is for the variable
 
 void stop(int signal_number) {
   formats::PendingFile::remove_current();
@@ -28,15 +35,15 @@ void stop(int signal_number) {
 }
 
 void crash(int signal_number) {
-  if (char** environment = restart_environment) {
+  if (char* variable = current_variable) {
+    while (restarting.test_and_set()) pause();  // another thread has crashed too
     formats::PendingFile::remove_current();
-    execve("/proc/self/exe", program_words, environment);
+    char* end = variable + std::strlen(variable);
+    *std::to_chars(end, end + kPartDigits, formats::part_at_risk.load()).ptr = 0;
+    restart_environment[0] = variable;
+    execve("/proc/self/exe", program_words, restart_environment);
   }
   stop(signal_number);
-}
-
-void check_progress(int signal_number) {
-  if (!formats::heartbeat.exchange(false) && restart_environment != nullptr) crash(signal_number);
 }
 
 // Leaves alone what the caller ignores, as nohup does, and what a sanitizer handles.
@@ -48,58 +55,43 @@ void handle(int signal_number, void (*handler)(int)) {
   sigaction(signal_number, &action, nullptr);
 }
 
-// A cycle in a damaged index can overflow the stack, and the handler then needs another.
-void reserve_signal_stack() {
-  static char memory[1 << 16];
-  stack_t stack{};
-  if (sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
-  stack = {memory, 0, sizeof memory};
-  sigaltstack(&stack, nullptr);
+// It lasts until the process ends, since a crash may come as late as that.
+char** copy_environment() {
+  static auto* const entries = new std::vector<char*>(1);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with(kStateVariable)) entries->push_back(*entry);
+  }
+  entries->push_back(nullptr);
+  return entries->data();
 }
 
 }  // namespace
 
 void handle_signals(char** argv) {
   program_words = argv;
-  reserve_signal_stack();
-  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGUSR1, SIGUSR2}) {
+  restart_environment = copy_environment();
+  for (const int number :
+       {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGALRM, SIGXCPU, SIGUSR1, SIGUSR2}) {
     handle(number, stop);
   }
-  for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) handle(number, crash);
+  for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) handle(number, crash);
   handle(SIGXFSZ, SIG_IGN);  // the write then fails, and is reported
 }
 
 // The process's number keeps the state from reaching any other process.
-CrashGuard::CrashGuard(const std::string& state)
-    : variable_(fmt::format("{}={} {}", kStateVariable, getpid(), state)),
-      environment_{variable_.data()} {
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with(kStateVariable)) environment_.push_back(*entry);
-  }
-  environment_.push_back(nullptr);
-  formats::heartbeat = true;
-  restart_environment = environment_.data();
+void restart_on_crash(const std::string& state) {
+  auto& spare = variables.at(current_variable == variables[0].data() ? 1 : 0);
+  *fmt::format_to_n(spare.data(), spare.size() - kPartDigits - 1, "{}={} {} ", kStateVariable,
+                    getpid(), state)
+       .out = 0;
+  current_variable = spare.data();
 }
-
-CrashGuard::~CrashGuard() { restart_environment = nullptr; }
 
 std::optional<std::string> state_before_crash() {
   const char* value = std::getenv(kStateVariable);
   const std::string mark = fmt::format("{} ", getpid());
   if (value == nullptr || !std::string_view(value).starts_with(mark)) return std::nullopt;
   return value + mark.size();
-}
-
-void watch_for_stalls() {
-  handle(SIGVTALRM, check_progress);
-  sigevent event{};
-  event.sigev_notify = SIGEV_SIGNAL;
-  event.sigev_signo = SIGVTALRM;
-  timer_t timer{};
-  const itimerspec period{{kStallSeconds, 0}, {kStallSeconds, 0}};
-  if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0) {
-    timer_settime(timer, 0, &period, nullptr);
-  }
 }
 
 }  // namespace cubelet::app

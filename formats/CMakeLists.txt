@@ -28,8 +28,10 @@ add_library(
   pending_file.cpp
   plan.cpp
   png.cpp
+  salvage.cpp
   seal.cpp
   slab.cpp
+  watch.cpp
   hdf5/attributes.cpp
   hdf5/brick_decoder.cpp
   hdf5/brick_encoder.cpp
@@ -37,6 +39,7 @@ add_library(
   hdf5/chunks.cpp
   hdf5/conventions.cpp
   hdf5/dataset.cpp
+  hdf5/file_access.cpp
   hdf5/filters.cpp
   hdf5/handle.cpp
   hdf5/readers.cpp

@@ -16,6 +16,7 @@ namespace {
 
 constexpr uint64_t kRecordBytes = 400;  // cubelet's attribute and filter, in a dataset's header
 constexpr uint64_t kIndexBytes = 2600;  // the smallest index of chunks that libhdf5 writes
+constexpr const char* kWouldNotShrink = "it would not shrink";
 
 double total_bytes(const std::vector<Plan>& plans) {
   double total = 0;
@@ -62,12 +63,26 @@ class Compression {
       if (input_.hdf5()->seal().state == SealState::kAbsent) append_seal(output.file(), {});
     }
     if (std::ranges::none_of(outcome_.datasets, &DatasetOutcome::coded)) {
-      observer_.warn("nothing to compress, so the file is copied; -d picks datasets of any rank");
+      observer_.warn("nothing to compress, so the file is copied: " + why_nothing());
     }
     return std::move(outcome_);
   }
 
  private:
+  [[nodiscard]] std::string why_nothing() const {
+    constexpr size_t kMostNamed = 3;
+    if (plans_.empty()) return "it has no dataset of rank 3 or more; -d picks those of any rank";
+    std::string text;
+    const std::vector<DatasetOutcome>& datasets = outcome_.datasets;
+    for (size_t i = 0; i < std::min(datasets.size(), kMostNamed); ++i) {
+      text += fmt::format("{}{} ({})", i > 0 ? ", " : "", datasets[i].name, datasets[i].note);
+    }
+    if (datasets.size() > kMostNamed)
+      text += fmt::format(" and {} more", datasets.size() - kMostNamed);
+    const auto grew = [](const DatasetOutcome& dataset) { return dataset.note == kWouldNotShrink; };
+    return std::ranges::any_of(datasets, grew) ? text + "; a looser bound may help" : text;
+  }
+
   void write_tree(PendingFile& output) {
     const h5::Source& source = *input_.hdf5();
     h5::Target target(output, &source);
@@ -104,7 +119,7 @@ class Compression {
     const uint64_t max_bytes = plan.even_if_larger ? kNoLimit : break_even_bytes(original);
     if (encode(plan, *reader, target, bricks, record, max_bytes)) return true;
     target.keep_bricks(bricks_before);
-    outcome_of(plan).note = "it would not shrink";
+    outcome_of(plan).note = kWouldNotShrink;
     return false;
   }
 

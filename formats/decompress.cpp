@@ -11,8 +11,8 @@ namespace cubelet::formats {
 namespace {
 
 // What stands in for the values of a damaged brick: a missing value, where the dataset has one.
-uint64_t lost_bits(Element element, const std::vector<uint64_t>& fills) {
-  if (!fills.empty() && fills.front() != 0) return fills.front();
+uint64_t lost_bits(Element element, const std::optional<h5::Record>& record) {
+  if (record && !record->fills.empty() && record->fills.front() != 0) return record->fills.front();
   if (element.type == CUBELET_FLOAT16) return 0x7e00;
   if (element.type == CUBELET_FLOAT32) return 0x7fc00000;
   return element.type == CUBELET_FLOAT64 ? 0x7ff8000000000000 : 0;
@@ -55,8 +55,9 @@ class Decompression {
       write_extracts(output);
     } else if (!chosen_.empty()) {
       write_tree(output);
-    } else if (!source().doubts().empty()) {
-      throw Failure("{}; no compressed dataset is left to salvage", source().doubts().back());
+    } else if (!input_.salvage().losses().empty()) {
+      throw Failure("{}; no compressed dataset is left to salvage",
+                    input_.salvage().losses().back());
     } else {
       observer_.warn("nothing to decompress, so the file is copied");
       output.file().copy_from(input_.file(),
@@ -105,6 +106,15 @@ class Decompression {
     return std::ranges::count_if(input_.entries(), &Entry::compressed) > std::ssize(chosen_);
   }
 
+  // Bricks decode without it.
+  [[nodiscard]] std::optional<h5::Record> record_of(const Entry& entry) const {
+    std::optional<h5::Record> record;
+    if (!entry.compressed) return record;
+    input_.salvage().attempt("its record",
+                             [&] { record = h5::read_record(source().open(*entry.object)); });
+    return record;
+  }
+
   void write_array(PendingFile& output) {
     if (chosen_.size() > 1) {
       throw Failure("{} can hold one array; pick one with -d from {}", output.path(),
@@ -116,22 +126,24 @@ class Decompression {
       const std::string header =
           options_.format == Format::kNpy ? npy_header(*entry.element, shape) : "";
       output.file().write(0, std::as_bytes(std::span(header)));
-      decode(entry, *flat_writer(output.file(), {*entry.element, shape, header.size()}), false);
+      decode(entry, record_of(entry),
+             *flat_writer(output.file(), {*entry.element, shape, header.size()}), false);
     });
   }
 
   void write_extracts(PendingFile& output) {
     h5::Target target(output, nullptr);
     for (const Entry* entry : chosen_) {
-      within(entry->label(), [&] {
+      input_.salvage().attempt(entry->label(), [&] {
         h5::Translation translation(source(), target, h5::Translation::References::kDrop);
         const h5::Dataset whole = source().dataset(*entry->object);
         const Dims shape = region_of(*entry).count;
         h5::Dataset part = target.create_dataset(translation.type_for(whole.type),
                                                  h5::space_of(shape, shape), {}, &whole);
         translation.copy_attributes(whole.id, part.id, is_left_out_of_extracts);
+        decode(*entry, record_of(*entry), *h5::open_writer(target, part, /*leave_holes=*/false),
+               false);
         target.link(part.id, entry->name);
-        decode(*entry, *h5::open_writer(target, part, /*leave_holes=*/false), false);
         part.id.close();
       });
     }
@@ -149,18 +161,19 @@ class Decompression {
       return true;
     };
     h5::copy_tree(source(), target, replace, observer_);
-    target.finish(stays_sealed());
+    // A seal would vouch for what was copied from a damaged file.
+    target.finish(stays_sealed() && input_.salvage().losses().empty());
   }
 
   void restore(const Entry& entry, h5::Target& target, h5::Translation& translation,
                const h5::Adopter& adopt) {
     const h5::Dataset bricks = source().dataset(*entry.object);
-    const auto record = h5::read_record(bricks.id);
+    const auto record = record_of(entry);
     const h5::Dataset plain = target.create_dataset(translation.type_for(bricks.type), bricks.space,
                                                     old_storage(entry, bricks, record), &bricks);
     adopt(plain);
     const bool chunked = plain.storage.layout == H5D_CHUNKED;
-    decode(entry, *h5::open_writer(target, plain, record && record->had_holes), chunked);
+    decode(entry, record, *h5::open_writer(target, plain, record && record->had_holes), chunked);
   }
 
   // As it was, where that still suits the dataset: another program may have changed it since.
@@ -188,25 +201,39 @@ class Decompression {
     return storage;
   }
 
-  void decode(const Entry& entry, ArrayWriter& writer, bool skip_holes) {
+  void decode(const Entry& entry, const std::optional<h5::Record>& record, ArrayWriter& writer,
+              bool skip_holes) {
     const Slab region = region_of(entry);
     const Progress progress = steps_.next(static_cast<double>(product(region.count)));
-    DatasetOutcome& outcome = outcome_.datasets.emplace_back(entry);
+    DatasetOutcome outcome(entry);
     outcome.shape = region.count;
-    if (!entry.compressed) {
+    if (entry.compressed) {
+      outcome.coded = true;
+      if (record) outcome.guarantee = record->guarantee;
+      const h5::BrickDecoder decoder(source(), source().dataset(*entry.object), codec_);
+      outcome.brick_bytes = decoder.stored_bytes();
+      h5::DecodeOptions how{&writer, nullptr, skip_holes, progress};
+      if (input_.salvage().enabled()) {
+        how.damage = &outcome.damage;
+        how.lost_bits = lost_bits(*entry.element, record);
+        note_absent_bricks(entry, record, decoder);
+      }
+      outcome_.take(decoder.decode(region, how), observer_);
+    } else {
       outcome.note = "it was not compressed";
-      return copy_region(*input_.reader(entry, codec_), *entry.element, region, writer);
+      copy_region(*input_.reader(entry, codec_), *entry.element, region, writer);
     }
-    outcome.coded = true;
-    outcome.guarantee = input_.guarantee(entry);
-    outcome.brick_bytes = source().dataset(*entry.object).stored_bytes();
-    const h5::BrickDecoder decoder(source(), source().dataset(*entry.object), codec_);
-    h5::DecodeOptions how{&writer, nullptr, skip_holes, progress};
-    if (options_.salvage) {
-      how.damage = &outcome.damage;
-      how.lost_bits = lost_bits(*entry.element, input_.fills(entry));
+    outcome_.datasets.push_back(std::move(outcome));
+  }
+
+  // A brick that has dropped out of a damaged index looks like one that was never written.
+  void note_absent_bricks(const Entry& entry, const std::optional<h5::Record>& record,
+                          const ArrayReader& bricks) const {
+    if (source().seal().state == SealState::kBroken && record && !record->had_holes &&
+        bricks.has_holes()) {
+      input_.salvage().note(entry.label() +
+                            ": its index lacks some bricks, which read as its fill value");
     }
-    outcome_.take(decoder.decode(region, how), observer_);
   }
 
   const Input& input_;

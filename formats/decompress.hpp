@@ -13,10 +13,10 @@ struct DecompressOptions {
   std::optional<Region> region;
   Format format = Format::kHdf5;  // of the output
   bool restore_filters = true;
-  bool salvage = false;  // bad bricks are listed in the outcome, and read as missing
 };
 
-// Leaves it to the caller to commit the output.
+// Leaves it to the caller to commit the output. If the input was opened for salvage, bad bricks are
+// listed in the outcome, and read as missing.
 Outcome decompress_file(const Input& input, PendingFile& output, const DecompressOptions& options,
                         const Codec& codec, const Observer& observer);
 

@@ -46,10 +46,6 @@ SealState seal_state(const Input& input) {
   return input.hdf5() != nullptr ? input.hdf5()->seal().state : SealState::kAbsent;
 }
 
-std::vector<std::string> doubts(const Input& input) {
-  return input.hdf5() != nullptr ? input.hdf5()->doubts() : std::vector<std::string>{};
-}
-
 Outcome verify_file(const Input& input, const Codec& codec, const Observer& observer) {
   double total = 0;
   for (const Entry& entry : input.entries()) {
@@ -64,10 +60,10 @@ Outcome verify_file(const Input& input, const Codec& codec, const Observer& obse
       DatasetOutcome& checked = outcome.datasets.emplace_back(entry);
       checked.coded = true;
       checked.guarantee = input.guarantee(entry);
-      checked.brick_bytes = source.dataset(*entry.object).stored_bytes();
       const h5::DecodeOptions how{nullptr, &checked.damage, /*skip_holes=*/true,
                                   steps.next(static_cast<double>(entry.size_bytes()))};
       const h5::BrickDecoder decoder(source, source.dataset(*entry.object), codec);
+      checked.brick_bytes = decoder.stored_bytes();
       outcome.take(decoder.decode(Slab::whole(entry.shape), how), observer);
     });
   }

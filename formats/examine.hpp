@@ -23,8 +23,6 @@ struct Survey {
 Survey survey(const Input& input, const Entry& entry);
 
 SealState seal_state(const Input& input);
-// What is wrong with a file that was opened for salvage, beside its bricks.
-std::vector<std::string> doubts(const Input& input);
 
 // Decodes every brick, and lists the bad ones.
 Outcome verify_file(const Input& input, const Codec& codec, const Observer& observer);

@@ -16,11 +16,20 @@ class Failure : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Parts>(parts)...)) {}
 };
 
-// Runs `action`, and puts `place` in front of the message of any Failure.
+// The output cannot be written, which says nothing about the input.
+class WriteFailure : public Failure {
+ public:
+  explicit WriteFailure(const std::string& reason)
+      : Failure("cannot write the output: {}", reason) {}
+};
+
+// Runs `action`, and puts `place` in front of the message of any Failure of the input.
 template <class Action>
 auto within(const std::string& place, Action&& action) {
   try {
     return action();
+  } catch (const WriteFailure&) {
+    throw;
   } catch (const Failure& failure) {
     throw Failure("{}: {}", place, failure.what());
   }

@@ -22,9 +22,7 @@ struct stat status_of(int descriptor) {
   return status;
 }
 
-[[noreturn]] void fail_to_write() {
-  throw Failure("cannot write the output: {}", system_message(errno));
-}
+[[noreturn]] void fail_to_write() { throw WriteFailure(system_message(errno)); }
 
 }  // namespace
 
@@ -42,6 +40,17 @@ File::File(const std::string& path) : File(open(path.c_str(), O_RDONLY | O_CLOEX
 
 File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
+}
+
+bool File::is_same_as(int descriptor) const {
+  const struct stat own = status_of(descriptor_);
+  const struct stat other = status_of(descriptor);
+  return own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+}
+
+File::Version File::version() const {
+  const struct stat status = status_of(descriptor_);
+  return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
 uint64_t File::size() const { return status_of(descriptor_).st_size; }

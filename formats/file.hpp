@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <span>
@@ -22,6 +23,11 @@ class File {
   File& operator=(const File&) = delete;
   ~File();
 
+  // Its size and the time of its last change.
+  using Version = std::array<int64_t, 3>;
+
+  [[nodiscard]] bool is_same_as(int descriptor) const;
+  [[nodiscard]] Version version() const;
   [[nodiscard]] uint64_t size() const;
   [[nodiscard]] mode_t permissions() const;
   // Reads all of `bytes`, or throws.

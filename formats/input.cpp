@@ -40,22 +40,22 @@ Format format_of_name(const std::string& path) {
 
 Format format_of_contents(const File& file) {
   if (first_bytes(file, kNpyMagic.size()) == kNpyMagic) return Format::kNpy;
-  return h5::has_signature(file) ? Format::kHdf5 : Format::kRaw;
+  // A seal shows a compressed file whose signature is damaged.
+  return h5::has_signature(file) || check_seal(file).state != SealState::kAbsent ? Format::kHdf5
+                                                                                 : Format::kRaw;
 }
 
-Input::Input(const std::string& path, const InputOptions& options) : file_(path) {
+Input::Input(const std::string& path, const InputOptions& options)
+    : file_(path), version_(file_.version()), salvage_(options.salvage, options.crashes) {
   Format format = format_of_contents(file_);
   // Raw values can begin with anything.
   if (options.raw && format_of_name(path) == Format::kRaw &&
       options.raw->size_bytes() == file_.size()) {
     format = Format::kRaw;
   }
-  if (format == Format::kRaw && !options.raw) {
-    if (check_seal(file_).state == SealState::kAbsent) refuse_unknown(file_);
-    format = Format::kHdf5;  // of ours, with a damaged signature
-  }
+  if (format == Format::kRaw && !options.raw) refuse_unknown(file_);
   if (format == Format::kHdf5) {
-    source_ = std::make_unique<h5::Source>(path, file_, options.salvage);
+    source_ = std::make_unique<h5::Source>(path, file_, salvage_);
     list_datasets();
     return;
   }
@@ -74,11 +74,17 @@ Input::Input(const std::string& path, const InputOptions& options) : file_(path)
 
 Input::~Input() = default;
 
+void Input::require_unchanged() const {
+  if (file_.version() != version_) {
+    throw Failure("changed while it was being read; try again when nothing is writing to it");
+  }
+}
+
 void Input::list_datasets() {
   std::vector<std::string> names = source_->tree().external_files;
   for (const h5::Object& object : source_->tree().objects) {
     if (object.type != H5O_TYPE_DATASET) continue;
-    within(object.label(), [&] {
+    salvage_.attempt(object.label(), [&] {
       const h5::Dataset dataset = source_->dataset(object);
       const h5::Filter* missing = dataset.missing_filter();
       entries_.push_back({object.path, object.aliases, dataset.shape, dataset.element,

@@ -10,6 +10,7 @@
 #include "formats/bound.hpp"
 #include "formats/codec.hpp"
 #include "formats/flat.hpp"
+#include "formats/salvage.hpp"
 
 namespace cubelet::formats {
 
@@ -27,6 +28,7 @@ Format format_of_name(const std::string& path);
 struct InputOptions {
   std::optional<FlatLayout> raw;  // describes any input that is neither HDF5 nor .npy
   bool salvage = false;
+  Crashes crashes{};
 };
 
 // A dataset. The one array of a raw or .npy file is named "/data".
@@ -63,6 +65,9 @@ class Input {
   // The files that links and indirect datasets name, where they would be found.
   [[nodiscard]] const std::vector<std::string>& linked_files() const { return linked_files_; }
   [[nodiscard]] const File& file() const { return file_; }
+  [[nodiscard]] Salvage& salvage() const { return salvage_; }
+  // Throws Failure if the file has been written to since it was opened.
+  void require_unchanged() const;
   // Null unless the file is HDF5.
   [[nodiscard]] const h5::Source* hdf5() const { return source_.get(); }
   [[nodiscard]] const h5::Conventions& conventions() const;
@@ -71,6 +76,8 @@ class Input {
   void list_datasets();
 
   File file_;
+  File::Version version_;
+  mutable Salvage salvage_;
   FlatLayout flat_;
   std::unique_ptr<h5::Source> source_;
   mutable std::unique_ptr<h5::Conventions> conventions_;
@@ -78,7 +85,7 @@ class Input {
   std::vector<std::string> linked_files_;
 };
 
-// What a file's first bytes say that it is; raw if they say nothing.
+// What a file's first bytes or its seal say that it is; raw if they say nothing.
 Format format_of_contents(const File& file);
 
 // A slab as dense values in native byte order.

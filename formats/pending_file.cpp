@@ -19,12 +19,24 @@ std::string folder_of(const std::string& path) {
   return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
 }
 
-// Makes the rename itself last. Some file systems cannot, and the data is safe without it.
+// Makes a new name in the folder outlast a power cut, where that can be done: some file systems
+// cannot flush a folder, and one that may be written but not read cannot be opened.
 void flush_folder(const std::string& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) return;
-  fsync(descriptor);
-  close(descriptor);
+  const File closer(descriptor);
+  if (fsync(descriptor) != 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT)) {
+    throw WriteFailure(
+        fmt::format("the folder {} cannot be flushed: {}", folder, system_message(errno)));
+  }
+}
+
+// False if the name is taken, or if the file system has neither way to make sure that it is not.
+bool rename_if_free(const char* from, const char* to) {
+  if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0) return true;
+  if (link(from, to) != 0) return false;  // NFS has only this way
+  unlink(from);
+  return true;
 }
 
 }  // namespace
@@ -34,6 +46,13 @@ bool same_file(const std::string& path, const std::string& other) {
   struct stat two {};
   return stat(path.c_str(), &one) == 0 && stat(other.c_str(), &two) == 0 &&
          one.st_dev == two.st_dev && one.st_ino == two.st_ino;
+}
+
+void make_folders_for(const std::string& path) {
+  for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
+    const std::string folder = path.substr(0, end);
+    if (mkdir(folder.c_str(), ACCESSPERMS) == 0) flush_folder(folder_of(folder));
+  }
 }
 
 PendingFile::PendingFile(std::string path, bool overwrite, mode_t permissions)
@@ -73,8 +92,8 @@ void PendingFile::refuse_to_replace() const {
 void PendingFile::commit() {
   file_->flush_and_close();
   const char* from = temporary_path_.c_str();
-  if (overwrite_ || renameat2(AT_FDCWD, from, AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) != 0) {
-    refuse_to_replace();  // not every file system has RENAME_NOREPLACE
+  if (overwrite_ || !rename_if_free(from, path_.c_str())) {
+    refuse_to_replace();
     if (std::rename(from, path_.c_str()) != 0) {
       throw Failure("cannot name the output {}: {}", path_, system_message(errno));
     }

@@ -14,6 +14,9 @@ namespace cubelet::formats {
 // True if both paths lead to one existing file, by whatever links.
 bool same_file(const std::string& path, const std::string& other);
 
+// Makes the folders on the way to a file. If it cannot, creating the file fails and says why.
+void make_folders_for(const std::string& path);
+
 // Written under a hidden name beside its final one, and removed unless it is committed.
 class PendingFile {
  public:

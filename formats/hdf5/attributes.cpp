@@ -9,11 +9,18 @@ constexpr const char* kRead = "read an attribute";
 
 }  // namespace
 
-Attribute::Attribute(hid_t object, const std::string& name)
-    : id(H5Aopen(object, name.c_str(), H5P_DEFAULT), kRead),
-      type(H5Aget_type(id), kRead),
-      space(H5Aget_space(id), kRead),
-      count(check(H5Sget_simple_extent_npoints(space), kRead)) {}
+Attribute::Attribute(hid_t object, const std::string& name) {
+  const Watch watch;
+  id = Handle(H5Aopen(object, name.c_str(), H5P_DEFAULT), kRead);
+  type = Handle(H5Aget_type(id), kRead);
+  space = Handle(H5Aget_space(id), kRead);
+  count = check(H5Sget_simple_extent_npoints(space), kRead);
+}
+
+void Attribute::read(hid_t memory_type, void* values) const {
+  const Watch watch;
+  check(H5Aread(id, memory_type, values), kRead);
+}
 
 ValueBuffer::ValueBuffer(hid_t type, size_t count)
     : type_(type), count_(count), bytes_(product({count, H5Tget_size(type)}) + 1) {}
@@ -27,6 +34,7 @@ ValueBuffer::~ValueBuffer() {
 }
 
 std::vector<std::string> attribute_names(hid_t object) {
+  const Watch watch;
   std::vector<std::string> names;
   const auto add = [](hid_t, const char* name, const H5A_info_t*, void* list) -> herr_t {
     static_cast<std::vector<std::string>*>(list)->emplace_back(name);
@@ -41,6 +49,7 @@ std::vector<std::string> attribute_names(hid_t object) {
 }
 
 bool has_attribute(hid_t object, const char* name) {
+  const Watch watch;
   return check(H5Aexists(object, name), kRead) > 0;
 }
 
@@ -49,7 +58,7 @@ std::string attribute_text(hid_t object, const char* name) {
   const Attribute attribute(object, name);
   if (H5Tget_class(attribute.type) != H5T_STRING) return {};
   ValueBuffer values(attribute.type, attribute.count);
-  check(H5Aread(attribute.id, attribute.type, values.data()), kRead);
+  attribute.read(attribute.type, values.data());
   const size_t size = H5Tget_size(attribute.type);
   const bool variable = H5Tis_variable_str(attribute.type) > 0;
   std::string text;
@@ -68,7 +77,7 @@ std::vector<Real> attribute_numbers(hid_t object, const char* name) {
   const H5T_class_t type_class = H5Tget_class(attribute.type);
   if (attribute.count == 0 || (type_class != H5T_INTEGER && type_class != H5T_FLOAT)) return {};
   std::vector<Real> numbers(attribute.count);
-  check(H5Aread(attribute.id, H5T_NATIVE_LDOUBLE, numbers.data()), kRead);
+  attribute.read(H5T_NATIVE_LDOUBLE, numbers.data());
   return numbers;
 }
 

@@ -1,7 +1,6 @@
 // Reading the attributes that mean something to cubelet.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "formats/element.hpp"
@@ -12,10 +11,13 @@ namespace cubelet::formats::h5 {
 struct Attribute {
   Attribute(hid_t object, const std::string& name);
 
+  // As `count` values of `memory_type`.
+  void read(hid_t memory_type, void* values) const;
+
   Handle id;
   Handle type;
   Handle space;
-  size_t count;
+  size_t count = 0;
 };
 
 // Zeroed room for values of any type, which frees the strings and sequences that are read into it.

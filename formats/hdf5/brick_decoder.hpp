@@ -32,6 +32,7 @@ class BrickDecoder final : public ArrayReader {
   [[nodiscard]] std::string device() const override;
   void read(const Slab& slab, const Strided& values) override;
 
+  [[nodiscard]] uint64_t stored_bytes() const { return chunks_.stored_bytes(); }
   // Reads only the bricks that the region touches.
   cubelet_report decode(const Slab& region, const DecodeOptions& options) const;
 

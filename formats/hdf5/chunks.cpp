@@ -12,16 +12,18 @@ constexpr const char* kFind = "read the index of chunks";
 // libhdf5 reads one chunk at a time, where threads can read many. But it walks its index to give
 // an offset, so that pays only for few, large chunks. Its offsets are not to be trusted after a
 // user block, or when an axis other than the first is unlimited.
-bool worth_reading_by_offset(const Source& source, const Dataset& dataset, uint64_t count) {
+bool worth_reading_by_offset(const Source& source, const Dataset& dataset, uint64_t count,
+                             uint64_t stored_bytes) {
   constexpr uint64_t kBytesPerIndexStep = 256;
-  return source.user_block_bytes() == 0 && source.doubts().empty() && count > 0 &&
+  return source.user_block_bytes() == 0 && !source.salvage().enabled() && count > 0 &&
          std::count(dataset.max_shape.begin() + 1, dataset.max_shape.end(), H5S_UNLIMITED) == 0 &&
-         dataset.stored_bytes() / count / kBytesPerIndexStep >= count;
+         stored_bytes / count / kBytesPerIndexStep >= count;
 }
 
 }  // namespace
 
 uint64_t count_written(const Dataset& dataset) {
+  const Watch watch;
   hsize_t count = 0;
   check(H5Dget_num_chunks(dataset.id, dataset.space, &count), kFind);
   return count;
@@ -36,32 +38,35 @@ bool too_sparse(const Dataset& dataset) {
 Chunks::Chunks(const Source& source, const Dataset& dataset)
     : source_(source), dataset_(dataset), grid_(grid_of(dataset.shape, dataset.storage.chunk)) {
   try {
-    const uint64_t count = count_written(dataset);
-    by_offset_ = worth_reading_by_offset(source, dataset, count);
-    if (count < product(grid_)) find_holes(count);
+    written_count_ = count_written(dataset);
+    stored_bytes_ = dataset.stored_bytes();
+    by_offset_ = worth_reading_by_offset(source, dataset, written_count_, stored_bytes_);
+    if (written_count_ < product(grid_)) find_holes();
   } catch (const Failure&) {
     // In a file that is being salvaged, each chunk is tried, and fails by itself.
-    if (source.doubts().empty() || product(grid_) > kMaxSparseGrid) throw;
+    if (!source.salvage().enabled() || product(grid_) > kMaxSparseGrid) throw;
+    if (dataset.storage.filters.empty()) throw;  // their sizes cannot be checked
     written_.clear();
   }
 }
 
-void Chunks::find_holes(uint64_t written_count) {
+void Chunks::find_holes() {
   if (product(grid_) > kMaxSparseGrid) {
     throw Failure("it is sparse and has room for more than {} chunks, which is the limit",
                   kMaxSparseGrid);
   }
   uint64_t found = 0;
   for_each_cell(Slab::whole(dataset_.shape), dataset_.storage.chunk, [&](const Slab& cell) {
+    const Watch watch;
     hsize_t size = 0;
-    written_.push_back(found < written_count &&
+    written_.push_back(found < written_count_ &&
                        H5Dget_chunk_storage_size(dataset_.id, sizes_of(cell.start).data(), &size) >=
                            0 &&
                        size > 0);
     found += written_.back() ? 1 : 0;
   });
   // A look-up fails alike for a chunk that was never written and for one that is lost.
-  if (found != written_count) throw Failure("its index of chunks is damaged");
+  if (found != written_count_) throw Failure("its index of chunks is damaged");
 }
 
 bool Chunks::written(const Dims& corner) const {
@@ -98,8 +103,12 @@ void Chunks::for_each_written(const std::function<void(const Slab&)>& visit) con
 size_t Chunks::stored_size(const Dims& corner) const {
   hsize_t size = 0;
   const Lock lock;
+  const Watch watch;
   check(H5Dget_chunk_storage_size(dataset_.id, sizes_of(corner).data(), &size), kFind);
-  if (size == 0 || size > source_.seal().body_bytes) {
+  // Without filters, libhdf5 gives the size that a chunk should have, but reads the one in its
+  // index.
+  const bool uneven = dataset_.storage.filters.empty() && size * written_count_ != stored_bytes_;
+  if (size == 0 || size > source_.seal().body_bytes || uneven) {
     throw Failure("its index of chunks is damaged");
   }
   return size;
@@ -111,6 +120,7 @@ uint32_t Chunks::read(const Dims& corner, std::span<std::byte> bytes) const {
   haddr_t address = HADDR_UNDEF;
   {
     const Lock lock;
+    const Watch watch;
     hsize_t size = 0;
     if (by_offset_) {
       check(H5Dget_chunk_info_by_coord(dataset_.id, place.data(), &skipped, &address, &size),

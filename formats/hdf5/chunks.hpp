@@ -25,17 +25,21 @@ class Chunks {
   [[nodiscard]] bool all_written(const Slab& slab) const;
   void for_each_written(const std::function<void(const Slab& cell)>& visit) const;
 
+  // Of all chunks; 0 if the index of a file that is being salvaged cannot be walked.
+  [[nodiscard]] uint64_t stored_bytes() const { return stored_bytes_; }
   [[nodiscard]] size_t stored_size(const Dims& corner) const;
   // `bytes` is of the stored size. Returns a bit for each filter that the chunk skipped.
   uint32_t read(const Dims& corner, std::span<std::byte> bytes) const;
 
  private:
-  void find_holes(uint64_t written_count);
+  void find_holes();
 
   const Source& source_;
   const Dataset& dataset_;
   Dims grid_;
   std::vector<bool> written_;  // empty if all are
+  uint64_t written_count_ = 0;
+  uint64_t stored_bytes_ = 0;
   bool by_offset_ = false;
 };
 

@@ -38,11 +38,11 @@ std::pair<Handle, Handle> select(const Dataset& dataset, const Slab& slab) {
 
 }  // namespace
 
-Dataset::Dataset(Handle opened)
-    : id(std::move(opened)),
-      type(H5Dget_type(id), kDescribe),
-      space(H5Dget_space(id), kDescribe),
-      creation(H5Dget_create_plist(id), kDescribe) {
+Dataset::Dataset(Handle opened) : id(std::move(opened)) {
+  const Watch watch;
+  type = Handle(H5Dget_type(id), kDescribe);
+  space = Handle(H5Dget_space(id), kDescribe);
+  creation = Handle(H5Dget_create_plist(id), kDescribe);
   std::array<hsize_t, kMaxRank> lengths{};
   std::array<hsize_t, kMaxRank> limits{};
   const int rank = check(H5Sget_simple_extent_ndims(space), kDescribe);
@@ -50,6 +50,9 @@ Dataset::Dataset(Handle opened)
   check(H5Sget_simple_extent_dims(space, lengths.data(), limits.data()), kDescribe);
   shape.assign(lengths.begin(), lengths.begin() + rank);
   max_shape.assign(limits.begin(), limits.begin() + rank);
+  if (!std::ranges::equal(shape, max_shape, std::less_equal())) {
+    throw Failure("its shape is damaged: it exceeds its own limit");
+  }
 
   storage.layout = check(H5Pget_layout(creation), kDescribe);
   storage.filters = pipeline_of(creation);
@@ -60,6 +63,27 @@ Dataset::Dataset(Handle opened)
     if (!same_rank || product(storage.chunk) == 0) throw Failure("its chunk shape is damaged");
   }
   if (H5Sget_simple_extent_type(space) != H5S_NULL) element = element_of(type);
+  // libhdf5 would take what follows the values for more of them.
+  if (element && storage.layout != H5D_CHUNKED && !indirect()) {
+    const uint64_t stored = stored_bytes();
+    if (stored != 0 && stored < product(shape, element->size())) {
+      throw Failure("its shape is damaged: it has more values than are stored");
+    }
+  }
+}
+
+// 0 stands both for an error and for a dataset that was never written.
+uint64_t Dataset::stored_bytes() const {
+  const Watch watch;
+  const uint64_t size = H5Dget_storage_size(id);
+  if (size == 0 && H5Eget_num(H5E_DEFAULT) > 0) fail("find where its values are stored");
+  return size;
+}
+
+uint64_t Dataset::offset() const {
+  const haddr_t address = H5Dget_offset(id);
+  if (address == HADDR_UNDEF) fail("find where its values are stored");
+  return address;
 }
 
 bool Dataset::compressed() const {
@@ -114,12 +138,34 @@ bool Dataset::fills_blanks() const {
 
 void Dataset::read(const Slab& slab, void* values) const {
   const auto [in_file, in_memory] = select(*this, slab);
+  // Strings and sequences lie in the file's structure. Numbers may pass through slow filters.
+  std::optional<Watch> watch;
+  if (!element) watch.emplace();
   check(H5Dread(id, type, in_memory, in_file, H5P_DEFAULT, values), "read the values");
 }
 
 void Dataset::write(const Slab& slab, const void* values) const {
   const auto [in_file, in_memory] = select(*this, slab);
   check(H5Dwrite(id, type, in_memory, in_file, H5P_DEFAULT, values), "write the output");
+}
+
+// libhdf5 leaves out the fill only for a write that covers the dataset. So one is begun, through a
+// buffer of one value, from a type whose conversion fails as soon as the place has been found.
+void Dataset::allocate() const {
+  constexpr const char* kAllocate = "find room for the values";
+  constexpr const char* kName = "cubelet allocation";
+  const H5T_conv_t refuse = [](hid_t, hid_t, H5T_cdata_t* step, size_t, size_t, size_t, void*,
+                               void*,
+                               hid_t) -> herr_t { return step->command == H5T_CONV_CONV ? -1 : 0; };
+  const uint64_t value = 0;
+  const Handle nothing(H5Tcreate(H5T_OPAQUE, sizeof value), kAllocate);
+  check(H5Tset_tag(nothing, kName), kAllocate);
+  const Handle transfer = new_list(H5P_DATASET_XFER);
+  check(H5Pset_buffer(transfer, sizeof value, nullptr, nullptr), kAllocate);
+  check(H5Tregister(H5T_PERS_HARD, kName, nothing, type_of(*element), refuse), kAllocate);
+  H5Dwrite(id, nothing, H5S_ALL, H5S_ALL, transfer, &value);
+  H5Tunregister(H5T_PERS_DONTCARE, kName, -1, -1, refuse);
+  if (stored_bytes() == 0) write(Slab::whole(Dims(shape.size(), 1)), &value);
 }
 
 Handle type_of(Element element) {

@@ -29,7 +29,9 @@ struct Dataset {
   // The other files that an indirect dataset names.
   [[nodiscard]] std::vector<std::string> source_files() const;
   [[nodiscard]] H5D_fill_value_t fill_state() const;
-  [[nodiscard]] uint64_t stored_bytes() const { return H5Dget_storage_size(id); }
+  [[nodiscard]] uint64_t stored_bytes() const;
+  // Where the values of a contiguous dataset start, from the start of the file and its user block.
+  [[nodiscard]] uint64_t offset() const;
 
   // These are for numeric datasets. `blank_bits` is what an unwritten value reads as.
   [[nodiscard]] uint64_t fill_bits() const;
@@ -39,6 +41,9 @@ struct Dataset {
   // Moves a slab through libhdf5, as dense values of the dataset's own type.
   void read(const Slab& slab, void* values) const;
   void write(const Slab& slab, const void* values) const;
+  // Finds a place for the values of a new contiguous, numeric dataset, all of which the caller must
+  // then write: the fill value is not written first.
+  void allocate() const;
 
   Handle id;
   Handle type;

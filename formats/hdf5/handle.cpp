@@ -5,7 +5,6 @@
 
 #include "formats/failure.hpp"
 #include "formats/file.hpp"
-#include "formats/heartbeat.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
@@ -15,29 +14,44 @@ std::mutex library_mutex;
 // A thread-safe libhdf5 keeps this setting for each thread.
 void silence_errors() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
 
-std::string deepest_reason() {
-  std::string reason;
+// The deepest entry on the library's stack of errors.
+struct Cause {
+  std::string text;
+  hid_t kind = H5I_INVALID_HID;
+};
+
+Cause deepest_cause() {
+  Cause cause;
   const auto keep_first = [](unsigned, const H5E_error2_t* error, void* kept) -> herr_t {
-    auto& text = *static_cast<std::string*>(kept);
+    auto& first = *static_cast<Cause*>(kept);
     // A search for a plugin reports on each folder before the filter is named.
-    if (text.empty() && error->desc != nullptr && error->maj_num != H5E_PLUGIN) text = error->desc;
+    if (first.text.empty() && error->desc != nullptr && error->maj_num != H5E_PLUGIN) {
+      first = {error->desc, error->min_num};
+    }
     return 0;
   };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &reason);
-  // The file driver lists all that it knows, and only the system's reason is of use.
-  constexpr std::string_view kErrno = "errno = ";
-  const size_t found = reason.find(kErrno);
-  if (found != std::string::npos) return system_message(std::atoi(&reason[found + kErrno.size()]));
-  if (reason.find("version") != std::string::npos) {
-    return fmt::format("{}; the file may need a later libhdf5 than this {}.{}", reason,
-                       H5_VERS_MAJOR, H5_VERS_MINOR);
-  }
-  return reason.empty() ? "libhdf5 gives no reason" : reason;
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
+  return cause;
 }
 
 }  // namespace
 
-void fail(const char* action) { throw Failure("cannot {}: {}", action, deepest_reason()); }
+void fail(const char* action) {
+  auto [reason, kind] = deepest_cause();
+  // The file driver lists all that it knows, and only the system's reason is of use. The file's
+  // name comes earlier in that list, and may hold anything.
+  constexpr std::string_view kErrno = "errno = ";
+  if (const size_t found = reason.rfind(kErrno); found != std::string::npos) {
+    const int number = std::atoi(&reason[found + kErrno.size()]);
+    reason = number == EWOULDBLOCK ? "it is locked by a program that has it open for writing"
+                                   : system_message(number);
+    if (kind == H5E_WRITEERROR) throw WriteFailure(reason);
+  } else if (reason.find("version") != std::string::npos) {
+    reason += fmt::format("; the file is damaged, or needs a later libhdf5 than this {}.{}",
+                          H5_VERS_MAJOR, H5_VERS_MINOR);
+  }
+  throw Failure("cannot {}: {}", action, reason.empty() ? "libhdf5 gives no reason" : reason);
+}
 
 Handle Handle::share() const {
   check(H5Iinc_ref(id_), "share an object");
@@ -49,16 +63,12 @@ void Handle::close() { check(release(), "write the output"); }
 herr_t Handle::release() noexcept {
   const hid_t id = std::exchange(id_, H5I_INVALID_HID);
   if (id < 0) return 0;
-  heartbeat = true;
   // H5Dclose drops the identifier even if the last write fails, where H5Idec_ref leaves it
   // dangling.
   return H5Iget_type(id) == H5I_DATASET ? H5Dclose(id) : H5Idec_ref(id);
 }
 
-Lock::Lock() : guard_(library_mutex) {
-  heartbeat = true;
-  silence_errors();
-}
+Lock::Lock() : guard_(library_mutex) { silence_errors(); }
 
 void start_library() {
   // The library's exit handler crashes on a file that failed to close, as on a full disk.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/slab.hpp"
+#include "formats/watch.hpp"
 
 namespace cubelet::formats::h5 {
 

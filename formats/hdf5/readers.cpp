@@ -128,7 +128,7 @@ std::unique_ptr<ArrayReader> open_reader(const Source& source, const Object& obj
     return std::make_unique<ChunkReader>(source, std::move(dataset));
   }
   if (dataset.storage.layout == H5D_CONTIGUOUS && !indirect && dataset.stored_bytes() > 0) {
-    return flat_reader(source.file(), {*dataset.element, dataset.shape, H5Dget_offset(dataset.id)});
+    return flat_reader(source.file(), {*dataset.element, dataset.shape, dataset.offset()});
   }
   return std::make_unique<LibraryReader>(source, std::move(dataset));
 }

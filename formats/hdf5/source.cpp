@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include "formats/failure.hpp"
+#include "formats/hdf5/file_access.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
-
-constexpr const char* kSetUp = "set up libhdf5";
 
 // The switch that h5clear uses to open a file that is shorter than its header says.
 bool allow_cut(hid_t access) {
@@ -29,46 +28,38 @@ bool has_signature(const File& file) {
   return false;
 }
 
-Handle file_access_list() {
-  start_library();
-  register_filter_name();
-  Handle access = new_list(H5P_FILE_ACCESS);
-  // Serves the filters that only libhdf5 can run, when a slab cuts through their chunks.
-  constexpr size_t kCacheSlots = 2053;
-  constexpr size_t kCacheBytes = size_t{64} << 20;
-  check(H5Pset_cache(access, 0, kCacheSlots, kCacheBytes, 1), kSetUp);
-  // Contiguous values are also moved by offset, so the library must keep no copy of them.
-  check(H5Pset_sieve_buf_size(access, 0), kSetUp);
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && H5_VERS_MINOR == 10)
-  check(H5Pset_file_locking(access, true, /*ignore_when_disabled=*/true), kSetUp);
-#endif
-  return access;
-}
-
-Source::Source(const std::string& path, const File& file, bool salvage)
-    : folder_(path.substr(0, path.rfind('/') + 1)), file_(file), seal_(check_seal(file)) {
+Source::Source(const std::string& path, const File& file, Salvage& salvage)
+    : folder_(path.substr(0, path.rfind('/') + 1)),
+      file_(file),
+      salvage_(salvage),
+      seal_(check_seal(file)) {
   if (seal_.state == SealState::kBroken) {
-    if (!salvage) {
+    if (!salvage.enabled()) {
       throw Failure(
           "is damaged outside its compressed values: its seal is broken; restore it from a copy, "
           "or try decompress --salvage");
     }
-    doubts_.emplace_back("its seal is broken: structure, attributes or copied values are damaged");
+    salvage.note("its seal is broken: structure, attributes or copied values are damaged");
   }
+  Watch::allow_for(file.size(), /*damaged=*/seal_.state == SealState::kBroken);
   const Handle access = file_access_list();
+  const Watch watch;
   hid_t id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
-  if (id < 0 && salvage && allow_cut(access)) {
+  if (id < 0 && salvage.enabled() && allow_cut(access)) {
     id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
-    doubts_.emplace_back("it is cut short: copied values that lay past its end read as zeros");
+    salvage.note("it is cut short: copied values that lay past its end read as zeros");
   }
   id_ = Handle(id, "open it as HDF5");
+  // Values are read through one descriptor, at offsets that the other gives.
+  if (!file.is_same_as(claim_descriptor(id_)))
+    throw Failure("was replaced while it was being opened");
   const Handle creation(H5Fget_create_plist(id_), "read its header");
   check(H5Pget_userblock(creation, &user_block_bytes_), "read its header");
-  tree_ = walk(id_, /*skip_damage=*/!doubts_.empty());
-  doubts_.insert(doubts_.end(), tree_.unreadable.begin(), tree_.unreadable.end());
+  tree_ = walk(id_, salvage);
 }
 
 Handle Source::open(const Object& object) const {
+  const Watch watch;
   return {H5Oopen_by_addr(id_, object.address), "open it"};
 }
 

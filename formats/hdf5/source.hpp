@@ -10,14 +10,11 @@ namespace cubelet::formats::h5 {
 // Looks for the signature wherever a user block may put it.
 bool has_signature(const File& file);
 
-// The settings that cubelet opens and creates files with.
-Handle file_access_list();
-
 class Source {
  public:
-  // Checks the seal before libhdf5 sees the file. With `salvage`, a broken seal or a cut does not
-  // stop it, and `doubts` says what is wrong. `file` must outlive this.
-  Source(const std::string& path, const File& file, bool salvage);
+  // Checks the seal before libhdf5 sees the file. If salvage is on, a broken seal or a cut is
+  // noted there, and does not stop it. `file` and `salvage` must outlive this.
+  Source(const std::string& path, const File& file, Salvage& salvage);
 
   [[nodiscard]] Handle open(const Object& object) const;
   [[nodiscard]] Dataset dataset(const Object& object) const { return Dataset(open(object)); }
@@ -29,16 +26,16 @@ class Source {
   [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] const Seal& seal() const { return seal_; }
   [[nodiscard]] uint64_t user_block_bytes() const { return user_block_bytes_; }
-  [[nodiscard]] const std::vector<std::string>& doubts() const { return doubts_; }
+  [[nodiscard]] Salvage& salvage() const { return salvage_; }
 
  private:
   std::string folder_;
   const File& file_;
+  Salvage& salvage_;
   Seal seal_;
   Handle id_;
   hsize_t user_block_bytes_ = 0;
   Tree tree_;
-  std::vector<std::string> doubts_;
 };
 
 }  // namespace cubelet::formats::h5

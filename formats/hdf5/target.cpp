@@ -4,6 +4,7 @@
 #include <array>
 
 #include "formats/failure.hpp"
+#include "formats/hdf5/file_access.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
@@ -65,13 +66,16 @@ Target::Target(PendingFile& output, const Source* model) : output_(output), mode
                                 : new_list(H5P_FILE_CREATE));
   if (model != nullptr) {
     oldest_format_ = oldest_format_of(model->id());
-    copy_group_settings(model->open(model->tree().objects.front()), creation);
+    const Object& root = model->tree().objects.front();
+    model->salvage().attempt("the settings of " + root.label(),
+                             [&] { copy_group_settings(model->open(root), creation); });
   }
   check(H5Pset_libver_bounds(access, oldest_format_, H5F_LIBVER_LATEST), kSettings);
   // Space is then handed out byte for byte: none is wasted, and a brick lands at the end.
   check(H5Pset_meta_block_size(access, 0), kSettings);
   check(H5Pset_small_data_block_size(access, 0), kSettings);
   id_ = Handle(H5Fcreate(output.temporary_path().c_str(), H5F_ACC_TRUNC, creation, access), kWrite);
+  claim_descriptor(id_);
 }
 
 void Target::match_header_version(hid_t model) {
@@ -171,7 +175,7 @@ void Target::put_chunk(const Dataset& dataset, const Dims& corner, std::span<con
 void Target::finish(bool sealed) {
   // With an object still open, closing would be put off and its errors lost.
   if (H5Fget_obj_count(id_, H5F_OBJ_ALL & ~H5F_OBJ_FILE) != 0) {
-    throw Failure("cannot write the output: an object in it is still open");
+    throw WriteFailure("an object in it is still open");
   }
   id_.close();
   if (model_ != nullptr) file().copy_from(model_->file(), model_->user_block_bytes());

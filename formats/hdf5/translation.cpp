@@ -15,6 +15,7 @@ constexpr const char* kCopy = "copy it";
 unsigned member_count(hid_t type) { return check(H5Tget_nmembers(type), kType); }
 
 void copy_comment(hid_t from, hid_t to) {
+  const Watch watch;
   std::string comment(check(H5Oget_comment(from, nullptr, 0), "read the comment"), 0);
   if (comment.empty()) return;
   check(H5Oget_comment(from, comment.data(), comment.size() + 1), "read the comment");
@@ -43,41 +44,49 @@ Handle Translation::type_for(const Handle& type) {
   if (check(H5Tcommitted(type), kType) == 0) return type.share();
   const haddr_t address = address_of(type);
   if (!types_.contains(address)) {
-    const Handle& copy = types_[address] = Handle(H5Tcopy(type), kType);
+    Handle copy(H5Tcopy(type), kType);
     const Handle creation(H5Tget_create_plist(type), kType);
     check(H5Pset_obj_track_times(creation, false), kType);
     check(H5Tcommit_anon(target_.id(), copy, creation, H5P_DEFAULT), "commit a type");
     note_copy(address, copy);
-    copy_attributes(type, copy);
+    copy_attributes(type, types_[address] = std::move(copy));
   }
   return types_[address].share();
 }
 
 void Translation::copy_attributes(hid_t from, hid_t to, bool (*skip)(const std::string&)) {
-  copy_comment(from, to);
-  std::vector<std::string> left_null;
-  for (const std::string& name : attribute_names(from)) {
-    if (skip != nullptr && skip(name)) continue;
-    within("attribute " + name, [&] {
-      const Attribute original(from, name);
-      const bool refers = contents_of(original.type).references;
-      if (refers && references_ == References::kDrop) return;
-      const Handle creation(H5Aget_create_plist(original.id), kCopy);
-      Handle(H5Acreate2(to, name.c_str(), type_for(original.type), original.space, creation,
-                        H5P_DEFAULT),
-             kCopy)
-          .close();
-      refers ? left_null.push_back(name) : copy_values(from, to, name);
-    });
+  Salvage& salvage = source_.salvage();
+  salvage.attempt("its comment", [&] { copy_comment(from, to); });
+  std::vector<std::string> names;
+  salvage.attempt("its attributes", [&] { names = attribute_names(from); });
+  if (skip != nullptr) std::erase_if(names, skip);
+  for (const std::string& name : names) {
+    // An attribute whose values are lost must not stay behind as zeros.
+    if (!salvage.attempt("attribute " + name, [&] { copy_attribute(from, to, name); })) {
+      H5Adelete(to, name.c_str());
+    }
   }
-  if (!left_null.empty()) null_attributes_[address_of(from)] = std::move(left_null);
+}
+
+void Translation::copy_attribute(hid_t from, hid_t to, const std::string& name) {
+  const Attribute original(from, name);
+  const Contents contents = contents_of(original.type);
+  if (contents.references && references_ == References::kDrop) return;
+  source_.salvage().admit_extra(contents.heap_data);
+  const Handle creation(H5Aget_create_plist(original.id), kCopy);
+  Handle(
+      H5Acreate2(to, name.c_str(), type_for(original.type), original.space, creation, H5P_DEFAULT),
+      kCopy)
+      .close();
+  contents.references ? null_attributes_[address_of(from)].push_back(name)
+                      : copy_values(from, to, name);
 }
 
 void Translation::copy_values(hid_t from, hid_t to, const std::string& name) {
   const Attribute original(from, name);
   if (original.count == 0) return;
   ValueBuffer values(original.type, original.count);
-  check(H5Aread(original.id, original.type, values.data()), "read it");
+  original.read(original.type, values.data());
   rewrite_references(original.type, values.data(), original.count, H5Tget_size(original.type));
   check(H5Awrite(Attribute(to, name).id, original.type, values.data()), "write the output");
 }
@@ -87,11 +96,20 @@ Handle Translation::open_copy(haddr_t original) const {
 }
 
 void Translation::fill_in_attributes() {
+  Salvage& salvage = source_.salvage();
+  std::map<haddr_t, std::string> labels;
+  for (const Object& object : source_.tree().objects) {
+    if (null_attributes_.contains(object.address)) labels[object.address] = object.label();
+  }
   for (const auto& [address, names] : null_attributes_) {
+    if (!has_copy(address)) continue;
     const Handle from(H5Oopen_by_addr(source_.id(), address), kCopy);
     const Handle to = open_copy(address);
+    const std::string label = labels.contains(address) ? labels[address] : "a type without a name";
     for (const std::string& name : names) {
-      within("attribute " + name, [&] { copy_values(from, to, name); });
+      const std::string place = fmt::format("{}: attribute {}", label, name);
+      if (!salvage.attempt(place, [&] { copy_values(from, to, name); }))
+        H5Adelete(to, name.c_str());
     }
   }
 }
@@ -122,6 +140,8 @@ void Translation::rewrite_references(hid_t type, std::byte* values, size_t count
   for (size_t i = 0; i < count; ++i, values += pitch_bytes) {
     hvl_t items{H5Tget_size(type) / inner_size, values};
     if (type_class == H5T_VLEN) std::memcpy(&items, values, sizeof items);
+    if (items.len > source_.seal().body_bytes / inner_size)
+      throw Failure("a sequence in it is longer than the file");
     rewrite_references(inner, static_cast<std::byte*>(items.p), items.len, inner_size);
   }
 }
@@ -139,6 +159,7 @@ void Translation::rewrite_object_reference(std::byte* reference) {
 void Translation::rewrite_region_reference(std::byte* reference) {
   const std::span bytes(reference, sizeof(hdset_reg_ref_t));
   if (std::ranges::count(bytes, std::byte{}) == std::ssize(bytes)) return;
+  const Watch watch;
   const hid_t found = H5Rdereference2(source_.id(), H5P_DEFAULT, H5R_DATASET_REGION, reference);
   const haddr_t address = found < 0 ? HADDR_UNDEF : address_of(Handle(found, kCopy));
   if (!has_copy(address)) {

@@ -40,6 +40,7 @@ class Translation {
   [[nodiscard]] uint64_t dangling_count() const { return dangling_count_; }
 
  private:
+  void copy_attribute(hid_t from, hid_t to, const std::string& name);
   void copy_values(hid_t from, hid_t to, const std::string& name);
   void rewrite_object_reference(std::byte* reference);
   void rewrite_region_reference(std::byte* reference);

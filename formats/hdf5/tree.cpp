@@ -32,7 +32,7 @@ std::string child_path(const std::string& parent, const std::string& name) {
 
 class Walker {
  public:
-  Walker(hid_t file, bool skip_damage) : file_(file), skip_damage_(skip_damage) {}
+  Walker(hid_t file, Salvage& salvage) : file_(file), salvage_(salvage) {}
 
   Tree run() {
     add_object(address_of(file_), "/", 0);
@@ -42,7 +42,7 @@ class Walker {
         throw Failure("its groups are nested more than {} deep, which is the limit",
                       kMaxGroupDepth);
       }
-      attempt(tree_.objects[i].label(), [&] { read_group(i); });
+      salvage_.attempt(tree_.objects[i].label(), [&] { read_group(i); });
     }
     for (Object& object : tree_.objects) {
       const auto [first, end] = soft_links_.equal_range(object.path);
@@ -52,16 +52,6 @@ class Walker {
   }
 
  private:
-  template <class Action>
-  void attempt(const std::string& place, Action action) {
-    try {
-      within(place, action);
-    } catch (const Failure& failure) {
-      if (!skip_damage_) throw;
-      tree_.unreadable.emplace_back(failure.what());
-    }
-  }
-
   size_t add_object(haddr_t address, const std::string& path, size_t depth) {
     if (const auto known = index_of_.find(address); known != index_of_.end()) {
       tree_.objects[known->second].aliases.push_back(path);
@@ -75,9 +65,11 @@ class Walker {
   }
 
   void read_group(size_t index) {
+    const Watch group_watch;
     const Handle group(H5Oopen_by_addr(file_, tree_.objects[index].address), kList);
     for (const auto& listed : list_links(group)) {
-      attempt(listed.first, [&] {
+      salvage_.attempt(listed.first, [&] {
+        const Watch watch;
         Link link = read_link(group, index, listed.first, listed.second);
         tree_.objects[index].links.push_back(std::move(link));
       });
@@ -108,7 +100,7 @@ class Walker {
   }
 
   hid_t file_;
-  bool skip_damage_;
+  Salvage& salvage_;
   Tree tree_;
   std::map<haddr_t, size_t> index_of_;
   std::multimap<std::string, std::string> soft_links_;  // from target to link
@@ -121,6 +113,6 @@ std::string Object::label() const {
   return (type == H5O_TYPE_GROUP ? "group " : "type ") + path;
 }
 
-Tree walk(hid_t file, bool skip_damage) { return Walker(file, skip_damage).run(); }
+Tree walk(hid_t file, Salvage& salvage) { return Walker(file, salvage).run(); }
 
 }  // namespace cubelet::formats::h5

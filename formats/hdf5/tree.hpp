@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/hdf5/handle.hpp"
+#include "formats/salvage.hpp"
 
 namespace cubelet::formats::h5 {
 
@@ -34,10 +35,8 @@ struct Tree {
   // Breadth first from the root, each once, so cycles end. Only hard links are followed.
   std::vector<Object> objects;
   std::vector<std::string> external_files;  // as external links name them
-  std::vector<std::string> unreadable;      // a message for each object that was skipped
 };
 
-// With `skip_damage`, objects that cannot be read are left out instead of ending the walk.
-Tree walk(hid_t file, bool skip_damage);
+Tree walk(hid_t file, Salvage& salvage);
 
 }  // namespace cubelet::formats::h5

@@ -28,21 +28,30 @@ class TreeCopy {
   uint64_t run() {
     const std::vector<Object>& objects = source_.tree().objects;
     translation_.note_copy(objects.front().address, target_.id());
-    within(objects.front().label(), [&] {
+    Salvage& salvage = source_.salvage();
+    salvage.attempt(objects.front().label(), [&] {
       translation_.copy_attributes(source_.open(objects.front()),
                                    translation_.open_copy(objects.front().address));
     });
     for (const Object& group : objects) {
-      if (group.links.empty()) continue;
+      if (group.links.empty() || !translation_.has_copy(group.address)) continue;
       const Handle parent = translation_.open_copy(group.address);
       for (const Link& link : group.links) {
-        const Object& named = link.type == H5L_TYPE_HARD ? objects[link.object] : group;
-        within(named.label(), [&] { copy_link(link, parent); });
+        const std::string place = link.type == H5L_TYPE_HARD
+                                      ? objects[link.object].label()
+                                      : group.label() + ": link " + link.name;
+        const bool taken =
+            salvage.enabled() && H5Lexists(parent, link.name.c_str(), H5P_DEFAULT) > 0;
+        // A dataset whose values are lost must not stay behind as zeros.
+        if (!salvage.attempt(place, [&] { copy_link(link, parent); }) && !taken) {
+          H5Ldelete(parent, link.name.c_str(), H5P_DEFAULT);
+        }
       }
     }
     translation_.fill_in_attributes();
     for (const Object* object : referring_datasets_) {
-      within(object->label(), [&] {
+      if (!translation_.has_copy(object->address)) continue;
+      salvage.attempt(object->label() + ": its references", [&] {
         Dataset copy(translation_.open_copy(object->address));
         copy_values(source_.dataset(*object), copy);
         copy.id.close();
@@ -102,13 +111,14 @@ class TreeCopy {
     }
 
     // H5Ocopy would give the dataset a committed type of its own, leave stale addresses in
-    // references and in a fill value on the heap, and not tell where it put the bricks. Contiguous
-    // values are copied here too, in larger steps than it takes.
+    // references and in a fill value on the heap, not tell where it put the bricks, and carry
+    // damage over. Contiguous values are copied here too, in larger steps than it takes.
     const Dataset original = source_.dataset(object);
     const Contents contents = contents_of(original.type);
+    if (!original.compressed()) source_.salvage().admit_extra(contents.heap_data);
     const bool contiguous = original.storage.layout == H5D_CONTIGUOUS && !original.indirect();
     if (!contents.references && !contents.heap_data && !original.compressed() && !contiguous &&
-        H5Tcommitted(original.type) == 0) {
+        H5Tcommitted(original.type) == 0 && !source_.salvage().enabled()) {
       return {};
     }
     return make_twin(object, original);
@@ -202,6 +212,8 @@ class TreeCopy {
     if (from.storage.layout == H5D_CHUNKED)
       return Chunks(source_, from).for_each_written(copy_cell);
     constexpr uint64_t kTileBytes = 256 << 10;  // not counting what the values point to
+    if (to.element && to.storage.layout == H5D_CONTIGUOUS && from.stored_bytes() > kTileBytes)
+      to.allocate();
     for_each_cell(Slab::whole(from.shape),
                   tile_shape(from.shape, granule_of(from), kTileBytes / size), copy_cell);
   }

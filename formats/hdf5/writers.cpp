@@ -80,10 +80,8 @@ class HoleLeaver final : public ArrayWriter {
 
 std::unique_ptr<ArrayWriter> open_writer(Target& target, const Dataset& dataset, bool leave_holes) {
   if (dataset.storage.layout == H5D_CONTIGUOUS && product(dataset.shape) > 0) {
-    // Writing one value makes libhdf5 find a place for all of them.
-    const uint64_t zero = 0;
-    dataset.write(Slab::whole(granule_of(dataset)), &zero);
-    return flat_writer(target.file(), {*dataset.element, dataset.shape, H5Dget_offset(dataset.id)});
+    dataset.allocate();
+    return flat_writer(target.file(), {*dataset.element, dataset.shape, dataset.offset()});
   }
   std::unique_ptr<ArrayWriter> writer = ChunkCoder::handles(dataset)
                                             ? std::make_unique<ChunkWriter>(target, dataset)

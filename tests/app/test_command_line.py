@@ -2,13 +2,14 @@
 
 import json
 import os
+import pathlib
 import pty
 import re
 import subprocess
 
 import h5py
 import pytest
-from support import PROGRAM, ROOT, cubelet, datasets, field, names_here, round_trip
+from support import PROGRAM, ROOT, cubelet, datasets, field, flip, names_here, round_trip
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,9 @@ from support import PROGRAM, ROOT, cubelet, datasets, field, names_here, round_t
         ("compress run.h5 --abs 1 --abs 2", "more than once"),
         ("compress run.h5 --abs 1 --fast=no", "--fast"),
         ("compress run.h5 --abs 1 --fats", "fats"),
+        ("compress run.h5 --abs 1 -force", "--force"),
+        ("compress run.h5 --abs 1 -output=x.h5", "--output"),
+        ("info run.h5 --threads 1,5", "1,5"),
         ("compress run.h5 -o --lossless", "--output"),
         ("compress run.h5 --abs", "abs"),
         ("compress run.h5 --ratio 0.5", "0.5"),
@@ -103,6 +107,20 @@ def test_odd_names_give_valid_json_and_a_clean_terminal():
         assert (done.stdout + done.stderr).replace("\n", "").isprintable()
         report = json.loads(cubelet(*words, name, "--json", status=None).stdout)
         assert report["input"] == name.replace("\udcff", "\ufffd")
+
+
+def test_odd_attribute_names_survive_and_stay_text_in_a_message():
+    name = 'a "b"\x1b[2J\n名'
+    with h5py.File("run.h5", "w") as file:
+        file["data"] = field((20, 20, 20))
+        file["data"].attrs[name] = "on the heap"
+    round_trip("--abs 1")
+    with h5py.File("back.h5") as file:
+        assert file["data"].attrs[name] == "on the heap"
+    flip("run.h5", pathlib.Path("run.h5").read_bytes().index(b"GCOL"))
+    done = cubelet("compress run.h5 --abs 1 --json", status=1)
+    assert name in json.loads(done.stdout)["error"]
+    assert 'attribute a "b"\\x1b[2J\\x0a名' in done.stderr
 
 
 def test_progress_bar_shows_on_a_terminal_only(volume):

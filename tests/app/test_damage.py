@@ -2,11 +2,13 @@
 
 import os
 import pathlib
+import re
+import struct
 
 import h5py
 import numpy as np
 import pytest
-from support import cubelet, field, flip, names_here, read, reports, round_trip
+from support import SANITIZED, cubelet, field, flip, names_here, read, reports, round_trip
 
 # One byte in this many is tried. CUBELET_FLIP_STEP=1 tries them all.
 STEP = int(os.environ.get("CUBELET_FLIP_STEP", "23"))
@@ -20,6 +22,28 @@ def packed():
         file["group/copied"] = np.arange(50)
     round_trip("--abs 0.5 --brick 8x20x30")
     return pathlib.Path("packed.h5").read_bytes()
+
+
+def overwrite(path, offset, new):
+    with open(path, "r+b") as file:
+        file.seek(offset)
+        file.write(new)
+
+
+def spoil_heap(path):
+    """Gives the free space of the file's heap a length of 0, on which libhdf5 spins."""
+    data = pathlib.Path(path).read_bytes()
+    at = data.index(b"GCOL") + 16
+    while data[at : at + 2] != bytes(2):
+        at += 16 + (struct.unpack_from("<Q", data, at + 8)[0] + 7) // 8 * 8
+    overwrite(path, at + 8, bytes(8))
+
+
+def salvage(options=""):
+    """What it says of packed.h5, which it turns into saved.h5."""
+    message = cubelet(f"decompress packed.h5 -o saved.h5 --salvage {options}", status=1).stderr
+    assert names_here() == ["back.h5", "packed.h5", "run.h5", "saved.h5"], message
+    return message
 
 
 def brick_offsets():
@@ -67,12 +91,102 @@ def test_salvage_goes_past_a_broken_seal_and_says_so(packed):
     assert np.array_equal(read("saved.h5"), read("back.h5"))
 
 
-def test_salvage_gives_up_on_a_heap_that_makes_libhdf5_spin(packed):
-    # The length of the free space that follows the heap's one object, of 16 bytes.
-    at = packed.index(b"text on the heap") + 16 + 8
-    pathlib.Path("packed.h5").write_bytes(packed[:at] + bytes(8) + packed[at + 8 :])
-    assert "stalled" in cubelet("decompress packed.h5 -o saved.h5 --salvage", status=1).stderr
-    assert names_here() == ["back.h5", "packed.h5", "run.h5"]
+def test_salvage_leaves_out_a_heap_that_makes_libhdf5_spin():
+    with h5py.File("run.h5", "w") as file:
+        file["data"] = field((24, 20, 30))
+        file["data"].attrs.update({f"text{i}": "on the heap" for i in range(9)}, number=7)
+        file["words"] = ["on the heap too"]
+    round_trip("--abs 0.5")
+    spoil_heap("packed.h5")
+    message = salvage()
+    assert len(re.findall(r"lost: dataset /data: attribute text\d: ", message)) == 9
+    assert message.count("libhdf5 crashed or stalled on it") == 2  # the rest are not tried
+    assert "lost: dataset /words" in message
+    with h5py.File("saved.h5") as file:
+        assert list(file) == ["data"]
+        assert dict(file["data"].attrs) == {"number": 7}
+    assert np.array_equal(read("saved.h5"), read("back.h5"))
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer handles crashes itself")
+def test_salvage_leaves_out_an_attribute_that_crashes_libhdf5(packed):
+    # The string's length, its heap's address, and its number there, which now lies far outside.
+    address = struct.pack("<IQ", 16, packed.index(b"GCOL") - 512)
+    overwrite("packed.h5", packed.index(address) + 12, struct.pack("<I", 1 << 30))
+    assert "lost: dataset /data: attribute history" in salvage()
+    assert np.array_equal(read("saved.h5"), read("back.h5"))
+    assert np.array_equal(read("saved.h5", "group/copied"), np.arange(50))
+
+
+def test_salvage_leaves_out_references_whose_count_is_damaged(volume):
+    with h5py.File("run.h5", "a") as file:
+        file["x"] = np.arange(50.0)
+        file["x"].make_scale()
+        file["data"].dims[2].attach_scale(file["x"])
+    round_trip("--abs 1")
+    packed = pathlib.Path("packed.h5").read_bytes()
+    # A sequence's length, and its heap's address.
+    at = packed.index(struct.pack("<IQ", 1, packed.index(b"GCOL")), packed.index(b"DIMENSION_LIST"))
+    flip("packed.h5", at + 2)
+    assert "lost: dataset /data: attribute DIMENSION_LIST" in salvage()
+    assert np.array_equal(read("saved.h5"), read("back.h5"))
+
+
+def test_unsealed_file_that_makes_libhdf5_spin_fails_and_the_batch_goes_on(packed):
+    pathlib.Path("cut.h5").write_bytes(packed[:-8])
+    spoil_heap("cut.h5")
+    lines = reports("decompress cut.h5 packed.h5 -o out/", status=1)
+    assert [line["status"] for line in lines] == ["failed", "ok"]
+    assert "stalled" in lines[0]["error"]
+    assert os.listdir("out") == ["packed.h5"]
+
+
+def test_salvage_does_without_a_damaged_record(packed):
+    flip("packed.h5", packed.index(b'{"version"'))
+    assert "cubelet_record" in salvage()
+    assert np.array_equal(read("saved.h5"), read("back.h5"))
+
+
+def test_salvage_leaves_out_a_dataset_whose_shape_is_damaged(packed):
+    flip("packed.h5", packed.index(struct.pack("<QQ", 50, 50)) + 4)
+    assert "lost: dataset /group/copied: its shape is damaged" in salvage()
+    with h5py.File("saved.h5") as file:
+        assert not list(file["group"])
+    assert np.array_equal(read("saved.h5"), read("back.h5"))
+
+
+def test_salvage_never_seals_what_it_copied_from_a_damaged_file(volume):
+    with h5py.File("run.h5", "a") as file:
+        file["second"] = volume
+        file["label"] = np.bytes_("copied text")
+    round_trip("--abs 1")
+    flip("packed.h5", pathlib.Path("packed.h5").read_bytes().index(b"copied text"))
+    salvage("-d second")
+    assert reports("verify saved.h5")[0]["seal"] == "unsealed"
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer handles crashes itself")
+def test_salvage_reports_every_flip_and_leaves_only_outputs(packed):
+    os.mkdir("bad")
+    # Most zeros are the unused parts of nodes. Heaps, which cost seconds, have their own tests.
+    heap = packed.index(b"GCOL")
+    used = [at for at, byte in enumerate(packed) if byte and not heap <= at < heap + 4096]
+    for at in used[::STEP]:
+        pathlib.Path(f"bad/{at}.h5").write_bytes(packed)
+        flip(f"bad/{at}.h5", at, at % 8)
+    lines = reports("decompress -r bad -o out/ --salvage", status=1)
+    assert [line["status"] for line in lines] == ["failed"] * len(used[::STEP])
+    saved = [line["output"] for line in lines if "salvaged" in line["errors"][-1]]
+    assert sorted(saved) == sorted("out/" + name for name in os.listdir("out"))
+    assert len(saved) > 0.7 * len(lines)
+
+
+def test_folder_search_does_not_pass_over_a_file_that_lost_its_signature(packed):
+    os.mkdir("bad")
+    pathlib.Path("bad/flipped.mat").write_bytes(packed)
+    flip("bad/flipped.mat", 512)
+    pathlib.Path("bad/cut.cbl.mat").write_bytes(packed[:100])
+    assert [line["status"] for line in reports("verify -r bad", status=1)] == ["failed"] * 2
 
 
 def test_salvage_recovers_the_bricks_before_a_cut(packed):
@@ -93,3 +207,27 @@ def test_damaged_gzip_chunk_in_an_input_is_reported(volume):
         offset = zipped.id.get_chunk_info(1).byte_offset
     flip("run.h5", offset + 500)
     assert "/zipped: region 20:40" in cubelet("compress run.h5 --abs 1", status=1).stderr
+
+
+def test_input_whose_index_of_chunks_is_unreadable_is_not_taken_for_unwritten(volume):
+    with h5py.File("run.h5", "a") as file:
+        file.create_dataset("words", data=["a", "b"], chunks=(1,))
+    flip("run.h5", pathlib.Path("run.h5").read_bytes().index(b"TREE\x01"))
+    assert "dataset /words" in cubelet("compress run.h5 --abs 1", status=1).stderr
+
+
+@pytest.mark.parametrize("size", [100, 30000])
+def test_unfiltered_chunk_of_the_wrong_length_in_an_input_is_reported(size):
+    with h5py.File("run.h5", "w") as file:
+        file.create_dataset("data", data=field((20, 20, 30)), chunks=(10, 20, 30))
+    node = pathlib.Path("run.h5").read_bytes().index(b"TREE\x01")
+    overwrite("run.h5", node + 24, struct.pack("<I", size))
+    assert re.search("/data.*damaged", cubelet("compress run.h5 --abs 1", status=1).stderr)
+
+
+def test_input_with_more_values_than_it_stores_is_reported(volume):
+    with h5py.File("run.h5", "a") as file:
+        file["after"] = np.arange(5000)
+    shape = pathlib.Path("run.h5").read_bytes().index(struct.pack("<6Q", *volume.shape * 2))
+    overwrite("run.h5", shape, struct.pack("<6Q", *(41, 36, 50) * 2))
+    assert "shape is damaged" in cubelet("compress run.h5 --abs 1", status=1).stderr

@@ -1,7 +1,9 @@
 """An output appears whole or not at all, and never takes an input's place."""
 
+import fcntl
 import os
 import pathlib
+import re
 import resource
 import signal
 import subprocess
@@ -10,7 +12,7 @@ import time
 import h5py
 import numpy as np
 import pytest
-from support import PROGRAM, cubelet, field, names_here, round_trip, write
+from support import PROGRAM, cubelet, field, names_here, read, round_trip, write
 
 
 def test_only_force_overwrites(volume):
@@ -50,7 +52,10 @@ def test_private_input_gives_a_private_output(volume):
 
 
 @pytest.mark.parametrize("storage", [{}, {"compression": 1}, {"fletcher32": True}])
-@pytest.mark.parametrize("command", ["compress run.h5 --abs 0.01", "decompress packed.h5"])
+@pytest.mark.parametrize(
+    "command",
+    ["compress run.h5 --abs 0.01", "decompress packed.h5", "decompress packed.h5 --salvage"],
+)
 def test_failed_write_leaves_the_older_output_and_the_batch_goes_on(storage, command):
     write("run.h5", field((20, 33, 40)), **storage)
     with h5py.File("run.h5", "a") as file:
@@ -79,16 +84,80 @@ def test_failed_write_leaves_the_older_output_and_the_batch_goes_on(storage, com
         assert len(os.listdir("out")) == 2
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def start_slow_job(depth=512, bound="--psnr 80"):
+    """Returns once the program has begun to write run.cbl.h5."""
+    np.tile(field((32, 128, 128)), (depth // 32, 1, 1)).tofile("run.raw")
+    words = f"compress run.raw --shape {depth}x128x128 --type f32 {bound} --threads 1".split()
+    process = subprocess.Popen(
+        [PROGRAM, *words],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while len(names_here()) == 1 and process.poll() is None:
+        time.sleep(0.001)
+    return process
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGKILL])
 def test_signal_leaves_no_half_file(stop):
-    np.tile(field((32, 128, 128)), (16, 1, 1)).tofile("run.raw")
-    words = "compress run.raw --shape 512x128x128 --type f32 --psnr 80 --threads 1".split()
-    with subprocess.Popen(
-        [PROGRAM, *words], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
-        while len(names_here()) == 1 and process.poll() is None:
-            time.sleep(0.001)
+    with start_slow_job() as process:
         process.send_signal(stop)
     assert process.returncode == -stop
     left = [name for name in names_here() if name != "run.raw"]
     assert [name.endswith(".cubelet-part") for name in left] == [True] * (stop == signal.SIGKILL)
+
+
+def test_input_that_changes_meanwhile_gives_no_output():
+    with start_slow_job(256, "--abs 0.01") as process:
+        with open("run.raw", "ab") as file:
+            file.write(b"more")
+        assert b"run.raw: changed while it was being read" in process.stderr.read()
+    assert process.returncode == 1
+    assert names_here() == ["run.raw"]
+
+
+def test_input_that_is_open_for_writing_is_refused_as_such(volume):
+    with open("run.h5") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        message = cubelet("compress run.h5 --abs 1", status=1, env={}).stderr
+    assert "open for writing" in message
+
+
+def test_closed_streams_put_no_message_into_the_output():
+    np.save("run.npy", np.zeros((0, 3, 4)))
+    write("run.h5", np.arange(10))
+    for name in ("run.h5", "run.npy"):
+        cubelet(f"compress {name} --abs 1 -f -o expected.h5")
+        for first in (0, 1):
+            command = f"compress {name} --abs 1 -q -f -o found.h5"
+            cubelet(command, status=None, preexec_fn=lambda low=first: os.closerange(low, 3))
+            assert pathlib.Path("found.h5").read_bytes() == pathlib.Path("expected.h5").read_bytes()
+
+
+def test_external_storage_is_never_written(volume):
+    pathlib.Path("values.bin").write_bytes(b"precious")
+    settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    with h5py.File("run.h5", "a") as file:
+        file["kind"] = np.dtype("i4")
+        outside = {"external": [("values.bin", 0, 8)], "fillvalue": 5, "dcpl": settings}
+        file.create_dataset("outside", (2,), file["kind"], **outside)
+    round_trip("--abs 1")
+    assert "refers to" in cubelet("decompress packed.h5 -f -o values.bin", status=1).stderr
+    assert pathlib.Path("values.bin").read_bytes() == b"precious"
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">i2"])
+def test_contiguous_values_are_written_once_whatever_the_fill_value(dtype):
+    with h5py.File("run.h5", "w", userblock_size=512) as file:
+        file.create_dataset("data", data=field((40, 64, 128), dtype), fillvalue=-3)
+        file.create_dataset("copied", data=field((600, 600), dtype), fillvalue=-3)
+    round_trip("--lossless")
+    # A shell's count of written bytes includes those of the children that it has waited for.
+    script = '"$0" decompress packed.h5 -q -f -o back.h5 && cat /proc/$$/io; true'
+    counts = subprocess.check_output(["sh", "-c", script, PROGRAM], text=True)
+    assert int(re.search(r"wchar: (\d+)", counts)[1]) < 1.1 * os.path.getsize("back.h5")
+    with h5py.File("back.h5") as file:
+        for name in ("data", "copied"):
+            assert file[name].fillvalue == -3
+            assert np.array_equal(file[name], read("run.h5", name))

@@ -229,7 +229,7 @@ def test_compressed_dataset_passes_through_untouched(volume):
 
 def test_file_with_nothing_to_do_is_copied_with_a_warning():
     write("run.h5", np.arange(10))
-    assert "nothing to compress" in cubelet("compress run.h5 --abs 1").stderr
+    assert re.search("nothing to compress.*rank 3", cubelet("compress run.h5 --abs 1").stderr)
     assert "nothing to decompress" in cubelet("decompress run.cbl.h5 -o back.h5").stderr
     assert pathlib.Path("back.h5").read_bytes() == pathlib.Path("run.h5").read_bytes()
 
@@ -240,6 +240,9 @@ def test_noise_is_copied_and_the_file_hardly_grows():
     assert round_trip("--lossless --brick 32x32x32")["/data"]["action"] == "copied"
     assert os.path.getsize("packed.h5") <= 1.02 * os.path.getsize("run.h5")
     assert np.array_equal(read("back.h5"), values)
+    warning = cubelet("compress run.h5 --lossless").stderr
+    assert "/data (it would not shrink)" in warning
+    assert "rank" not in warning
 
 
 def test_output_does_not_depend_on_the_thread_count(volume):
