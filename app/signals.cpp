@@ -1,15 +1,16 @@
 #include "app/signals.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <vector>
 
 #include "formats/pending_file.hpp"
 #include "formats/watch.hpp"
@@ -35,7 +36,7 @@ void stop(int signal_number) {
 }
 
 void crash(int signal_number) {
-  if (char* variable = current_variable) {
+  if (char* variable = current_variable; variable != nullptr && restart_environment != nullptr) {
     while (restarting.test_and_set()) pause();  // another thread has crashed too
     formats::PendingFile::remove_current();
     char* end = variable + std::strlen(variable);
@@ -55,14 +56,17 @@ void handle(int signal_number, void (*handler)(int)) {
   sigaction(signal_number, &action, nullptr);
 }
 
-// It lasts until the process ends, since a crash may come as late as that.
+// In pages of its own, which last as long as the process. Null if there are none to be had.
 char** copy_environment() {
-  static auto* const entries = new std::vector<char*>(1);
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with(kStateVariable)) entries->push_back(*entry);
-  }
-  entries->push_back(nullptr);
-  return entries->data();
+  size_t count = 0;
+  while (environ[count] != nullptr) ++count;
+  void* pages = mmap(nullptr, (count + 2) * sizeof(char*), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return nullptr;
+  auto** entries = static_cast<char**>(pages);
+  std::remove_copy_if(environ, environ + count, entries + 1,
+                      [](std::string_view entry) { return entry.starts_with(kStateVariable); });
+  return entries;
 }
 
 }  // namespace

@@ -12,11 +12,7 @@ int verify(const Arguments& arguments) {
   const auto check = [&](const Job& job, const formats::Observer& observer, FileResult& result) {
     const formats::Input input(job.input);
     const formats::SealState seal = formats::seal_state(input);
-    if (seal == formats::SealState::kAbsent) {
-      observer.warn(
-          "it is unsealed, so only compressed values can be checked; another program wrote or "
-          "edited it");
-    }
+    if (seal == formats::SealState::kAbsent) observer.warn(formats::kUnsealedWarning);
     const formats::Outcome outcome = formats::verify_file(input, codec, observer);
     result.report.lines.emplace_back();
     result.report.json.set("seal", formats::name_of(seal));

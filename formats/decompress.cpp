@@ -49,6 +49,10 @@ class Decompression {
         steps_(observer.progress, total_values()) {}
 
   Outcome run(PendingFile& output) {
+    if (source().seal().state == SealState::kAbsent &&
+        std::ranges::any_of(chosen_, &Entry::compressed)) {
+      observer_.warn(kUnsealedWarning);
+    }
     if (options_.format != Format::kHdf5) {
       write_array(output);
     } else if (options_.region) {

@@ -4,6 +4,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include <array>
+#include <climits>
 #include <cstdio>
 
 #include "formats/failure.hpp"
@@ -11,6 +13,8 @@
 namespace cubelet::formats {
 namespace {
 
+// A copy off the heap, which libhdf5 may have overwritten by the time that it crashes.
+std::array<char, PATH_MAX> path_copy;
 std::atomic<const char*> current_path = nullptr;
 
 // With its last slash, or "./".
@@ -62,7 +66,8 @@ PendingFile::PendingFile(std::string path, bool overwrite, mode_t permissions)
   uint64_t tag = 0;
   if (getrandom(&tag, sizeof tag, 0) < 0) tag = getpid();
   temporary_path_ = fmt::format("{}.{:016x}{}", folder_of(path_), tag, kSuffix);
-  current_path = temporary_path_.c_str();
+  *fmt::format_to_n(path_copy.data(), path_copy.size() - 1, "{}", temporary_path_).out = 0;
+  current_path = path_copy.data();
   const int descriptor = open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                               permissions | S_IRUSR | S_IWUSR);
   if (descriptor < 0) {
@@ -74,8 +79,8 @@ PendingFile::PendingFile(std::string path, bool overwrite, mode_t permissions)
 
 PendingFile::~PendingFile() {
   if (!committed_) {
+    remove_current();
     file_->discard();
-    unlink(temporary_path_.c_str());
   }
   current_path = nullptr;
 }

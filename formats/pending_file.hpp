@@ -17,7 +17,8 @@ bool same_file(const std::string& path, const std::string& other);
 // Makes the folders on the way to a file. If it cannot, creating the file fails and says why.
 void make_folders_for(const std::string& path);
 
-// Written under a hidden name beside its final one, and removed unless it is committed.
+// Written under a hidden name beside its final one, and removed unless it is committed. Only one
+// may exist at a time.
 class PendingFile {
  public:
   static constexpr std::string_view kSuffix = ".cubelet-part";

@@ -19,6 +19,10 @@ struct Seal {
   uint64_t body_bytes = 0;  // the file's length without its trailer
 };
 
+inline constexpr const char* kUnsealedWarning =
+    "it is unsealed, so only compressed values can be checked; another program wrote or edited it, "
+    "or its end is cut off";
+
 const char* name_of(SealState state);
 
 // Reads all of the file but its bricks. Throws Failure for a seal of a later version.

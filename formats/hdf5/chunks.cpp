@@ -41,12 +41,32 @@ Chunks::Chunks(const Source& source, const Dataset& dataset)
     written_count_ = count_written(dataset);
     stored_bytes_ = dataset.stored_bytes();
     by_offset_ = worth_reading_by_offset(source, dataset, written_count_, stored_bytes_);
+    if (source.seal().state == SealState::kBroken) find_doubles();
     if (written_count_ < product(grid_)) find_holes();
   } catch (const Failure&) {
     // In a file that is being salvaged, each chunk is tried, and fails by itself.
     if (!source.salvage().enabled() || product(grid_) > kMaxSparseGrid) throw;
     if (dataset.storage.filters.empty()) throw;  // their sizes cannot be checked
     written_.clear();
+  }
+}
+
+// A damaged key moves a sound chunk to another's place, and a look-up may then find either. Later
+// kinds of index have checksums.
+void Chunks::find_doubles() {
+  constexpr uint64_t kMostChunks = 8192;  // libhdf5 walks the index anew for each
+  H5D_chunk_index_t kind = H5D_CHUNK_IDX_BTREE;
+  check(H5Dget_chunk_index_type(dataset_.id, &kind), kFind);
+  if (kind != H5D_CHUNK_IDX_BTREE || written_count_ > kMostChunks) return;
+  std::set<Dims> seen;
+  for (uint64_t i = 0; i < written_count_; ++i) {
+    const Watch watch;
+    std::vector<hsize_t> place(dataset_.shape.size());
+    check(
+        H5Dget_chunk_info(dataset_.id, dataset_.space, i, place.data(), nullptr, nullptr, nullptr),
+        kFind);
+    const Dims corner(place.begin(), place.end());
+    if (!seen.insert(corner).second) doubles_.insert(corner);
   }
 }
 
@@ -108,7 +128,7 @@ size_t Chunks::stored_size(const Dims& corner) const {
   // Without filters, libhdf5 gives the size that a chunk should have, but reads the one in its
   // index.
   const bool uneven = dataset_.storage.filters.empty() && size * written_count_ != stored_bytes_;
-  if (size == 0 || size > source_.seal().body_bytes || uneven) {
+  if (size == 0 || size > source_.seal().body_bytes || uneven || doubles_.contains(corner)) {
     throw Failure("its index of chunks is damaged");
   }
   return size;

@@ -1,6 +1,8 @@
 // The chunks of a dataset, as they are stored.
 #pragma once
 
+#include <set>
+
 #include "formats/hdf5/source.hpp"
 
 namespace cubelet::formats::h5 {
@@ -32,12 +34,14 @@ class Chunks {
   uint32_t read(const Dims& corner, std::span<std::byte> bytes) const;
 
  private:
+  void find_doubles();
   void find_holes();
 
   const Source& source_;
   const Dataset& dataset_;
   Dims grid_;
   std::vector<bool> written_;  // empty if all are
+  std::set<Dims> doubles_;     // places that the index lists twice
   uint64_t written_count_ = 0;
   uint64_t stored_bytes_ = 0;
   bool by_offset_ = false;

@@ -64,6 +64,7 @@ def test_no_flip_or_cut_gives_wrong_data(packed):
     assert len(os.listdir("out")) == len(whole)
     for line in whole:
         assert "cut" in line["input"]  # of the seal alone
+        assert "unsealed" in line["warnings"][0]
         assert pathlib.Path(line["output"]).read_bytes() == pathlib.Path("back.h5").read_bytes()
 
 
@@ -153,6 +154,15 @@ def test_salvage_leaves_out_a_dataset_whose_shape_is_damaged(packed):
     with h5py.File("saved.h5") as file:
         assert not list(file["group"])
     assert np.array_equal(read("saved.h5"), read("back.h5"))
+
+
+@pytest.mark.parametrize(("entry", "bit"), [(0, 3), (1, 3), (2, 4)])
+def test_salvage_puts_no_brick_in_the_place_of_another(packed, entry, bit):
+    # After the node's header, each entry has a size, a filter mask, four offsets and an address.
+    flip("packed.h5", packed.index(b"TREE\x01") + 24 + 48 * entry + 8, bit)
+    assert "region" in salvage()
+    saved = read("saved.h5")
+    assert ((saved == read("back.h5")) | np.isnan(saved)).all()
 
 
 def test_salvage_never_seals_what_it_copied_from_a_damaged_file(volume):
