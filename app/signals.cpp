@@ -9,6 +9,7 @@
 #include <atomic>
 #include <charconv>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -85,9 +86,8 @@ void handle_signals(char** argv) {
 // The process's number keeps the state from reaching any other process.
 void restart_on_crash(const std::string& state) {
   auto& spare = variables.at(current_variable == variables[0].data() ? 1 : 0);
-  *fmt::format_to_n(spare.data(), spare.size() - kPartDigits - 1, "{}={} {} ", kStateVariable,
-                    getpid(), state)
-       .out = 0;
+  std::snprintf(spare.data(), spare.size() - kPartDigits, "%s=%d %s ", kStateVariable, getpid(),
+                state.c_str());
   current_variable = spare.data();
 }
 

@@ -66,7 +66,7 @@ PendingFile::PendingFile(std::string path, bool overwrite, mode_t permissions)
   uint64_t tag = 0;
   if (getrandom(&tag, sizeof tag, 0) < 0) tag = getpid();
   temporary_path_ = fmt::format("{}.{:016x}{}", folder_of(path_), tag, kSuffix);
-  *fmt::format_to_n(path_copy.data(), path_copy.size() - 1, "{}", temporary_path_).out = 0;
+  path_copy.at(temporary_path_.copy(path_copy.data(), path_copy.size() - 1)) = 0;
   current_path = path_copy.data();
   const int descriptor = open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                               permissions | S_IRUSR | S_IWUSR);
