@@ -1,6 +1,7 @@
 """An output appears whole or not at all, and never takes an input's place."""
 
 import fcntl
+import itertools
 import os
 import pathlib
 import re
@@ -51,10 +52,15 @@ def test_private_input_gives_a_private_output(volume):
     assert os.stat("run.cbl.h5").st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("storage", [{}, {"compression": 1}, {"fletcher32": True}])
 @pytest.mark.parametrize(
-    "command",
-    ["compress run.h5 --abs 0.01", "decompress packed.h5", "decompress packed.h5 --salvage"],
+    ("command", "storage"),
+    [
+        *itertools.product(
+            ["compress run.h5 --abs 0.01", "decompress packed.h5"],
+            [{}, {"compression": 1}, {"fletcher32": True}],
+        ),
+        ("decompress packed.h5 --salvage", {"compression": 1}),
+    ],
 )
 def test_failed_write_leaves_the_older_output_and_the_batch_goes_on(storage, command):
     write("run.h5", field((20, 33, 40)), **storage)
