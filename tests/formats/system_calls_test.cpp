@@ -62,7 +62,7 @@ namespace cubelet::formats {
 namespace {
 
 class output : public testing::Test {
- protected:
+ public:
   output() {
     mock = {};
     fs::create_directory(folder);
