@@ -6,6 +6,7 @@ add_library(cubelet_api STATIC
   decoder.cpp
   encoder.cpp
   geometry.cpp
+  goal.cpp
   job.cpp
   pass.cpp
   plan.cpp
@@ -13,6 +14,7 @@ add_library(cubelet_api STATIC
   source.cpp
   sweep.cpp
   thread_pool.cpp
+  trials.cpp
   worker.cpp)
 target_include_directories(cubelet_api PUBLIC ${PROJECT_SOURCE_DIR}/lib)
 target_compile_definitions(cubelet_api PRIVATE CUBELET_VERSION="${PROJECT_VERSION}")

@@ -1,7 +1,7 @@
 // Encodes a volume to any kind of bound.
 #pragma once
 
-#include "api/source.hpp"
+#include "api/trials.hpp"
 
 namespace cubelet::api {
 
@@ -10,8 +10,6 @@ void check_settings(const cubelet_settings& settings, Type type);
 
 // What encoding will cost, in the unit of Context::wants_gpu.
 uint64_t encoding_work(const Layout& layout, const cubelet_settings& settings);
-
-using PutBrick = std::function<void(const Box& brick, Bytes&&)>;
 
 // `overhead_bytes` is what the caller adds to the bricks, and counts toward a ratio.
 cubelet_report encode_volume(Job& job, Source& source, const cubelet_settings& settings,
