@@ -80,6 +80,10 @@ enum Piece : uint8_t {
 };
 
 // Positions are (z * 32 + y) * 32 + x.
+CUBELET_SHARED constexpr Shape place_of(int position) {
+  return {position >> 10, position >> 5 & 31, position & 31};
+}
+
 struct Correction {
   uint16_t position;
   int16_t steps;  // of two units

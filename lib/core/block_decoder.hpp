@@ -107,8 +107,8 @@ CUBELET_SHARED void decode_block(Team& team, const BlockJob& job, const ValueMap
   if (header.masked) store_missing(team, values, header.pattern);
   const PieceView<ExactValue> exact(arena, code.pieces[kExactPiece]);
   team.items(exact.count, [=](int i) {
-    const auto at = static_cast<int>(exact.entries[i].position);
-    AnyConverter<Real>::write(values, at >> 10, at >> 5 & 31, at & 31, exact.entries[i].bits);
+    const auto [z, y, x] = place_of(static_cast<int>(exact.entries[i].position));
+    AnyConverter<Real>::write(values, z, y, x, exact.entries[i].bits);
   });
 }
 

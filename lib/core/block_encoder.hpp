@@ -1,11 +1,12 @@
 // Encodes one block: tries the modes that could win, and keeps the cheapest. Beside what team.hpp
 // and block_decoder.hpp list, the Team has:
 //
-//   allocate(size_bytes)    an Extent of the arena, aligned to 8
-//   address(extent)         where to write it; null if the arena is full, and the batch must be
-//   redone pack(shape)             packs the codes in tile() by notes().classes packed(piece) where
-//   the last pack put a piece set_aside(), take_back()    keep tile() for later; take_back() is
-//   false if the Team did not
+//   - allocate(size_bytes): an Extent of the arena, aligned to 8;
+//   - address(extent): where to write it, or null if the arena is full and the batch must be
+//   redone;
+//   - pack(shape): packs the codes in tile() by notes().classes;
+//   - packed(piece): where the last pack put a piece;
+//   - set_aside() and take_back(): keep tile() for later. The second is false if the Team did not.
 #pragma once
 
 #include "core/block_decoder.hpp"
@@ -15,11 +16,10 @@ namespace cubelet {
 // A mode is tried if sampled plain differences cost under this percentage of the best so far.
 // Trying every mode on every block gains under 0.1%.
 struct Reach {
-  static constexpr int kPlain = 110;
-
-  static constexpr int kFitted = 130;
+  static constexpr int kPlain = 104;
+  static constexpr int kFitted = 120;
   static constexpr int kInterpolate = 125;
-  static constexpr int kInterpolateAfterWavelet = 160;  // edges favour both
+  static constexpr int kInterpolateAfterDifferences = 108;
 };
 
 template <class Team>
@@ -83,9 +83,11 @@ class BlockEncoder {
              (trial == kExactFitted || within_reach(Reach::kPlain));
     }
     // Other modes seldom beat bases that need under half a bit a value.
-    if (map_.fast || (!wavelet_won_ && best_ < Cost{kBitCost} * count() / 2)) return false;
+    if (map_.fast || (best_mode_ == Mode::kBasis && best_ < Cost{kBitCost} * count() / 2))
+      return false;
     if (trial == kInterpolate) {
-      return within_reach(wavelet_won_ ? Reach::kInterpolateAfterWavelet : Reach::kInterpolate);
+      return within_reach(best_mode_ == Mode::kDifference ? Reach::kInterpolateAfterDifferences
+                                                          : Reach::kInterpolate);
     }
     return trial == kFitted || within_reach(Reach::kPlain);
   }
@@ -155,7 +157,7 @@ class BlockEncoder {
         team_.template wavelet<false>(shape());
       }
     }
-    wavelet_won_ = header_.mode == Mode::kWavelet;
+
     constexpr int kStepOfTwoUnits = 4;
     header_.step = static_cast<uint8_t>(average() ? kStepOfTwoUnits
                                                   : step_for_density(best.significant, count()));
@@ -180,6 +182,7 @@ class BlockEncoder {
             sparse_list_cost(exact, count(), 8.0F * static_cast<float>(size_of(map_.type)));
     if (cost >= best_) return;
     best_ = cost;
+    best_mode_ = header_.mode;
     exact_count_ = exact;
     keep_codes(corrections, errors);
   }
@@ -193,8 +196,8 @@ class BlockEncoder {
         });
     const Extent exact =
         list_marks(team_, exact_rows(notes), exact_count_, [&values = job_.values](int at) {
-          return ExactValue{static_cast<uint64_t>(at),
-                            AnyConverter<Real>::read(values, at >> 10, at >> 5 & 31, at & 31)};
+          const auto [z, y, x] = place_of(at);
+          return ExactValue{static_cast<uint64_t>(at), AnyConverter<Real>::read(values, z, y, x)};
         });
     team_.items(kBlockCells, [&](int cell) { code_.classes[cell] = notes.classes[cell]; });
     team_.items(kCorrectionPiece, [&](int piece) { code_.pieces[piece] = team_.packed(piece); });
@@ -229,7 +232,7 @@ class BlockEncoder {
   BlockHeader header_;  // of the trial in hand
   int64_t level_ = 0;
   AxesChoice plain_{0, kUnaffordable};
-  bool wavelet_won_ = false;
+  Mode best_mode_ = Mode::kConstant;
   Cost best_ = kUnaffordable;
   int exact_count_ = 0;  // of the best trial
 };

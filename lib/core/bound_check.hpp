@@ -1,8 +1,8 @@
 // Holds the bound: finds the values that need a correction, and those that must be stored exactly.
 #pragma once
 
+#include "core/converters.hpp"
 #include "core/team.hpp"
-#include "core/value_map.hpp"
 
 namespace cubelet {
 
@@ -48,23 +48,20 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
           return is_good(z, y, x, tile[Layout::at(z, y, x)], original) ? 0U : 1U;
         },
         correction_rows(*notes), exact_rows(*notes));
+    if (header.masked) {
+      team.items(kBlockRows, [=](int row) { correction_rows(*notes)[row] &= ~notes->mask[row]; });
+    }
     // The few that fail get a correction, and are tested again.
-    team.items(kBlockRows, [=](int row) {
-      const int z = row >> 5;
-      const int y = row & 31;
-      const uint32_t failed = correction_rows(*notes)[row] & ~notes->mask[row];
-      uint32_t exact = 0;
-      for (uint32_t left = failed; left != 0; left &= left - 1) {
-        const int x = trailing_zeros(left);
-        Real& slot = tile[Layout::at(z, y, x)];
-        const Word original = converter.read(values, z, y, x);
-        const Real steps =
-            corrects ? correction_steps(converter.to_work(original) - level, slot) : 0;
-        exact |= (is_good(z, y, x, corrected(slot, steps), original) ? 0U : 1U) << x;
-        slot = steps;
+    team.marked(correction_rows(*notes), [=](int position) {
+      const auto [z, y, x] = place_of(position);
+      Real& slot = tile[Layout::at(z, y, x)];
+      const Word original = converter.read(values, z, y, x);
+      const Real steps = corrects ? correction_steps(converter.to_work(original) - level, slot) : 0;
+      if (!is_good(z, y, x, corrected(slot, steps), original)) {
+        correction_rows(*notes)[z * kEdge + y] &= ~(1U << x);
+        exact_rows(*notes)[z * kEdge + y] |= 1U << x;
       }
-      correction_rows(*notes)[row] = failed & ~exact;
-      exact_rows(*notes)[row] = exact;
+      slot = steps;
     });
   });
 }
@@ -73,12 +70,10 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
 template <class Team>
 CUBELET_SHARED void check_missing(Team& team, const BlockJob& job) {
   BlockNotes& notes = team.notes();
-  team.items(kBlockRows, [&](int row) {
-    for (uint32_t left = notes.mask[row]; left != 0; left &= left - 1) {
-      const int x = trailing_zeros(left);
-      const uint64_t bits = AnyConverter<float>::read(job.values, row >> 5, row & 31, x);
-      exact_rows(notes)[row] |= (bits != job.start.pattern ? 1U : 0U) << x;
-    }
+  team.marked(notes.mask, [&](int position) {
+    const auto [z, y, x] = place_of(position);
+    const uint64_t bits = AnyConverter<float>::read(job.values, z, y, x);
+    exact_rows(notes)[z * kEdge + y] |= (bits != job.start.pattern ? 1U : 0U) << x;
   });
 }
 
@@ -124,13 +119,7 @@ CUBELET_SHARED Extent list_marks(Team& team, const uint32_t* rows, int count, Ma
   if (count == 0) return {};
   const Extent extent = team.allocate(count * sizeof(Entry));
   if (auto* list = reinterpret_cast<Entry*>(team.address(extent))) {
-    team.scan(
-        kBlockRows, [=](int row) { return count_ones(rows[row]); },
-        [=](int row, int start) {
-          for (uint32_t left = rows[row]; left != 0; left &= left - 1) {
-            list[start++] = entry(row * kEdge + trailing_zeros(left));
-          }
-        });
+    team.numbered(rows, [=](int i, int position) { list[i] = entry(position); });
   }
   return extent;
 }

@@ -21,9 +21,10 @@ struct Packing {
   [[nodiscard]] CUBELET_SHARED constexpr bool dense() const { return width == 8; }
   // The largest symbol. Except at width 1, it says that an escape holds the rest.
   [[nodiscard]] CUBELET_SHARED constexpr int top() const { return (1 << width) - 1; }
+  [[nodiscard]] CUBELET_SHARED constexpr bool has_escapes() const { return width > 1; }
   template <class Word>
   [[nodiscard]] CUBELET_SHARED constexpr bool escapes(Word number) const {
-    return number >= static_cast<Word>(top()) && width > 1;
+    return number >= static_cast<Word>(top()) && has_escapes();
   }
   [[nodiscard]] CUBELET_SHARED constexpr int symbol_bytes(int count) const {
     return (count * width + 7) >> 3;

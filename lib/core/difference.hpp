@@ -154,7 +154,8 @@ CUBELET_SHARED AxesChoice choose_axes(Team& team, Shape shape) {
         const int dz = set & 1;
         const int dy = set >> 1 & 1;
         const int dx = set >> 2;
-        const Word inside = ((dz <= back) & (dy <= up) & (dx <= x)) ? ~Word{0} : 0;
+        const Word row_inside = dz <= back && dy <= up ? ~Word{0} : 0;
+        const Word inside = dx <= x ? row_inside : 0;
         d[set] = inside & same_bits<Word>(tile[Layout::at(z - dz * back, y - dy * up, x - dx)]);
       }
       CUBELET_UNROLL

@@ -143,6 +143,19 @@ struct Storage {
   }
 };
 
+template <class S>
+CUBELET_SHARED typename S::Word read_value(const View& view, int z, int y, int x) {
+  return (reinterpret_cast<const typename S::Bits*>(view.data) + z * view.plane_pitch +
+          y * view.row_pitch)[x];
+}
+
+template <class S>
+CUBELET_SHARED void write_value(const View& view, int z, int y, int x, typename S::Word bits) {
+  using Bits = typename S::Bits;
+  (reinterpret_cast<Bits*>(view.data) + z * view.plane_pitch + y * view.row_pitch)[x] =
+      static_cast<Bits>(bits);
+}
+
 // Calls `action` with the type's Storage.
 template <class Action>
 CUBELET_SHARED auto with_storage(Type type, Action&& action) {

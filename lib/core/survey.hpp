@@ -1,8 +1,8 @@
 // The first look at a block: its extremes and its missing values.
 #pragma once
 
+#include "core/missing.hpp"
 #include "core/team.hpp"
-#include "core/value_map.hpp"
 
 namespace cubelet {
 

@@ -3,8 +3,8 @@
 // loops, on the GPU one thread block. Every member runs the same control flow. A Team has:
 //
 //   Real, Layout            the number type, and the TileLayout of its tiles
-//   tile(), stash(), spare()   three tiles; tile() is the fastest. Outside the block's own shape,
-//                           tile() and stash() hold zeros between stages. tile()[-1] can be read.
+//   tile(), stash(), spare()   three tiles; tile() is the fastest. Between stages it holds zeros
+//                           outside the block's own shape. tile()[-1] can be read.
 //   notes()                 the BlockNotes
 //
 // loops, each of which ends with a barrier, and whose bodies may run in any order:
@@ -15,6 +15,8 @@
 //   map(shape, fetch(z, y, x), use(z, y, x, fetched))       fetches are issued well ahead
 //   mark(view, fetch, test(z, y, x, fetched), first, second)
 //                           bits 0 and 1 of each test go to bit x of row z * 32 + y of two masks
+//   marked(rows, f(position))      the set bits of such a mask; one thread takes all of a row's
+//   numbered(rows, f(i, position)) likewise, counting them by rising position
 //   along<kAxis, Word, kWords>(shape, f(slot, is_missing, state))
 //                           walks each line of tile() in order; the state starts at 0
 //   once(f())               one thread
@@ -24,7 +26,6 @@
 //
 //   sum(v), least(v), most(v), any_bits(v)     of each member's own variable
 //   row_sum(v)              likewise, among the lanes of a row; is_first_lane() names one of them
-//   scan(n, size(i), put(i, start))            running totals; returns the last
 //
 // The transforms and the packing of cells are each back end's own. See block_encoder.hpp.
 // clang-format on
@@ -43,7 +44,8 @@ struct TileLayout {
 
   CUBELET_SHARED static constexpr int at(int z, int y, int x) { return z * kPlane + y * kRow + x; }
   CUBELET_SHARED static constexpr int at(int position) {
-    return at(position >> 10, position >> 5 & 31, position & 31);
+    const auto [z, y, x] = place_of(position);
+    return at(z, y, x);
   }
   CUBELET_SHARED static constexpr int pitch(int axis) {
     return axis == 0 ? kPlane : (axis == 1 ? kRow : 1);

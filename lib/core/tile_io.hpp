@@ -1,9 +1,10 @@
 // Between a block's stored values and a tile, converting the type on the way.
 #pragma once
 
+#include "core/converters.hpp"
+#include "core/exact_number.hpp"
 #include "core/fill_gaps.hpp"
 #include "core/team.hpp"
-#include "core/value_map.hpp"
 
 namespace cubelet {
 

@@ -20,7 +20,6 @@ class CpuDevice final : public Device {
   }
   [[nodiscard]] bool is_gpu() const override { return false; }
   [[nodiscard]] int64_t batch_values() const override { return 1; }
-  [[nodiscard]] bool holds(const void* /*address*/) const override { return true; }
 
   // Large pages spare a slab most of its page faults, and a block most of its TLB misses.
   DeviceMemory allocate(size_t size_bytes) override {

@@ -44,7 +44,7 @@ class Engine final : public BlockEngine {
   }
 
   CodedBlocks encode(const Batch& batch) override {
-    workspace_.arena.shrink_to(0);
+    workspace_.arena.set_size(0);
     codes_.clear();
     for (const BlockJob& job : batch.jobs)
       cpu::encode(workspace_, batch, job, codes_.emplace_back());
@@ -58,7 +58,7 @@ class Engine final : public BlockEngine {
   }
 
   std::span<std::byte> staging(size_t size_bytes) override {
-    staging_.shrink_to(0);
+    staging_.set_size(0);
     staging_.allocate(size_bytes);
     return {staging_.data(), size_bytes};
   }

@@ -3,6 +3,8 @@
 // There the compiler turns each innermost loop into SIMD code.
 #pragma once
 
+#include <utility>
+
 #include "core/block.hpp"
 
 #ifdef __clang__
@@ -57,6 +59,33 @@ struct Loops {
       second[z * kEdge + y] = twos;
     });
   }
+  // A loop over each row's few bits would end at a place that the processor cannot foresee, so the
+  // positions of several planes are listed first, with few branches.
+  template <class Body>
+  static void numbered(const uint32_t* rows, Body body) {
+    constexpr int kListRows = 4 * kEdge;
+    constexpr int kAtOnce = 4;
+    uint16_t positions[kListRows * kEdge + kAtOnce];
+    int number = 0;
+    for (int first = 0; first < kBlockRows; first += kListRows) {
+      uint16_t* end = positions;
+      for (int row = first; row < first + kListRows; row += 2) {
+        uint64_t left = rows[row] | uint64_t{rows[row + 1]} << 32;
+        uint16_t* next = std::exchange(end, end + count_ones(left));
+        do {
+          CUBELET_UNROLL
+          for (int i = 0; i < kAtOnce; ++i, left &= left - 1) {
+            *next++ = static_cast<uint16_t>(row * kEdge + trailing_zeros(left | uint64_t{1} << 63));
+          }
+        } while (left != 0);
+      }
+      for (const uint16_t* next = positions; next < end; ++next) body(number++, *next);
+    }
+  }
+  template <class Body>
+  static void marked(const uint32_t* rows, Body body) {
+    numbered(rows, [&](int, int position) { body(position); });
+  }
   template <class Body>
   static void once(Body body) {
     body();
@@ -81,16 +110,6 @@ struct Loops {
   }
   static int row_sum(int value) { return value; }
   static bool is_first_lane() { return true; }
-
-  template <class Size, class Put>
-  static int scan(int count, Size size, Put put) {
-    int total = 0;
-    for (int i = 0; i < count; ++i) {
-      put(i, total);
-      total += size(i);
-    }
-    return total;
-  }
 
  private:
   // A block's rows are too short and too far apart for the processor to fetch ahead by itself.

@@ -10,6 +10,7 @@
 #include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
 #include "cpu/workspace.hpp"
+#include "stream/bits.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
@@ -30,14 +31,6 @@ inline uint64_t scatter_bits(uint64_t bits, uint64_t mask) {
   return word;
 }
 #endif
-
-inline uint64_t load_word(const void* from) {
-  uint64_t word = 0;
-  std::memcpy(&word, from, sizeof word);
-  return word;
-}
-
-inline void store_word(void* to, uint64_t word) { std::memcpy(to, &word, sizeof word); }
 
 inline constexpr uint64_t kEveryByte = 0x0101010101010101;
 
@@ -87,7 +80,7 @@ class CellPacker {
   using Word = WordFor<Real>;
   using Code = CodeFor<Real>;
 
-  explicit CellPacker(PackBuffers& buffers) {
+  explicit CellPacker(PackBuffers& buffers) : signs_(buffers.streams[kSignPiece]) {
     for (int piece = 0; piece <= kSignPiece; ++piece) first_[piece] = buffers.streams[piece];
     first_[kLowPiece] = buffers.low;
     first_[kEscapePiece] = buffers.escapes;
@@ -107,7 +100,7 @@ class CellPacker {
       }
       next_[packing.stream] += packing.symbol_bytes(count);
     });
-    next_[kSignPiece] += sign_count_ > 0 ? 1 : 0;
+    next_[kSignPiece] += signs_.size_bytes();
   }
 
   [[nodiscard]] ByteSpan piece(int index) const { return {first_[index], next_[index]}; }
@@ -119,7 +112,7 @@ class CellPacker {
     const auto top = static_cast<Word>(packing.top());
     Loops::lanes(kCellValues,
                  [&](int i) { symbols_[i] = static_cast<uint8_t>(lesser<Word>(number(i), top)); });
-    if (packing.width == 1) return;
+    if (!packing.has_escapes()) return;
     for (uint64_t left = where_equal(symbols_, packing.top()); left != 0; left &= left - 1) {
       const Word escape = number(trailing_zeros(left)) - top;
       std::memcpy(next_[kEscapePiece], &escape, sizeof escape);
@@ -155,17 +148,8 @@ class CellPacker {
     const uint64_t signed_places = ~where_equal(symbols_, 0);
     const uint64_t signs = gather_bits(where_equal(flags_, 1), signed_places);
     const int count = count_ones(signed_places);
-    put_signs(signs & 0xffffffff, lesser(count, 32));
-    if (count > 32) put_signs(signs >> 32, count - 32);
-  }
-
-  void put_signs(uint64_t signs, int count) {
-    signs_ |= signs << sign_count_;
-    store_word(next_[kSignPiece], signs_);
-    sign_count_ += count;
-    next_[kSignPiece] += sign_count_ / 8;
-    signs_ >>= sign_count_ & ~7;
-    sign_count_ &= 7;
+    signs_.put(signs & 0xffffffff, lesser(count, 32));
+    if (count > 32) signs_.put(signs >> 32, count - 32);
   }
 
   alignas(64) Code codes_[kCellValues];
@@ -173,8 +157,7 @@ class CellPacker {
   alignas(64) uint8_t flags_[kCellValues];
   std::byte* first_[kCorrectionPiece];
   std::byte* next_[kCorrectionPiece];
-  uint64_t signs_ = 0;  // those in the last, unfinished byte
-  int sign_count_ = 0;
+  BitWriter signs_;
 };
 
 template <class Real>
@@ -216,7 +199,7 @@ class CellUnpacker {
     }
     if (count < kCellValues) std::fill(symbols_ + count, symbols_ + kCellValues, 0);
     Loops::lanes(kCellValues, [&](int i) { numbers_[i] = symbols_[i]; });
-    if (packing.width == 1) return;
+    if (!packing.has_escapes()) return;
     for (uint64_t left = where_equal(symbols_, packing.top()); left != 0; left &= left - 1) {
       Word escape = 0;
       std::memcpy(&escape, next_[kEscapePiece], sizeof escape);

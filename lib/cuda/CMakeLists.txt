@@ -19,7 +19,7 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 find_package(CUDAToolkit 12 REQUIRED)
 
 add_library(cubelet_cuda STATIC
-  decode.cu device.cpp encode.cu engine.cpp sample.cu survey.cu transform.cu)
+  context.cpp decode.cu device.cpp encode.cu engine.cpp housing.cu sample.cu survey.cu transform.cu)
 # The static runtime looks for the driver only when it is asked for a GPU.
 target_link_libraries(cubelet_cuda PUBLIC cubelet_stream PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 set_target_properties(cubelet_cuda PROPERTIES CUDA_RUNTIME_LIBRARY None)

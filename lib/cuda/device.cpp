@@ -1,7 +1,5 @@
 #include "cuda/device.hpp"
 
-#include <dlfcn.h>
-
 #include "cuda/engine.hpp"
 
 namespace cubelet::cuda {
@@ -17,15 +15,15 @@ class CudaDevice final : public Device {
   [[nodiscard]] bool is_gpu() const override { return true; }
   // Two blocks for each of an H100's multiprocessors.
   [[nodiscard]] int64_t batch_values() const override { return int64_t{256} * kBlockValues; }
-  [[nodiscard]] bool holds(const void* address) const override {
-    return device_of(address) == card_.index;
-  }
 
   DeviceMemory allocate(size_t size_bytes) override {
     const OnDevice on(card_.index);
     void* memory = nullptr;
     check(cudaMalloc(&memory, std::max<size_t>(size_bytes, 1)));
-    return {static_cast<std::byte*>(memory), Release<cudaFree>()};
+    return {static_cast<std::byte*>(memory), [index = card_.index](std::byte* bytes) {
+              const OnDevice home(index, std::nothrow);
+              cudaFree(bytes);
+            }};
   }
 
   std::unique_ptr<Coder> make_coder() override {
@@ -39,12 +37,6 @@ class CudaDevice final : public Device {
  private:
   Card card_;
 };
-
-bool is_driver_loaded() {
-  const std::unique_ptr<void, Release<dlclose>> driver(
-      dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
-  return driver != nullptr;
-}
 
 [[noreturn]] void refuse(const std::string& cause) {
   cudaGetLastError();
@@ -72,11 +64,12 @@ Card start_card(int index, const Options& options) {
     const OnDevice on(index);
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, index));
-    if (probe_kernels() != cudaSuccess) {
+    const int architecture = kernel_architecture();
+    if (architecture == 0) {
       refuse(std::string("this cubelet was not built for the ") + properties.name);
     }
     return {properties.name, index, properties.multiProcessorCount,
-            !options.small_shared_memory &&
+            !options.small_shared_memory && architecture >= kFirstArchitectureToHoldTile &&
                 properties.sharedMemPerBlockOptin >= shared_bytes(Housing::kSharedFloat)};
   } catch (const Error& error) {
     refuse(error.what());
@@ -93,7 +86,6 @@ int device_count() {
 }
 
 std::optional<int> device_of(const void* address) {
-  // Without the driver there is no device memory, and asking CUDA would load it.
   if (!is_driver_loaded()) return std::nullopt;
   cudaPointerAttributes attributes{};
   if (cudaPointerGetAttributes(&attributes, address) != cudaSuccess) {

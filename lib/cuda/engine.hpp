@@ -1,6 +1,9 @@
 // The block coder on one CUDA stream.
 #pragma once
 
+#include <optional>
+
+#include "cuda/context.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/runtime.hpp"
 #include "stream/engine.hpp"
@@ -17,6 +20,7 @@ struct Card {
 class Engine final : public BlockEngine {
  public:
   explicit Engine(const Card& card);
+  ~Engine() override { closing_.emplace(card_.index, std::nothrow); }
 
   std::span<const BlockSurvey> survey(std::span<const View> blocks,
                                       const MissingRule& rule) override;
@@ -47,6 +51,7 @@ class Engine final : public BlockEngine {
   void finish();
 
   Card card_;
+  std::optional<OnDevice> closing_;  // outlasts the handles
   Stream stream_;
   PinnedBuffer outgoing_, incoming_, staging_;
   DeviceBuffer inputs_, outputs_, scratch_;

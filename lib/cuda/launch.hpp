@@ -16,6 +16,9 @@ enum class Housing : uint8_t {
   kScratchDouble,
 };
 
+// No older card holds a tile, so their builds leave kSharedFloat's code out.
+inline constexpr int kFirstArchitectureToHoldTile = 80;
+
 size_t shared_bytes(Housing housing);
 size_t scratch_bytes(Housing housing);  // for each thread block
 
@@ -37,8 +40,9 @@ struct DeviceArena {
   unsigned long long* used;
 };
 
-// Whether this build has code for the current device.
-cudaError_t probe_kernels();
+// What the current device's kernels were written for, such as 75; 0 if this build has none. It is
+// older than the device where the driver compiled them from PTX.
+int kernel_architecture();
 
 cudaError_t launch_survey(cudaStream_t stream, const View* blocks, int count,
                           const MissingRule& rule, BlockSurvey* surveys);

@@ -128,22 +128,29 @@ struct Loops {
     return {warp_group().shfl(warps - own, warp()) + in_warp - value, warp_group().shfl(warps, 31)};
   }
 
-  // `count` is a multiple of the thread count.
-  template <class Size, class Put>
-  CUBELET_DEVICE static int scan(int count, Size size, Put put) {
+  template <class Body>
+  CUBELET_DEVICE static void marked(const uint32_t* rows, Body body) {
+    items(kBlockRows, [&](int row) { for_bits(rows[row], row, body); });
+  }
+  template <class Body>
+  CUBELET_DEVICE static void numbered(const uint32_t* rows, Body body) {
     int total = 0;
-    for (int i = thread(); i < count; i += kThreads) {
-      const Prefix<int> sums = prefix<int>(size(i));
-      put(i, total + sums.before);
+    items(kBlockRows, [&](int row) {
+      const Prefix<int> sums = prefix(count_ones(rows[row]));
+      int number = total + sums.before;
+      for_bits(rows[row], row, [&](int position) { body(number++, position); });
       total += sums.total;
-    }
-    wait();
-    return total;
+    });
   }
 
  private:
   CUBELET_DEVICE static Shape shape_of(Shape shape) { return shape; }
   CUBELET_DEVICE static Shape shape_of(const View& values) { return values.shape; }
+
+  template <class Body>
+  CUBELET_DEVICE static void for_bits(uint32_t bits, int row, Body body) {
+    for (; bits != 0; bits &= bits - 1) body(row * kEdge + trailing_zeros(bits));
+  }
 
   CUBELET_DEVICE static auto warp_group() {
     return cg::tiled_partition<32>(cg::this_thread_block());

@@ -18,25 +18,6 @@ inline void check(cudaError_t status) {
               std::string("CUDA: ") + cudaGetErrorString(status));
 }
 
-// Makes a device current on this thread, and then puts the caller's own back.
-class OnDevice {
- public:
-  explicit OnDevice(int index) : index_(index) {
-    // Setting a device starts it, so one that this thread has only by default is not put back.
-    check(cudaGetDevice(&previous_));
-    check(cudaSetDevice(index));
-  }
-  OnDevice(const OnDevice&) = delete;
-  OnDevice& operator=(const OnDevice&) = delete;
-  ~OnDevice() {
-    if (previous_ != index_ && previous_ != 0) cudaSetDevice(previous_);
-  }
-
- private:
-  int index_;
-  int previous_ = 0;
-};
-
 template <auto kRelease>
 struct Release {
   template <class Handle>

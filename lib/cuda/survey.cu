@@ -28,9 +28,10 @@ __global__ __launch_bounds__(Surveyors::kThreads) void find_keys_between(const V
 
 }  // namespace
 
-cudaError_t probe_kernels() {
+int kernel_architecture() {
   cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, survey_blocks);
+  return cudaFuncGetAttributes(&attributes, survey_blocks) == cudaSuccess ? attributes.ptxVersion
+                                                                          : 0;
 }
 
 cudaError_t launch_survey(cudaStream_t stream, const View* blocks, int count,

@@ -3,8 +3,9 @@
 
 #include <cuda_pipeline.h>
 
-#include "cuda/packing.cuh"
+#include "cuda/pack.cuh"
 #include "cuda/tensor.cuh"
+#include "cuda/unpack.cuh"
 #include "cuda/wavelet.cuh"
 
 namespace cubelet::cuda {
@@ -45,8 +46,8 @@ struct Team : Tile<Policy> {
   // map in shared memory.
   template <class Body>
   CUBELET_DEVICE static void each_job(const Launch& launch, Body body) {
-#if __CUDA_ARCH__ < 800
-    if (Base::kInShared) __trap();  // no such card holds a tile, so its code is left out
+#ifdef __CUDA_ARCH__
+    if (Base::kInShared && __CUDA_ARCH__ < 10 * kFirstArchitectureToHoldTile) __trap();
 #endif
     auto& shared = Base::shared();
     if (Base::thread() == 0) shared.scratch = launch.scratch + blockIdx.x * Base::kScratchBytes;

@@ -1,4 +1,6 @@
-// One transform on its own, through the loads, layouts and stores that the codec uses.
+// One transform on its own. transform_blocks takes any block through the loads, layouts and stores
+// that the codec uses. transform_whole_blocks adds a prefetch, to show what the transform can
+// reach.
 #include "core/stage.hpp"
 #include "cuda/team.cuh"
 
@@ -85,16 +87,6 @@ __global__ __launch_bounds__(Column::Owner::kThreads,
 }
 
 }  // namespace
-
-size_t shared_bytes(Housing housing) {
-  constexpr size_t kReductionBytes = 512;  // static, beside the SharedMemory
-  return kReductionBytes +
-         with_policy(housing, []<class Policy>(Policy) { return sizeof(SharedMemory<Policy>); });
-}
-
-size_t scratch_bytes(Housing housing) {
-  return with_policy(housing, []<class Policy>(Policy) { return Tile<Policy>::kScratchBytes; });
-}
 
 cudaError_t launch_transform(const Launch& launch, Stage stage, const View* outputs,
                              bool all_whole) {

@@ -14,23 +14,35 @@ class Arena {
   // A whole cell may be read up to this far past the end of any extent.
   static constexpr size_t kSlack = 64;
 
-  void shrink_to(size_t size_bytes) { size_ = size_bytes; }
+  // Of the content: no more than it has, with any room() that has been filled.
+  void set_size(size_t size_bytes) { size_ = size_bytes; }
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] std::byte* data() const { return memory_.get(); }
+  [[nodiscard]] ByteSpan bytes() const { return {data(), size_}; }
   [[nodiscard]] ByteSpan bytes(Extent extent) const {
     return {data() + extent.start, extent.size_bytes};
   }
+  template <class Entry>
+  [[nodiscard]] std::span<Entry> entries(Extent extent) const {
+    return {reinterpret_cast<Entry*>(data() + extent.start), extent.size_bytes / sizeof(Entry)};
+  }
 
-  // Aligned to 8. Earlier addresses go stale; earlier extents do not.
-  Extent allocate(size_t size_bytes) {
-    const size_t start = (size_ + 7) & ~size_t{7};
-    if (start + size_bytes + kSlack > capacity_) {
-      const size_t capacity = std::max(capacity_ * 2, start + size_bytes + kSlack);
+  // Where this many more bytes can go. Earlier addresses go stale; earlier extents do not.
+  std::byte* room(size_t size_bytes) {
+    if (size_ + size_bytes + kSlack > capacity_) {
+      const size_t capacity = std::max(capacity_ * 2, size_ + size_bytes + kSlack);
       auto larger = std::make_unique_for_overwrite<std::byte[]>(capacity);
       std::copy_n(data(), size_, larger.get());
       memory_ = std::move(larger);
       capacity_ = capacity;
     }
+    return data() + size_;
+  }
+
+  // Aligned to 8.
+  Extent allocate(size_t size_bytes) {
+    const size_t start = (size_ + 7) & ~size_t{7};
+    room(start - size_ + size_bytes);
     size_ = start + size_bytes;
     return {start, size_bytes};
   }

@@ -88,7 +88,7 @@ void BodyReader::get(OpenBrick& brick, BrickCode& code, Arena& pieces) {
   if (!is_all_constant(code.blocks)) {
     if (code.map.fast) get_class_lists(in, grid, code.blocks, code.map.wide, sections_, scratch_);
     get_cell_streams(in, grid, code.blocks, pieces, code.map.wide, sections_, scratch_);
-    scratch_.shrink_to(0);
+    scratch_.set_size(0);
     FixReader fixes(in, brick.header.shape.count(), sections_, scratch_);
     for (int64_t i = 0; i < grid.count(); ++i) {
       fixes.take(grid.shape(i), code.blocks[i], pieces, size_of(code.map.type));

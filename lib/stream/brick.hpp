@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "core/block.hpp"
 #include "core/value_map.hpp"
 #include "stream/bytes.hpp"
 

@@ -5,7 +5,7 @@
 namespace cubelet {
 
 void BrickDecoder::decode(std::span<DecodeJob> jobs) {
-  pieces_.shrink_to(0);
+  pieces_.set_size(0);
   pieces_.allocate(0);  // so that its slack exists
   for (const bool wide : {false, true}) {
     queues_[wide].batch.reset(wide);
@@ -18,12 +18,12 @@ void BrickDecoder::decode(std::span<DecodeJob> jobs) {
     } catch (const Error& error) {
       if (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat) throw;
       job.fault = std::current_exception();
-      pieces_.shrink_to(before);
+      pieces_.set_size(before);
     }
   }
   for (const Queue& queue : queues_) {
     if (queue.codes.empty()) continue;
-    engine_.decode(queue.batch, queue.codes, {pieces_.data(), pieces_.size()});
+    engine_.decode(queue.batch, queue.codes, pieces_.bytes());
   }
 }
 

@@ -73,47 +73,4 @@ class ByteReader {
   ByteSpan rest_;
 };
 
-// Low bits first, at most 32 at a time.
-class BitWriter {
- public:
-  explicit BitWriter(Bytes& out) : out_(out) {}
-
-  void put(uint64_t bits, int count) {
-    pending_ |= bits << pending_count_;
-    pending_count_ += count;
-    if (pending_count_ < 32) return;
-    put_fixed(out_, pending_, 4);
-    pending_ >>= 32;
-    pending_count_ -= 32;
-  }
-  void finish() { put_fixed(out_, pending_, (pending_count_ + 7) / 8); }
-
- private:
-  Bytes& out_;
-  uint64_t pending_ = 0;
-  int pending_count_ = 0;
-};
-
-class BitReader {
- public:
-  explicit BitReader(ByteSpan bytes) : in_(bytes) {}
-
-  [[nodiscard]] bool at_end() const { return in_.at_end(); }
-
-  uint32_t get(int count) {
-    for (; pending_count_ < count; pending_count_ += 8) {
-      pending_ |= uint64_t{in_.byte()} << pending_count_;
-    }
-    const uint64_t bits = pending_ & ((uint64_t{1} << count) - 1);
-    pending_ >>= count;
-    pending_count_ -= count;
-    return static_cast<uint32_t>(bits);
-  }
-
- private:
-  ByteReader in_;
-  uint64_t pending_ = 0;
-  int pending_count_ = 0;
-};
-
 }  // namespace cubelet

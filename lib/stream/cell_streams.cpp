@@ -23,7 +23,7 @@ constexpr ByteCounts count_symbols(Packing packing) {
     for (int at = 0; at < 8; at += packing.width) {
       const int symbol = byte >> at & packing.top();
       counts[byte] += symbol != 0 && !packing.dense() ? 1 : 0;
-      counts[byte] += symbol == packing.top() && packing.width > 1 ? 0x10000 : 0;
+      counts[byte] += packing.escapes(symbol) ? 0x10000 : 0;
     }
   }
   return counts;
@@ -84,10 +84,7 @@ void put_escapes(Bytes& out, Extent extent, const std::byte* pieces) {
 
 template <class Word>
 void get_escapes(ByteReader& in, Extent extent, Arena& pieces) {
-  auto* escapes = reinterpret_cast<Word*>(pieces.data() + extent.start);
-  for (Word& escape : std::span(escapes, extent.size_bytes / sizeof(Word))) {
-    escape = static_cast<Word>(in.varint());
-  }
+  for (Word& escape : pieces.entries<Word>(extent)) escape = static_cast<Word>(in.varint());
 }
 
 }  // namespace
@@ -132,7 +129,7 @@ void get_cell_streams(ByteReader& in, const BlockGrid& grid, std::span<BlockCode
   share_out(in, kSignPiece, blocks, pieces, sections);
   share_out(in, kLowPiece, blocks, pieces, sections);
 
-  scratch.shrink_to(0);
+  scratch.set_size(0);
   const Extent varints = sections.get(in, escape_count * kMaxVarintBytes, scratch);
   ByteReader escapes(scratch.bytes(varints));
   for (BlockCode& block : blocks) {

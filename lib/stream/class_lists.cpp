@@ -4,12 +4,29 @@
 
 #include "core/cells.hpp"
 #include "core/team.hpp"
+#include "stream/bits.hpp"
 
 namespace cubelet {
 namespace {
 
 constexpr int kTop = 15;  // a nibble that leaves the rest of its class to the third list
 constexpr int kRowBytes = kCellsAcross / 2;
+
+// Eight classes, a byte each, become a nibble each.
+uint32_t to_nibbles(uint64_t row, Bytes& excess) {
+  constexpr uint64_t kEveryByte = 0x0101010101010101;
+  if (((row + kEveryByte) & kEveryByte * 0xf0) != 0) {
+    for (int at = 0; at < 64; at += 8) {
+      const uint64_t kind = row >> at & 0xff;
+      if (kind < kTop) continue;
+      put_byte(excess, kind - kTop);
+      row -= (kind - kTop) << at;
+    }
+  }
+  row = (row | row >> 4) & 0x00ff00ff00ff00ff;
+  row = (row | row >> 8) & 0x0000ffff0000ffff;
+  return static_cast<uint32_t>(row | row >> 16);
+}
 
 void check_cells_inside(Shape shape, const BlockCode& block) {
   for (int cell = 0; cell < kBlockCells && shape.count() < kBlockValues; ++cell) {
@@ -28,16 +45,12 @@ void put_class_lists(Bytes& out, std::span<const BlockCode> blocks, SectionWrite
   for (const BlockCode& block : blocks) {
     if (block.header.mode == Mode::kConstant) continue;
     uint64_t used = 0;
-    for (int row = 0; row < kCellRows; ++row) {
-      if (is_empty_row(block.classes, row)) continue;
-      used |= uint64_t{1} << row;
-      for (int cell = row * kCellsAcross; cell < (row + 1) * kCellsAcross; cell += 2) {
-        const int low = block.classes[cell];
-        const int high = block.classes[cell + 1];
-        *next++ = static_cast<std::byte>(std::min(low, kTop) | std::min(high, kTop) << 4);
-        if (low >= kTop) put_byte(excess, low - kTop);
-        if (high >= kTop) put_byte(excess, high - kTop);
-      }
+    for (size_t row = 0; row < kCellRows; ++row) {
+      const uint64_t classes = load_word(block.classes + row * kCellsAcross);
+      const uint32_t packed = to_nibbles(classes, excess);
+      std::memcpy(next, &packed, kRowBytes);
+      next += classes != 0 ? kRowBytes : 0;
+      used |= uint64_t{classes != 0} << row;
     }
     put_fixed(used_rows, used, 8);
   }
@@ -48,7 +61,7 @@ void put_class_lists(Bytes& out, std::span<const BlockCode> blocks, SectionWrite
 
 void get_class_lists(ByteReader& in, const BlockGrid& grid, std::span<BlockCode> blocks, bool wide,
                      SectionReader& sections, Arena& scratch) {
-  scratch.shrink_to(0);
+  scratch.set_size(0);
   std::array<Extent, 3> lists;
   for (Extent& list : lists) list = sections.get(in, blocks.size() * kBlockCells, scratch);
   ByteReader used_rows(scratch.bytes(lists[0]));

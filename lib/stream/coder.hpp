@@ -79,15 +79,13 @@ class Device {
   [[nodiscard]] virtual bool is_gpu() const = 0;
   // How many values a call to encode or decode should be given, in whole bricks (at least one).
   [[nodiscard]] virtual int64_t batch_values() const = 0;
-  // Whether coders can work on this address as it is.
-  [[nodiscard]] virtual bool holds(const void* address) const = 0;
   virtual DeviceMemory allocate(size_t size_bytes) = 0;
   virtual std::unique_ptr<Coder> make_coder() = 0;
 
   // Seconds that one run of a single stage takes over `values` (float32 or float64), with DCT
   // bases. The result goes to `output`, of the same type and shape. The CPU uses the calling thread
   // alone.
-  using Stage = cubelet::Stage;
+
   virtual double time_stage(Stage stage, const View& values, const View& output) = 0;
 };
 

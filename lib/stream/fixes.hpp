@@ -9,11 +9,19 @@ class FixWriter {
  public:
   // `pieces` is the arena that the block's extents refer to.
   void add(Shape shape, const BlockCode& block, const std::byte* pieces, int value_size);
+
   void finish(Bytes& out, SectionWriter& sections);
 
  private:
-  Bytes gaps_, bits_, large_, places_, values_;
-  BitWriter bit_writer_{bits_};
+  void add_corrections(Shape shape, std::span<const Correction> corrections);
+  void add_high_parts(std::span<const uint16_t> gaps, int shift);
+  void add_low_parts(std::span<const uint16_t> fields, int width);
+  void add_large_steps(std::span<const Correction> corrections);
+
+  std::vector<uint16_t> scratch_;
+  Arena gaps_, bits_;
+  uint64_t bit_count_ = 0;
+  Bytes large_, places_, values_;
   uint64_t small_run_ = 0;  // corrections of one step since the last larger one
 };
 
@@ -27,11 +35,13 @@ class FixReader {
   [[nodiscard]] bool at_end() const;
 
  private:
-  int next_size();
+  void take_corrections(Shape shape, std::span<Correction> corrections);
+  int large_size();
   void start_run();
 
   ByteReader gaps_, large_, places_, values_;
-  BitReader bits_{{}};
+  ByteSpan bits_;
+  uint64_t bit_index_ = 0;
   uint64_t small_run_ = 0;  // corrections of one step before the next larger one
 };
 

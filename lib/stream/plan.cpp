@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/converters.hpp"
+#include "core/exact_number.hpp"
 #include "stream/grid.hpp"
 
 namespace cubelet {

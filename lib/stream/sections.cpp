@@ -28,6 +28,12 @@ void configure(ZSTD_CCtx* context, Effort effort) {
   }
 }
 
+// libzstd would also take several frames, skippable ones, and those of its formats before 0.8.
+bool is_one_frame(ByteSpan bytes) {
+  return bytes.size() > 4 && ByteReader(bytes).fixed(4) == ZSTD_MAGICNUMBER &&
+         ZSTD_findFrameCompressedSize(bytes.data(), bytes.size()) == bytes.size();
+}
+
 }  // namespace
 
 SectionWriter::SectionWriter() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
@@ -38,7 +44,7 @@ void SectionWriter::put(Bytes& out, ByteSpan content, Effort effort) {
   bool framed = false;
   if (effort != Effort::kNone && content.size() > kLeastCompressible) {
     configure(context_.get(), effort);
-    frame_.shrink_to(0);
+    frame_.set_size(0);
     const Extent room = frame_.allocate(ZSTD_compressBound(content.size()));
     const size_t size = ZSTD_compress2(context_.get(), frame_.data(), room.size_bytes,
                                        content.data(), content.size());
@@ -58,7 +64,8 @@ Extent SectionReader::get(ByteReader& in, uint64_t limit_bytes, Arena& arena) {
   const uint64_t tag = in.varint();
   const ByteSpan stored = in.bytes(tag / 2);
   const bool framed = tag % 2 == 1;
-  // An unknown size and a bad frame both read as huge.
+  require(!framed || is_one_frame(stored), "a section is not one zstd frame");
+  // An unknown size reads as huge.
   const uint64_t size =
       framed ? ZSTD_getFrameContentSize(stored.data(), stored.size()) : stored.size();
   require(size <= limit_bytes, "a section is larger than its blocks can use");

@@ -65,7 +65,7 @@ class MockDevice : public cubelet::Device {
   [[nodiscard]] std::string name() const override { return "mock"; }
   [[nodiscard]] bool is_gpu() const override { return true; }
   [[nodiscard]] int64_t batch_values() const override { return int64_t{8} << 20; }
-  [[nodiscard]] bool holds(const void* at) const override { return at == gpu_.own_address; }
+
   cubelet::DeviceMemory allocate(size_t size_bytes) override {
     need_gpu_memory(size_bytes <= gpu_.max_allocation_bytes);
     return cpu_->allocate(size_bytes);
@@ -74,7 +74,8 @@ class MockDevice : public cubelet::Device {
     need_gpu_memory(++gpu_.coder_count <= gpu_.max_coders);
     return std::make_unique<MockCoder>(gpu_, cpu_->make_coder());
   }
-  double time_stage(Stage stage, const cubelet::View& in, const cubelet::View& out) override {
+  double time_stage(cubelet::Stage stage, const cubelet::View& in,
+                    const cubelet::View& out) override {
     return cpu_->time_stage(stage, in, out);
   }
 

@@ -1,4 +1,5 @@
 // Holds the GPU to the CPU, stage by stage, so that a mismatch names the first stage that differs.
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -152,6 +153,22 @@ TEST_P(Cuda, ALargeMixedBatchGivesTheCpusBricks) {
   const Volume dense = random_volume(Type::kF64, {64, 64, 96});
   EXPECT_TRUE(bricks_from(*gpu_, dense, {32, 64, 96}, 1e-8) ==
               bricks_from(*cpu_, dense, {32, 64, 96}, 1e-8));
+}
+
+TEST_P(Cuda, TheCallersOwnContextStaysCurrent) {
+  const std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_LAZY), dlclose);
+  const auto call = [&](const char* name, auto... arguments) {
+    return reinterpret_cast<int (*)(decltype(arguments)...)>(dlsym(driver.get(), name))(
+        arguments...);
+  };
+  const Case test = codec_cases().front();
+  void* own = nullptr;
+  ASSERT_EQ(call("cuCtxCreate_v2", &own, 0U, 0), 0);
+  EXPECT_TRUE(encode_on(*gpu_, test).bytes == encode_on(*cpu_, test).bytes);
+  void* current = nullptr;
+  EXPECT_EQ(call("cuCtxGetCurrent", &current), 0);
+  EXPECT_EQ(current, own);
+  EXPECT_EQ(call("cuCtxDestroy_v2", own), 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Cuda, testing::Bool(), [](const auto& test) {

@@ -2,9 +2,11 @@
 
 #include <random>
 
+#include "stream/bits.hpp"
 #include "stream/envelope.hpp"
 #include "stream/learn.hpp"
 #include "stream/range_coder.hpp"
+#include "stream/sections.hpp"
 
 namespace cubelet {
 namespace {
@@ -30,6 +32,49 @@ TEST(RangeCoder, SpendsLittleMoreThanTheEntropyOnSkewedBits) {
   BitModel model;
   for (int i = 0; i < 80000; ++i) writer.bit(model, random() % 10 == 0);
   EXPECT_LT(writer.finish().size(), 4690 * 1.03);
+}
+
+TEST(Bits, ReadBackAtEveryWidthAfterTheWriterWasPutAside) {
+  std::mt19937_64 random(1);
+  Bytes run(256, std::byte{0xff});
+  std::vector<uint64_t> fields;
+  uint64_t size_bits = 0;
+  for (int width = 1; width <= 56; ++width) {
+    BitWriter writer(run.data(), size_bits);
+    writer.put(fields.emplace_back(random() >> (64 - width)), width);
+    size_bits = writer.size_bits();
+  }
+  for (int width = 1, at = 0; width <= 56; at += width++) {
+    EXPECT_EQ(bits_at(run.data(), at) & ~(~uint64_t{0} << width), fields[width - 1]);
+  }
+}
+
+// It takes a parameter that libzstd calls experimental.
+TEST(Sections, HuffmanCodeTheirBytesWhenMatchesAreOff) {
+  std::mt19937 random(1);
+  Bytes content(8000);
+  for (std::byte& byte : content) byte = static_cast<std::byte>(random() % 4);
+  Bytes section;
+  SectionWriter().put(section, content, Effort::kEntropy);
+  EXPECT_LT(section.size(), 2100);
+}
+
+TEST(Sections, HoldExactlyOneFrameOfZstdsPresentFormat) {
+  const auto read = [](std::initializer_list<int> frames) {
+    Bytes section;
+    put_varint(section, 2 * frames.size() + 1);
+    for (const int byte : frames) put_byte(section, byte);
+    ByteReader in(section);
+    Arena content;
+    return SectionReader().get(in, 100, content).size_bytes;
+  };
+  EXPECT_EQ(read({0x28, 0xb5, 0x2f, 0xfd, 0x20, 1, 9, 0, 0, 7}), 1);
+  // With a skippable frame after it; that frame alone; and a frame of zstd 0.7.
+  EXPECT_THROW(
+      read({0x28, 0xb5, 0x2f, 0xfd, 0x20, 1, 9, 0, 0, 7, 0x50, 0x2a, 0x4d, 0x18, 0, 0, 0, 0}),
+      Error);
+  EXPECT_THROW(read({0x50, 0x2a, 0x4d, 0x18, 0, 0, 0, 0}), Error);
+  EXPECT_THROW(read({0x27, 0xb5, 0x2f, 0xfd, 0x20, 1, 0x40, 0, 1, 7, 0xc0, 0, 0}), Error);
 }
 
 TEST(Basis, StaysOrthogonalHoweverCoarseItsReflections) {

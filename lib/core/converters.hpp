@@ -1,0 +1,248 @@
+// Between stored values and work values, which are measured in units of about one bound.
+#pragma once
+
+#include "core/logarithm.hpp"
+#include "core/value_map.hpp"
+
+namespace cubelet {
+
+// A converter has a Word for a value's bits, and read, write, to_work, from_work, holds (whether a
+// decoded value keeps the promise) and distance.
+template <class S>
+struct StoredAs {
+  using Word = typename S::Word;
+  CUBELET_SHARED static Word read(const View& view, int z, int y, int x) {
+    return read_value<S>(view, z, y, x);
+  }
+  CUBELET_SHARED static void write(const View& view, int z, int y, int x, Word bits) {
+    write_value<S>(view, z, y, x, bits);
+  }
+};
+
+template <class S, class Real>
+using CarrierFor = std::conditional_t<S::kBits == 64, double, Real>;
+
+template <class S, class Real>
+class LinearFloat : public StoredAs<S> {
+ public:
+  using Word = typename S::Word;
+  using Carrier = CarrierFor<S, Real>;
+
+  CUBELET_SHARED explicit LinearFloat(const ValueMap& map)
+      : lowest_(S::number(static_cast<Word>(map.lowest))),
+        highest_(S::number(static_cast<Word>(map.highest))),
+        base_(lowest_ * Carrier{0.5} + highest_ * Carrier{0.5} + Carrier{0}),
+        unit_(static_cast<Carrier>(map.unit)),
+        per_unit_(1 / unit_),
+        limit_(map.promise == Promise::kAverage ? Carrier{INFINITY} : at_most(map.bound)) {}
+
+  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+    return static_cast<Real>((S::number(bits) - base_) * per_unit_);
+  }
+  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool /*negative*/) const {
+    const Carrier value = fused(static_cast<Carrier>(work), unit_, base_);
+    return S::from_number(static_cast<typename S::Float>(clamped(value, lowest_, highest_)));
+  }
+  // Rounding never takes a difference that is over the limit to below it.
+  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+    return absolute(static_cast<Carrier>(S::number(decoded)) - S::number(original)) < limit_;
+  }
+  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+    return absolute(static_cast<double>(S::number(a)) - S::number(b));
+  }
+
+ private:
+  CUBELET_SHARED static Carrier at_most(double bound) {
+    if constexpr (sizeof(Carrier) == 8) return bound;
+    const auto rounded = static_cast<float>(lesser(bound, 0x1p127));
+    return rounded > bound ? same_bits<float>(same_bits<uint32_t>(rounded) - 1) : rounded;
+  }
+
+  Carrier lowest_, highest_, base_, unit_, per_unit_, limit_;
+};
+
+template <class S, class Real>
+class LinearInteger : public StoredAs<S> {
+ public:
+  using Word = typename S::Word;
+  using Signed = std::make_signed_t<Word>;
+  using Carrier = CarrierFor<S, Real>;
+
+  CUBELET_SHARED explicit LinearInteger(const ValueMap& map)
+      : flip_(S::sign_flip(map.type)),
+        unit_(static_cast<Carrier>(map.unit)),
+        per_unit_(1 / unit_),
+        limit_(map.promise == Promise::kAverage || map.bound >= 2 * kHalfRange
+                   ? ~Word{0}
+                   : static_cast<Word>(map.bound)) {
+    const Word lowest = static_cast<Word>(map.lowest) ^ flip_;
+    const Word highest = static_cast<Word>(map.highest) ^ flip_;
+    base_ = highest - (highest - lowest) / 2;
+    below_ = static_cast<Signed>(lowest - base_);
+    above_ = static_cast<Signed>(highest - base_);
+  }
+
+  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+    const auto offset = static_cast<Signed>((bits ^ flip_) - base_);
+    return static_cast<Real>(static_cast<Carrier>(offset) * per_unit_);
+  }
+  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool /*negative*/) const {
+    // The largest Carrier that a Signed can take.
+    constexpr auto kReach =
+        static_cast<Carrier>(kHalfRange * (1 - (sizeof(Carrier) == 4 ? 0x1p-24 : 0x1p-53)));
+    const Carrier whole = nearest(static_cast<Carrier>(work) * unit_);
+    const auto offset =
+        static_cast<Signed>(clamped(whole, static_cast<Carrier>(-kHalfRange), kReach));
+    return (base_ + static_cast<Word>(clamped(offset, below_, above_))) ^ flip_;
+  }
+  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+    return gap(decoded, original) <= limit_;
+  }
+  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+    const auto rounded = static_cast<double>(gap(a, b));
+    return rounded < 0x1p53 ? rounded : rounded * (1 + 0x1p-52);  // never understated
+  }
+
+ private:
+  static constexpr double kHalfRange = sizeof(Word) == 4 ? 0x1p31 : 0x1p63;
+
+  [[nodiscard]] CUBELET_SHARED Word gap(Word a, Word b) const {
+    return greater(a ^ flip_, b ^ flip_) - lesser(a ^ flip_, b ^ flip_);
+  }
+
+  Word flip_, base_;
+  Signed below_, above_;
+  Carrier unit_, per_unit_;
+  Word limit_;
+};
+
+template <class S, class Real>
+using Linear = std::conditional_t<S::kFloat, LinearFloat<S, Real>, LinearInteger<S, Real>>;
+
+// For pointwise bounds: works on log2 |value|, and is told each sign.
+template <class S, class Real>
+class Logarithmic : public StoredAs<S> {
+ public:
+  using Word = typename S::Word;
+
+  CUBELET_SHARED explicit Logarithmic(const ValueMap& map)
+      : flip_(S::sign_flip(map.type)),
+        lowest_key_(S::key(static_cast<Word>(map.lowest), flip_)),
+        highest_key_(S::key(static_cast<Word>(map.highest), flip_)),
+        largest_(
+            greater(size(static_cast<Word>(map.lowest)), size(static_cast<Word>(map.highest)))),
+        base_(map.log_base),
+        unit_(map.unit),
+        fraction_(map.bound * (1 - 0x1p-50)) {}
+
+  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+    return static_cast<Real>((precise_log2(size(bits)) - base_) / unit_);
+  }
+  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool negative) const {
+    const double value =
+        lesser(precise_exp2(fused(static_cast<double>(work), unit_, base_)), largest_);
+    Word key = 0;
+    if constexpr (S::kFloat) {
+      key = S::key(S::from_number(static_cast<typename S::Float>(negative ? -value : value)), 0);
+    } else {
+      // Zero's key is `flip_`.
+      const auto whole = static_cast<Word>(lesser(nearest(value), 0x1.fffffffffffffp63));
+      key = negative ? flip_ - lesser(whole, flip_) : flip_ + lesser(whole, S::kAll - flip_);
+    }
+    return S::from_key(clamped(key, lowest_key_, highest_key_), flip_);
+  }
+  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+    return S::negative(decoded, flip_) == S::negative(original, flip_) &&
+           distance(decoded, original) < fraction_ * size(original);
+  }
+  // For two values of one sign.
+  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+    if constexpr (S::kFloat) return absolute(size(a) - size(b));
+    return static_cast<double>(greater(a, b) - lesser(a, b));
+  }
+
+ private:
+  [[nodiscard]] CUBELET_SHARED double size(Word bits) const {
+    if constexpr (S::kFloat) return S::number(S::magnitude(bits, flip_));
+    return static_cast<double>(S::magnitude(bits, flip_));
+  }
+
+  Word flip_, lowest_key_, highest_key_;
+  double largest_, base_, unit_, fraction_;
+};
+
+// The rare cases, for any type, at the price of deciding anew for each value: pointwise bounds,
+// and a fill value inside the data's range. One copy of each loop then serves them all.
+template <class Real>
+class AnyConverter {
+ public:
+  using Word = uint64_t;
+
+  CUBELET_SHARED explicit AnyConverter(const ValueMap& map) : map_(&map) {}
+
+  CUBELET_RARE static Word read(View view, int z, int y, int x) {
+    return with_storage(view.type,
+                        [&]<class S>(S) -> Word { return read_value<S>(view, z, y, x); });
+  }
+  CUBELET_RARE static void write(View view, int z, int y, int x, Word bits) {
+    with_storage(view.type, [&]<class S>(S) {
+      write_value<S>(view, z, y, x, static_cast<typename S::Word>(bits));
+    });
+  }
+  [[nodiscard]] CUBELET_RARE Real to_work(Word bits) const {
+    return with_converter([=]<class C>(const C& converter) {
+      return converter.to_work(static_cast<typename C::Word>(bits));
+    });
+  }
+  [[nodiscard]] CUBELET_RARE Word from_work(Real work, bool negative) const {
+    return with_converter(
+        [=](const auto& converter) -> Word { return converter.from_work(work, negative); });
+  }
+  [[nodiscard]] CUBELET_RARE bool holds(Word decoded, Word original) const {
+    const bool missing = with_storage(map_->type, [&]<class S>(S) {
+      return MissingTest<S>(map_->missing)(static_cast<typename S::Word>(decoded));
+    });
+    return !missing && with_converter([=]<class C>(const C& converter) {
+      using Own = typename C::Word;
+      return converter.holds(static_cast<Own>(decoded), static_cast<Own>(original));
+    });
+  }
+  [[nodiscard]] CUBELET_RARE double distance(Word a, Word b) const {
+    return with_converter([=]<class C>(const C& converter) {
+      return converter.distance(static_cast<typename C::Word>(a), static_cast<typename C::Word>(b));
+    });
+  }
+
+ private:
+  template <class Action>
+  CUBELET_SHARED auto with_converter(Action action) const {
+    return with_storage(map_->type, [&]<class S>(S) {
+      if (map_->promise == Promise::kPointwise) return action(Logarithmic<S, Real>(*map_));
+      return action(Linear<S, Real>(*map_));
+    });
+  }
+
+  const ValueMap* map_;
+};
+
+// Each pair that has loops of its own adds to the build time. A GPU is quick enough without them.
+template <class S, class Real>
+inline constexpr bool kHasOwnLoops =
+#ifdef __CUDA_ARCH__
+    S::kFloat ? S::kBits >= 32 : S::kBits <= 16 && sizeof(Real) == 4;
+#else
+    S::kBits >= 32 || sizeof(Real) == 4;
+#endif
+
+// Calls `action` with the fastest converter for the map.
+template <class Real, class Action>
+CUBELET_SHARED void with_converter(const ValueMap& map, Action action) {
+  const bool done = map.promise != Promise::kPointwise && !map.fill_in_range &&
+                    with_storage(map.type, [&]<class S>(S) {
+                      if constexpr (kHasOwnLoops<S, Real>) action(Linear<S, Real>(map));
+                      return kHasOwnLoops<S, Real>;
+                    });
+  if (!done) action(AnyConverter<Real>(map));
+}
+
+}  // namespace cubelet

@@ -1,0 +1,42 @@
+// Which values are missing, and so come back bit for bit.
+#pragma once
+
+#include "core/number.hpp"
+
+namespace cubelet {
+
+// Under a pointwise bound zeros are missing too, which keeps them exact.
+struct MissingRule {
+  Fills fills;
+  bool zeros = false;
+};
+
+template <class S>
+class MissingTest {
+ public:
+  using Word = typename S::Word;
+
+  // Unused places repeat a used one, so that the test has no branch.
+  CUBELET_SHARED explicit MissingTest(const MissingRule& rule)
+      : any_fill_(rule.fills.count > 0), zeros_(rule.zeros) {
+    CUBELET_UNROLL
+    for (int i = 0; i < kMaxFills; ++i) {
+      fills_[i] = static_cast<Word>(rule.fills.bits[i < rule.fills.count ? i : 0]);
+      zeros_ = zeros_ || (any_fill_ && S::zero(fills_[i]));
+    }
+  }
+
+  CUBELET_SHARED bool operator()(Word bits) const {
+    bool is_fill = false;
+    CUBELET_UNROLL
+    for (const Word fill : fills_) is_fill |= bits == fill;
+    return (!S::finite(bits)) | (is_fill & any_fill_) | (S::zero(bits) & zeros_);
+  }
+
+ private:
+  Word fills_[kMaxFills];
+  bool any_fill_;
+  bool zeros_;
+};
+
+}  // namespace cubelet
