@@ -23,6 +23,12 @@ struct VectorLine {
 
   V samples[kRoom];
 
+  // An implicit constructor would not be built for this target, which NEON's vectors need.
+  VectorLine() {
+    CUBELET_UNROLL
+    for (V& sample : samples) sample = hn::Zero(D());
+  }
+
   void lift(int i, int left, int right, Real weight) {
     samples[i] =
         fused_lanes(D(), hn::Set(D(), weight), hn::Add(samples[left], samples[right]), samples[i]);
@@ -81,8 +87,8 @@ CUBELET_ENTRY_POINT void lift_corner(Real* tile, Shape corner, int axis) {
   const int length = corner[axis];
   const int across = axis == 2 ? corner.y : corner.x;
   if (length < 2) return;
-  Line stored{};
-  Line line{};
+  Line stored;
+  Line line;
   for (int a = 0; a < (axis == 0 ? corner.y : corner.z); ++a) {
     for (int b = 0; b < across; b += Line::kLanes) {
       Real* first = tile + line_start<Layout>(axis, a, b);
