@@ -36,7 +36,7 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
   BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
   const bool corrects = map.promise != Promise::kAverage;
-  with_converter<Real>(map, [&]<class Converter>(const Converter converter) {
+  with_converter<Real, true>(map, [&]<class Converter>(const Converter converter) {
     using Word = typename Converter::Word;
     const auto is_good = [=](int z, int y, int x, Real work, Word original) {
       const Word bits = converter.from_work(work + level, is_set(notes->negative, z, y, x));

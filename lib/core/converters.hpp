@@ -234,10 +234,10 @@ inline constexpr bool kHasOwnLoops =
     S::kBits >= 32 || sizeof(Real) == 4;
 #endif
 
-// Calls `action` with the fastest converter for the map.
-template <class Real, class Action>
+// Calls `action` with the fastest converter for the map. Only with kJudges may it call holds().
+template <class Real, bool kJudges = false, class Action>
 CUBELET_SHARED void with_converter(const ValueMap& map, Action action) {
-  const bool done = map.promise != Promise::kPointwise && !map.fill_in_range &&
+  const bool done = map.promise != Promise::kPointwise && !(kJudges && map.fill_in_range) &&
                     with_storage(map.type, [&]<class S>(S) {
                       if constexpr (kHasOwnLoops<S, Real>) action(Linear<S, Real>(map));
                       return kHasOwnLoops<S, Real>;

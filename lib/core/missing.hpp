@@ -30,7 +30,9 @@ class MissingTest {
     bool is_fill = false;
     CUBELET_UNROLL
     for (const Word fill : fills_) is_fill |= bits == fill;
-    return (!S::finite(bits)) | (is_fill & any_fill_) | (S::zero(bits) & zeros_);
+    const bool finite = S::finite(bits);
+    const bool zero = S::zero(bits);
+    return (!finite) | (is_fill & any_fill_) | (zero & zeros_);
   }
 
  private:
