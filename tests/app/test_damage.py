@@ -150,7 +150,8 @@ def test_salvage_does_without_a_damaged_record(packed):
 
 def test_salvage_leaves_out_a_dataset_whose_shape_is_damaged(packed):
     flip("packed.h5", packed.index(struct.pack("<QQ", 50, 50)) + 4)
-    assert "lost: dataset /group/copied: its shape is damaged" in salvage()
+    # Later versions of libhdf5 find this themselves, as they open it.
+    assert re.search(r"lost: .*copied: .*(its shape is damaged|greater than maxdim)", salvage())
     with h5py.File("saved.h5") as file:
         assert not list(file["group"])
     assert np.array_equal(read("saved.h5"), read("back.h5"))
