@@ -42,16 +42,14 @@ find_package(fmt REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
+foreach(part lib/stream lib/cpu lib/cuda lib/api formats app)
+  add_subdirectory(${part})
+endforeach()
 if(CUBELET_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)
+  add_subdirectory(tests)
 endif()
-
-foreach(part lib/stream lib/cpu lib/cuda lib/api formats app tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
 
 # Even a sanitized build optimises the loops over every value.
 if(CUBELET_SANITIZE)

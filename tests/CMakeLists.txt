@@ -12,7 +12,5 @@ function(cubelet_add_test name)
 endfunction()
 
 foreach(part core stream cpu cuda api format formats app fuzz)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
