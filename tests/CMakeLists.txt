@@ -1,5 +1,8 @@
 include(GoogleTest)
 
+# More would only make the tests slower to build.
+add_compile_options($<$<CONFIG:Release>:-O1>)
+
 # cubelet_add_test(NAME SOURCES ... LIBRARIES ...) makes the GoogleTest program <build>/NAME. Its
 # tests carry NAME as their CTest label.
 function(cubelet_add_test name)

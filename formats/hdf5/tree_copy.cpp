@@ -14,7 +14,7 @@ namespace cubelet::formats::h5 {
 namespace {
 
 constexpr const char* kLink = "make the link";
-constexpr const char* kCopy = "copy it";
+constexpr const char* kCopyObject = "copy it";
 
 class TreeCopy {
  public:
@@ -150,7 +150,7 @@ class TreeCopy {
   // MATLAB's cell arrays, is copied ahead of its turn.
   std::vector<std::byte> translated_fill(const Dataset& dataset) {
     std::vector<std::byte> fill(H5Tget_size(dataset.type));
-    check(H5Pget_fill_value(dataset.creation, dataset.type, fill.data()), kCopy);
+    check(H5Pget_fill_value(dataset.creation, dataset.type, fill.data()), kCopyObject);
     hobj_ref_t address = 0;
     if (H5Tequal(dataset.type, H5T_STD_REF_OBJ) > 0) {
       std::memcpy(&address, fill.data(), sizeof address);
@@ -181,10 +181,10 @@ class TreeCopy {
                                   entry_bytes * count_written(dataset));
     }
     const Handle options = new_list(H5P_OBJECT_COPY);
-    check(H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG), kCopy);
+    check(H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG), kCopyObject);
     target_.match_header_version(original);
-    check(H5Ocopy(original, ".", parent, name, options, creation), kCopy);
-    Handle copy(H5Oopen(parent, name, H5P_DEFAULT), kCopy);
+    check(H5Ocopy(original, ".", parent, name, options, creation), kCopyObject);
+    Handle copy(H5Oopen(parent, name, H5P_DEFAULT), kCopyObject);
     translation_.copy_attributes(original, copy);
     return copy;
   }

@@ -4,6 +4,8 @@ option(CUBELET_ALL_CPUS "Build the CPU coder for every instruction set, not just
 
 add_library(cubelet_cpu STATIC device.cpp engine.cpp kernels.cpp)
 target_link_libraries(cubelet_cpu PUBLIC cubelet_stream PRIVATE hwy::hwy)
+# Highway includes this file again for each instruction set.
+set_property(SOURCE kernels.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Vectors are kept in arrays, which scalable vector sets do not allow.
 set(skipped "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
 if(NOT CUBELET_ALL_CPUS)
