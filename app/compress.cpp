@@ -51,7 +51,7 @@ Command compress_command() {
            {"Options",
             {{"o,output", "OUT", "a file, or DIR/ to mirror the inputs (default: NAME.cbl.EXT)"},
              {"d,dataset", "PATTERN", "only these datasets; PATTERN=KIND:VALUE sets their bound"},
-             {"fast", nullptr, "try only the wavelet: faster, and somewhat larger"},
+             {"fast", nullptr, "try only the wavelet: faster, and about 1.4 times as large"},
              fill_option(),
              {"brick", "ZxYxX", "the unit of random access (default: about 128x128x128)"}}},
            raw_options(),
