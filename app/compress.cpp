@@ -1,5 +1,7 @@
 #include "formats/compress.hpp"
 
+#include <algorithm>
+
 #include "app/commands.hpp"
 #include "app/convert.hpp"
 #include "app/options.hpp"

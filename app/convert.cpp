@@ -1,5 +1,6 @@
 #include "app/convert.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "app/options.hpp"

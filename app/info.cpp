@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "app/commands.hpp"
 #include "app/options.hpp"
 #include "app/text.hpp"

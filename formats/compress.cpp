@@ -1,5 +1,6 @@
 #include "formats/compress.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 

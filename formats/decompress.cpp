@@ -1,5 +1,7 @@
 #include "formats/decompress.hpp"
 
+#include <algorithm>
+
 #include "formats/buffer.hpp"
 #include "formats/hdf5/brick_decoder.hpp"
 #include "formats/hdf5/record.hpp"

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "formats/failure.hpp"
 #include "formats/file.hpp"

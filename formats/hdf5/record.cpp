@@ -1,5 +1,7 @@
 #include "formats/hdf5/record.hpp"
 
+#include <algorithm>
+
 #include "formats/failure.hpp"
 #include "formats/hdf5/attributes.hpp"
 #include "formats/json.hpp"

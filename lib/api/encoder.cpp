@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "api/bound.hpp"
 #include "api/failure.hpp"
@@ -122,7 +123,7 @@ void check_settings(const cubelet_settings& settings, Type type) {
   check_argument(settings.fill_count >= 0 && settings.fill_count <= CUBELET_MAX_FILLS,
                  "there may be 8 fill values at most");
   for (int i = 0; i < settings.fill_count; ++i) {
-    check_argument(std::bit_width(settings.fill_bits[i]) <= 8U * size_of(type),
+    check_argument(std::cmp_less_equal(std::bit_width(settings.fill_bits[i]), 8 * size_of(type)),
                    "a fill value has more bits than the value type");
   }
 }

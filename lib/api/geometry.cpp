@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "api/failure.hpp"
 #include "core/number.hpp"
@@ -144,7 +145,7 @@ Layout checked_layout(const cubelet_layout& layout, const cubelet_box* region) {
                  "a brick may hold 2^16 blocks of 32x32x32 at most, short ones included");
   check_argument(result.bricks(result.whole).size() <= kMaxBricks,
                  "the volume has more than 2^32 bricks; choose larger ones");
-  check_argument(std::bit_width(layout.pad_bits) <= 8U * size_of(result.type),
+  check_argument(std::cmp_less_equal(std::bit_width(layout.pad_bits), 8 * size_of(result.type)),
                  "the padding has more bits than the value type");
   result.frame = {shape_of(result.brick), layout.pad_bits, layout.big_endian != 0};
   for (int axis = 0; region != nullptr && axis < kRank; ++axis) {

@@ -1,5 +1,7 @@
 #include "stream/body.hpp"
 
+#include <algorithm>
+
 #include "stream/cell_streams.hpp"
 #include "stream/class_lists.hpp"
 #include "stream/fixes.hpp"

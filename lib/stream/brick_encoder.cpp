@@ -1,5 +1,7 @@
 #include "stream/brick_encoder.hpp"
 
+#include <algorithm>
+
 #include "stream/learn.hpp"
 #include "stream/verbatim.hpp"
 

@@ -1,4 +1,5 @@
 // The Coder that every back end shares, over its own BlockEngine.
+#include <algorithm>
 #include <cfenv>
 
 #include "stream/brick_decoder.hpp"

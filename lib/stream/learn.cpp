@@ -27,7 +27,8 @@ int precision_for(const Line& variances, int first, double line_count) {
 // The reflection that takes row `first` of `rows` to `wanted`, as far as later rows allow.
 Reflection reflection_towards(const Matrix& rows, const Line& wanted, int first, int precision) {
   const auto order = static_cast<int>(wanted.size());
-  Line part = Line::Zero(order);
+  Eigen::Matrix<double, kEdge, 1> whole = Eigen::Matrix<double, kEdge, 1>::Zero();
+  auto part = whole.head(order);
   for (int j = first; j < order; ++j) {
     part[j] = Eigen::Map<const Eigen::VectorXd>(rows[j].data(), order).dot(wanted);
   }

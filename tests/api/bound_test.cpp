@@ -1,4 +1,5 @@
 // Seeded property tests: the promises hold on every kind of hard input.
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <random>

@@ -1,5 +1,6 @@
 #include "api/store.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace api_test {
