@@ -1,6 +1,7 @@
 """Each test runs in an empty folder of its own. CUBELET names the program."""
 
 import h5py
+import netCDF4  # noqa: F401 (from 4.9.3 on, libnetcdf resets the folders of plugins as it starts)
 import pytest
 from support import PLUGIN_PATH, SANITIZED, field
 
