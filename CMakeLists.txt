@@ -4,6 +4,7 @@ project(cubelet VERSION 0.1.0 LANGUAGES C CXX
 include(GNUInstallDirs)
 
 option(CUBELET_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(CUBELET_NATIVE "Build for this machine's processor and GPUs alone, which is quicker" OFF)
 option(CUBELET_WERROR "Treat warnings as errors" OFF)
 option(CUBELET_TESTS "Build the tests" ON)
 option(CUBELET_FUZZ "Build the libFuzzer programs (needs Clang)" OFF)
@@ -42,7 +43,7 @@ find_package(fmt REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-foreach(part lib/stream lib/cpu lib/cuda lib/api formats app)
+foreach(part lib/bitstream lib/cpu lib/cuda lib/pipeline lib/api formats app)
   add_subdirectory(${part})
 endforeach()
 if(CUBELET_TESTS)
@@ -53,7 +54,7 @@ endif()
 
 # Even a sanitized build optimises the loops over every value.
 if(CUBELET_SANITIZE)
-  foreach(hot cubelet_cpu cubelet_stream api_test_support)
+  foreach(hot cubelet_cpu cubelet_bitstream api_test_support)
     if(TARGET ${hot})
       target_compile_options(${hot} PRIVATE -O1)
     endif()

@@ -4,34 +4,34 @@ find_package(cxxopts REQUIRED)
 add_library(
   cubelet_app STATIC
   arguments.cpp
+  array_difference.cpp
   batch.cpp
-  bench.cpp
   bench_timing.cpp
   commands.cpp
-  compare.cpp
-  compress.cpp
+  commands/bench.cpp
+  commands/compare.cpp
+  commands/compress.cpp
+  commands/decompress.cpp
+  commands/info.cpp
+  commands/plugin_path.cpp
+  commands/preview.cpp
+  commands/verify.cpp
   console.cpp
   convert.cpp
-  decompress.cpp
-  difference.cpp
-  info.cpp
   inputs.cpp
   options.cpp
-  plugin_path.cpp
-  preview.cpp
   preview_figure.cpp
   shard.cpp
   signals.cpp
   text.cpp
-  values.cpp
-  verify.cpp)
+  values.cpp)
 target_link_libraries(cubelet_app PUBLIC cubelet_formats PRIVATE cxxopts::cxxopts)
 
 set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/cubelet/plugin)
 file(RELATIVE_PATH plugin_from_program ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBDIR}/cubelet/plugin)
 set_source_files_properties(
-  plugin_path.cpp
+  commands/plugin_path.cpp
   PROPERTIES COMPILE_DEFINITIONS
              "CUBELET_PLUGIN_FROM_PROGRAM=\"${plugin_from_program}\";CUBELET_PLUGIN_NAME=\"libh5cubelet.so\"")
 

@@ -5,8 +5,8 @@
 
 #include "app/signals.hpp"
 #include "app/text.hpp"
-#include "formats/failure.hpp"
-#include "formats/watch.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/io/watch.hpp"
 
 namespace cubelet::app {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "api/context.hpp"
-#include "formats/failure.hpp"
+#include "formats/io/failure.hpp"
+#include "pipeline/context.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -18,10 +18,10 @@ constexpr size_t kLeastRuns = 3;
 constexpr size_t kMostRuns = 15;
 constexpr double kEnoughSeconds = 0.5;
 
-api::Backend& backend_of(const Codec& codec) {
-  api::Context& context = *codec.context();
-  if (context.choice() == api::DeviceChoice::kCpu) return context.cpu();
-  api::Backend* gpu = context.start_gpu(context.gpu_index()).get().get();
+pipeline::Backend& backend_of(const Codec& codec) {
+  pipeline::Context& context = *codec.context();
+  if (context.choice() == pipeline::DeviceChoice::kCpu) return context.cpu();
+  pipeline::Backend* gpu = context.start_gpu(context.gpu_index()).get().get();
   return gpu != nullptr ? *gpu : context.cpu();
 }
 
@@ -47,7 +47,7 @@ double median_gb_per_s(size_t size_bytes, const std::function<double()>& run) {
 // A volume in the device's memory, and room for another like it.
 class Resident {
  public:
-  Resident(api::Backend& backend, const BenchVolume& volume)
+  Resident(pipeline::Backend& backend, const BenchVolume& volume)
       : size_bytes(volume.bytes.size()),
         backend_(backend),
         input_(backend.device().allocate(size_bytes)),
@@ -75,7 +75,7 @@ class Resident {
  private:
   [[nodiscard]] View at(std::byte* data) const { return dense_view(data, input.type, input.shape); }
 
-  api::Backend& backend_;
+  pipeline::Backend& backend_;
   DeviceMemory input_;
   DeviceMemory output_;
 };
@@ -128,7 +128,7 @@ BenchVolume make_waves(uint64_t edge) {
 
 Timings time_codec(const Codec& codec, const BenchVolume& volume, cubelet_settings settings,
                    const RoundTripCheck& check) {
-  api::Backend& backend = backend_of(codec);
+  pipeline::Backend& backend = backend_of(codec);
   const Resident values(backend, volume);
   Timings timings;
   timings.threads = codec.context()->threads();

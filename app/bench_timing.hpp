@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/codec.hpp"
-#include "formats/element.hpp"
+#include "formats/array/codec.hpp"
+#include "formats/array/element.hpp"
 
 namespace cubelet::app {
 

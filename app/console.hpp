@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "app/arguments.hpp"
-#include "formats/json.hpp"
-#include "formats/observer.hpp"
+#include "formats/array/observer.hpp"
+#include "formats/io/json.hpp"
 
 namespace cubelet::app {
 

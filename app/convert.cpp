@@ -5,7 +5,7 @@
 
 #include "app/options.hpp"
 #include "app/text.hpp"
-#include "formats/failure.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::app {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "app/batch.hpp"
-#include "formats/outcome.hpp"
-#include "formats/pending_file.hpp"
+#include "formats/io/pending_file.hpp"
+#include "formats/transcode/outcome.hpp"
 
 namespace cubelet::app {
 

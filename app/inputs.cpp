@@ -8,8 +8,8 @@
 #include <set>
 
 #include "app/shard.hpp"
-#include "formats/failure.hpp"
-#include "formats/pending_file.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/io/pending_file.hpp"
 
 namespace cubelet::app {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/arguments.hpp"
-#include "formats/input.hpp"
+#include "formats/transcode/input.hpp"
 
 namespace cubelet::app {
 

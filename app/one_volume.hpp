@@ -1,8 +1,8 @@
 // The dataset that a command takes when it works on one alone.
 #pragma once
 
-#include "formats/failure.hpp"
-#include "formats/pattern.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/transcode/pattern.hpp"
 
 namespace cubelet::app {
 

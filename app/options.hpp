@@ -2,8 +2,8 @@
 #pragma once
 
 #include "app/arguments.hpp"
-#include "formats/input.hpp"
-#include "formats/pattern.hpp"
+#include "formats/transcode/input.hpp"
+#include "formats/transcode/pattern.hpp"
 
 namespace cubelet::app {
 

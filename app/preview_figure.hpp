@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/element.hpp"
-#include "formats/png.hpp"
+#include "formats/array/element.hpp"
+#include "formats/io/png.hpp"
 
 namespace cubelet::app {
 

@@ -13,8 +13,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "formats/pending_file.hpp"
-#include "formats/watch.hpp"
+#include "formats/io/pending_file.hpp"
+#include "formats/io/watch.hpp"
 
 namespace cubelet::app {
 namespace {

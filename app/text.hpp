@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/batch.hpp"
-#include "formats/outcome.hpp"
+#include "formats/transcode/outcome.hpp"
 
 namespace cubelet::app {
 

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/bound.hpp"
-#include "formats/pattern.hpp"
-#include "formats/region.hpp"
+#include "formats/array/bound.hpp"
+#include "formats/transcode/pattern.hpp"
+#include "formats/transcode/region.hpp"
 
 namespace cubelet::app {
 

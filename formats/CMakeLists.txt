@@ -13,28 +13,14 @@ endif()
 
 add_library(
   cubelet_formats STATIC
-  codec.cpp
-  compress.cpp
-  decompress.cpp
-  element.cpp
-  examine.cpp
-  file.cpp
-  flat.cpp
-  fold.cpp
-  input.cpp
-  json.cpp
-  npy.cpp
-  pattern.cpp
-  pending_file.cpp
-  plan.cpp
-  png.cpp
-  salvage.cpp
-  seal.cpp
-  slab.cpp
-  watch.cpp
+  array/codec.cpp
+  array/element.cpp
+  array/flat.cpp
+  array/fold.cpp
+  array/slab.cpp
   hdf5/attributes.cpp
-  hdf5/brick_decoder.cpp
-  hdf5/brick_encoder.cpp
+  hdf5/brick_reader.cpp
+  hdf5/brick_writer.cpp
   hdf5/chunk_coder.cpp
   hdf5/chunks.cpp
   hdf5/conventions.cpp
@@ -44,13 +30,27 @@ add_library(
   hdf5/handle.cpp
   hdf5/readers.cpp
   hdf5/record.cpp
-  hdf5/source.cpp
+  hdf5/source_file.cpp
   hdf5/staging.cpp
-  hdf5/target.cpp
+  hdf5/target_file.cpp
   hdf5/translation.cpp
   hdf5/tree.cpp
   hdf5/tree_copy.cpp
-  hdf5/writers.cpp)
+  hdf5/writers.cpp
+  io/file.cpp
+  io/json.cpp
+  io/pending_file.cpp
+  io/png.cpp
+  io/salvage.cpp
+  io/seal.cpp
+  io/watch.cpp
+  npy/npy.cpp
+  transcode/compress_file.cpp
+  transcode/dataset_plan.cpp
+  transcode/decompress_file.cpp
+  transcode/examine.cpp
+  transcode/input.cpp
+  transcode/pattern.cpp)
 target_include_directories(cubelet_formats PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(cubelet_formats SYSTEM PRIVATE ${stb_INCLUDE_DIRS})
 target_link_libraries(
@@ -59,13 +59,13 @@ target_link_libraries(
   PRIVATE cubelet_hdf5_headers ${HDF5_C_LIBRARIES} nlohmann_json::nlohmann_json
           PNG::PNG PkgConfig::libdeflate PkgConfig::xxhash)
 
-add_library(cubelet_plugin MODULE hdf5/plugin.cpp)
+add_library(cubelet_plugin MODULE hdf5_filter/plugin.cpp)
 target_include_directories(cubelet_plugin PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(cubelet_plugin PRIVATE cubelet_cpu cubelet_hdf5_headers)
 target_link_options(cubelet_plugin PRIVATE
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hdf5/plugin.map)
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hdf5_filter/plugin.map)
 set_target_properties(
   cubelet_plugin
   PROPERTIES OUTPUT_NAME h5cubelet
              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugin
-             LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hdf5/plugin.map)
+             LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hdf5_filter/plugin.map)

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "formats/element.hpp"
+#include "formats/array/element.hpp"
 #include "formats/hdf5/handle.hpp"
 
 namespace cubelet::formats::h5 {

@@ -1,8 +1,8 @@
 // HDF5's shuffle and gzip filters, run outside libhdf5 so that threads can share the work.
 #pragma once
 
-#include "formats/buffer.hpp"
 #include "formats/hdf5/dataset.hpp"
+#include "formats/io/buffer.hpp"
 
 namespace cubelet::formats::h5 {
 

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "formats/hdf5/source.hpp"
+#include "formats/hdf5/source_file.hpp"
 
 namespace cubelet::formats::h5 {
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <sstream>
 
-#include "formats/failure.hpp"
 #include "formats/hdf5/attributes.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

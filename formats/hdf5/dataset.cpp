@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/failure.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

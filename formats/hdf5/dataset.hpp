@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "formats/element.hpp"
+#include "formats/array/element.hpp"
 #include "formats/hdf5/filters.hpp"
 
 namespace cubelet::formats::h5 {

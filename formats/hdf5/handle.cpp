@@ -4,8 +4,8 @@
 #include <string>
 #include <utility>
 
-#include "formats/failure.hpp"
-#include "formats/file.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/io/file.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "formats/slab.hpp"
-#include "formats/watch.hpp"
+#include "formats/array/slab.hpp"
+#include "formats/io/watch.hpp"
 
 namespace cubelet::formats::h5 {
 

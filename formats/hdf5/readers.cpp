@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <deque>
 
-#include "formats/failure.hpp"
-#include "formats/flat.hpp"
+#include "formats/array/flat.hpp"
 #include "formats/hdf5/chunk_coder.hpp"
 #include "formats/hdf5/chunks.hpp"
 #include "formats/hdf5/staging.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

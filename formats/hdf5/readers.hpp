@@ -1,8 +1,8 @@
 // The fastest way to read each kind of uncompressed dataset.
 #pragma once
 
-#include "formats/array.hpp"
-#include "formats/hdf5/source.hpp"
+#include "formats/array/array.hpp"
+#include "formats/hdf5/source_file.hpp"
 
 namespace cubelet::formats::h5 {
 

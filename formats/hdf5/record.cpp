@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "formats/failure.hpp"
 #include "formats/hdf5/attributes.hpp"
-#include "formats/json.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/io/json.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

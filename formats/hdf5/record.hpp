@@ -1,7 +1,7 @@
 // The attribute that says how a dataset was compressed, and how it was stored before.
 #pragma once
 
-#include "formats/bound.hpp"
+#include "formats/array/bound.hpp"
 #include "formats/hdf5/dataset.hpp"
 
 namespace cubelet::formats::h5 {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "formats/buffer.hpp"
+#include "formats/io/buffer.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

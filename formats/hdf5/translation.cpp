@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/failure.hpp"
 #include "formats/hdf5/attributes.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

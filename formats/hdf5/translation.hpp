@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "formats/hdf5/target.hpp"
+#include "formats/hdf5/target_file.hpp"
 
 namespace cubelet::formats::h5 {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "formats/failure.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "formats/hdf5/handle.hpp"
-#include "formats/salvage.hpp"
+#include "formats/io/salvage.hpp"
 
 namespace cubelet::formats::h5 {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/buffer.hpp"
-#include "formats/failure.hpp"
 #include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/chunks.hpp"
 #include "formats/hdf5/record.hpp"
 #include "formats/hdf5/staging.hpp"
+#include "formats/io/buffer.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {

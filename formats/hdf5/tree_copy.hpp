@@ -1,8 +1,8 @@
 // Copies a whole file, object by object, and lets its caller store some datasets in another way.
 #pragma once
 
+#include "formats/array/observer.hpp"
 #include "formats/hdf5/translation.hpp"
-#include "formats/observer.hpp"
 
 namespace cubelet::formats::h5 {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "formats/flat.hpp"
+#include "formats/array/flat.hpp"
 #include "formats/hdf5/chunk_coder.hpp"
 #include "formats/hdf5/staging.hpp"
 

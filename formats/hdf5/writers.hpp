@@ -1,8 +1,8 @@
 // The fastest way to write each kind of uncompressed dataset.
 #pragma once
 
-#include "formats/array.hpp"
-#include "formats/hdf5/target.hpp"
+#include "formats/array/array.hpp"
+#include "formats/hdf5/target_file.hpp"
 
 namespace cubelet::formats::h5 {
 

@@ -1,26 +1,6 @@
-add_library(cubelet_api STATIC
-  bound.cpp
-  container.cpp
-  context.cpp
-  cubelet.cpp
-  decoder.cpp
-  encoder.cpp
-  geometry.cpp
-  goal.cpp
-  job.cpp
-  pass.cpp
-  plan.cpp
-  search.cpp
-  source.cpp
-  sweep.cpp
-  thread_pool.cpp
-  trials.cpp
-  worker.cpp)
-target_include_directories(cubelet_api PUBLIC ${PROJECT_SOURCE_DIR}/lib)
+add_library(cubelet_api STATIC c_api.cpp)
 target_compile_definitions(cubelet_api PRIVATE CUBELET_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cubelet_api
-  PUBLIC cubelet_cpu cubelet_cuda cubelet_stream Threads::Threads
-  PRIVATE fmt::fmt PkgConfig::xxhash)
+target_link_libraries(cubelet_api PUBLIC cubelet_pipeline)
 
 # The installed library: the same objects, with only the C API in sight.
 add_library(cubelet_shared SHARED $<TARGET_OBJECTS:cubelet_api>)

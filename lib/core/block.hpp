@@ -12,7 +12,7 @@ inline constexpr int kCellEdge = 4;
 inline constexpr int kCellsAcross = kEdge / kCellEdge;
 inline constexpr int kBlockCells = kCellsAcross * kCellsAcross * kCellsAcross;
 
-CUBELET_SHARED constexpr Shape whole_block() { return {kEdge, kEdge, kEdge}; }
+CUBELET_HOST_DEVICE constexpr Shape whole_block() { return {kEdge, kEdge, kEdge}; }
 
 // The numbers are part of the format and of the C API.
 enum class Mode : uint8_t { kConstant, kWavelet, kBasis, kInterpolate, kDifference, kVerbatim };
@@ -29,15 +29,15 @@ using WordFor = std::make_unsigned_t<CodeFor<Real>>;
 
 // A tile holds numbers at some stages and integer codes at others. Zero is the same in both.
 template <class Real>
-CUBELET_SHARED CodeFor<Real> as_code(Real slot) {
-  return same_bits<CodeFor<Real>>(slot);
+CUBELET_HOST_DEVICE CodeFor<Real> as_code(Real slot) {
+  return bit_cast<CodeFor<Real>>(slot);
 }
 
 inline constexpr int kStepCount = 32;
 
 // The transform modes' quantiser step, in units.
 template <class Real>
-CUBELET_SHARED Real step_size(int step) {
+CUBELET_HOST_DEVICE Real step_size(int step) {
   return static_cast<Real>(step + 12) * Real{0.125};
 }
 
@@ -50,8 +50,8 @@ struct Taps {
   int8_t last = 0;
   int8_t second = 0;
 
-  [[nodiscard]] CUBELET_SHARED bool is_none() const { return last == 0 && second == 0; }
-  [[nodiscard]] CUBELET_SHARED bool is_plain() const { return last == kOne && second == 0; }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_none() const { return last == 0 && second == 0; }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_plain() const { return last == kOne && second == 0; }
 };
 
 struct BlockHeader {
@@ -80,7 +80,7 @@ enum Piece : uint8_t {
 };
 
 // Positions are (z * 32 + y) * 32 + x.
-CUBELET_SHARED constexpr Shape place_of(int position) {
+CUBELET_HOST_DEVICE constexpr Shape place_of(int position) {
   return {position >> 10, position >> 5 & 31, position & 31};
 }
 
@@ -105,7 +105,7 @@ struct PieceView {
   const Entry* entries;
   int count;
 
-  CUBELET_SHARED PieceView(const std::byte* arena, Extent extent)
+  CUBELET_HOST_DEVICE PieceView(const std::byte* arena, Extent extent)
       : entries(reinterpret_cast<const Entry*>(arena + extent.start)),
         count(static_cast<int>(extent.size_bytes / sizeof(Entry))) {}
 };
@@ -113,7 +113,7 @@ struct PieceView {
 struct BlockCode {
   BlockHeader header;
   Extent pieces[kPieceCount];
-  double relative_squared_error = 0;  // for Promise::kAverage
+  double relative_squared_error = 0;  // for ErrorMode::kAverage
   double worst_error = 0;
   alignas(8) uint8_t classes[kBlockCells] = {};  // cell (z * 8 + y) * 8 + x
 };

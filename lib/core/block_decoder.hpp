@@ -20,7 +20,7 @@ struct BlockBases {
   const int* index;
 
   template <bool kInverse>
-  [[nodiscard]] CUBELET_SHARED const Real* matrix(int axis) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE const Real* matrix(int axis) const {
     const Basis<Real>& basis = table[index[axis]];
     return kInverse ? basis.synthesis[0] : basis.analysis[0];
   }
@@ -28,7 +28,7 @@ struct BlockBases {
 
 // The corner of the block that holds every cell which is not all zeros.
 template <class Team>
-CUBELET_SHARED Shape used_corner(Team& team, Shape shape) {
+CUBELET_HOST_DEVICE Shape used_corner(Team& team, Shape shape) {
   const uint8_t* classes = team.notes().classes;
   uint32_t used = 0;  // a byte for each axis, and in it a bit for each layer of cells
   team.items(kBlockCells, [&](int cell) {
@@ -38,15 +38,15 @@ CUBELET_SHARED Shape used_corner(Team& team, Shape shape) {
   used = team.any_bits(used);
   const auto reach = [](uint32_t layers, int length) {
     const int last = coarse_log2(static_cast<float>((layers & 0xff) * 2 + 1)) / kLogOne;
-    return lesser(last * kCellEdge, length);
+    return min(last * kCellEdge, length);
   };
   return {reach(used >> 16, shape.z), reach(used >> 8, shape.y), reach(used, shape.x)};
 }
 
 // Codes in tile() become work values, or, in the exact mode, integers.
 template <class Team>
-CUBELET_SHARED void reconstruct(Team& team, Shape shape, const BlockHeader& header,
-                                BlockBases<typename Team::Real> bases) {
+CUBELET_HOST_DEVICE void reconstruct(Team& team, Shape shape, const BlockHeader& header,
+                                     BlockBases<typename Team::Real> bases) {
   using Real = typename Team::Real;
   if (header.mode == Mode::kInterpolate) {
     interpolate_inverse(team, shape);
@@ -69,9 +69,9 @@ CUBELET_SHARED void reconstruct(Team& team, Shape shape, const BlockHeader& head
 
 // The stream layer has checked that every piece is whole and every position inside the block.
 template <class Team>
-CUBELET_SHARED void decode_block(Team& team, const BlockJob& job, const ValueMap& map,
-                                 const Basis<typename Team::Real>* bases, const BlockCode& code,
-                                 const std::byte* arena) {
+CUBELET_HOST_DEVICE void decode_block(Team& team, const BlockJob& job, const ValueMap& map,
+                                      const Basis<typename Team::Real>* bases,
+                                      const BlockCode& code, const std::byte* arena) {
   using Real = typename Team::Real;
   const View values = job.values;
   const Shape shape = values.shape;

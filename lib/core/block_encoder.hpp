@@ -27,11 +27,11 @@ class BlockEncoder {
  public:
   using Real = typename Team::Real;
 
-  CUBELET_SHARED BlockEncoder(Team& team, const BlockJob& job, const ValueMap& map,
-                              const Basis<Real>* bases, BlockCode& code)
+  CUBELET_HOST_DEVICE BlockEncoder(Team& team, const BlockJob& job, const ValueMap& map,
+                                   const Basis<Real>* bases, BlockCode& code)
       : team_(team), job_(job), map_(map), bases_{bases, job.basis_index}, code_(code) {}
 
-  CUBELET_SHARED void run() {
+  CUBELET_HOST_DEVICE void run() {
     find_masks(team_, job_, map_);
     keep_rows(kMaskPiece, team_.notes().mask, job_.start.masked);
     keep_rows(kNegativePiece, team_.notes().negative, job_.start.signs);
@@ -55,27 +55,29 @@ class BlockEncoder {
  private:
   enum Trial : uint8_t { kTransform, kFitted, kPlain, kInterpolate, kExactFitted, kExactPlain };
 
-  [[nodiscard]] CUBELET_SHARED Shape shape() const { return job_.values.shape; }
-  [[nodiscard]] CUBELET_SHARED int count() const { return shape().z * shape().y * shape().x; }
-  [[nodiscard]] CUBELET_SHARED bool average() const { return map_.promise == Promise::kAverage; }
+  [[nodiscard]] CUBELET_HOST_DEVICE Shape shape() const { return job_.values.shape; }
+  [[nodiscard]] CUBELET_HOST_DEVICE int count() const { return shape().z * shape().y * shape().x; }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool average() const {
+    return map_.error_mode == ErrorMode::kAverage;
+  }
 
   // Where no bound is kept, a squared unit of error weighs as much as this many bits: the slope of
   // a uniform quantiser whose step is two units.
-  CUBELET_SHARED static Cost error_cost(double squares) {
+  CUBELET_HOST_DEVICE static Cost error_cost(double squares) {
     return static_cast<Cost>(squares * (2.16 * kBitCost));
   }
 
   // What the modes that round each value cost beyond their codes.
-  [[nodiscard]] CUBELET_SHARED Cost rounding_cost() const {
+  [[nodiscard]] CUBELET_HOST_DEVICE Cost rounding_cost() const {
     return average() ? error_cost(count() / 3.0) : 0;
   }
 
   // Whether plain differences look like costing under `percent` of the best so far.
-  [[nodiscard]] CUBELET_SHARED bool within_reach(int percent) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE bool within_reach(int percent) const {
     return plain_.cost * 100 < best_ * percent;
   }
 
-  [[nodiscard]] CUBELET_SHARED bool is_worth(int trial) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_worth(int trial) const {
     if (trial == kTransform) return true;
     if (trial >= kExactFitted) {
       const bool fits = size_of(map_.type) <= static_cast<int>(sizeof(Real));
@@ -93,7 +95,7 @@ class BlockEncoder {
   }
 
   // Leaves the trial's codes in tile(), or returns false if it finds them not worth making.
-  CUBELET_SHARED bool make_codes(int trial) {
+  CUBELET_HOST_DEVICE bool make_codes(int trial) {
     if (trial == kTransform) {
       make_transform_codes();
       return true;
@@ -106,12 +108,12 @@ class BlockEncoder {
   }
 
   // The fitted trial comes first, and samples the plain differences for the trials after it.
-  CUBELET_SHARED bool make_differences(bool fitted) {
+  CUBELET_HOST_DEVICE bool make_differences(bool fitted) {
     load_integers();
     if (fitted) {
       plain_ = choose_axes(team_, shape());
       plain_.cost += header_.exact ? 0 : rounding_cost();
-      // On few bits, a forecast's rounding costs more than its fit gains.
+      // On few bits, a prediction's rounding costs more than its fit gains.
       const bool dense = plain_.cost > Cost{2} * kBitCost * count();
       if (map_.fast || !dense || !within_reach(Reach::kFitted)) return false;
     }
@@ -120,7 +122,7 @@ class BlockEncoder {
     return true;
   }
 
-  CUBELET_SHARED void load_integers() {
+  CUBELET_HOST_DEVICE void load_integers() {
     using Layout = typename Team::Layout;
     Real* tile = team_.tile();
     if (header_.exact) {
@@ -131,7 +133,7 @@ class BlockEncoder {
           [stash = team_.stash()](int z, int y, int x) { return stash[Layout::at(z, y, x)]; },
           [=](int z, int y, int x, Real work) {
             tile[Layout::at(z, y, x)] =
-                same_bits<Real>(static_cast<CodeFor<Real>>(nearest(work * Real{0.5})));
+                bit_cast<Real>(static_cast<CodeFor<Real>>(nearest(work * Real{0.5})));
           });
     }
     if (header_.masked) {
@@ -139,7 +141,7 @@ class BlockEncoder {
     }
   }
 
-  CUBELET_SHARED void make_transform_codes() {
+  CUBELET_HOST_DEVICE void make_transform_codes() {
     header_.mode = Mode::kWavelet;
     team_.template wavelet<false>(shape());
     Spectrum best = measure_spectrum(team_, shape());
@@ -164,15 +166,15 @@ class BlockEncoder {
     quantise(team_, shape(), header_.step);
   }
 
-  // Decodes the codes in tile(), and keeps them if they beat the best so far with their fixes.
-  CUBELET_SHARED void weigh_codes() {
+  // Decodes the codes in tile(), and keeps them if they beat the best so far with their outliers.
+  CUBELET_HOST_DEVICE void weigh_codes() {
     Cost cost = classify(team_, shape());
     const bool rounds = header_.mode >= Mode::kInterpolate && !header_.exact;
     if (cost + (rounds ? rounding_cost() / 2 : 0) >= best_) return;
     team_.pack(shape());
     Errors errors;
     if (!header_.exact) reconstruct(team_, shape(), header_, bases_);
-    clear_fixes(team_);
+    clear_outliers(team_);
     if (!header_.exact) check_bound(team_, job_.values, header_, map_);
     if (job_.mixed_missing) check_missing(team_, job_);
     if (!header_.exact && average()) errors = measure_errors(team_, job_.values, header_, map_);
@@ -187,7 +189,7 @@ class BlockEncoder {
     keep_codes(corrections, errors);
   }
 
-  CUBELET_SHARED void keep_codes(int correction_count, Errors errors) {
+  CUBELET_HOST_DEVICE void keep_codes(int correction_count, Errors errors) {
     BlockNotes& notes = team_.notes();
     const Extent corrections = list_marks(
         team_, correction_rows(notes), correction_count, [tile = team_.tile()](int position) {
@@ -210,7 +212,7 @@ class BlockEncoder {
     });
   }
 
-  CUBELET_SHARED void keep_rows(Piece piece, const uint32_t* rows, bool wanted) {
+  CUBELET_HOST_DEVICE void keep_rows(Piece piece, const uint32_t* rows, bool wanted) {
     Extent extent;
     if (wanted) {
       const int rows_a_plane = shape().y;

@@ -7,35 +7,35 @@
 namespace cubelet {
 
 // While a block is checked, notes().words holds two masks.
-CUBELET_SHARED uint32_t* correction_rows(BlockNotes& notes) { return notes.words; }
-CUBELET_SHARED uint32_t* exact_rows(BlockNotes& notes) { return notes.words + kBlockRows; }
+CUBELET_HOST_DEVICE uint32_t* correction_rows(BlockNotes& notes) { return notes.words; }
+CUBELET_HOST_DEVICE uint32_t* exact_rows(BlockNotes& notes) { return notes.words + kBlockRows; }
 
 template <class Real>
-CUBELET_SHARED Real correction_steps(Real wanted, Real decoded) {
-  return clamped(nearest((wanted - decoded) * Real{0.5}), Real{-32767}, Real{32767});
+CUBELET_HOST_DEVICE Real correction_steps(Real wanted, Real decoded) {
+  return clamp(nearest((wanted - decoded) * Real{0.5}), Real{-32767}, Real{32767});
 }
 
 template <class Real>
-CUBELET_SHARED Real corrected(Real decoded, Real steps) {
-  return fused(Real{2}, steps, decoded);
+CUBELET_HOST_DEVICE Real corrected(Real decoded, Real steps) {
+  return fma(Real{2}, steps, decoded);
 }
 
 template <class Team>
-CUBELET_SHARED void clear_fixes(Team& team) {
+CUBELET_HOST_DEVICE void clear_outliers(Team& team) {
   team.items(2 * kBlockRows, [rows = team.notes().words](int row) { rows[row] = 0; });
 }
 
 // Runs the decoder's last steps on its work values in tile(), and tests each result in the stored
-// type. Where one needs a correction, that takes its place in tile(). It follows clear_fixes.
+// type. Where one needs a correction, that takes its place in tile(). It follows clear_outliers.
 template <class Team>
-CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeader& header,
-                                const ValueMap& map) {
+CUBELET_HOST_DEVICE void check_bound(Team& team, const View& values, const BlockHeader& header,
+                                     const ValueMap& map) {
   using Real = typename Team::Real;
   using Layout = typename Team::Layout;
   Real* tile = team.tile();
   BlockNotes* notes = &team.notes();
   const auto level = static_cast<Real>(header.level);
-  const bool corrects = map.promise != Promise::kAverage;
+  const bool corrects = map.error_mode != ErrorMode::kAverage;
   with_converter<Real, true>(map, [&]<class Converter>(const Converter converter) {
     using Word = typename Converter::Word;
     const auto is_good = [=](int z, int y, int x, Real work, Word original) {
@@ -68,7 +68,7 @@ CUBELET_SHARED void check_bound(Team& team, const View& values, const BlockHeade
 
 // Missing values other than the block's pattern are stored exactly.
 template <class Team>
-CUBELET_SHARED void check_missing(Team& team, const BlockJob& job) {
+CUBELET_HOST_DEVICE void check_missing(Team& team, const BlockJob& job) {
   BlockNotes& notes = team.notes();
   team.marked(notes.mask, [&](int position) {
     const auto [z, y, x] = place_of(position);
@@ -82,10 +82,10 @@ struct Errors {
   double worst = 0;
 };
 
-// After check_bound, under Promise::kAverage.
+// After check_bound, under ErrorMode::kAverage.
 template <class Team>
-CUBELET_SHARED Errors measure_errors(Team& team, const View& values, const BlockHeader& header,
-                                     const ValueMap& map) {
+CUBELET_HOST_DEVICE Errors measure_errors(Team& team, const View& values, const BlockHeader& header,
+                                          const ValueMap& map) {
   using Real = typename Team::Real;
   const Real* tile = team.tile();
   BlockNotes* notes = &team.notes();
@@ -99,14 +99,14 @@ CUBELET_SHARED Errors measure_errors(Team& team, const View& values, const Block
       const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)] + level, false);
       const double error = converter.distance(bits, converter.read(values, z, y, x));
       squares += (error * per_bound) * (error * per_bound);
-      worst = greater(worst, error);
+      worst = max(worst, error);
     });
   });
   return {team.sum(squares), team.most(worst)};
 }
 
 template <class Team>
-CUBELET_SHARED int count_marks(Team& team, const uint32_t* rows) {
+CUBELET_HOST_DEVICE int count_marks(Team& team, const uint32_t* rows) {
   int count = 0;
   team.items(kBlockRows, [&](int row) { count += count_ones(rows[row]); });
   return team.sum(count);
@@ -114,7 +114,8 @@ CUBELET_SHARED int count_marks(Team& team, const uint32_t* rows) {
 
 // Lists entry(position) for each marked position, in the arena.
 template <class Team, class MakeEntry>
-CUBELET_SHARED Extent list_marks(Team& team, const uint32_t* rows, int count, MakeEntry entry) {
+CUBELET_HOST_DEVICE Extent list_marks(Team& team, const uint32_t* rows, int count,
+                                      MakeEntry entry) {
   using Entry = decltype(entry(0));
   if (count == 0) return {};
   const Extent extent = team.allocate(count * sizeof(Entry));

@@ -11,54 +11,56 @@ inline constexpr int kCellValues = kCellEdge * kCellEdge * kCellEdge;
 // Dense classes, two to an octave, pack the high part of each zigzag code in a byte.
 inline constexpr int kFirstDenseClass = 6;
 
-CUBELET_SHARED constexpr int class_limit(int code_bits) { return kFirstDenseClass + 2 * code_bits; }
+CUBELET_HOST_DEVICE constexpr int class_limit(int code_bits) {
+  return kFirstDenseClass + 2 * code_bits;
+}
 
 struct Packing {
   int stream;
   int width;  // bits a symbol
   int shift;  // low bits that are kept raw
 
-  [[nodiscard]] CUBELET_SHARED constexpr bool dense() const { return width == 8; }
+  [[nodiscard]] CUBELET_HOST_DEVICE constexpr bool dense() const { return width == 8; }
   // The largest symbol. Except at width 1, it says that an escape holds the rest.
-  [[nodiscard]] CUBELET_SHARED constexpr int top() const { return (1 << width) - 1; }
-  [[nodiscard]] CUBELET_SHARED constexpr bool has_escapes() const { return width > 1; }
+  [[nodiscard]] CUBELET_HOST_DEVICE constexpr int top() const { return (1 << width) - 1; }
+  [[nodiscard]] CUBELET_HOST_DEVICE constexpr bool has_escapes() const { return width > 1; }
   template <class Word>
-  [[nodiscard]] CUBELET_SHARED constexpr bool escapes(Word number) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE constexpr bool escapes(Word number) const {
     return number >= static_cast<Word>(top()) && has_escapes();
   }
-  [[nodiscard]] CUBELET_SHARED constexpr int symbol_bytes(int count) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE constexpr int symbol_bytes(int count) const {
     return (count * width + 7) >> 3;
   }
-  [[nodiscard]] CUBELET_SHARED constexpr int low_bytes(int count) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE constexpr int low_bytes(int count) const {
     return shift * ((count + 7) >> 3);
   }
 };
 
 // `kind` is not 0.
-CUBELET_SHARED constexpr Packing packing_of(int kind) {
+CUBELET_HOST_DEVICE constexpr Packing packing_of(int kind) {
   if (kind < kFirstDenseClass) return {kind - 1, 1 << (kind >> 1), 0};
   const int above = kind - kFirstDenseClass;
   return {kFirstDenseClass - 1 + (above & 1), 8, above >> 1};
 }
 
-CUBELET_SHARED constexpr Shape cell_corner(int cell) {
+CUBELET_HOST_DEVICE constexpr Shape cell_corner(int cell) {
   return {(cell >> 6) * kCellEdge, (cell >> 3 & 7) * kCellEdge, (cell & 7) * kCellEdge};
 }
 
 // The part of a cell that lies inside its block.
-CUBELET_SHARED constexpr Shape cell_shape(Shape block, int cell) {
+CUBELET_HOST_DEVICE constexpr Shape cell_shape(Shape block, int cell) {
   const Shape corner = cell_corner(cell);
-  return {clamped(block.z - corner.z, 0, kCellEdge), clamped(block.y - corner.y, 0, kCellEdge),
-          clamped(block.x - corner.x, 0, kCellEdge)};
+  return {clamp(block.z - corner.z, 0, kCellEdge), clamp(block.y - corner.y, 0, kCellEdge),
+          clamp(block.x - corner.x, 0, kCellEdge)};
 }
 
-CUBELET_SHARED constexpr int cell_count(Shape block, int cell) {
+CUBELET_HOST_DEVICE constexpr int cell_count(Shape block, int cell) {
   const Shape shape = cell_shape(block, cell);
   return shape.z * shape.y * shape.x;
 }
 
 // Whether a row of eight cells along x is all of class 0.
-CUBELET_SHARED bool is_empty_row(const uint8_t* classes, int row) {
+CUBELET_HOST_DEVICE bool is_empty_row(const uint8_t* classes, int row) {
   uint64_t eight = 0;
   memcpy(&eight, __builtin_assume_aligned(classes + row * kCellsAcross, 8), sizeof eight);
   return eight == 0;

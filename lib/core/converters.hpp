@@ -7,14 +7,14 @@
 namespace cubelet {
 
 // A converter has a Word for a value's bits, and read, write, to_work, from_work, holds (whether a
-// decoded value keeps the promise) and distance.
+// decoded value keeps the bound) and distance.
 template <class S>
 struct StoredAs {
   using Word = typename S::Word;
-  CUBELET_SHARED static Word read(const View& view, int z, int y, int x) {
+  CUBELET_HOST_DEVICE static Word read(const View& view, int z, int y, int x) {
     return read_value<S>(view, z, y, x);
   }
-  CUBELET_SHARED static void write(const View& view, int z, int y, int x, Word bits) {
+  CUBELET_HOST_DEVICE static void write(const View& view, int z, int y, int x, Word bits) {
     write_value<S>(view, z, y, x, bits);
   }
 };
@@ -28,34 +28,34 @@ class LinearFloat : public StoredAs<S> {
   using Word = typename S::Word;
   using Carrier = CarrierFor<S, Real>;
 
-  CUBELET_SHARED explicit LinearFloat(const ValueMap& map)
+  CUBELET_HOST_DEVICE explicit LinearFloat(const ValueMap& map)
       : lowest_(S::number(static_cast<Word>(map.lowest))),
         highest_(S::number(static_cast<Word>(map.highest))),
         base_(lowest_ * Carrier{0.5} + highest_ * Carrier{0.5} + Carrier{0}),
         unit_(static_cast<Carrier>(map.unit)),
         per_unit_(1 / unit_),
-        limit_(map.promise == Promise::kAverage ? Carrier{INFINITY} : at_most(map.bound)) {}
+        limit_(map.error_mode == ErrorMode::kAverage ? Carrier{INFINITY} : at_most(map.bound)) {}
 
-  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE Real to_work(Word bits) const {
     return static_cast<Real>((S::number(bits) - base_) * per_unit_);
   }
-  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool /*negative*/) const {
-    const Carrier value = fused(static_cast<Carrier>(work), unit_, base_);
-    return S::from_number(static_cast<typename S::Float>(clamped(value, lowest_, highest_)));
+  [[nodiscard]] CUBELET_HOST_DEVICE Word from_work(Real work, bool /*negative*/) const {
+    const Carrier value = fma(static_cast<Carrier>(work), unit_, base_);
+    return S::from_number(static_cast<typename S::Float>(clamp(value, lowest_, highest_)));
   }
   // Rounding never takes a difference that is over the limit to below it.
-  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
     return absolute(static_cast<Carrier>(S::number(decoded)) - S::number(original)) < limit_;
   }
-  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
     return absolute(static_cast<double>(S::number(a)) - S::number(b));
   }
 
  private:
-  CUBELET_SHARED static Carrier at_most(double bound) {
+  CUBELET_HOST_DEVICE static Carrier at_most(double bound) {
     if constexpr (sizeof(Carrier) == 8) return bound;
-    const auto rounded = static_cast<float>(lesser(bound, 0x1p127));
-    return rounded > bound ? same_bits<float>(same_bits<uint32_t>(rounded) - 1) : rounded;
+    const auto rounded = static_cast<float>(min(bound, 0x1p127));
+    return rounded > bound ? bit_cast<float>(bit_cast<uint32_t>(rounded) - 1) : rounded;
   }
 
   Carrier lowest_, highest_, base_, unit_, per_unit_, limit_;
@@ -68,11 +68,11 @@ class LinearInteger : public StoredAs<S> {
   using Signed = std::make_signed_t<Word>;
   using Carrier = CarrierFor<S, Real>;
 
-  CUBELET_SHARED explicit LinearInteger(const ValueMap& map)
+  CUBELET_HOST_DEVICE explicit LinearInteger(const ValueMap& map)
       : flip_(S::sign_flip(map.type)),
         unit_(static_cast<Carrier>(map.unit)),
         per_unit_(1 / unit_),
-        limit_(map.promise == Promise::kAverage || map.bound >= 2 * kHalfRange
+        limit_(map.error_mode == ErrorMode::kAverage || map.bound >= 2 * kHalfRange
                    ? ~Word{0}
                    : static_cast<Word>(map.bound)) {
     const Word lowest = static_cast<Word>(map.lowest) ^ flip_;
@@ -82,23 +82,23 @@ class LinearInteger : public StoredAs<S> {
     above_ = static_cast<Signed>(highest - base_);
   }
 
-  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE Real to_work(Word bits) const {
     const auto offset = static_cast<Signed>((bits ^ flip_) - base_);
     return static_cast<Real>(static_cast<Carrier>(offset) * per_unit_);
   }
-  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool /*negative*/) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE Word from_work(Real work, bool /*negative*/) const {
     // The largest Carrier that a Signed can take.
     constexpr auto kReach =
         static_cast<Carrier>(kHalfRange * (1 - (sizeof(Carrier) == 4 ? 0x1p-24 : 0x1p-53)));
     const Carrier whole = nearest(static_cast<Carrier>(work) * unit_);
     const auto offset =
-        static_cast<Signed>(clamped(whole, static_cast<Carrier>(-kHalfRange), kReach));
-    return (base_ + static_cast<Word>(clamped(offset, below_, above_))) ^ flip_;
+        static_cast<Signed>(clamp(whole, static_cast<Carrier>(-kHalfRange), kReach));
+    return (base_ + static_cast<Word>(clamp(offset, below_, above_))) ^ flip_;
   }
-  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
     return gap(decoded, original) <= limit_;
   }
-  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
     const auto rounded = static_cast<double>(gap(a, b));
     return rounded < 0x1p53 ? rounded : rounded * (1 + 0x1p-52);  // never understated
   }
@@ -106,8 +106,8 @@ class LinearInteger : public StoredAs<S> {
  private:
   static constexpr double kHalfRange = sizeof(Word) == 4 ? 0x1p31 : 0x1p63;
 
-  [[nodiscard]] CUBELET_SHARED Word gap(Word a, Word b) const {
-    return greater(a ^ flip_, b ^ flip_) - lesser(a ^ flip_, b ^ flip_);
+  [[nodiscard]] CUBELET_HOST_DEVICE Word gap(Word a, Word b) const {
+    return max(a ^ flip_, b ^ flip_) - min(a ^ flip_, b ^ flip_);
   }
 
   Word flip_, base_;
@@ -125,44 +125,42 @@ class Logarithmic : public StoredAs<S> {
  public:
   using Word = typename S::Word;
 
-  CUBELET_SHARED explicit Logarithmic(const ValueMap& map)
+  CUBELET_HOST_DEVICE explicit Logarithmic(const ValueMap& map)
       : flip_(S::sign_flip(map.type)),
         lowest_key_(S::key(static_cast<Word>(map.lowest), flip_)),
         highest_key_(S::key(static_cast<Word>(map.highest), flip_)),
-        largest_(
-            greater(size(static_cast<Word>(map.lowest)), size(static_cast<Word>(map.highest)))),
+        largest_(max(size(static_cast<Word>(map.lowest)), size(static_cast<Word>(map.highest)))),
         base_(map.log_base),
         unit_(map.unit),
         fraction_(map.bound * (1 - 0x1p-50)) {}
 
-  [[nodiscard]] CUBELET_SHARED Real to_work(Word bits) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE Real to_work(Word bits) const {
     return static_cast<Real>((precise_log2(size(bits)) - base_) / unit_);
   }
-  [[nodiscard]] CUBELET_SHARED Word from_work(Real work, bool negative) const {
-    const double value =
-        lesser(precise_exp2(fused(static_cast<double>(work), unit_, base_)), largest_);
+  [[nodiscard]] CUBELET_HOST_DEVICE Word from_work(Real work, bool negative) const {
+    const double value = min(precise_exp2(fma(static_cast<double>(work), unit_, base_)), largest_);
     Word key = 0;
     if constexpr (S::kFloat) {
       key = S::key(S::from_number(static_cast<typename S::Float>(negative ? -value : value)), 0);
     } else {
       // Zero's key is `flip_`.
-      const auto whole = static_cast<Word>(lesser(nearest(value), 0x1.fffffffffffffp63));
-      key = negative ? flip_ - lesser(whole, flip_) : flip_ + lesser(whole, S::kAll - flip_);
+      const auto whole = static_cast<Word>(min(nearest(value), 0x1.fffffffffffffp63));
+      key = negative ? flip_ - min(whole, flip_) : flip_ + min(whole, S::kAll - flip_);
     }
-    return S::from_key(clamped(key, lowest_key_, highest_key_), flip_);
+    return S::from_key(clamp(key, lowest_key_, highest_key_), flip_);
   }
-  [[nodiscard]] CUBELET_SHARED bool holds(Word decoded, Word original) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
     return S::negative(decoded, flip_) == S::negative(original, flip_) &&
            distance(decoded, original) < fraction_ * size(original);
   }
   // For two values of one sign.
-  [[nodiscard]] CUBELET_SHARED double distance(Word a, Word b) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
     if constexpr (S::kFloat) return absolute(size(a) - size(b));
-    return static_cast<double>(greater(a, b) - lesser(a, b));
+    return static_cast<double>(max(a, b) - min(a, b));
   }
 
  private:
-  [[nodiscard]] CUBELET_SHARED double size(Word bits) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE double size(Word bits) const {
     if constexpr (S::kFloat) return S::number(S::magnitude(bits, flip_));
     return static_cast<double>(S::magnitude(bits, flip_));
   }
@@ -178,7 +176,7 @@ class AnyConverter {
  public:
   using Word = uint64_t;
 
-  CUBELET_SHARED explicit AnyConverter(const ValueMap& map) : map_(&map) {}
+  CUBELET_HOST_DEVICE explicit AnyConverter(const ValueMap& map) : map_(&map) {}
 
   CUBELET_RARE static Word read(View view, int z, int y, int x) {
     return with_storage(view.type,
@@ -215,9 +213,9 @@ class AnyConverter {
 
  private:
   template <class Action>
-  CUBELET_SHARED auto with_converter(Action action) const {
+  CUBELET_HOST_DEVICE auto with_converter(Action action) const {
     return with_storage(map_->type, [&]<class S>(S) {
-      if (map_->promise == Promise::kPointwise) return action(Logarithmic<S, Real>(*map_));
+      if (map_->error_mode == ErrorMode::kPointwise) return action(Logarithmic<S, Real>(*map_));
       return action(Linear<S, Real>(*map_));
     });
   }
@@ -236,8 +234,8 @@ inline constexpr bool kHasOwnLoops =
 
 // Calls `action` with the fastest converter for the map. Only with kJudges may it call holds().
 template <class Real, bool kJudges = false, class Action>
-CUBELET_SHARED void with_converter(const ValueMap& map, Action action) {
-  const bool done = map.promise != Promise::kPointwise && !(kJudges && map.fill_in_range) &&
+CUBELET_HOST_DEVICE void with_converter(const ValueMap& map, Action action) {
+  const bool done = map.error_mode != ErrorMode::kPointwise && !(kJudges && map.fill_in_range) &&
                     with_storage(map.type, [&]<class S>(S) {
                       if constexpr (kHasOwnLoops<S, Real>) action(Linear<S, Real>(map));
                       return kHasOwnLoops<S, Real>;

@@ -1,4 +1,4 @@
-// The difference mode: integers, less a forecast from the two before them, along each axis in
+// The difference mode: integers, less a prediction from the two before them, along each axis in
 // turn. Sums wrap round.
 #pragma once
 
@@ -9,7 +9,7 @@ namespace cubelet {
 
 // The nearest integer to (last * a + second * b) / 16, without overflow on the way.
 template <class Word>
-CUBELET_SHARED Word forecast(Taps taps, Word a, Word b) {
+CUBELET_HOST_DEVICE Word prediction(Taps taps, Word a, Word b) {
   using Signed = std::make_signed_t<Word>;
   const auto high = [](Word w) { return static_cast<Word>(static_cast<Signed>(w) >> 4); };
   const auto last = static_cast<Word>(taps.last);
@@ -17,10 +17,10 @@ CUBELET_SHARED Word forecast(Taps taps, Word a, Word b) {
   return last * high(a) + second * high(b) + high(last * (a & 15) + second * (b & 15) + 8);
 }
 
-// Takes the forecast off the integers in tile() along one axis, or adds it back. Missing values are
-// passed over, and hold 0. A line's first value stands for the one before it too.
+// Takes the prediction off the integers in tile() along one axis, or adds it back. Missing values
+// are passed over, and hold 0. A line's first value stands for the one before it too.
 template <bool kInverse, int kAxis, class Team>
-CUBELET_SHARED void difference_axis(Team& team, Shape shape, Taps taps) {
+CUBELET_HOST_DEVICE void difference_axis(Team& team, Shape shape, Taps taps) {
   using Real = typename Team::Real;
   using Word = WordFor<Real>;
   if (taps.is_none()) return;
@@ -28,11 +28,11 @@ CUBELET_SHARED void difference_axis(Team& team, Shape shape, Taps taps) {
     const Word last = state[0];
     const Word second = state[1];
     const Word started = state[2];
-    const auto own = same_bits<Word>(slot);
-    const Word guess = forecast(taps, last, second);
+    const auto own = bit_cast<Word>(slot);
+    const Word guess = prediction(taps, last, second);
     const Word whole = kInverse ? own + guess : own;
     const Word keep = missing - 1;  // selects by masks, which compilers vectorise
-    slot = same_bits<Real>((kInverse ? whole : own - guess) & keep);
+    slot = bit_cast<Real>((kInverse ? whole : own - guess) & keep);
     state[0] = last ^ ((last ^ whole) & keep);
     state[1] = second ^ ((second ^ whole ^ ((whole ^ last) & started)) & keep);
     state[2] = started | keep;
@@ -40,7 +40,7 @@ CUBELET_SHARED void difference_axis(Team& team, Shape shape, Taps taps) {
 }
 
 template <class Team>
-CUBELET_SHARED void undo_differences(Team& team, Shape shape, const Taps* taps) {
+CUBELET_HOST_DEVICE void undo_differences(Team& team, Shape shape, const Taps* taps) {
   difference_axis<true, 2>(team, shape, taps[2]);
   difference_axis<true, 1>(team, shape, taps[1]);
   difference_axis<true, 0>(team, shape, taps[0]);
@@ -49,7 +49,7 @@ CUBELET_SHARED void undo_differences(Team& team, Shape shape, const Taps* taps) 
 // The least-squares taps for the integers in tile(), from one line in four. Lines are scaled to
 // about one size, since it is the logarithm of a difference that costs bits.
 template <int kAxis, class Team>
-CUBELET_SHARED Taps fit_taps(Team& team, Shape shape) {
+CUBELET_HOST_DEVICE Taps fit_taps(Team& team, Shape shape) {
   using Word = WordFor<typename Team::Real>;
   using Layout = typename Team::Layout;
   constexpr int kLayers = kEdge / 4;
@@ -62,7 +62,7 @@ CUBELET_SHARED Taps fit_taps(Team& team, Shape shape) {
   // The change to the next value is fitted to the level and the slope.
   team.each(Shape{1, kLayers, kEdge}, [=](int, int a, int b) {
     const auto* line = tile + line_start<Layout>(kAxis, (a * 4 + 2) * last_layer / (kEdge - 1), b);
-    const auto number = [=](int i) { return same_bits<Word>(line[i * Layout::pitch(kAxis)]); };
+    const auto number = [=](int i) { return bit_cast<Word>(line[i * Layout::pitch(kAxis)]); };
     const auto size = [](Word w) {
       return static_cast<float>(static_cast<std::make_signed_t<Word>>(w)) * 0x1p-16F;
     };
@@ -75,17 +75,16 @@ CUBELET_SHARED Taps fit_taps(Team& team, Shape shape) {
       const float level = size(number(i - 1) & inside);
       const float slope = size((number(i - 1) - number(i - 2)) & inside);
       const float change = size((number(i) - number(i - 1)) & inside);
-      own[0] = fused(level, level, own[0]);
-      own[1] = fused(level, slope, own[1]);
-      own[2] = fused(slope, slope, own[2]);
-      own[3] = fused(level, change, own[3]);
-      own[4] = fused(slope, change, own[4]);
-      energy = fused(change, change, energy);
+      own[0] = fma(level, level, own[0]);
+      own[1] = fma(level, slope, own[1]);
+      own[2] = fma(slope, slope, own[2]);
+      own[3] = fma(level, change, own[3]);
+      own[4] = fma(slope, change, own[4]);
+      energy = fma(change, change, energy);
     }
     const float weight = 1 / energy;
     CUBELET_UNROLL
-    for (int k = 0; k < kSums; ++k)
-      sums[k * kLines + a * kEdge + b] = lesser(own[k] * weight, 1e30F);
+    for (int k = 0; k < kSums; ++k) sums[k * kLines + a * kEdge + b] = min(own[k] * weight, 1e30F);
   });
   team.each(Shape{1, kSums, kEdge}, [=](int, int k, int b) {
     CUBELET_UNROLL
@@ -99,9 +98,9 @@ CUBELET_SHARED Taps fit_taps(Team& team, Shape shape) {
   const double slopes = total(2) * 1.0001 + 1e-9;
   const double of_level =
       (total(3) * slopes - total(4) * total(1)) / (levels * slopes - total(1) * total(1));
-  const double rounded = nearest(clamped(of_level, -2.0, 0.0) * Taps::kOne);
+  const double rounded = nearest(clamp(of_level, -2.0, 0.0) * Taps::kOne);
   const double of_slope = (total(4) - rounded / Taps::kOne * total(1)) / slopes;
-  const int second = -static_cast<int>(nearest(clamped(of_slope, -1.0, 1.0) * Taps::kOne));
+  const int second = -static_cast<int>(nearest(clamp(of_slope, -1.0, 1.0) * Taps::kOne));
   team.wait();
   return {static_cast<int8_t>(Taps::kOne + static_cast<int>(rounded) - second),
           static_cast<int8_t>(second)};
@@ -111,7 +110,7 @@ CUBELET_SHARED Taps fit_taps(Team& team, Shape shape) {
 inline constexpr int kFitTaps = -1;
 
 template <int kAxis = 0, class Team>
-CUBELET_SHARED void take_differences(Team& team, Shape shape, int axes, Taps* taps) {
+CUBELET_HOST_DEVICE void take_differences(Team& team, Shape shape, int axes, Taps* taps) {
   taps[kAxis] = axes == kFitTaps && shape[kAxis] > 2
                     ? fit_taps<kAxis>(team, shape)
                     : Taps{static_cast<int8_t>((axes >> kAxis & 1) * Taps::kOne), 0};
@@ -126,7 +125,7 @@ struct AxesChoice {
 
 // The set of axes for plain differences of tile() that looks best on one row in sixteen.
 template <class Team>
-CUBELET_SHARED AxesChoice choose_axes(Team& team, Shape shape) {
+CUBELET_HOST_DEVICE AxesChoice choose_axes(Team& team, Shape shape) {
   const auto* tile = team.tile();
   using Word = WordFor<typename Team::Real>;
   using Layout = typename Team::Layout;
@@ -139,8 +138,8 @@ CUBELET_SHARED AxesChoice choose_axes(Team& team, Shape shape) {
   team.rows(rows, [&](int row) {
     const int i = row / rows_a_plane;
     const int j = row - i * rows_a_plane;
-    const int z = lesser(i * kCellEdge + (j & 3), shape.z - 1);
-    const int y = lesser(j * kCellEdge + ((i + 1) & 3), shape.y - 1);
+    const int z = min(i * kCellEdge + (j & 3), shape.z - 1);
+    const int y = min(j * kCellEdge + ((i + 1) & 3), shape.y - 1);
     const int up = y > 0 ? 1 : 0;
     const int back = z > 0 ? 1 : 0;
     const uint32_t near_gap = mask[z * kEdge + y] | mask[z * kEdge + y - up] |
@@ -156,7 +155,7 @@ CUBELET_SHARED AxesChoice choose_axes(Team& team, Shape shape) {
         const int dx = set >> 2;
         const Word row_inside = dz <= back && dy <= up ? ~Word{0} : 0;
         const Word inside = dx <= x ? row_inside : 0;
-        d[set] = inside & same_bits<Word>(tile[Layout::at(z - dz * back, y - dy * up, x - dx)]);
+        d[set] = inside & bit_cast<Word>(tile[Layout::at(z - dz * back, y - dy * up, x - dx)]);
       }
       CUBELET_UNROLL
       for (int k = 0; k < 3 * kSets; ++k) {  // from the neighbours to each set's difference

@@ -11,26 +11,26 @@ using Cost = int64_t;
 inline constexpr int kBitCost = 16;
 inline constexpr Cost kUnaffordable = Cost{1} << 40;
 
-CUBELET_SHARED int log_size(float code) { return coarse_log2(1.0F + absolute(code)); }
+CUBELET_HOST_DEVICE int log_size(float code) { return coarse_log2(1.0F + absolute(code)); }
 
 // Bits for each code, sign included, if magnitudes are geometric about `mean`.
-CUBELET_SHARED float bits_per_code(float mean) {
-  const float m = lesser(mean, 32.0F);  // past that, the difference below loses its precision
+CUBELET_HOST_DEVICE float bits_per_code(float mean) {
+  const float m = min(mean, 32.0F);  // past that, the difference below loses its precision
   const float magnitude = rough_log2(1 + mean) + m * rough_log2(1 + 1 / (m + 1e-9F));
   return magnitude + m / (1 + m);
 }
 
 // What the mean magnitude would be without a few outliers, from the mean of log_size.
-CUBELET_SHARED float mean_from_logs(float mean_log) { return coarse_exp2(mean_log) - 1; }
+CUBELET_HOST_DEVICE float mean_from_logs(float mean_log) { return coarse_exp2(mean_log) - 1; }
 
-CUBELET_SHARED int row_cost(int log_sum, int count) {
+CUBELET_HOST_DEVICE int row_cost(int log_sum, int count) {
   const auto n = static_cast<float>(count);
   const float mean = mean_from_logs(static_cast<float>(log_sum) / n);
   const float skew = 1 + 0.4F * mean / (1 + mean);  // of a mean over a geometric mean
   return static_cast<int>(bits_per_code(mean * skew) * n * kBitCost);
 }
 
-CUBELET_SHARED Cost sparse_list_cost(int entries, int places, float bits_each) {
+CUBELET_HOST_DEVICE Cost sparse_list_cost(int entries, int places, float bits_each) {
   if (entries == 0) return 0;
   const auto n = static_cast<float>(entries);
   const float position = rough_log2(static_cast<float>(places) / n) + 1.5F;

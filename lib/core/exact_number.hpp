@@ -10,14 +10,14 @@ struct ExactNumber {
   using Word = typename S::Word;
   using Signed = std::make_signed_t<Word>;
 
-  CUBELET_SHARED static Signed from_bits(Word bits, Word flip, int shift) {
+  CUBELET_HOST_DEVICE static Signed from_bits(Word bits, Word flip, int shift) {
     if constexpr (S::kFloat) {
       const auto size = static_cast<Signed>(S::magnitude(bits, 0) >> shift);
       return S::negative(bits, 0) ? ~size : size;
     }
     return static_cast<Signed>((bits ^ flip) - S::kSign) >> shift;
   }
-  CUBELET_SHARED static Word to_bits(Signed number, Word flip, int shift) {
+  CUBELET_HOST_DEVICE static Word to_bits(Signed number, Word flip, int shift) {
     if constexpr (S::kFloat) {
       const Word size = static_cast<Word>(number < 0 ? ~number : number) << shift;
       return (size & (S::kSign - 1)) | (number < 0 ? S::kSign : 0);

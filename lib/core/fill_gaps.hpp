@@ -7,7 +7,7 @@ namespace cubelet {
 
 // Joins the known samples of a line by straight pieces, and holds the end ones level.
 template <class Real>
-CUBELET_SHARED void bridge_line(Real* line, int pitch, int length, uint32_t known) {
+CUBELET_HOST_DEVICE void bridge_line(Real* line, int pitch, int length, uint32_t known) {
   int previous = -1;
   for (int i = 0; i < length; ++i) {
     const uint32_t ahead = known >> i;
@@ -20,14 +20,14 @@ CUBELET_SHARED void bridge_line(Real* line, int pitch, int length, uint32_t know
       const Real to = line[next * pitch];
       const Real from = previous < 0 ? to : line[previous * pitch];
       const Real along = static_cast<Real>(i - previous) / static_cast<Real>(next - previous);
-      line[i * pitch] = fused(to - from, along, from);
+      line[i * pitch] = fma(to - from, along, from);
     }
   }
 }
 
 // In tile(), where notes().mask is set.
 template <class Team>
-CUBELET_SHARED void fill_gaps(Team& team, Shape shape) {
+CUBELET_HOST_DEVICE void fill_gaps(Team& team, Shape shape) {
   using Real = typename Team::Real;
   using Layout = typename Team::Layout;
   Real* tile = team.tile();
@@ -73,7 +73,7 @@ CUBELET_SHARED void fill_gaps(Team& team, Shape shape) {
         };
         const Real around = pair(z, shape.z, Layout::kPlanePitch) +
                             pair(y, shape.y, Layout::kRowPitch) + pair(x, shape.x, 1);
-        *here = fused(around * (Real{1} / 6) - *here, static_cast<Real>(1.4), *here);
+        *here = fma(around * (Real{1} / 6) - *here, static_cast<Real>(1.4), *here);
       });
     });
   }

@@ -26,8 +26,8 @@ struct GramParts {
 // `job` names DCT bases. It is the logarithm of each coefficient that costs bits, so a line is
 // scaled by the geometric mean of its coefficients: 0.7% better than by their mean square.
 template <class Team>
-CUBELET_SHARED void sample_block(Team& team, const BlockJob& job, const ValueMap& map,
-                                 const Basis<typename Team::Real>* bases, GramParts* parts) {
+CUBELET_HOST_DEVICE void sample_block(Team& team, const BlockJob& job, const ValueMap& map,
+                                      const Basis<typename Team::Real>* bases, GramParts* parts) {
   using Layout = typename Team::Layout;
   const Shape shape = job.values.shape;
   find_masks(team, job, map);
@@ -38,7 +38,7 @@ CUBELET_SHARED void sample_block(Team& team, const BlockJob& job, const ValueMap
   float* activities = weights + kBlockRows;
   CUBELET_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
-    const float per_value = 1 / static_cast<float>(greater(shape[axis] - 1, 1));
+    const float per_value = 1 / static_cast<float>(max(shape[axis] - 1, 1));
 
     team.each(Shape{1, kEdge, kEdge}, [=](int, int a, int b) {
       const auto* line = tile + line_start<Layout>(axis, a, b);
@@ -46,7 +46,7 @@ CUBELET_SHARED void sample_block(Team& team, const BlockJob& job, const ValueMap
       CUBELET_UNROLL
       for (int i = 1; i < kEdge; ++i) {
         const auto c = static_cast<float>(line[i * Layout::pitch(axis)]);
-        logs += coarse_log2(fused(c, c * 0.33F, 1.0F));
+        logs += coarse_log2(fma(c, c * 0.33F, 1.0F));
       }
       const float size = coarse_exp2(static_cast<float>(logs) * per_value);
       weights[a * kEdge + b] = sqrtf(1 / size);

@@ -8,23 +8,23 @@ namespace cubelet {
 
 // An odd sample of a line from the even ones around it: as many of the nearest four as exist.
 template <bool kFarLeft, int kRight, class Real>
-CUBELET_SHARED Real predict(const Real* here, int pitch) {
+CUBELET_HOST_DEVICE Real predict(const Real* here, int pitch) {
   const Real left = here[-pitch];
   if constexpr (kRight == 0) return left;
   const Real right = here[pitch];
   if constexpr (kFarLeft && kRight == 2) {
-    return fused(Real{9}, left + right, -(here[-3 * pitch] + here[3 * pitch])) * Real{0.0625};
+    return fma(Real{9}, left + right, -(here[-3 * pitch] + here[3 * pitch])) * Real{0.0625};
   } else if constexpr (kRight == 2) {
-    return fused(Real{3}, fused(Real{2}, right, left), -here[3 * pitch]) * Real{0.125};
+    return fma(Real{3}, fma(Real{2}, right, left), -here[3 * pitch]) * Real{0.125};
   } else if constexpr (kFarLeft) {
-    return fused(Real{3}, fused(Real{2}, left, right), -here[-3 * pitch]) * Real{0.125};
+    return fma(Real{3}, fma(Real{2}, left, right), -here[-3 * pitch]) * Real{0.125};
   }
   return (left + right) * Real{0.5};
 }
 
 // Sample i of `length`.
 template <class Real>
-CUBELET_SHARED Real predict_anywhere(const Real* here, int pitch, int i, int length) {
+CUBELET_HOST_DEVICE Real predict_anywhere(const Real* here, int pitch, int i, int length) {
   if (i + 1 >= length) return predict<false, 0>(here, pitch);
   if (i + 3 < length) return i > 1 ? predict<true, 2>(here, pitch) : predict<false, 2>(here, pitch);
   return i > 1 ? predict<true, 1>(here, pitch) : predict<false, 1>(here, pitch);
@@ -33,8 +33,8 @@ CUBELET_SHARED Real predict_anywhere(const Real* here, int pitch, int i, int len
 // The samples of one level that are odd on this axis and even on later ones. Of those along the
 // axis it takes `count`, and the i-th is number which(i).
 template <bool kInterior, class Team, class Which, class Visit>
-CUBELET_SHARED void interpolate_pass(Team& team, Shape grid, int level, int axis, int count,
-                                     Which which, Visit visit) {
+CUBELET_HOST_DEVICE void interpolate_pass(Team& team, Shape grid, int level, int axis, int count,
+                                          Which which, Visit visit) {
   using Layout = typename Team::Layout;
   auto* tile = team.tile();
   const auto extent = [=](int a) {
@@ -61,7 +61,7 @@ CUBELET_SHARED void interpolate_pass(Team& team, Shape grid, int level, int axis
 // Visits every value, coarse to fine, and puts visit(z, y, x, guess, code's place) in tile().
 // Codes lie as a wavelet's coefficients would.
 template <class Team, class Visit>
-CUBELET_SHARED void interpolate_pyramid(Team& team, Shape block, Visit visit) {
+CUBELET_HOST_DEVICE void interpolate_pyramid(Team& team, Shape block, Visit visit) {
   team.once([=, tile = team.tile()] { tile[0] = visit(0, 0, 0, typename Team::Real{0}, 0); });
   for (int level = 4; level > 0; --level) {
     const Shape grid = level_shape(block, level);
@@ -74,7 +74,7 @@ CUBELET_SHARED void interpolate_pyramid(Team& team, Shape block, Visit visit) {
   // Seven values in eight are on the last level, whose interior gets loops without a branch.
   CUBELET_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
-    const int interior = greater((block[axis] - 5) / 2, 0);
+    const int interior = max((block[axis] - 5) / 2, 0);
     interpolate_pass<true>(
         team, block, 0, axis, interior, [](int i) { return i + 1; }, visit);
     interpolate_pass<false>(
@@ -85,7 +85,7 @@ CUBELET_SHARED void interpolate_pyramid(Team& team, Shape block, Visit visit) {
 
 // Work values in tile() become codes. Missing values get code 0.
 template <class Team>
-CUBELET_SHARED void interpolate_forward(Team& team, Shape block) {
+CUBELET_HOST_DEVICE void interpolate_forward(Team& team, Shape block) {
   using Real = typename Team::Real;
   using Layout = typename Team::Layout;
   const Real* tile = team.tile();
@@ -94,8 +94,8 @@ CUBELET_SHARED void interpolate_forward(Team& team, Shape block) {
   interpolate_pyramid(team, block, [=](int z, int y, int x, Real guess, int place) {
     const Real miss = tile[Layout::at(z, y, x)] - guess;
     const Real code = is_set(mask, z, y, x) ? 0 : nearest(miss * Real{0.5});
-    codes[place] = same_bits<Real>(static_cast<CodeFor<Real>>(code));
-    return fused(Real{2}, code, guess);
+    codes[place] = bit_cast<Real>(static_cast<CodeFor<Real>>(code));
+    return fma(Real{2}, code, guess);
   });
   team.map(
       block, [=](int z, int y, int x) { return codes[Layout::at(z, y, x)]; },
@@ -104,12 +104,12 @@ CUBELET_SHARED void interpolate_forward(Team& team, Shape block) {
 
 // Codes in tile() become work values.
 template <class Team>
-CUBELET_SHARED void interpolate_inverse(Team& team, Shape block) {
+CUBELET_HOST_DEVICE void interpolate_inverse(Team& team, Shape block) {
   using Real = typename Team::Real;
   const Real* codes = team.spare();
   copy_tile(team, team.tile(), team.spare());
   interpolate_pyramid(team, block, [=](int, int, int, Real guess, int place) {
-    return fused(Real{2}, static_cast<Real>(as_code(codes[place])), guess);
+    return fma(Real{2}, static_cast<Real>(as_code(codes[place])), guess);
   });
 }
 

@@ -7,22 +7,22 @@ namespace cubelet {
 
 inline constexpr int kWaveletLevels = 4;
 
-CUBELET_SHARED constexpr int low_length(int length, int level) {
+CUBELET_HOST_DEVICE constexpr int low_length(int length, int level) {
   return (length + (1 << level) - 1) >> level;
 }
 
 // The corner of a block that `level` splits; level 0 splits all of it.
-CUBELET_SHARED constexpr Shape level_shape(Shape block, int level) {
+CUBELET_HOST_DEVICE constexpr Shape level_shape(Shape block, int level) {
   return {low_length(block.z, level), low_length(block.y, level), low_length(block.x, level)};
 }
 
 // Where sample i of a lifted line goes: even samples first.
-CUBELET_SHARED constexpr int split_index(int i, int length) {
+CUBELET_HOST_DEVICE constexpr int split_index(int i, int length) {
   return (i >> 1) + ((i & 1) != 0 ? (length + 1) >> 1 : 0);
 }
 
 template <class Real>
-CUBELET_SHARED constexpr Real lifting_weight(int step) {
+CUBELET_HOST_DEVICE constexpr Real lifting_weight(int step) {
   return static_cast<Real>(step == 0   ? -1.586134342059924
                            : step == 1 ? -0.052980118572961
                            : step == 2 ? 0.882911075530934
@@ -31,19 +31,19 @@ CUBELET_SHARED constexpr Real lifting_weight(int step) {
 
 // The factor that ends a forward level. The inverse level starts with that of the other parity.
 template <class Real>
-CUBELET_SHARED constexpr Real lifting_gain(bool odd) {
+CUBELET_HOST_DEVICE constexpr Real lifting_gain(bool odd) {
   return static_cast<Real>(odd ? 0.8698644516247813 : 1.149604398860241);
 }
 
 template <class Real>
-CUBELET_SHARED Real lifted(Real value, Real left, Real right, Real weight) {
-  return fused(weight, left + right, value);
+CUBELET_HOST_DEVICE Real lifted(Real value, Real left, Real right, Real weight) {
+  return fma(weight, left + right, value);
 }
 
 // Lifts the first `length` (2 to kRoom) samples of a line, in place and interleaved. A Line has
 // lift(i, left, right, weight) and scale(i, gain). With constant indices it can live in registers.
 template <class Real, int kRoom, bool kInverse, class Line>
-CUBELET_SHARED void lift_line(Line& line, int length) {
+CUBELET_HOST_DEVICE void lift_line(Line& line, int length) {
   const auto scale = [&] {
     CUBELET_UNROLL
     for (int i = 0; i < kRoom; ++i) {

@@ -17,7 +17,7 @@ class MissingTest {
   using Word = typename S::Word;
 
   // Unused places repeat a used one, so that the test has no branch.
-  CUBELET_SHARED explicit MissingTest(const MissingRule& rule)
+  CUBELET_HOST_DEVICE explicit MissingTest(const MissingRule& rule)
       : any_fill_(rule.fills.count > 0), zeros_(rule.zeros) {
     CUBELET_UNROLL
     for (int i = 0; i < kMaxFills; ++i) {
@@ -26,7 +26,7 @@ class MissingTest {
     }
   }
 
-  CUBELET_SHARED bool operator()(Word bits) const {
+  CUBELET_HOST_DEVICE bool operator()(Word bits) const {
     bool is_fill = false;
     CUBELET_UNROLL
     for (const Word fill : fills_) is_fill |= bits == fill;

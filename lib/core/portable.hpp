@@ -5,11 +5,11 @@
 #include <cstdint>
 
 #ifdef __CUDACC__
-#define CUBELET_SHARED __host__ __device__ __forceinline__
+#define CUBELET_HOST_DEVICE __host__ __device__ __forceinline__
 #define CUBELET_RARE __host__ __device__ __noinline__
 #else
 // Always inlined, so that the body is compiled for the instruction set of its caller.
-#define CUBELET_SHARED inline __attribute__((always_inline))
+#define CUBELET_HOST_DEVICE inline __attribute__((always_inline))
 // Kept out of line, where it would bloat every loop that calls it.
 #define CUBELET_RARE __attribute__((noinline))
 #endif

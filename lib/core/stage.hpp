@@ -6,8 +6,8 @@
 namespace cubelet {
 
 template <class Team>
-CUBELET_SHARED void transform_tile(Team& team, Stage stage, Shape shape,
-                                   BlockBases<typename Team::Real> bases) {
+CUBELET_HOST_DEVICE void transform_tile(Team& team, Stage stage, Shape shape,
+                                        BlockBases<typename Team::Real> bases) {
   if (stage == Stage::kWavelet) team.template wavelet<false>(shape);
   if (stage == Stage::kInverseWavelet) team.template wavelet<true>(shape);
   if (stage == Stage::kTensor) team.template tensor<false>(shape, shape, bases);
@@ -18,8 +18,9 @@ CUBELET_SHARED void transform_tile(Team& team, Stage stage, Shape shape,
 
 // The job's values and `output` are of the Team's own Real type.
 template <class Team>
-CUBELET_SHARED void transform_block(Team& team, Stage stage, const BlockJob& job,
-                                    const Basis<typename Team::Real>* bases, const View& output) {
+CUBELET_HOST_DEVICE void transform_block(Team& team, Stage stage, const BlockJob& job,
+                                         const Basis<typename Team::Real>* bases,
+                                         const View& output) {
   using Real = typename Team::Real;
   using S = Storage<WordFor<Real>, true>;
   const View input = job.values;

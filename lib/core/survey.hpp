@@ -7,7 +7,7 @@
 namespace cubelet {
 
 template <class S, class Team, class IsMissing>
-CUBELET_SHARED BlockSurvey survey_as(Team& team, const View& values, IsMissing is_missing) {
+CUBELET_HOST_DEVICE BlockSurvey survey_as(Team& team, const View& values, IsMissing is_missing) {
   using Word = typename S::Word;
   const Word flip = S::sign_flip(values.type);
   constexpr Word kNone = ~Word{0};
@@ -22,12 +22,12 @@ CUBELET_SHARED BlockSurvey survey_as(Team& team, const View& values, IsMissing i
       values, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
       [&](int, int, int, Word bits) {
         const Word hide = is_missing(bits) ? kNone : 0;
-        lowest = lesser(lowest, S::key(bits, flip) | hide);
-        highest = greater(highest, S::key(bits, flip) & ~hide);
-        least = lesser(least, S::magnitude(bits, flip) | hide);
+        lowest = min(lowest, S::key(bits, flip) | hide);
+        highest = max(highest, S::key(bits, flip) & ~hide);
+        least = min(least, S::magnitude(bits, flip) | hide);
         used |= S::magnitude(bits, flip) & ~hide;
-        lowest_missing = lesser(lowest_missing, bits | ~hide);
-        highest_missing = greater(highest_missing, bits & hide);
+        lowest_missing = min(lowest_missing, bits | ~hide);
+        highest_missing = max(highest_missing, bits & hide);
         missing_count -= hide;
       });
   BlockSurvey survey{team.least(lowest), team.most(highest), team.least(least),
@@ -41,7 +41,8 @@ CUBELET_SHARED BlockSurvey survey_as(Team& team, const View& values, IsMissing i
 }
 
 template <class Team>
-CUBELET_SHARED BlockSurvey survey_block(Team& team, const View& values, const MissingRule& rule) {
+CUBELET_HOST_DEVICE BlockSurvey survey_block(Team& team, const View& values,
+                                             const MissingRule& rule) {
   return with_storage(values.type, [&]<class S>(S) {
     using Word = typename S::Word;
     // Most blocks have nothing missing, and the extremes of all their values can show that.
@@ -70,8 +71,8 @@ struct KeyRange {
 };
 
 template <class Team>
-CUBELET_SHARED KeyRange keys_between(Team& team, const View& values, const MissingRule& rule,
-                                     KeyRange outer) {
+CUBELET_HOST_DEVICE KeyRange keys_between(Team& team, const View& values, const MissingRule& rule,
+                                          KeyRange outer) {
   return with_storage(values.type, [&]<class S>(S) {
     using Word = typename S::Word;
     const Word flip = S::sign_flip(values.type);
@@ -85,8 +86,8 @@ CUBELET_SHARED KeyRange keys_between(Team& team, const View& values, const Missi
         [&](int, int, int, Word bits) {
           const Word key = S::key(bits, flip);
           const Word hide = (is_missing(bits) | (key <= above) | (key >= below)) ? ~Word{0} : 0;
-          lowest = lesser(lowest, key | hide);
-          highest = greater(highest, key & ~hide);
+          lowest = min(lowest, key | hide);
+          highest = max(highest, key & ~hide);
         });
     return KeyRange{team.least(lowest), team.most(highest)};
   });

@@ -42,19 +42,21 @@ struct TileLayout {
   static constexpr int kPlanePitch = kPlane;
   static constexpr int kSize = kEdge * kPlane;
 
-  CUBELET_SHARED static constexpr int at(int z, int y, int x) { return z * kPlane + y * kRow + x; }
-  CUBELET_SHARED static constexpr int at(int position) {
+  CUBELET_HOST_DEVICE static constexpr int at(int z, int y, int x) {
+    return z * kPlane + y * kRow + x;
+  }
+  CUBELET_HOST_DEVICE static constexpr int at(int position) {
     const auto [z, y, x] = place_of(position);
     return at(z, y, x);
   }
-  CUBELET_SHARED static constexpr int pitch(int axis) {
+  CUBELET_HOST_DEVICE static constexpr int pitch(int axis) {
     return axis == 0 ? kPlane : (axis == 1 ? kRow : 1);
   }
 };
 
 // Where line (a, b) along an axis starts; a and b are the other two axes, in order.
 template <class Layout>
-CUBELET_SHARED constexpr int line_start(int axis, int a, int b) {
+CUBELET_HOST_DEVICE constexpr int line_start(int axis, int a, int b) {
   return a * Layout::pitch(axis == 0 ? 1 : 0) + b * Layout::pitch(axis == 2 ? 1 : 2);
 }
 
@@ -65,7 +67,7 @@ inline constexpr int kColumnValues = kCellEdge * kCellEdge;
 inline constexpr int kBlockColumns = kCellRows * kEdge;
 
 template <class Layout>
-CUBELET_SHARED constexpr int column_value_at(int row, int x, int i) {
+CUBELET_HOST_DEVICE constexpr int column_value_at(int row, int x, int i) {
   return Layout::at((row >> 3) * kCellEdge, (row & 7) * kCellEdge, x) +
          Layout::at(i >> 2, i & 3, 0);
 }
@@ -80,13 +82,13 @@ struct BlockNotes {
   alignas(8) uint8_t classes[kBlockCells];
 };
 
-CUBELET_SHARED bool is_set(const uint32_t* rows, int z, int y, int x) {
+CUBELET_HOST_DEVICE bool is_set(const uint32_t* rows, int z, int y, int x) {
   return (rows[z * kEdge + y] >> x & 1) != 0;
 }
 
 // Calls body(z, y, x) for each missing value.
 template <class Team, class Body>
-CUBELET_SHARED void for_missing(Team& team, Shape shape, Body body) {
+CUBELET_HOST_DEVICE void for_missing(Team& team, Shape shape, Body body) {
   const uint32_t* mask = team.notes().mask;
   team.rows(shape.z * kEdge, [&](int row) {
     const uint32_t missing = mask[row];
@@ -98,7 +100,7 @@ CUBELET_SHARED void for_missing(Team& team, Shape shape, Body body) {
 }
 
 template <class Team, class Real>
-CUBELET_SHARED void copy_tile(Team& team, const Real* from, Real* to) {
+CUBELET_HOST_DEVICE void copy_tile(Team& team, const Real* from, Real* to) {
   using Layout = typename Team::Layout;
   team.map(
       whole_block(), [=](int z, int y, int x) { return from[Layout::at(z, y, x)]; },
@@ -106,7 +108,7 @@ CUBELET_SHARED void copy_tile(Team& team, const Real* from, Real* to) {
 }
 
 template <class Team, class Real>
-CUBELET_SHARED void clear_tile(Team& team, Real* tile) {
+CUBELET_HOST_DEVICE void clear_tile(Team& team, Real* tile) {
   team.each(whole_block(), [=](int z, int y, int x) { tile[Team::Layout::at(z, y, x)] = 0; });
 }
 

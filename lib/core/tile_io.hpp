@@ -10,7 +10,7 @@ namespace cubelet {
 
 // Fills notes().mask and notes().negative from the values.
 template <class Team>
-CUBELET_SHARED void find_masks(Team& team, const BlockJob& job, const ValueMap& map) {
+CUBELET_HOST_DEVICE void find_masks(Team& team, const BlockJob& job, const ValueMap& map) {
   BlockNotes& notes = team.notes();
   team.items(kBlockRows, [&](int row) { notes.mask[row] = notes.negative[row] = 0; });
   if (!job.start.masked && !job.start.signs) return;
@@ -30,7 +30,7 @@ CUBELET_SHARED void find_masks(Team& team, const BlockJob& job, const ValueMap& 
 
 // Puts the work values, less their level, in tile(), and returns the level.
 template <class Team>
-CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap& map) {
+CUBELET_HOST_DEVICE int64_t load_work(Team& team, const BlockJob& job, const ValueMap& map) {
   using Real = typename Team::Real;
   using Layout = typename Team::Layout;
   const View values = job.values;
@@ -51,7 +51,7 @@ CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap
   const Shape sample{divide_up(shape.z, 4), divide_up(shape.y, 4), shape.x};
   CodeFor<Real> sum = 0;
   team.each(sample, [&](int z, int y, int x) {
-    const int at = Layout::at(lesser(4 * z + 1, shape.z - 1), lesser(4 * y + 2, shape.y - 1), x);
+    const int at = Layout::at(min(4 * z + 1, shape.z - 1), min(4 * y + 2, shape.y - 1), x);
     sum += static_cast<CodeFor<Real>>(nearest(tile[at]));
   });
   const int64_t level = team.sum(sum) / sample.count();
@@ -63,7 +63,7 @@ CUBELET_SHARED int64_t load_work(Team& team, const BlockJob& job, const ValueMap
 
 // Puts the exact mode's integers, less their level, in tile().
 template <class Team>
-CUBELET_SHARED void load_exact(Team& team, const BlockJob& job) {
+CUBELET_HOST_DEVICE void load_exact(Team& team, const BlockJob& job) {
   using Real = typename Team::Real;
   using Word = WordFor<Real>;
   const View values = job.values;
@@ -80,7 +80,7 @@ CUBELET_SHARED void load_exact(Team& team, const BlockJob& job) {
           [=](int z, int y, int x, typename S::Word bits) {
             const Word code =
                 static_cast<Word>(ExactNumber<S>::from_bits(bits, flip, shift)) - level;
-            tile[Team::Layout::at(z, y, x)] = same_bits<Real>(code);
+            tile[Team::Layout::at(z, y, x)] = bit_cast<Real>(code);
           });
     }
   });
@@ -88,8 +88,8 @@ CUBELET_SHARED void load_exact(Team& team, const BlockJob& job) {
 
 // Writes the work values in tile().
 template <class Team>
-CUBELET_SHARED void store_work(Team& team, const View& values, const BlockHeader& header,
-                               const ValueMap& map) {
+CUBELET_HOST_DEVICE void store_work(Team& team, const View& values, const BlockHeader& header,
+                                    const ValueMap& map) {
   using Real = typename Team::Real;
   const Real* tile = team.tile();
   const BlockNotes* notes = &team.notes();
@@ -105,7 +105,7 @@ CUBELET_SHARED void store_work(Team& team, const View& values, const BlockHeader
 
 // Writes the exact mode's integers in tile().
 template <class Team>
-CUBELET_SHARED void store_exact(Team& team, const View& values, const BlockHeader& header) {
+CUBELET_HOST_DEVICE void store_exact(Team& team, const View& values, const BlockHeader& header) {
   using Real = typename Team::Real;
   const Real* tile = team.tile();
 
@@ -117,7 +117,7 @@ CUBELET_SHARED void store_exact(Team& team, const View& values, const BlockHeade
 
       team.each(values, [=](int z, int y, int x) {
         const auto number = static_cast<typename ExactNumber<S>::Signed>(
-            same_bits<WordFor<Real>>(tile[Team::Layout::at(z, y, x)]) + level);
+            bit_cast<WordFor<Real>>(tile[Team::Layout::at(z, y, x)]) + level);
         const auto bits = ExactNumber<S>::to_bits(number, flip, shift);
         write_value<S>(values, z, y, x, bits);
       });
@@ -126,7 +126,7 @@ CUBELET_SHARED void store_exact(Team& team, const View& values, const BlockHeade
 }
 
 template <class Team>
-CUBELET_SHARED void store_missing(Team& team, const View& values, uint64_t bits) {
+CUBELET_HOST_DEVICE void store_missing(Team& team, const View& values, uint64_t bits) {
   with_storage(values.type, [&]<class S>(S) {
     for_missing(team, values.shape, [=](int z, int y, int x) {
       write_value<S>(values, z, y, x, static_cast<typename S::Word>(bits));
@@ -135,7 +135,7 @@ CUBELET_SHARED void store_missing(Team& team, const View& values, uint64_t bits)
 }
 
 template <class Team>
-CUBELET_SHARED void store_constant(Team& team, const View& values, uint64_t bits) {
+CUBELET_HOST_DEVICE void store_constant(Team& team, const View& values, uint64_t bits) {
   with_storage(values.type, [&]<class S>(S) {
     team.each(values, [=](int z, int y, int x) {
       write_value<S>(values, z, y, x, static_cast<typename S::Word>(bits));

@@ -6,7 +6,7 @@
 namespace cubelet {
 
 // The numbers are part of the format.
-enum class Promise : uint8_t {
+enum class ErrorMode : uint8_t {
   kLossless,   // the same bits
   kAbsolute,   // |error| <= bound
   kPointwise,  // |error| <= bound * |value|
@@ -16,7 +16,7 @@ enum class Promise : uint8_t {
 // One for each brick.
 struct ValueMap {
   Type type = Type::kF32;
-  Promise promise = Promise::kLossless;
+  ErrorMode error_mode = ErrorMode::kLossless;
   bool wide = false;
   bool fast = false;    // classes are kept in lists, and the encoder tries few modes
   int log_base = 0;     // pointwise: work is (log2 |value| - log_base) / unit
@@ -31,7 +31,7 @@ struct ValueMap {
 };
 
 // A unit and its inverse must both be normal numbers, with room to spare, in the brick's precision.
-CUBELET_SHARED bool is_valid_unit(double unit, bool wide) {
+CUBELET_HOST_DEVICE bool is_valid_unit(double unit, bool wide) {
   return wide ? unit >= 0x1p-1000 && unit <= 0x1p1020 : unit >= 0x1p-100 && unit <= 0x1p100;
 }
 

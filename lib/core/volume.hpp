@@ -9,13 +9,13 @@ namespace cubelet {
 enum class Type : uint8_t { kI8, kU8, kI16, kU16, kI32, kU32, kI64, kU64, kF16, kF32, kF64 };
 inline constexpr int kTypeCount = 11;
 
-CUBELET_SHARED constexpr bool is_float(Type type) { return type >= Type::kF16; }
+CUBELET_HOST_DEVICE constexpr bool is_float(Type type) { return type >= Type::kF16; }
 
-CUBELET_SHARED constexpr bool is_signed_integer(Type type) {
+CUBELET_HOST_DEVICE constexpr bool is_signed_integer(Type type) {
   return !is_float(type) && static_cast<int>(type) % 2 == 0;
 }
 
-CUBELET_SHARED constexpr int size_of(Type type) {
+CUBELET_HOST_DEVICE constexpr int size_of(Type type) {
   const int number = static_cast<int>(type);
   return is_float(type) ? 2 << (number - static_cast<int>(Type::kF16)) : 1 << (number / 2);
 }
@@ -26,8 +26,8 @@ struct Shape {
   int y = 0;
   int x = 0;
 
-  [[nodiscard]] CUBELET_SHARED constexpr int64_t count() const { return int64_t{z} * y * x; }
-  CUBELET_SHARED constexpr int operator[](int axis) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE constexpr int64_t count() const { return int64_t{z} * y * x; }
+  CUBELET_HOST_DEVICE constexpr int operator[](int axis) const {
     return axis == 0 ? z : (axis == 1 ? y : x);
   }
   friend bool operator==(const Shape&, const Shape&) = default;
@@ -43,13 +43,13 @@ struct View {
   int64_t plane_pitch = 0;
 
   // The part of this view that starts at `corner`.
-  [[nodiscard]] CUBELET_SHARED View window(Shape corner, Shape extent) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE View window(Shape corner, Shape extent) const {
     const int64_t first = corner.z * plane_pitch + corner.y * row_pitch + corner.x;
     return {data + first * size_of(type), type, extent, row_pitch, plane_pitch};
   }
 };
 
-CUBELET_SHARED View dense_view(std::byte* data, Type type, Shape shape) {
+CUBELET_HOST_DEVICE View dense_view(std::byte* data, Type type, Shape shape) {
   return {data, type, shape, shape.x, int64_t{shape.x} * shape.y};
 }
 

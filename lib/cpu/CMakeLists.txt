@@ -1,15 +1,15 @@
 find_package(hwy REQUIRED)
 
-option(CUBELET_ALL_CPUS "Build the CPU coder for every instruction set, not just AVX2" ON)
 
-add_library(cubelet_cpu STATIC device.cpp engine.cpp kernels.cpp)
-target_link_libraries(cubelet_cpu PUBLIC cubelet_stream PRIVATE hwy::hwy)
+add_library(cubelet_cpu STATIC cpu_device.cpp cpu_engine.cpp kernels.cpp)
+target_link_libraries(cubelet_cpu PUBLIC cubelet_bitstream PRIVATE hwy::hwy)
 # Highway includes this file again for each instruction set.
 set_property(SOURCE kernels.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Vectors are kept in arrays, which scalable vector sets do not allow.
 set(skipped "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
-if(NOT CUBELET_ALL_CPUS)
-  string(APPEND skipped "|HWY_SSE4|HWY_AVX3")
+if(CUBELET_NATIVE)
+  target_compile_definitions(cubelet_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
+  target_compile_options(cubelet_cpu PRIVATE -march=native -mtune=generic)
 endif()
 target_compile_definitions(cubelet_cpu PRIVATE "HWY_DISABLED_TARGETS=(${skipped})")
 # Neither changes a result; both let loops with conditions and roots become SIMD code.

@@ -1,8 +1,8 @@
 // The block coder's entry points. Each runs the code built for the best instruction set at hand.
 #pragma once
 
+#include "bitstream/block_engine.hpp"
 #include "cpu/workspace.hpp"
-#include "stream/engine.hpp"
 
 namespace cubelet::cpu {
 

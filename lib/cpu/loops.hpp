@@ -119,11 +119,11 @@ struct Loops {
     const int64_t value_bytes = size_of(values.type);
     const int64_t last = values.shape.x * value_bytes - 1;
     for (int z = 0; z < values.shape.z; ++z) {
-      const std::byte* ahead = values.window({lesser(z + 1, values.shape.z - 1), 0, 0}, {}).data;
+      const std::byte* ahead = values.window({min(z + 1, values.shape.z - 1), 0, 0}, {}).data;
       for (int y = 0; y < values.shape.y; ++y) {
         const std::byte* row = ahead + y * values.row_pitch * value_bytes;
         __builtin_prefetch(row, 0, 2);
-        __builtin_prefetch(row + lesser<int64_t>(kLineBytes, last), 0, 2);
+        __builtin_prefetch(row + min<int64_t>(kLineBytes, last), 0, 2);
         __builtin_prefetch(row + last, 0, 2);
         body(z, y);
       }

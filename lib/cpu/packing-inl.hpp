@@ -6,11 +6,11 @@
 #define CUBELET_CPU_PACKING_INL
 #endif
 
+#include "bitstream/bits.hpp"
 #include "core/cells.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
 #include "cpu/workspace.hpp"
-#include "stream/bits.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
@@ -111,7 +111,7 @@ class CellPacker {
   void make_symbols(Packing packing, Number number) {
     const auto top = static_cast<Word>(packing.top());
     Loops::lanes(kCellValues,
-                 [&](int i) { symbols_[i] = static_cast<uint8_t>(lesser<Word>(number(i), top)); });
+                 [&](int i) { symbols_[i] = static_cast<uint8_t>(min<Word>(number(i), top)); });
     if (!packing.has_escapes()) return;
     for (uint64_t left = where_equal(symbols_, packing.top()); left != 0; left &= left - 1) {
       const Word escape = number(trailing_zeros(left)) - top;
@@ -148,7 +148,7 @@ class CellPacker {
     const uint64_t signed_places = ~where_equal(symbols_, 0);
     const uint64_t signs = gather_bits(where_equal(flags_, 1), signed_places);
     const int count = count_ones(signed_places);
-    signs_.put(signs & 0xffffffff, lesser(count, 32));
+    signs_.put(signs & 0xffffffff, min(count, 32));
     if (count > 32) signs_.put(signs >> 32, count - 32);
   }
 

@@ -40,8 +40,8 @@ CUBELET_ENTRY_POINT void multiply(const Real* a, const Real* b, Real* c, ptrdiff
         CUBELET_UNROLL
         for (int r = 0; r < kRows; ++r) {
           const auto factor = hn::Set(d, factors[kTransposed ? r : r * kEdge]);
-          sums[r][0] = fused_lanes(d, factor, low, sums[r][0]);
-          sums[r][1] = fused_lanes(d, factor, high, sums[r][1]);
+          sums[r][0] = fma_lanes(d, factor, low, sums[r][0]);
+          sums[r][1] = fma_lanes(d, factor, high, sums[r][1]);
         }
       }
       CUBELET_UNROLL

@@ -17,7 +17,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // Highway's MulAdd rounds twice where the processor has no FMA, so libm stands in there.
 template <class D, class V>
-V fused_lanes(D d, V a, V b, V c) {
+V fma_lanes(D d, V a, V b, V c) {
 #if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
   (void)d;
   return hn::MulAdd(a, b, c);
@@ -27,7 +27,7 @@ V fused_lanes(D d, V a, V b, V c) {
   hn::StoreU(b, d, parts[1]);
   hn::StoreU(c, d, parts[2]);
   for (size_t i = 0; i < hn::Lanes(d); ++i)
-    parts[0][i] = fused(parts[0][i], parts[1][i], parts[2][i]);
+    parts[0][i] = fma(parts[0][i], parts[1][i], parts[2][i]);
   return hn::LoadU(d, parts[0]);
 #endif
 }

@@ -31,7 +31,7 @@ struct VectorLine {
 
   void lift(int i, int left, int right, Real weight) {
     samples[i] =
-        fused_lanes(D(), hn::Set(D(), weight), hn::Add(samples[left], samples[right]), samples[i]);
+        fma_lanes(D(), hn::Set(D(), weight), hn::Add(samples[left], samples[right]), samples[i]);
   }
   void scale(int i, Real gain) { samples[i] = hn::Mul(samples[i], hn::Set(D(), gain)); }
 
@@ -97,7 +97,7 @@ CUBELET_ENTRY_POINT void lift_corner(Real* tile, Shape corner, int axis) {
         line.samples[i] = stored.samples[kInverse ? split_index(i, length) : i];
       }
       lift_line<Real, kEdge, kInverse>(line, length);
-      const auto inside = hn::FirstN(typename Line::D(), lesser(across - b, Line::kLanes));
+      const auto inside = hn::FirstN(typename Line::D(), min(across - b, Line::kLanes));
       for (int i = 0; i < length; ++i) {
         auto& sample = stored.samples[kInverse ? i : split_index(i, length)];
         sample = hn::IfThenElse(inside, line.samples[i], sample);

@@ -1,8 +1,8 @@
 // The memory in which one thread codes blocks.
 #pragma once
 
+#include "bitstream/arena.hpp"
 #include "core/team.hpp"
-#include "stream/arena.hpp"
 
 namespace cubelet::cpu {
 

@@ -1,7 +1,7 @@
 // Stands in for the CUDA back end in a build without nvcc.
-#include "cuda/device.hpp"
+#include "cuda/cuda_device.hpp"
 
-#include "stream/engine.hpp"
+#include "bitstream/block_engine.hpp"
 
 namespace cubelet::cuda {
 namespace {

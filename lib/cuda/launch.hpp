@@ -10,7 +10,7 @@
 namespace cubelet::cuda {
 
 // Where a thread block keeps its tile.
-enum class Housing : uint8_t {
+enum class TileStorage : uint8_t {
   kSharedFloat,   // in shared memory
   kScratchFloat,  // in global memory, with planes passing through shared memory
   kScratchDouble,
@@ -19,18 +19,18 @@ enum class Housing : uint8_t {
 // No older card holds a tile, so their builds leave kSharedFloat's code out.
 inline constexpr int kFirstArchitectureToHoldTile = 80;
 
-size_t shared_bytes(Housing housing);
-size_t scratch_bytes(Housing housing);  // for each thread block
+size_t shared_bytes(TileStorage storage);
+size_t scratch_bytes(TileStorage storage);  // for each thread block
 
 struct Launch {
   cudaStream_t stream;
-  Housing housing;
+  TileStorage storage;
   int thread_blocks;  // they stride over the jobs
   std::byte* scratch;
   const BlockJob* jobs;
   int job_count;
   const ValueMap* maps;
-  const void* bases;  // of the housing's precision
+  const void* bases;  // of the tile storage's precision
 };
 
 // Extents count from `memory`. `*used` starts at 0, and goes past `capacity` if that was too small.

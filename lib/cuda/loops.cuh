@@ -71,7 +71,7 @@ struct Loops {
   CUBELET_DEVICE static void mark(const View& values, Fetch fetch, Test test, uint32_t* first,
                                   uint32_t* second) {
     const Shape shape = values.shape;
-    const int x = lesser(lane(), shape.x - 1);
+    const int x = min(lane(), shape.x - 1);
     const uint32_t inside = ~0U >> (kEdge - shape.x);
     rows(shape.y, [&](int y) {
       uint32_t ones = 0;

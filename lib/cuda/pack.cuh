@@ -98,7 +98,7 @@ CUBELET_DEVICE void write_codes(LaneCode<Real> own, CellCursor& cursor, uint32_t
   const bool inside = own.index < own.count;
 
   const int bit = own.index * packing.width;
-  auto symbols = static_cast<uint32_t>(lesser<WordFor<Real>>(own.number(), packing.top()))
+  auto symbols = static_cast<uint32_t>(min<WordFor<Real>>(own.number(), packing.top()))
                  << (bit & 7);
   for (int span = 1; span * packing.width < 8; span *= 2)
     symbols |= __shfl_xor_sync(~0U, symbols, span);

@@ -76,7 +76,7 @@ struct Team : Tile<Policy> {
 // `kernel_for(policy)` gives the kernel, whose first parameter is the Launch.
 template <class KernelFor, class... Arguments>
 cudaError_t launch_team(const Launch& launch, KernelFor kernel_for, Arguments... arguments) {
-  return with_policy(launch.housing, [&]<class Policy>(Policy policy) {
+  return with_policy(launch.storage, [&]<class Policy>(Policy policy) {
     const auto kernel = kernel_for(policy);
     constexpr int kSharedBytes = sizeof(SharedMemory<Policy>);
     const cudaError_t status =

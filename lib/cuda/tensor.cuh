@@ -28,7 +28,7 @@ struct WarpProduct {
     for (int r = 0; r < kRows; ++r) {
       const Real factor = left(r);
       CUBELET_UNROLL
-      for (int c = 0; c < kColumns; ++c) sums[r][c] = fused(factor, rights[c], sums[r][c]);
+      for (int c = 0; c < kColumns; ++c) sums[r][c] = fma(factor, rights[c], sums[r][c]);
     }
   }
 

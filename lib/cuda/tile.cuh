@@ -30,9 +30,9 @@ struct Scratch {
 };
 
 template <class Action>
-auto with_policy(Housing housing, Action action) {
-  if (housing == Housing::kSharedFloat) return action(SharedFloat{});
-  if (housing == Housing::kScratchFloat) return action(Scratch<float>{});
+auto with_policy(TileStorage storage, Action action) {
+  if (storage == TileStorage::kSharedFloat) return action(SharedFloat{});
+  if (storage == TileStorage::kScratchFloat) return action(Scratch<float>{});
   return action(Scratch<double>{});
 }
 

@@ -81,7 +81,7 @@ __global__ __launch_bounds__(Column::Owner::kThreads,
       transform_tile(team, kStage, whole_block(),
                      {static_cast<const Basis<float>*>(launch.bases), task.job.basis_index});
     }
-    Column(tasks[lesser(turn + 1, count - 1) % 3].job.values).load(registers);
+    Column(tasks[min(turn + 1, count - 1) % 3].job.values).load(registers);
     Column(task.output).store_from_tile();
   }
 }
@@ -90,7 +90,7 @@ __global__ __launch_bounds__(Column::Owner::kThreads,
 
 cudaError_t launch_transform(const Launch& launch, Stage stage, const View* outputs,
                              bool all_whole) {
-  if (all_whole && launch.housing == Housing::kSharedFloat && stage != Stage::kInverseTensor) {
+  if (all_whole && launch.storage == TileStorage::kSharedFloat && stage != Stage::kInverseTensor) {
     const auto kernel = stage == Stage::kWavelet ? transform_whole_blocks<Stage::kWavelet>
                         : stage == Stage::kInverseWavelet
                             ? transform_whole_blocks<Stage::kInverseWavelet>

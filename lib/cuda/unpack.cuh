@@ -26,7 +26,7 @@ __device__ __noinline__ void unpack_cells(Shape shape, const BlockCode& code,
   cell.each([&](int i, Real& slot) {
     const uint32_t symbol = field_at(symbols, i, packing.width);
     counts += (symbol != 0 && !packing.dense() ? 1 : 0) + (packing.escapes(symbol) ? 0x10000 : 0);
-    slot = same_bits<Real>(Word{symbol});
+    slot = bit_cast<Real>(Word{symbol});
   });
   const uint32_t before = Tile::prefix(counts).before;
 
@@ -37,15 +37,15 @@ __device__ __noinline__ void unpack_cells(Shape shape, const BlockCode& code,
   const std::byte* low = arena + code.pieces[kLowPiece].start + places.low_start();
   const int plane_bytes = divide_up(cell.count, 8);
   cell.each([&](int i, Real& slot) {
-    const auto symbol = same_bits<Word>(slot);
+    const auto symbol = bit_cast<Word>(slot);
     Word number = symbol + (packing.escapes(symbol) ? *escape++ : 0);
     if (packing.dense()) {
       for (int plane = packing.shift - 1; plane >= 0; --plane) {
         number = number * 2 + field_at(low + plane * plane_bytes, i, 1);
       }
-      slot = same_bits<Real>(unzigzag(number));
+      slot = bit_cast<Real>(unzigzag(number));
     } else if (symbol != 0) {
-      slot = same_bits<Real>(field_at(signs, sign++, 1) != 0 ? 0 - number : number);
+      slot = bit_cast<Real>(field_at(signs, sign++, 1) != 0 ? 0 - number : number);
     }
   });
   Tile::wait();

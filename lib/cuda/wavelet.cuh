@@ -11,10 +11,10 @@ template <class Real, int kRoom>
 struct RegisterLine {
   Real samples[kRoom];
 
-  CUBELET_SHARED void lift(int i, int left, int right, Real weight) {
+  CUBELET_HOST_DEVICE void lift(int i, int left, int right, Real weight) {
     samples[i] = lifted(samples[i], samples[left], samples[right], weight);
   }
-  CUBELET_SHARED void scale(int i, Real gain) { samples[i] *= gain; }
+  CUBELET_HOST_DEVICE void scale(int i, Real gain) { samples[i] *= gain; }
 };
 
 // One level of the calling lane's own line.

@@ -7,11 +7,6 @@ cubelet_add_test(api_tests
   SOURCES bound_test.cpp memory_test.cpp target_test.cpp
   LIBRARIES api_test_support)
 
-# Threads, memory and the choice of device, with a mock in place of the GPU.
-cubelet_add_test(pipeline_tests
-  SOURCES bricks_test.cpp device_choice_test.cpp plan_test.cpp
-  LIBRARIES api_test_support)
-
 # More than 2^32 values. It takes minutes, so it is built on request and CTest leaves it out.
 add_executable(huge_tests EXCLUDE_FROM_ALL huge_test.cpp)
 target_link_libraries(huge_tests PRIVATE api_test_support GTest::gtest_main)

@@ -5,8 +5,8 @@
 #include <future>
 
 #include "api/support.hpp"
-#include "cpu/device.hpp"
-#include "cuda/device.hpp"
+#include "cpu/cpu_device.hpp"
+#include "cuda/cuda_device.hpp"
 
 namespace api_test {
 namespace {

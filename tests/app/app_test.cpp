@@ -4,8 +4,8 @@
 #include <cmath>
 #include <random>
 
+#include "app/array_difference.hpp"
 #include "app/console.hpp"
-#include "app/difference.hpp"
 #include "app/inputs.hpp"
 #include "app/shard.hpp"
 #include "app/values.hpp"

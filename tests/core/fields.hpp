@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "stream/coder.hpp"
+#include "bitstream/coder.hpp"
 
 namespace cubelet::test {
 
@@ -61,8 +61,9 @@ struct Case {
   EncodeSettings settings;
 };
 
-inline Case make_case(std::string name, Type type, Shape shape, Promise promise, double bound) {
-  return {std::move(name), patchwork(type, shape), {promise, bound, false, {}, {shape}}};
+inline Case make_case(std::string name, Type type, Shape shape, ErrorMode error_mode,
+                      double bound) {
+  return {std::move(name), patchwork(type, shape), {error_mode, bound, false, {}, {shape}}};
 }
 
 // A band of the fill value, and in floats some NaNs and infinities too.
@@ -87,27 +88,27 @@ inline std::vector<Case> codec_cases() {
   constexpr Shape kMixed{39, 50, 85};
   constexpr Shape kSmall{32, 37, 66};
   std::vector<Case> cases;
-  cases.push_back(make_case("coarse", Type::kF32, kMixed, Promise::kAbsolute, 0.7));
-  cases.push_back(make_case("fine", Type::kF32, kMixed, Promise::kAbsolute, 0.004));
-  cases.push_back(make_case("fast", Type::kF32, kMixed, Promise::kAbsolute, 0.05));
+  cases.push_back(make_case("coarse", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.7));
+  cases.push_back(make_case("fine", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.004));
+  cases.push_back(make_case("fast", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.05));
   cases.back().settings.fast = true;
-  cases.push_back(make_case("wide", Type::kF64, kMixed, Promise::kAbsolute, 1e-7));
-  cases.push_back(make_case("near an ulp", Type::kF32, kSmall, Promise::kAbsolute, 5e-6));
-  cases.push_back(make_case("average", Type::kF32, kSmall, Promise::kAverage, 0.3));
-  cases.push_back(make_case("pointwise", Type::kF32, kSmall, Promise::kPointwise, 0.01));
-  cases.push_back(make_case("pointwise integers", Type::kI16, kSmall, Promise::kPointwise, 0.2));
-  cases.push_back(make_case("one plane", Type::kF32, {1, 33, 70}, Promise::kAbsolute, 0.1));
-  cases.push_back(make_case("two columns", Type::kF32, {35, 67, 2}, Promise::kAbsolute, 0.1));
+  cases.push_back(make_case("wide", Type::kF64, kMixed, ErrorMode::kAbsolute, 1e-7));
+  cases.push_back(make_case("near an ulp", Type::kF32, kSmall, ErrorMode::kAbsolute, 5e-6));
+  cases.push_back(make_case("average", Type::kF32, kSmall, ErrorMode::kAverage, 0.3));
+  cases.push_back(make_case("pointwise", Type::kF32, kSmall, ErrorMode::kPointwise, 0.01));
+  cases.push_back(make_case("pointwise integers", Type::kI16, kSmall, ErrorMode::kPointwise, 0.2));
+  cases.push_back(make_case("one plane", Type::kF32, {1, 33, 70}, ErrorMode::kAbsolute, 0.1));
+  cases.push_back(make_case("two columns", Type::kF32, {35, 67, 2}, ErrorMode::kAbsolute, 0.1));
   cases.push_back(
-      with_gaps(make_case("floats", Type::kF32, kSmall, Promise::kAbsolute, 0.1), 1e20));
-  cases.push_back(with_gaps(make_case("bytes", Type::kU8, kSmall, Promise::kAbsolute, 2), 60));
+      with_gaps(make_case("floats", Type::kF32, kSmall, ErrorMode::kAbsolute, 0.1), 1e20));
+  cases.push_back(with_gaps(make_case("bytes", Type::kU8, kSmall, ErrorMode::kAbsolute, 2), 60));
   cases.push_back(
-      with_gaps(make_case("lossless", Type::kF64, kSmall, Promise::kLossless, 0), -999));
+      with_gaps(make_case("lossless", Type::kF64, kSmall, ErrorMode::kLossless, 0), -999));
   for (int number = 0; number < kTypeCount; ++number) {
     const auto type = static_cast<Type>(number);
     const std::string name = "type " + std::to_string(number);
-    cases.push_back(make_case(name, type, {9, 32, 45}, Promise::kAbsolute, 1));
-    cases.push_back(make_case(name + " lossless", type, {9, 32, 45}, Promise::kLossless, 0));
+    cases.push_back(make_case(name, type, {9, 32, 45}, ErrorMode::kAbsolute, 1));
+    cases.push_back(make_case(name + " lossless", type, {9, 32, 45}, ErrorMode::kLossless, 0));
   }
   return cases;
 }

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/reference.hpp"
-#include "cpu/device.hpp"
+#include "cpu/cpu_device.hpp"
 
 namespace cubelet::test {
 namespace {
@@ -39,10 +39,10 @@ double expect_promise_kept(const Case& test, const Volume& decoded) {
     const double value = to_double(decoded.type, before);
     const double error = std::abs(to_double(decoded.type, after) - value);
     const double limit =
-        settings.bound * (settings.promise == Promise::kPointwise ? std::abs(value) : 1);
+        settings.bound * (settings.error_mode == ErrorMode::kPointwise ? std::abs(value) : 1);
     worst = std::max(worst, error);
-    if (missing(before) || missing(after) || settings.promise == Promise::kLossless ||
-        (settings.promise != Promise::kAverage && error > limit)) {
+    if (missing(before) || missing(after) || settings.error_mode == ErrorMode::kLossless ||
+        (settings.error_mode != ErrorMode::kAverage && error > limit)) {
       ADD_FAILURE() << test.name << ": value " << i << " is off by " << error;
       break;
     }
@@ -55,7 +55,7 @@ TEST_F(Cpu, EveryModeIsUsedAndKeepsItsPromise) {
   for (const Case& test : codec_cases()) {
     const EncodedBrick brick = encode_on(*device_, test);
     const double worst = expect_promise_kept(test, decode_on(*device_, brick.bytes));
-    if (test.settings.promise == Promise::kAverage) {
+    if (test.settings.error_mode == ErrorMode::kAverage) {
       EXPECT_EQ(brick.worst_error, worst);
     }
     const auto counts = count_blocks_by_mode(brick.bytes);
@@ -95,7 +95,7 @@ TEST_F(Cpu, TheCallersRoundingModeChangesNoBit) {
 }
 
 TEST_F(Cpu, AFrameIsPaddedAndInTheFilesByteOrder) {
-  Case test = make_case("edge", Type::kU16, {1, 1, 2}, Promise::kLossless, 0);
+  Case test = make_case("edge", Type::kU16, {1, 1, 2}, ErrorMode::kLossless, 0);
   test.volume.set_bits(0, 0x0102);
   test.volume.set_bits(1, 0x0304);
   test.settings.frame = {{1, 1, 3}, 0x0506, true};

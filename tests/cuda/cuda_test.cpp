@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "core/reference.hpp"
-#include "cpu/device.hpp"
-#include "cpu/engine.hpp"
-#include "cuda/device.hpp"
+#include "cpu/cpu_device.hpp"
+#include "cpu/cpu_engine.hpp"
+#include "cuda/cuda_device.hpp"
 
 namespace cubelet::test {
 namespace {
@@ -146,7 +146,7 @@ TEST_P(Cuda, ALargeMixedBatchGivesTheCpusBricks) {
     const View halves[] = {placed.view().window({}, brick),
                            placed.view().window({brick.z, 0, 0}, brick)};
     const auto bricks =
-        device.make_coder()->encode(halves, {Promise::kAbsolute, bound, false, {}, {brick}});
+        device.make_coder()->encode(halves, {ErrorMode::kAbsolute, bound, false, {}, {brick}});
     return std::pair{bricks[0].bytes, bricks[1].bytes};
   };
   EXPECT_TRUE(bricks_from(*gpu_, volume, kBrick, 0.01) == bricks_from(*cpu_, volume, kBrick, 0.01));

@@ -5,11 +5,11 @@
 #include <numeric>
 #include <random>
 
-#include "formats/failure.hpp"
-#include "formats/flat.hpp"
-#include "formats/fold.hpp"
-#include "formats/npy.hpp"
-#include "formats/seal.hpp"
+#include "formats/array/flat.hpp"
+#include "formats/array/fold.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/io/seal.hpp"
+#include "formats/npy/npy.hpp"
 
 namespace cubelet::formats {
 namespace {

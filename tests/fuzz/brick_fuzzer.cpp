@@ -1,9 +1,9 @@
 // Any bytes with a right checksum either decode to a frame of the stated size or are refused.
 #include <cstdlib>
 
+#include "conformance/v1/reseal.hpp"
 #include "core/error.hpp"
-#include "cpu/device.hpp"
-#include "format/reseal.hpp"
+#include "cpu/cpu_device.hpp"
 
 namespace {
 

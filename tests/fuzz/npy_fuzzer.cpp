@@ -1,8 +1,8 @@
 // Any bytes are either refused or read as a header that means the same when it is written again.
 #include <cstdlib>
 
-#include "formats/failure.hpp"
-#include "formats/npy.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/npy/npy.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cubelet::formats;

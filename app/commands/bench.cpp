@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "app/array_difference.hpp"
+#include "app/bench_timing.hpp"
+#include "app/commands.hpp"
+#include "app/one_volume.hpp"
+#include "app/options.hpp"
+#include "app/text.hpp"
+
+namespace cubelet::app {
+namespace {
+
+constexpr formats::Bound kDefaultBound{CUBELET_REL, 1e-3};
+constexpr uint64_t kCpuEdge = 256;
+constexpr uint64_t kGpuEdge = 768;
+
+// Leading axes fold into the slowest one.
+BenchVolume load(const formats::Input& input, const formats::Entry& entry,
+                 const formats::Codec& codec) {
+  const uint64_t y = entry.shape.end()[-2];
+  const uint64_t x = entry.shape.back();
+  return {
+      *entry.element,
+      {formats::product(entry.shape) / y / x, y, x},
+      read_values(*input.reader(entry, codec), *entry.element, formats::Slab::whole(entry.shape))};
+}
+
+void run_bench(const formats::Codec& codec, const BenchVolume& volume, formats::Bound bound,
+               const std::vector<uint64_t>& fills, Report& report) {
+  if (fills.size() > CUBELET_MAX_FILLS) {
+    throw formats::Failure("more than {} missing values are declared", CUBELET_MAX_FILLS);
+  }
+  cubelet_settings settings{bound.kind, bound.value, 0, static_cast<int>(fills.size()), {}};
+  std::ranges::copy(fills, settings.fill_bits);
+  double worst_error = 0;
+  const auto check = [&](const std::vector<std::byte>& decoded, double error_limit) {
+    Difference difference(volume.element, fills, tolerance_of({bound, error_limit, {}}));
+    difference.add(volume.bytes, decoded);
+    if (difference.beyond_count() + difference.missing_changed_count() > 0) {
+      throw formats::Failure("the round trip broke the bound, which is a fault in cubelet");
+    }
+    worst_error = static_cast<double>(difference.worst_error());
+  };
+  const Timings timings = time_codec(codec, volume, settings, check);
+
+  const formats::Dims shape(volume.shape.begin(), volume.shape.end());
+  report.lines = {fmt::format("{} {} ({}) on {}, {}", volume.element.name(),
+                              formats::shape_text(shape), size_text(volume.bytes.size()),
+                              timings.device, counted(timings.threads, "thread")),
+                  fmt::format("ratio {:.2f}, or {:.2f} with --fast; worst error {:.6g}; holds: {}",
+                              timings.ratio, timings.ratio_fast, worst_error,
+                              guarantee_text({bound, timings.error_limit, {}}))};
+  formats::Json speeds;
+  for (const auto& [stage, speed] : timings.gb_per_s) {
+    report.lines.push_back(fmt::format("  {:<16}{:9.3f} GB/s", stage, speed));
+    speeds.set(stage, speed);
+  }
+  report.json.set("type", volume.element.name()).set("shape", shape);
+  report.json.set("device", timings.device).set("threads", static_cast<uint64_t>(timings.threads));
+  report.json.set("error_limit", timings.error_limit).set("max_error", worst_error);
+  report.json.set("ratio", timings.ratio).set("ratio_fast", timings.ratio_fast);
+  report.json.set("gb_per_s", speeds);
+}
+
+int bench(const Arguments& arguments) {
+  const std::vector<std::string>& files = arguments.files();
+  if (files.size() > 1) throw UsageError("bench takes one file at most");
+  const formats::Bound bound = bound_of(arguments).value_or(kDefaultBound);
+  const formats::InputOptions options = input_options_of(arguments);
+  const auto patterns = patterns_of(arguments);
+  const auto declared_fills = fills_of(arguments);
+  const formats::Codec codec = open_codec(arguments);
+  const auto run = [&](const Job& job, const formats::Observer&, FileResult& result) {
+    if (files.empty()) {
+      const BenchVolume waves = make_waves(times_a_gpu(codec) ? kGpuEdge : kCpuEdge);
+      return run_bench(codec, waves, bound, {}, result.report);
+    }
+    const formats::Input input(job.input, options);
+    const formats::Entry& entry = largest_volume(input, patterns);
+    result.report.json.set("dataset", entry.name);
+    formats::within(entry.label(), [&] {
+      run_bench(codec, load(input, entry, codec), bound, fills_with(input, entry, declared_fills),
+                result.report);
+    });
+  };
+  JobList list;
+  list.jobs.emplace_back().input = files.empty() ? "(built-in volume)" : files[0];
+  return run_batch(arguments, list, run);
+}
+
+}  // namespace
+
+Command bench_command() {
+  return {"bench",
+          "[FILE] [BOUND] [OPTION]...",
+          "Measure ratio, and speed by stage, on a file's largest volume or a built-in one",
+          {bound_options(), {"Options", {dataset_option(), fill_option()}}, raw_options()},
+          "  cubelet bench                       --rel 1e-3 on a volume of its own\n"
+          "  cubelet bench run.h5 --abs 0.01 --device cuda --json\n",
+          bench};
+}
+
+}  // namespace cubelet::app

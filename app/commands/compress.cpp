@@ -1,0 +1,68 @@
+#include "formats/transcode/compress_file.hpp"
+
+#include <algorithm>
+
+#include "app/commands.hpp"
+#include "app/convert.hpp"
+#include "app/options.hpp"
+#include "app/values.hpp"
+
+namespace cubelet::app {
+namespace {
+
+constexpr uint64_t kMaxBrickValues = uint64_t{1} << 26;
+
+std::optional<formats::BrickShape> brick_of(const Arguments& arguments) {
+  const auto text = arguments.one("brick");
+  if (!text) return std::nullopt;
+  const formats::Dims shape = parse_shape("--brick", *text);
+  const uint64_t values = formats::product(shape);
+  if (shape.size() != 3 || values == 0 || values > kMaxBrickValues) {
+    throw UsageError("--brick: '{}' is not ZxYxX with 1 to 2^26 values", *text);
+  }
+  return formats::BrickShape{shape[0], shape[1], shape[2]};
+}
+
+int compress(const Arguments& arguments) {
+  const formats::CompressOptions options{
+      bound_of(arguments), patterns_of(arguments, /*with_bounds=*/true), fills_of(arguments),
+      brick_of(arguments), arguments.has("fast")};
+  const auto has_bound = [](const formats::Pattern& pattern) { return pattern.bound.has_value(); };
+  if (!options.bound &&
+      (options.patterns.empty() || !std::ranges::all_of(options.patterns, has_bound))) {
+    throw UsageError(
+        "no bound is given; use --abs, --rel, --pointwise, --psnr, --ratio or --lossless");
+  }
+  if (const auto output = arguments.one("output"); output && output->ends_with(".npy")) {
+    throw UsageError("-o: a compressed file is HDF5, so '{}' would be misnamed", *output);
+  }
+  const auto write = [&](const formats::Input& input, formats::PendingFile& output,
+                         const formats::Codec& codec, const formats::Observer& observer) {
+    return formats::compress_file(input, output, options, codec, observer);
+  };
+  return convert_files(arguments, {Direction::kCompress, input_options_of(arguments), write});
+}
+
+}  // namespace
+
+Command compress_command() {
+  return {"compress",
+          "IN... [-o OUT] BOUND [OPTION]...",
+          "Compress the volumes of HDF5, .npy or raw files, and copy all else",
+          {bound_options(),
+           {"Options",
+            {{"o,output", "OUT", "a file, or DIR/ to mirror the inputs (default: NAME.cbl.EXT)"},
+             {"d,dataset", "PATTERN", "only these datasets; PATTERN=KIND:VALUE sets their bound"},
+             {"fast", nullptr, "try only the wavelet: faster, and about 1.4 times as large"},
+             fill_option(),
+             {"brick", "ZxYxX", "the unit of random access (default: about 128x128x128)"}}},
+           raw_options(),
+           batch_options()},
+          "  cubelet compress run.h5 --rel 1e-3\n"
+          "  cubelet compress run.nc --rel 1e-3 -d '/fields/T*=abs:0.01' -d /mask=lossless\n"
+          "  cubelet compress scan.raw --shape 300x512x512 --type uint16 --abs 2\n"
+          "  mpirun cubelet compress -r runs -o packed/ --psnr 60 --shard auto --skip-existing\n",
+          compress};
+}
+
+}  // namespace cubelet::app

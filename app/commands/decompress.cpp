@@ -1,0 +1,51 @@
+#include "formats/transcode/decompress_file.hpp"
+
+#include "app/commands.hpp"
+#include "app/convert.hpp"
+#include "app/options.hpp"
+#include "app/values.hpp"
+
+namespace cubelet::app {
+namespace {
+
+int decompress(const Arguments& arguments) {
+  formats::DecompressOptions options;
+  options.patterns = patterns_of(arguments);
+  options.restore_filters = !arguments.has("no-filters");
+  const auto named_output = arguments.one("output");
+  if (const auto region = arguments.one("region")) {
+    options.region = parse_region("--region", *region);
+    if (!named_output) {
+      throw UsageError("--region needs -o, so that a part never takes the name of the whole");
+    }
+  }
+  const auto write = [&](const formats::Input& input, formats::PendingFile& output,
+                         const formats::Codec& codec, const formats::Observer& observer) {
+    // Only a name that the user chose asks for another format.
+    options.format = named_output == output.path() ? formats::format_of_name(output.path())
+                                                   : formats::Format::kHdf5;
+    return formats::decompress_file(input, output, options, codec, observer);
+  };
+  return convert_files(arguments, {Direction::kDecompress, {{}, arguments.has("salvage")}, write});
+}
+
+}  // namespace
+
+Command decompress_command() {
+  return {"decompress",
+          "IN... [-o OUT] [OPTION]...",
+          "Restore compressed files, or extract a part as HDF5, .npy or raw values",
+          {{"Options",
+            {{"o,output", "OUT", "a file (.npy and .raw hold one array), or DIR/ to mirror"},
+             dataset_option(),
+             {"region", "RANGES", "only Z0:Z1,Y0:Y1,X0:X1, counted from 0, ends left out"},
+             {"no-filters", nullptr, "do not restore gzip and other lossless filters"},
+             {"salvage", nullptr, "recover what a damaged file still holds, and list the rest"}}},
+           batch_options()},
+          "  cubelet decompress run.cbl.h5\n"
+          "  cubelet decompress run.cbl.h5 -d /fields/T --region 0:64,:,128:256 -o part.npy\n"
+          "  cubelet decompress -r packed -o restored/\n",
+          decompress};
+}
+
+}  // namespace cubelet::app

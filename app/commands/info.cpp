@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "app/commands.hpp"
+#include "app/options.hpp"
+#include "app/text.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/transcode/examine.hpp"
+
+namespace cubelet::app {
+namespace {
+
+using formats::Entry;
+using formats::Json;
+using formats::Survey;
+
+constexpr std::array<const char*, CUBELET_MODE_COUNT> kModeNames = {
+    "constant", "wavelet", "basis", "interpolate", "difference", "verbatim"};
+
+// The chunk cache that lets a reader go through slice by slice, and decode each brick once.
+uint64_t layer_bytes(const Entry& entry, const formats::Dims& chunk) {
+  formats::Dims grid = formats::grid_of(entry.shape, chunk);
+  grid.front() = 1;
+  return formats::product(grid, formats::product(chunk, entry.element->size()));
+}
+
+void describe_bricks(const Entry& entry, const Survey& survey, Json& json,
+                     std::vector<std::string>& lines) {
+  Json modes;
+  std::string counts;
+  for (size_t mode = 0; mode < kModeNames.size(); ++mode) {
+    const uint64_t count = survey.blocks_by_mode.at(mode);
+    modes.set(kModeNames.at(mode), count);
+    if (count == 0) continue;
+    counts += fmt::format("{}{} {}", counts.empty() ? "" : ", ", count, kModeNames.at(mode));
+  }
+  const uint64_t cache_bytes = layer_bytes(entry, survey.chunk);
+  json.set("brick", survey.chunk).set("bricks", survey.brick_count).set("blocks_by_mode", modes);
+  json.set<uint64_t>("format_version", survey.format_version).set("rdcc_nbytes", cache_bytes);
+  lines.push_back("    size    " + size_change(entry.size_bytes(), survey.stored_bytes));
+  lines.push_back(fmt::format("    bricks  {} of {}, format version {}", survey.brick_count,
+                              formats::shape_text(survey.chunk), survey.format_version));
+  lines.push_back("    blocks  " + (counts.empty() ? "none" : counts));
+  lines.push_back(fmt::format("    cache   rdcc_nbytes={} holds one layer of bricks", cache_bytes));
+}
+
+Json describe(const formats::Input& input, const Entry& entry, FileResult& result) {
+  const Survey survey = formats::survey(input, entry);
+  formats::DatasetOutcome dataset(entry);
+  dataset.guarantee = input.guarantee(entry);
+  dataset.brick_bytes = entry.compressed ? survey.stored_bytes : 0;
+  dataset.damage = survey.damage;
+  Json json = dataset_json(dataset);
+  json.set("compressed", entry.compressed).set("stored_bytes", survey.stored_bytes);
+  std::vector<std::string>& lines = result.report.lines;
+  lines.push_back(dataset_text(dataset));
+  if (!entry.compressed) {
+    json.set("filters", survey.filters);
+    lines.back() += entry.indirect ? "  stored elsewhere" : "  " + size_text(survey.stored_bytes);
+    for (const std::string& filter : survey.filters) lines.back() += ", filter " + filter;
+    return json;
+  }
+  lines.push_back("    bound   " +
+                  (dataset.guarantee ? guarantee_text(*dataset.guarantee) : "none is recorded"));
+  describe_bricks(entry, survey, json, lines);
+  report_damage(dataset, result);
+  return json;
+}
+
+int info(const Arguments& arguments) {
+  const formats::InputOptions options = input_options_of(arguments);
+  const auto patterns = patterns_of(arguments);
+  const auto show = [&](const Job& job, const formats::Observer&, FileResult& result) {
+    const formats::Input input(job.input, options);
+    const char* seal = formats::name_of(formats::seal_state(input));
+    const auto chosen = formats::select(patterns, input.entries());
+    result.report.lines.push_back(
+        fmt::format("{}: {}, {}, {} compressed, {}", job.input, size_text(input.file().size()),
+                    counted(input.entries().size(), "dataset"),
+                    std::ranges::count_if(input.entries(), &Entry::compressed), seal));
+    std::vector<Json> datasets;
+    for (const Entry* entry : chosen) {
+      datasets.push_back(
+          formats::within(entry->label(), [&] { return describe(input, *entry, result); }));
+    }
+    result.report.json.set("file_bytes", input.file().size()).set("seal", seal);
+    result.report.json.set("device", "cpu").set("datasets", datasets);
+  };
+  return run_batch(arguments, list_jobs(arguments, Direction::kReadOnly), show);
+}
+
+}  // namespace
+
+Command info_command() {
+  return {"info",
+          "FILE... [OPTION]...",
+          "List datasets with their bounds, sizes and blocks by mode",
+          {{"Options", {dataset_option()}}, raw_options()},
+          "  cubelet info run.cbl.h5\n"
+          "  cubelet info -r packed --json\n",
+          info};
+}
+
+}  // namespace cubelet::app

@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "app/commands.hpp"
+#include "app/one_volume.hpp"
+#include "app/options.hpp"
+#include "app/preview_figure.hpp"
+#include "app/text.hpp"
+#include "formats/io/pending_file.hpp"
+
+namespace cubelet::app {
+namespace {
+
+using formats::Dims;
+using formats::Entry;
+using formats::Input;
+using formats::Real;
+using formats::Slab;
+
+constexpr uint64_t kTileValues = uint64_t{8} << 20;
+
+// Reads a dataset's slices through its middle, across its three longest axes.
+class Slicer {
+ public:
+  Slicer(const Input& input, const Entry& entry, const formats::Codec& codec,
+         const std::vector<Real>& declared_fills)
+      : shape_(entry.shape),
+        element_(*entry.element),
+        fills_(fills_with(input, entry, declared_fills)),
+        reader_(input.reader(entry, codec)) {}
+
+  std::array<Slice, 3> slices() {
+    std::vector<size_t> axes(shape_.size());
+    std::iota(axes.begin(), axes.end(), 0);
+    std::ranges::stable_sort(axes, std::greater(), [&](size_t axis) { return shape_[axis]; });
+    std::sort(axes.begin(), axes.begin() + 3);
+    return {slice(axes[1], axes[2]), slice(axes[0], axes[2]), slice(axes[0], axes[1])};
+  }
+
+  [[nodiscard]] std::string device() const { return reader_->device(); }
+
+ private:
+  // Evenly spaced places along an axis: all of them if a panel can show that many.
+  [[nodiscard]] Dims samples(size_t axis) const {
+    Dims places(std::min<uint64_t>(shape_[axis], kPanelPixels));
+    for (size_t i = 0; i < places.size(); ++i) {
+      places[i] = static_cast<uint64_t>((i + 0.5L) * shape_[axis] / places.size());
+    }
+    return places;
+  }
+
+  [[nodiscard]] Real value_at(const std::byte* value) const {
+    const uint64_t bits = element_.load_bits(value);
+    return std::ranges::count(fills_, bits) > 0 ? NAN : element_.value_of(bits).value_or(NAN);
+  }
+
+  Slice slice(size_t down, size_t across) {
+    Slab plane = Slab::whole(shape_);
+    std::string label;
+    for (size_t axis = 0; axis < shape_.size(); ++axis) {
+      const bool shown = axis == down || axis == across;
+      plane.start[axis] = shown ? 0 : shape_[axis] / 2;
+      plane.count[axis] = shown ? shape_[axis] : 1;
+      label += (axis == 0 ? "[" : ", ") + (shown ? ":" : std::to_string(plane.start[axis]));
+    }
+    const Dims rows = samples(down);
+    const Dims columns = samples(across);
+    Slice result{fmt::format("{}]   {} x {}", label, shape_[down], shape_[across]),
+                 static_cast<int>(rows.size()), static_cast<int>(columns.size()),
+                 std::vector<Real>(rows.size() * columns.size())};
+
+    const Dims tile = formats::tile_shape(plane.count, Dims(shape_.size(), 1), kTileValues);
+    formats::for_each_cell(plane, tile, [&](const Slab& cell) {
+      const Slab part = cell.meet(plane);
+      std::vector<std::byte> values;
+      for (size_t i = 0; i < result.values.size(); ++i) {
+        const uint64_t row = rows[i / columns.size()] - part.start[down];
+        const uint64_t column = columns[i % columns.size()] - part.start[across];
+        if (row >= part.count[down] || column >= part.count[across]) continue;
+        if (values.empty()) values = read_values(*reader_, element_, part);
+        result.values[i] = value_at(&values[(row * part.count[across] + column) * element_.size()]);
+      }
+    });
+    return result;
+  }
+
+  Dims shape_;
+  formats::Element element_;
+  std::vector<uint64_t> fills_;
+  std::unique_ptr<formats::ArrayReader> reader_;
+};
+
+// The other file's dataset of the same name and shape, or else its only one of that shape.
+const Entry& twin_of(const Entry& entry, const Input& other) {
+  std::vector<const Entry*> alike;
+  for (const Entry& choice : other.entries()) {
+    if (!choice.element || choice.shape != entry.shape) continue;
+    if (choice.name == entry.name) return choice;
+    alike.push_back(&choice);
+  }
+  if (alike.size() == 1) return *alike[0];
+  throw formats::Failure("it has no dataset {} of shape {}", entry.name,
+                         formats::shape_text(entry.shape));
+}
+
+int preview(const Arguments& arguments) {
+  const std::vector<std::string>& files = arguments.files();
+  if (files.empty() || files.size() > 2) throw UsageError("preview takes one file or two");
+  const auto output = arguments.one("output");
+  if (!output) throw UsageError("preview needs -o PICTURE.png");
+  const formats::InputOptions options = input_options_of(arguments);
+  const auto patterns = patterns_of(arguments);
+  const auto fills = fills_of(arguments);
+  const formats::Codec codec = open_codec(arguments);
+
+  const auto run = [&](const Job& job, const formats::Observer&, FileResult& result) {
+    for (const std::string& file : files) {
+      if (formats::same_file(file, job.output)) throw formats::Failure("the output is an input");
+    }
+    const Input first(job.input, options);
+    const Entry& entry = largest_volume(first, patterns);
+    formats::PendingFile picture(job.output, arguments.has("force"));
+    std::vector<Slices> volumes;
+    formats::Outcome work;
+    const auto add = [&](const Input& input, const Entry& dataset, const std::string& label) {
+      formats::within(dataset.label(), [&] {
+        Slicer slicer(input, dataset, codec, fills);
+        volumes.push_back({label, slicer.slices()});
+        work.add_device(slicer.device());
+      });
+    };
+    add(first, entry, files[0]);
+    if (files.size() == 2) {
+      formats::within(files[1], [&] {
+        const Input other(files[1], options);
+        add(other, twin_of(entry, other), files[1]);
+      });
+    }
+    const std::string title = fmt::format("{}  {} {}", entry.name, entry.element->name(),
+                                          formats::shape_text(entry.shape));
+    picture.file().write(0, draw_figure(title, std::move(volumes)).to_png());
+    picture.commit();
+    result.report.lines = {fmt::format("{}: {}, on {}", job.output, title, device_text(work))};
+    result.report.json.set("dataset", entry.name).set("device", device_text(work));
+  };
+  JobList list;
+  list.jobs.emplace_back().input = files[0];
+  list.jobs[0].output = *output;
+  return run_batch(arguments, list, run);
+}
+
+}  // namespace
+
+Command preview_command() {
+  return {"preview",
+          "FILE [OTHER] -o PICTURE.png [OPTION]...",
+          "Draw the middle slices of the largest volume, or of two files and their difference",
+          {{"Options", {{"o,output", "FILE", "the PNG to write"}, dataset_option(), fill_option()}},
+           raw_options()},
+          "  cubelet preview run.h5 -o slices.png\n"
+          "  cubelet preview run.h5 run.cbl.h5 -d /fields/T -o error.png\n",
+          preview};
+}
+
+}  // namespace cubelet::app

@@ -1,0 +1,40 @@
+#include "app/commands.hpp"
+#include "app/options.hpp"
+#include "app/text.hpp"
+#include "formats/transcode/examine.hpp"
+
+namespace cubelet::app {
+namespace {
+
+int verify(const Arguments& arguments) {
+  const JobList list = list_jobs(arguments, Direction::kReadOnly);
+  const formats::Codec codec = open_codec(arguments);
+  const auto check = [&](const Job& job, const formats::Observer& observer, FileResult& result) {
+    const formats::Input input(job.input);
+    const formats::SealState seal = formats::seal_state(input);
+    if (seal == formats::SealState::kAbsent) observer.warn(formats::kUnsealedWarning);
+    const formats::Outcome outcome = formats::verify_file(input, codec, observer);
+    result.report.lines.emplace_back();
+    result.report.json.set("seal", formats::name_of(seal));
+    report_outcome(outcome, "verified", result);
+    result.report.lines.front() = fmt::format(
+        "{}: {}, {}, {} decoded on {}", job.input,
+        result.errors.empty() ? "ok" : counted(result.errors.size(), "damaged brick"),
+        formats::name_of(seal), counted(outcome.datasets.size(), "dataset"), device_text(outcome));
+  };
+  return run_batch(arguments, list, check);
+}
+
+}  // namespace
+
+Command verify_command() {
+  return {"verify",
+          "FILE... [OPTION]...",
+          "Check the seal and every checksum, and decode every brick",
+          {{"Batches", {shard_option()}}},
+          "  cubelet verify run.cbl.h5\n"
+          "  cubelet verify -r packed --quiet && echo whole\n",
+          verify};
+}
+
+}  // namespace cubelet::app

@@ -1,0 +1,124 @@
+#include "formats/array/element.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "core/number.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+static_assert(std::numeric_limits<Real>::digits >= 64);
+
+constexpr Real kLargestHalf = 65504;
+
+Type core_type(const Element& element) { return static_cast<Type>(element.type); }
+
+uint64_t all_ones(size_t size_bytes) { return ~uint64_t{0} >> (64 - 8 * size_bytes); }
+
+// Where a narrow value lies within a native 64-bit word.
+size_t low_end(size_t size_bytes) {
+  return std::endian::native == std::endian::big ? sizeof(uint64_t) - size_bytes : 0;
+}
+
+struct Half {
+  uint16_t bits;
+
+  explicit operator double() const {
+    return is_finite(Type::kF16, bits) ? half_to_float(bits)
+                                       : std::numeric_limits<double>::quiet_NaN();
+  }
+};
+
+template <class Stored>
+void widen(const std::byte* native, std::span<double> numbers) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    Stored value;
+    std::memcpy(&value, native + i * sizeof value, sizeof value);
+    numbers[i] = static_cast<double>(value);
+  }
+}
+
+}  // namespace
+
+std::optional<Element> Element::of(char kind, size_t size_bytes, bool big_endian) {
+  for (int number = 0; number < kTypeCount; ++number) {
+    const Element element{static_cast<cubelet_type>(number), big_endian && size_bytes > 1};
+    if (element.kind() == kind && element.size() == size_bytes) return element;
+  }
+  return std::nullopt;
+}
+
+std::optional<Element> Element::named(std::string_view name) {
+  const bool big = name.ends_with("be");
+  if (big || name.ends_with("le")) name.remove_suffix(2);
+  for (int number = 0; number < kTypeCount; ++number) {
+    const Element element{static_cast<cubelet_type>(number)};
+    if (name == element.name() || name == fmt::format("{}{}", element.kind(), 8 * element.size())) {
+      return of(element.kind(), element.size(), big);
+    }
+  }
+  return std::nullopt;
+}
+
+char Element::kind() const {
+  if (is_float(core_type(*this))) return 'f';
+  return is_signed_integer(core_type(*this)) ? 'i' : 'u';
+}
+
+size_t Element::size() const { return size_of(core_type(*this)); }
+
+std::string Element::name() const {
+  const char* integer = kind() == 'i' ? "int" : "uint";
+  return fmt::format("{}{}{}", kind() == 'f' ? "float" : integer, 8 * size(),
+                     big_endian ? "be" : "");
+}
+
+uint64_t Element::load_bits(const std::byte* native) const {
+  return with_storage(core_type(*this), [&]<class S>(S) -> uint64_t {
+    typename S::Bits bits = 0;
+    std::memcpy(&bits, native, sizeof bits);
+    return bits;
+  });
+}
+
+void Element::store_bits(uint64_t bits, std::byte* native) const {
+  std::memcpy(native, reinterpret_cast<const std::byte*>(&bits) + low_end(size()), size());
+}
+
+std::optional<Real> Element::value_of(uint64_t bits) const {
+  if (!is_finite(core_type(*this), bits)) return std::nullopt;
+  if (type == CUBELET_INT64) return static_cast<Real>(static_cast<int64_t>(bits));
+  if (type == CUBELET_UINT64) return static_cast<Real>(bits);
+  return to_double(core_type(*this), bits);
+}
+
+void Element::to_doubles(const std::byte* native, std::span<double> numbers) const {
+  // In the order of cubelet_type.
+  static constexpr std::array kWideners = {widen<int8_t>,   widen<uint8_t>,  widen<int16_t>,
+                                           widen<uint16_t>, widen<int32_t>,  widen<uint32_t>,
+                                           widen<int64_t>,  widen<uint64_t>, widen<Half>,
+                                           widen<float>,    widen<double>};
+  kWideners.at(type)(native, numbers);
+}
+
+std::optional<uint64_t> Element::bits_of(Real value) const {
+  if (kind() == 'f') {
+    if (type == CUBELET_FLOAT16 && !(std::abs(value) <= kLargestHalf)) return std::nullopt;
+    const auto single = static_cast<float>(value);
+    uint64_t bits = std::bit_cast<uint64_t>(static_cast<double>(value));
+    if (type == CUBELET_FLOAT32) bits = std::bit_cast<uint32_t>(single);
+    if (type == CUBELET_FLOAT16) bits = float_to_half(single);
+    return value_of(bits) ? std::optional(bits) : std::nullopt;
+  }
+  const auto highest = static_cast<Real>(all_ones(size()) >> (kind() == 'i' ? 1 : 0));
+  const Real lowest = kind() == 'i' ? -highest - 1 : 0;
+  if (!(value >= lowest && value <= highest) || value != std::floor(value)) return std::nullopt;
+  const auto magnitude = static_cast<uint64_t>(std::abs(value));
+  return (value < 0 ? 0 - magnitude : magnitude) & all_ones(size());
+}
+
+}  // namespace cubelet::formats

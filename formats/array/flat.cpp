@@ -1,0 +1,170 @@
+#include "formats/array/flat.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <shared_mutex>
+
+#include "formats/io/buffer.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+constexpr uint64_t kStageBytes = 512 << 10;   // stays in the level 2 cache
+constexpr uint64_t kLongRunBytes = 16 << 10;  // worth a system call of its own
+constexpr uint64_t kReadGapBytes = 2048;      // cheaper to read past than to make another call
+constexpr uint64_t kWriteGapBytes = 256;
+
+// The part of a slab that one system call moves.
+struct Transfer {
+  Dims tile;
+  bool staged = false;  // through a buffer, since memory and file differ in order or spacing
+  bool has_gaps = false;
+};
+
+class Geometry {
+ public:
+  explicit Geometry(FlatLayout layout)
+      : layout_(std::move(layout)),
+        pitch_(Strided::dense(nullptr, layout_.shape, layout_.element.size()).pitch_bytes) {}
+
+  [[nodiscard]] Dims granule() const {
+    Dims cell(pitch_.size(), 1);
+    return cell;
+  }
+
+  [[nodiscard]] Transfer plan(const Slab& slab, const Strided& values, uint64_t max_gap) const {
+    Transfer transfer{granule(), layout_.element.foreign_order()};
+    uint64_t span = layout_.element.size();
+    for (size_t i = slab.rank(); i-- > 0;) {
+      uint64_t length = slab.count[i];
+      if (length == 1) continue;
+      const uint64_t gap = pitch_[i] - span;
+      if (transfer.staged || gap != 0 || values.pitch_bytes[i] != span) {
+        length = std::min(length, kStageBytes / pitch_[i]);
+        if (length <= 1 || gap > max_gap || (!transfer.staged && span >= kLongRunBytes)) break;
+        transfer.staged = true;
+        transfer.has_gaps |= gap != 0;
+      }
+      transfer.tile[i] = length;
+      span += (length - 1) * pitch_[i];
+      if (length < slab.count[i]) break;
+    }
+    return transfer;
+  }
+
+  // Calls move(offset in the file, bytes spanned, count, values) for each tile.
+  template <class Move>
+  void for_each_tile(const Slab& slab, const Strided& values, const Dims& tile, Move move) const {
+    const Slab all = Slab::whole(slab.count);
+    for_each_cell(all, tile, [&](const Slab& cell) {
+      const Slab part = cell.meet(all);
+      uint64_t offset = layout_.offset;
+      uint64_t span = layout_.element.size();
+      for (size_t i = 0; i < slab.rank(); ++i) {
+        offset += (slab.start[i] + part.start[i]) * pitch_[i];
+        span += (part.count[i] - 1) * pitch_[i];
+      }
+      move(offset, span, part.count, values.at(part, all.start));
+    });
+  }
+
+  [[nodiscard]] Strided as_in_file(std::span<std::byte> stage) const {
+    return {stage.data(), pitch_};
+  }
+
+  void copy(const Strided& to, const Strided& from, const Dims& count) const {
+    copy_values(to, from, count, layout_.element.size(), layout_.element.foreign_order());
+  }
+
+ private:
+  FlatLayout layout_;
+  Dims pitch_;
+};
+
+class FlatReader final : public ArrayReader {
+ public:
+  FlatReader(const File& file, const FlatLayout& layout) : file_(file), geometry_(layout) {}
+
+  [[nodiscard]] Dims granule() const override { return geometry_.granule(); }
+
+  void read(const Slab& slab, const Strided& values) override {
+    const Transfer transfer = geometry_.plan(slab, values, kReadGapBytes);
+    Buffer buffer;
+    geometry_.for_each_tile(
+        slab, values, transfer.tile,
+        [&](uint64_t offset, uint64_t span, const Dims& count, const Strided& part) {
+          if (!transfer.staged) return file_.read(offset, {part.data, span});
+          const auto stage = buffer.take(span);
+          file_.read(offset, stage);
+          geometry_.copy(part, geometry_.as_in_file(stage), count);
+        });
+  }
+
+ private:
+  const File& file_;
+  Geometry geometry_;
+};
+
+Dims backwards(const Dims& dims) { return {dims.rbegin(), dims.rend()}; }
+
+// Fortran order is C order with the axes reversed.
+class FortranReader final : public ArrayReader {
+ public:
+  FortranReader(const File& file, const FlatLayout& layout)
+      : reversed_(file, {layout.element, backwards(layout.shape), layout.offset}) {}
+
+  [[nodiscard]] Dims granule() const override { return reversed_.granule(); }
+
+  void read(const Slab& slab, const Strided& values) override {
+    reversed_.read({backwards(slab.start), backwards(slab.count)},
+                   {values.data, backwards(values.pitch_bytes)});
+  }
+
+ private:
+  FlatReader reversed_;
+};
+
+class FlatWriter final : public ArrayWriter {
+ public:
+  FlatWriter(File& file, const FlatLayout& layout) : file_(file), geometry_(layout) {
+    file.reserve(layout.offset, layout.size_bytes());
+  }
+
+  [[nodiscard]] Dims granule() const override { return geometry_.granule(); }
+
+  void write(const Slab& slab, const Strided& values) override {
+    const Transfer transfer = geometry_.plan(slab, values, kWriteGapBytes);
+    // Gaps hold other threads' values, and are read and written back: nobody may write meanwhile.
+    std::unique_lock alone(mutex_, std::defer_lock);
+    std::shared_lock together(mutex_, std::defer_lock);
+    transfer.has_gaps ? alone.lock() : together.lock();
+    Buffer buffer;
+    geometry_.for_each_tile(
+        slab, values, transfer.tile,
+        [&](uint64_t offset, uint64_t span, const Dims& count, const Strided& part) {
+          if (!transfer.staged) return file_.write(offset, {part.data, span});
+          const auto stage = buffer.take(span);
+          if (transfer.has_gaps) file_.read(offset, stage);
+          geometry_.copy(geometry_.as_in_file(stage), part, count);
+          file_.write(offset, stage);
+        });
+  }
+
+ private:
+  File& file_;
+  Geometry geometry_;
+  std::shared_mutex mutex_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArrayReader> flat_reader(const File& file, const FlatLayout& layout) {
+  if (layout.fortran_order) return std::make_unique<FortranReader>(file, layout);
+  return std::make_unique<FlatReader>(file, layout);
+}
+
+std::unique_ptr<ArrayWriter> flat_writer(File& file, const FlatLayout& layout) {
+  return std::make_unique<FlatWriter>(file, layout);
+}
+
+}  // namespace cubelet::formats

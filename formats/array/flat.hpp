@@ -1,0 +1,26 @@
+// Arrays that lie in a file as one run of values: raw, .npy, and contiguous HDF5 datasets.
+#pragma once
+
+#include <memory>
+
+#include "formats/array/array.hpp"
+#include "formats/array/element.hpp"
+#include "formats/io/file.hpp"
+
+namespace cubelet::formats {
+
+struct FlatLayout {
+  Element element;
+  Dims shape;
+  uint64_t offset = 0;
+  bool fortran_order = false;
+
+  [[nodiscard]] uint64_t size_bytes() const { return product(shape, element.size()); }
+};
+
+// The file must outlive these.
+std::unique_ptr<ArrayReader> flat_reader(const File& file, const FlatLayout& layout);
+// C order only. Claims the disk space at once.
+std::unique_ptr<ArrayWriter> flat_writer(File& file, const FlatLayout& layout);
+
+}  // namespace cubelet::formats

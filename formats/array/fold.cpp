@@ -1,0 +1,231 @@
+#include "formats/array/fold.hpp"
+
+#include <algorithm>
+
+namespace cubelet::formats {
+namespace {
+
+// An axis this short is taken to count components or cases, not samples of a field.
+constexpr uint64_t kShortAxis = 8;
+// Volumes with fewer values than this are joined along z, to spread each brick's fixed cost.
+constexpr uint64_t kSmallVolume = uint64_t{1} << 18;
+
+// The axes that bricks extend along: the last three long ones, made up with short ones.
+std::vector<size_t> volume_axes(const Dims& shape) {
+  std::vector<size_t> axes;
+  for (size_t i = shape.size(); i-- > 0;) {
+    if (shape[i] > 1) axes.push_back(i);
+  }
+  std::stable_sort(axes.begin(), axes.end(), [&](size_t a, size_t b) {
+    return std::min(shape[a], kShortAxis + 1) > std::min(shape[b], kShortAxis + 1);
+  });
+  axes.resize(std::min<size_t>(axes.size(), 3));
+  std::sort(axes.begin(), axes.end());
+  return axes;
+}
+
+}  // namespace
+
+Fold::Fold(Element element, Dims shape, Dims chunk)
+    : element_(element), shape_(std::move(shape)), chunk_(std::move(chunk)) {
+  const Dims grid = grid_of(shape_, chunk_);
+  auto long_axes = std::ranges::count_if(chunk_, [](uint64_t length) { return length > 1; });
+  for (size_t i = 0; i < shape_.size(); ++i) {
+    const bool in_brick = chunk_[i] > 1;
+    const size_t role = in_brick ? std::max<int64_t>(1, 4 - long_axes--) : 0;
+    if (in_brick && digits_.at(role).empty()) {
+      digits_.at(role).push_back({i, shape_[i], 1});
+      continue;
+    }
+    if (in_brick) digits_[1].push_back({i, chunk_[i], 1});
+    if (grid[i] != 1) digits_[0].push_back({i, grid[i], chunk_[i]});
+  }
+}
+
+uint64_t Fold::length_of(std::span<const Digit> digits) {
+  uint64_t length = 1;
+  for (const Digit& digit : digits) length *= digit.length;
+  return length;
+}
+
+// The shortest period of the coordinate that never cuts a cell.
+uint64_t Fold::granule_of(std::span<const Digit> digits, const Dims& granule) const {
+  for (size_t i = 0; i < digits.size(); ++i) {
+    const Digit& digit = digits[i];
+    uint64_t cell = std::min(granule[digit.axis] / digit.scale, digit.length);
+    if (cell <= 1) continue;
+    if (i > 0 && digit.length % cell != 0) cell = digit.length;
+    return cell * length_of(digits.subspan(i + 1));
+  }
+  return 1;
+}
+
+cubelet_layout Fold::layout(const Dims& granule) const {
+  // Short axes after x alternate in the file, so they are moved together even if it has no cells.
+  Dims cell = granule;
+  for (size_t i = cell.size(); i-- > 0 && chunk_[i] == 1 && shape_[i] <= kShortAxis;) {
+    if (product(granule) == 1) cell[i] = shape_[i];
+  }
+  cubelet_layout layout{};
+  layout.type = element_.type;
+  layout.big_endian = element_.big_endian ? 1 : 0;
+  for (size_t role = 0; role < digits_.size(); ++role) {
+    layout.shape[role] = length_of(digits_.at(role));
+    layout.granule[role] = granule_of(digits_.at(role), cell);
+    if (role == 0) continue;
+    layout.brick[role - 1] = 1;
+    for (const Digit& digit : digits_.at(role)) layout.brick[role - 1] *= chunk_[digit.axis];
+  }
+  return layout;
+}
+
+Dims Fold::chunk_corner(const uint64_t* brick_corner) const {
+  Dims corner(shape_.size());
+  for (size_t role = 0; role < digits_.size(); ++role) {
+    uint64_t rest = brick_corner[role];
+    for (size_t i = digits_.at(role).size(); i-- > 0;) {
+      const Digit& digit = digits_.at(role)[i];
+      corner[digit.axis] += rest % digit.length * digit.scale;
+      rest /= digit.length;
+    }
+  }
+  return corner;
+}
+
+// Cuts the range [first, end) of one coordinate into runs that are boxes in its digits. `part`
+// stands at `first`, and a step of the coordinate is `pitch_bytes` in the buffer.
+void Fold::split(const Part& part, std::span<const Digit> digits, uint64_t first, uint64_t end,
+                 uint64_t pitch_bytes, std::vector<Part>& parts) {
+  for (uint64_t place = first; place < end;) {
+    Part run = part;
+    run.offset_bytes += (place - first) * pitch_bytes;
+    uint64_t weight = 1;
+    uint64_t taken = 1;
+    bool growing = true;  // every faster digit is taken whole
+    for (size_t i = digits.size(); i-- > 0; weight *= digits[i].length) {
+      const Digit& digit = digits[i];
+      const uint64_t value = place / weight % digit.length;
+      run.slab.start[digit.axis] += value * digit.scale;
+      const uint64_t count = std::min(digit.length - value, (end - place) / weight);
+      growing = growing && digit.scale == 1 && count > 0;
+      if (!growing) continue;
+      run.slab.count[digit.axis] = count;
+      run.pitch_bytes[digit.axis] = weight * pitch_bytes;
+      taken = count * weight;
+      growing = count == digit.length;
+    }
+    parts.push_back(std::move(run));
+    place += taken;
+  }
+}
+
+std::vector<Fold::Part> Fold::parts(const cubelet_box& box) const {
+  const size_t rank = shape_.size();
+  const Dims count(std::begin(box.count), std::end(box.count));
+  const Dims pitch = Strided::dense(nullptr, count, element_.size()).pitch_bytes;
+  std::vector<Part> found{{{Dims(rank), Dims(rank, 1)}, Dims(rank)}};
+  for (size_t role = 0; role < digits_.size(); ++role) {
+    std::vector<Part> finer;
+    for (const Part& part : found) {
+      split(part, digits_.at(role), box.start[role], box.start[role] + box.count[role], pitch[role],
+            finer);
+    }
+    found = std::move(finer);
+  }
+  for (Part& part : found) part.slab = part.slab.meet(Slab::whole(shape_));
+  std::erase_if(found, [](const Part& part) { return part.slab.empty(); });
+  return found;
+}
+
+std::vector<Fold::Piece> Fold::pieces(const cubelet_box& box, void* values) const {
+  std::vector<Piece> found;
+  for (const Part& part : parts(box)) {
+    found.push_back(
+        {part.slab, {static_cast<std::byte*>(values) + part.offset_bytes, part.pitch_bytes}});
+  }
+  return found;
+}
+
+Slab Fold::hull(const cubelet_box& box) const {
+  Dims start = shape_;
+  Dims end(shape_.size());
+  for (const Part& part : parts(box)) {
+    for (size_t i = 0; i < start.size(); ++i) {
+      start[i] = std::min(start[i], part.slab.start[i]);
+      end[i] = std::max(end[i], part.slab.start[i] + part.slab.count[i]);
+    }
+  }
+  for (size_t i = 0; i < start.size(); ++i) end[i] -= std::min(start[i], end[i]);
+  return {start, end};
+}
+
+std::vector<cubelet_box> Fold::cover(const Slab& slab) const {
+  if (slab.empty()) return {};
+  cubelet_box box{{0, 0, 0, 0}, {1, 1, 1, 1}};
+  for (size_t role = 1; role < digits_.size(); ++role) {
+    const std::span<const Digit> digits = digits_.at(role);
+    if (digits.empty()) continue;
+    const uint64_t inner = length_of(digits.subspan(1));
+    box.start[role] = slab.start[digits[0].axis] * inner;
+    box.count[role] = slab.count[digits[0].axis] * inner;
+  }
+  Slab stack;
+  Dims scales;
+  for (const Digit& digit : digits_[0]) {
+    stack.start.push_back(slab.start[digit.axis]);
+    stack.count.push_back(slab.count[digit.axis]);
+    scales.push_back(digit.scale);
+  }
+  std::vector<cubelet_box> boxes;
+  for_each_cell(stack, scales, [&](const Slab& cell) {
+    box.start[0] = 0;
+    for (size_t i = 0; i < scales.size(); ++i) {
+      box.start[0] = box.start[0] * digits_[0][i].length + cell.start[i] / scales[i];
+    }
+    if (!boxes.empty() && boxes.back().start[0] + boxes.back().count[0] == box.start[0]) {
+      ++boxes.back().count[0];
+    } else {
+      boxes.push_back(box);
+    }
+  });
+  return boxes;
+}
+
+Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const Dims& granule,
+                  const std::optional<BrickShape>& wanted) {
+  Dims chunk(shape.size(), 1);
+  if (wanted && shape.size() <= wanted->size()) {
+    std::copy(wanted->end() - shape.size(), wanted->end(), chunk.begin());
+    for (size_t i = 0; i < chunk.size(); ++i) chunk[i] = std::min(chunk[i], shape[i]);
+    return chunk;
+  }
+  const std::vector<size_t> axes = volume_axes(shape);
+  for (const size_t axis : axes) chunk[axis] = shape[axis];
+  size_t z_axis = axes.empty() ? 0 : axes.front();
+  while (!wanted && z_axis > 0 && product(chunk) < kSmallVolume) {
+    --z_axis;
+    chunk[z_axis] = shape[z_axis];
+  }
+
+  cubelet_layout layout = Fold(element, shape, chunk).layout(granule);
+  if (wanted) {
+    std::copy(wanted->begin(), wanted->end(), layout.brick);
+  } else {
+    Codec::check(cubelet_choose_brick(codec.context(), &layout));
+  }
+  // The brick's lengths go to x, y and then z; of the axes in z, only the first may be cut.
+  size_t role = 3;
+  uint64_t z_left = layout.brick[0];
+  for (size_t i = chunk.size(); i-- > 0;) {
+    if (chunk[i] == 1) continue;
+    if (role > 1) {
+      chunk[i] = std::min(chunk[i], layout.brick[--role]);
+    } else {
+      chunk[i] = std::clamp<uint64_t>(z_left, 1, chunk[i]);
+      z_left = chunk[i] == shape[i] ? z_left / chunk[i] : 1;
+    }
+  }
+  return chunk;
+}
+
+}  // namespace cubelet::formats

@@ -1,0 +1,70 @@
+// How an array of any rank maps to the codec's stack of volumes.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "formats/array/codec.hpp"
+#include "formats/array/element.hpp"
+#include "formats/array/slab.hpp"
+
+namespace cubelet::formats {
+
+using BrickShape = std::array<uint64_t, 3>;
+
+// The mapping follows from the array's shape and its chunk alone, so that a reader needs nothing
+// else. Of the axes along which the chunk is longer than 1, the last is x, the one before it y,
+// and the others fold into z. The place of a chunk along all but x, y and the first z axis is its
+// volume's place in the stack. A brick is then a chunk, with its values in the same order.
+class Fold {
+ public:
+  // A part of a box that is a slab of the array, and where it lies in the box's buffer.
+  struct Piece {
+    Slab slab;
+    Strided values;
+  };
+
+  Fold(Element element, Dims shape, Dims chunk);
+
+  // `granule` is the cell in which the array is stored on the other side of the codec.
+  [[nodiscard]] cubelet_layout layout(const Dims& granule) const;
+  [[nodiscard]] Dims chunk_corner(const uint64_t* brick_corner) const;
+  // Pieces do not overlap, and leave out what lies beyond the array.
+  [[nodiscard]] std::vector<Piece> pieces(const cubelet_box& box, void* values) const;
+  // The smallest slab that holds the box.
+  [[nodiscard]] Slab hull(const cubelet_box& box) const;
+  // Boxes that hold the slab between them, and touch no other bricks than it does.
+  [[nodiscard]] std::vector<cubelet_box> cover(const Slab& slab) const;
+
+ private:
+  // One place of a mixed-radix coordinate. A step in it is `scale` steps along `axis`.
+  struct Digit {
+    size_t axis;
+    uint64_t length;
+    uint64_t scale;
+  };
+  // A slab in the making, and the place of its first value in the box's buffer.
+  struct Part {
+    Slab slab;
+    Dims pitch_bytes;
+    uint64_t offset_bytes = 0;
+  };
+
+  [[nodiscard]] std::vector<Part> parts(const cubelet_box& box) const;
+  static void split(const Part& part, std::span<const Digit> digits, uint64_t first, uint64_t end,
+                    uint64_t pitch_bytes, std::vector<Part>& parts);
+  static uint64_t length_of(std::span<const Digit> digits);
+  [[nodiscard]] uint64_t granule_of(std::span<const Digit> digits, const Dims& granule) const;
+
+  Element element_;
+  Dims shape_;
+  Dims chunk_;
+  std::array<std::vector<Digit>, 4> digits_;  // of the stack, z, y and x; slowest first
+};
+
+// The chunk in which to store an array as bricks: of the codec's choice, or of `wanted` cut to fit.
+Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const Dims& granule,
+                  const std::optional<BrickShape>& wanted);
+
+}  // namespace cubelet::formats

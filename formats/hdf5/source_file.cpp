@@ -1,0 +1,71 @@
+#include "formats/hdf5/source_file.hpp"
+
+#include <unistd.h>
+
+#include "formats/hdf5/file_access.hpp"
+#include "formats/io/failure.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+// The switch that h5clear uses to open a file that is shorter than its header says.
+bool allow_cut(hid_t access) {
+  hbool_t skip = true;
+  return H5Pexist(access, "skip_eof_check") > 0 && H5Pset(access, "skip_eof_check", &skip) >= 0;
+}
+
+}  // namespace
+
+bool has_signature(const File& file) {
+  constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
+  constexpr uint64_t kSmallestUserBlock = 512;
+  std::string found(kSignature.size(), 0);
+  const uint64_t size = file.size();
+  for (uint64_t at = 0; at + found.size() <= size; at = std::max(kSmallestUserBlock, 2 * at)) {
+    file.read(at, std::as_writable_bytes(std::span(found)));
+    if (found == kSignature) return true;
+  }
+  return false;
+}
+
+Source::Source(const std::string& path, const File& file, Salvage& salvage)
+    : folder_(path.substr(0, path.rfind('/') + 1)),
+      file_(file),
+      salvage_(salvage),
+      seal_(check_seal(file)) {
+  if (seal_.state == SealState::kBroken) {
+    if (!salvage.enabled()) {
+      throw Failure(
+          "is damaged outside its compressed values: its seal is broken; restore it from a copy, "
+          "or try decompress --salvage");
+    }
+    salvage.note("its seal is broken: structure, attributes or copied values are damaged");
+  }
+  Watch::allow_for(file.size(), /*damaged=*/seal_.state == SealState::kBroken);
+  const Handle access = file_access_list();
+  const Watch watch;
+  hid_t id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
+  if (id < 0 && salvage.enabled() && allow_cut(access)) {
+    id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
+    salvage.note("it is cut short: copied values that lay past its end read as zeros");
+  }
+  id_ = Handle(id, "open it as HDF5");
+  // Values are read through one descriptor, at offsets that the other gives.
+  if (!file.is_same_as(claim_descriptor(id_)))
+    throw Failure("was replaced while it was being opened");
+  const Handle creation(H5Fget_create_plist(id_), "read its header");
+  check(H5Pget_userblock(creation, &user_block_bytes_), "read its header");
+  tree_ = walk(id_, salvage);
+}
+
+Handle Source::open(const Object& object) const {
+  const Watch watch;
+  return {H5Oopen_by_addr(id_, object.address), "open it"};
+}
+
+std::string Source::locate(const std::string& name) const {
+  const bool beside = !name.starts_with('/') && access((folder_ + name).c_str(), F_OK) == 0;
+  return beside ? folder_ + name : name;
+}
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,53 @@
+// An HDF5 file that is being written.
+#pragma once
+
+#include "formats/hdf5/source_file.hpp"
+#include "formats/io/pending_file.hpp"
+
+namespace cubelet::formats::h5 {
+
+// New objects have no name, and vanish when they are closed unless a link has been made to them.
+class Target {
+ public:
+  // With a `model`, the file takes its format version, its user block and its root group's
+  // settings.
+  Target(PendingFile& output, const Source* model);
+
+  Handle create_group(hid_t model);
+  // With a `model`, the dataset takes its fill value and its attribute settings.
+  Dataset create_dataset(hid_t type, hid_t space, const Storage& storage, const Dataset* model);
+  // With all of the model's settings, but for the filters and, if it is given, the fill value.
+  Dataset create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
+                      const void* fill_value);
+  // A file of the oldest format can hold newer objects, and only those take large attributes.
+  // This makes what is written next as new as `model`.
+  void match_header_version(hid_t model);
+  // Makes the groups on the way, too.
+  void link(hid_t object, const std::string& path);
+
+  // Safe from many threads. A brick is left out of the seal; any other chunk is not.
+  void put_chunk(const Dataset& dataset, const Dims& corner, std::span<const std::byte> bytes,
+                 uint32_t skipped_filters = 0);
+  // Lets the bricks of a dataset that is then dropped be forgotten.
+  [[nodiscard]] size_t brick_count() const { return bricks_.size(); }
+  void keep_bricks(size_t count) { bricks_.resize(count); }
+
+  // Every object must be closed first. The output is then ready to commit.
+  void finish(bool sealed);
+
+  [[nodiscard]] hid_t id() const { return id_; }
+  // Where libhdf5 will put what it writes next.
+  [[nodiscard]] uint64_t end_of_space() const;
+  File& file() { return output_.file(); }
+
+ private:
+  bool holds_at(uint64_t offset, std::span<const std::byte> bytes);
+
+  PendingFile& output_;
+  const Source* model_;
+  H5F_libver_t oldest_format_ = H5F_LIBVER_EARLIEST;
+  Handle id_;
+  std::vector<Extent> bricks_;
+};
+
+}  // namespace cubelet::formats::h5

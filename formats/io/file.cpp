@@ -1,0 +1,123 @@
+#include "formats/io/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <system_error>
+#include <utility>
+
+#include "formats/io/buffer.hpp"
+#include "formats/io/failure.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+constexpr uint64_t kWriteBackBytes = uint64_t{4} << 20;
+constexpr uint64_t kCopyBytes = uint64_t{1} << 20;
+
+struct stat status_of(int descriptor) {
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0) throw Failure("{}", system_message(errno));
+  return status;
+}
+
+[[noreturn]] void fail_to_write() { throw WriteFailure(system_message(errno)); }
+
+}  // namespace
+
+std::string system_message(int error_number) {
+  return std::generic_category().message(error_number);
+}
+
+// O_NONBLOCK keeps a named pipe from holding the program up.
+File::File(const std::string& path) : File(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) throw Failure("cannot be opened: {}", system_message(errno));
+  const mode_t mode = status_of(descriptor_).st_mode;
+  if (S_ISDIR(mode)) throw Failure("is a folder; name a file in it, or use -r");
+  if (!S_ISREG(mode)) throw Failure("is not a regular file; save its contents in one first");
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+bool File::is_same_as(int descriptor) const {
+  const struct stat own = status_of(descriptor_);
+  const struct stat other = status_of(descriptor);
+  return own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+}
+
+File::Version File::version() const {
+  const struct stat status = status_of(descriptor_);
+  return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+uint64_t File::size() const { return status_of(descriptor_).st_size; }
+
+mode_t File::permissions() const { return status_of(descriptor_).st_mode & DEFFILEMODE; }
+
+void File::read(uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t done = pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (done < 0 && errno == EINTR) continue;
+    if (done < 0) throw Failure("cannot read at byte {}: {}", offset, system_message(errno));
+    if (done == 0) throw Failure("the file is cut short: it ends before byte {}", offset + 1);
+    bytes = bytes.subspan(done);
+    offset += done;
+  }
+}
+
+void File::write(uint64_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const size_t size = std::min<uint64_t>(bytes.size(), kWriteBackBytes);
+    const ssize_t done = pwrite(descriptor_, bytes.data(), size, static_cast<off_t>(offset));
+    if (done < 0 && errno == EINTR) continue;
+    if (done < 0) fail_to_write();
+    note_written(done);
+    bytes = bytes.subspan(done);
+    offset += done;
+  }
+}
+
+void File::copy_from(const File& source, uint64_t size) {
+  Buffer buffer;
+  for (uint64_t offset = 0; offset < size; offset += kCopyBytes) {
+    const auto bytes = buffer.take(std::min(kCopyBytes, size - offset));
+    source.read(offset, bytes);
+    write(offset, bytes);
+  }
+}
+
+void File::reserve(uint64_t offset, uint64_t size) {
+  if (size == 0) return;
+  if (fallocate(descriptor_, 0, static_cast<off_t>(offset), static_cast<off_t>(size)) == 0) return;
+  if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) fail_to_write();
+  const std::byte last{};
+  write(offset + size - 1, {&last, 1});
+}
+
+void File::require_room(uint64_t end) {
+  const uint64_t old_size = size();
+  if (end <= old_size) return;
+  reserve(old_size, end - old_size);
+  if (ftruncate(descriptor_, static_cast<off_t>(old_size)) != 0) fail_to_write();
+}
+
+void File::note_written(uint64_t size) {
+  if ((unflushed_bytes_ += size) < kWriteBackBytes) return;
+  unflushed_bytes_ = 0;
+  // Only a hint: fsync reports any error.
+  sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+void File::flush_and_close() {
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail_to_write();
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
+}
+
+void File::discard() const noexcept {
+  [[maybe_unused]] const int ignored = ftruncate(descriptor_, 0);
+}
+
+}  // namespace cubelet::formats

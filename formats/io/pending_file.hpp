@@ -1,0 +1,51 @@
+// An output that appears under its name whole, or not at all.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "formats/io/file.hpp"
+
+namespace cubelet::formats {
+
+// True if both paths lead to one existing file, by whatever links.
+bool same_file(const std::string& path, const std::string& other);
+
+// Makes the folders on the way to a file. If it cannot, creating the file fails and says why.
+void make_folders_for(const std::string& path);
+
+// Written under a hidden name beside its final one, and removed unless it is committed. Only one
+// may exist at a time.
+class PendingFile {
+ public:
+  static constexpr std::string_view kSuffix = ".cubelet-part";
+
+  // Refuses a path that exists, unless `overwrite` is set and it is a regular file.
+  PendingFile(std::string path, bool overwrite, mode_t permissions = DEFFILEMODE);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  File& file() { return *file_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const std::string& temporary_path() const { return temporary_path_; }
+  // Flushes the file to disk and gives it its name.
+  void commit();
+
+  // For signal handlers: removes the file that is being written, if there is one.
+  static void remove_current() noexcept;
+
+ private:
+  void refuse_to_replace() const;
+
+  std::string path_;
+  std::string temporary_path_;
+  bool overwrite_;
+  bool committed_ = false;
+  std::optional<File> file_;
+};
+
+}  // namespace cubelet::formats

@@ -1,0 +1,201 @@
+#include "formats/transcode/compress_file.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "formats/hdf5/brick_writer.hpp"
+#include "formats/hdf5/conventions.hpp"
+#include "formats/hdf5/record.hpp"
+#include "formats/hdf5/tree_copy.hpp"
+#include "formats/hdf5/writers.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/transcode/dataset_plan.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+constexpr uint64_t kRecordBytes = 400;  // cubelet's attribute and filter, in a dataset's header
+constexpr uint64_t kIndexBytes = 2600;  // the smallest index of chunks that libhdf5 writes
+constexpr const char* kWouldNotShrink = "it would not shrink";
+
+double total_bytes(const std::vector<Plan>& plans) {
+  double total = 0;
+  for (const Plan& plan : plans) {
+    if (plan.compress) total += static_cast<double>(plan.entry->size_bytes());
+  }
+  return total;
+}
+
+// The most that bricks may take and still make the dataset smaller.
+uint64_t break_even_bytes(const h5::Dataset& original) {
+  const uint64_t cost = kRecordBytes + (original.storage.layout == H5D_CHUNKED ? 0 : kIndexBytes);
+  return std::max(original.stored_bytes(), cost) - cost;
+}
+
+cubelet_settings settings_for(const Plan& plan, const std::vector<uint64_t>& fills, bool fast) {
+  cubelet_settings settings{plan.bound.kind, plan.stored_value, fast ? 1 : 0, 0, {}};
+  for (const uint64_t bits : fills) {
+    if (settings.fill_count < CUBELET_MAX_FILLS) settings.fill_bits[settings.fill_count++] = bits;
+  }
+  return settings;
+}
+
+class Compression {
+ public:
+  Compression(const Input& input, const CompressOptions& options, const Codec& codec,
+              const Observer& observer)
+      : input_(input),
+        options_(options),
+        codec_(codec),
+        observer_(observer),
+        plans_(plan_file(input, options, observer)),
+        steps_(observer.progress, total_bytes(plans_)) {
+    for (const Plan& plan : plans_) outcome_.datasets.emplace_back(*plan.entry).note = plan.note;
+  }
+
+  Outcome run(PendingFile& output) {
+    if (input_.hdf5() == nullptr) {
+      write_array(output);
+    } else if (std::ranges::any_of(plans_, &Plan::compress)) {
+      write_tree(output);
+    } else {
+      output.file().copy_from(input_.file(), input_.file().size());
+      if (input_.hdf5()->seal().state == SealState::kAbsent) append_seal(output.file(), {});
+    }
+    if (std::ranges::none_of(outcome_.datasets, &DatasetOutcome::coded)) {
+      observer_.warn("nothing to compress, so the file is copied: " + why_nothing());
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  [[nodiscard]] std::string why_nothing() const {
+    constexpr size_t kMostNamed = 3;
+    if (plans_.empty()) return "it has no dataset of rank 3 or more; -d picks those of any rank";
+    std::string text;
+    const std::vector<DatasetOutcome>& datasets = outcome_.datasets;
+    for (size_t i = 0; i < std::min(datasets.size(), kMostNamed); ++i) {
+      text += fmt::format("{}{} ({})", i > 0 ? ", " : "", datasets[i].name, datasets[i].note);
+    }
+    if (datasets.size() > kMostNamed)
+      text += fmt::format(" and {} more", datasets.size() - kMostNamed);
+    const auto grew = [](const DatasetOutcome& dataset) { return dataset.note == kWouldNotShrink; };
+    return std::ranges::any_of(datasets, grew) ? text + "; a looser bound may help" : text;
+  }
+
+  void write_tree(PendingFile& output) {
+    const h5::Source& source = *input_.hdf5();
+    h5::Target target(output, &source);
+    const auto replace = [&](const h5::Object& object, h5::Translation& translation,
+                             const h5::Adopter& adopt) {
+      // Plans are in the order of the tree's objects.
+      const auto plan = std::ranges::lower_bound(plans_, &object, {},
+                                                 [](const Plan& one) { return one.entry->object; });
+      return plan != plans_.end() && plan->entry->object == &object && plan->compress &&
+             compress_dataset(*plan, target, translation, adopt);
+    };
+    h5::copy_tree(source, target, replace, observer_);
+    target.finish(/*sealed=*/true);
+  }
+
+  bool compress_dataset(const Plan& plan, h5::Target& target, h5::Translation& translation,
+                        const h5::Adopter& adopt) {
+    const auto reader = input_.reader(*plan.entry, codec_);
+    const h5::Dataset original = input_.hdf5()->dataset(*plan.entry->object);
+    const h5::Dataset bricks = target.create_dataset(
+        translation.type_for(original.type), original.space, storage_for(plan, *reader), &original);
+    adopt(bricks);
+
+    h5::Record record{{},
+                      plan.fills,
+                      original.indirect() ? h5::Storage{} : original.storage,
+                      reader->has_holes()};
+    // Unwritten chunks come back exactly, so that they can be told from the rest.
+    if (const auto blank = original.element->value_of(original.blank_bits());
+        blank && record.had_holes) {
+      h5::add_fill(record.fills, *original.element, *blank);
+    }
+    const size_t bricks_before = target.brick_count();
+    const uint64_t max_bytes = plan.even_if_larger ? kNoLimit : break_even_bytes(original);
+    if (encode(plan, *reader, target, bricks, record, max_bytes)) return true;
+    target.keep_bricks(bricks_before);
+    outcome_of(plan).note = kWouldNotShrink;
+    return false;
+  }
+
+  void write_array(PendingFile& output) {
+    const Plan& plan = plans_.front();
+    const Entry& entry = *plan.entry;
+    h5::Target target(output, nullptr);
+    {
+      const auto reader = input_.reader(entry, codec_);
+      h5::Dataset dataset = target.create_dataset(
+          h5::type_of(*entry.element), h5::space_of(entry.shape, entry.shape),
+          plan.compress ? storage_for(plan, *reader) : h5::Storage{}, nullptr);
+      target.link(dataset.id, entry.name);
+      if (plan.compress) {
+        encode(plan, *reader, target, dataset, {{}, plan.fills, {}}, kNoLimit);
+      } else {
+        const Slab all = Slab::whole(entry.shape);  // of one value, or of none
+        auto values = read_values(*reader, *entry.element, all);
+        h5::open_writer(target, dataset, /*leave_holes=*/false)
+            ->write(all, Strided::dense(values.data(), all.count, entry.element->size()));
+      }
+      dataset.id.close();
+    }
+    target.finish(/*sealed=*/true);
+  }
+
+  [[nodiscard]] h5::Storage storage_for(const Plan& plan, const ArrayReader& reader) const {
+    const Element element = *plan.entry->element;
+    return h5::brick_storage(
+        choose_chunk(codec_, element, plan.entry->shape, reader.granule(), options_.brick),
+        element);
+  }
+
+  // False if the bricks would take more than `max_bytes`.
+  bool encode(const Plan& plan, ArrayReader& reader, h5::Target& target, const h5::Dataset& bricks,
+              h5::Record record, uint64_t max_bytes) {
+    // Written ahead of the bricks, so that it survives a cut among them.
+    record.guarantee.bound = plan.bound;
+    h5::write_record(bricks.id, record);
+    const auto report = h5::encode_bricks(
+        codec_, settings_for(plan, record.fills, options_.fast), reader, target, bricks, max_bytes,
+        steps_.next(static_cast<double>(plan.entry->size_bytes())));
+    if (!report) return false;
+    outcome_.take(*report, observer_);
+    record.guarantee.error_limit =
+        std::min(report->error_limit, std::numeric_limits<double>::max());
+    const bool measured = plan.bound.kind == CUBELET_PSNR || plan.bound.kind == CUBELET_RATIO;
+    if (measured && std::isfinite(report->psnr)) record.guarantee.psnr = report->psnr;
+    h5::write_record(bricks.id, record);
+
+    DatasetOutcome& outcome = outcome_of(plan);
+    outcome.coded = true;
+    outcome.guarantee = record.guarantee;
+    outcome.brick_bytes = bricks.stored_bytes();
+    return true;
+  }
+
+  DatasetOutcome& outcome_of(const Plan& plan) { return outcome_.datasets[&plan - plans_.data()]; }
+
+  static constexpr uint64_t kNoLimit = std::numeric_limits<uint64_t>::max();
+
+  const Input& input_;
+  const CompressOptions& options_;
+  const Codec& codec_;
+  const Observer& observer_;
+  std::vector<Plan> plans_;
+  Steps steps_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome compress_file(const Input& input, PendingFile& output, const CompressOptions& options,
+                      const Codec& codec, const Observer& observer) {
+  return Compression(input, options, codec, observer).run(output);
+}
+
+}  // namespace cubelet::formats

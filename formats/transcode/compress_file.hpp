@@ -1,0 +1,25 @@
+// Compressing one file.
+#pragma once
+
+#include "formats/array/fold.hpp"
+#include "formats/io/pending_file.hpp"
+#include "formats/transcode/outcome.hpp"
+#include "formats/transcode/pattern.hpp"
+
+namespace cubelet::formats {
+
+struct CompressOptions {
+  std::optional<Bound> bound;  // for the datasets whose pattern gives none
+  // Those without a bound limit the work to what any pattern matches. The last bound that matches
+  // a dataset is its own.
+  std::vector<Pattern> patterns;
+  std::vector<Real> fills;
+  std::optional<BrickShape> brick;
+  bool fast = false;
+};
+
+// Writes a sealed HDF5 file, and leaves it to the caller to commit.
+Outcome compress_file(const Input& input, PendingFile& output, const CompressOptions& options,
+                      const Codec& codec, const Observer& observer);
+
+}  // namespace cubelet::formats

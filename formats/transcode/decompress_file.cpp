@@ -1,0 +1,261 @@
+#include "formats/transcode/decompress_file.hpp"
+
+#include <algorithm>
+
+#include "formats/hdf5/brick_reader.hpp"
+#include "formats/hdf5/record.hpp"
+#include "formats/hdf5/tree_copy.hpp"
+#include "formats/hdf5/writers.hpp"
+#include "formats/io/buffer.hpp"
+#include "formats/npy/npy.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+// What stands in for the values of a damaged brick: a missing value, where the dataset has one.
+uint64_t lost_bits(Element element, const std::optional<h5::Record>& record) {
+  if (record && !record->fills.empty() && record->fills.front() != 0) return record->fills.front();
+  if (element.type == CUBELET_FLOAT16) return 0x7e00;
+  if (element.type == CUBELET_FLOAT32) return 0x7fc00000;
+  return element.type == CUBELET_FLOAT64 ? 0x7ff8000000000000 : 0;
+}
+
+// For a dataset that is not compressed, but that the user asked for.
+void copy_region(ArrayReader& reader, Element element, const Slab& region, ArrayWriter& writer) {
+  constexpr uint64_t kTileValues = uint64_t{1} << 22;
+  Buffer buffer;
+  for_each_cell(region, tile_shape(region.count, reader.granule(), kTileValues),
+                [&](const Slab& cell) {
+                  const Slab part = cell.meet(region);
+                  const auto bytes = buffer.take(product(part.count, element.size()));
+                  const Strided values = Strided::dense(bytes.data(), part.count, element.size());
+                  reader.read(part, values);
+                  writer.write(part.relative_to(region.start), values);
+                });
+}
+
+// netCDF's bookkeeping means nothing without the dimensions, which an extract lacks.
+bool is_left_out_of_extracts(const std::string& name) {
+  return h5::is_record_name(name) || name.starts_with("_Netcdf4");
+}
+
+class Decompression {
+ public:
+  Decompression(const Input& input, const DecompressOptions& options, const Codec& codec,
+                const Observer& observer)
+      : input_(input),
+        options_(options),
+        codec_(codec),
+        observer_(observer),
+        chosen_(choose()),
+        steps_(observer.progress, total_values()) {}
+
+  Outcome run(PendingFile& output) {
+    if (source().seal().state == SealState::kAbsent &&
+        std::ranges::any_of(chosen_, &Entry::compressed)) {
+      observer_.warn(kUnsealedWarning);
+    }
+    if (options_.format != Format::kHdf5) {
+      write_array(output);
+    } else if (options_.region) {
+      write_extracts(output);
+    } else if (!chosen_.empty()) {
+      write_tree(output);
+    } else if (!input_.salvage().losses().empty()) {
+      throw Failure("{}; no compressed dataset is left to salvage",
+                    input_.salvage().losses().back());
+    } else {
+      observer_.warn("nothing to decompress, so the file is copied");
+      output.file().copy_from(input_.file(),
+                              stays_sealed() ? input_.file().size() : source().seal().body_bytes);
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  [[nodiscard]] const h5::Source& source() const { return *input_.hdf5(); }
+
+  [[nodiscard]] std::vector<const Entry*> choose() const {
+    if (input_.hdf5() == nullptr) throw Failure("is not an HDF5 file, so it is not compressed");
+    const bool named = !options_.patterns.empty();
+    auto chosen = select(options_.patterns, input_.entries());
+    const bool extracting = options_.region || options_.format != Format::kHdf5;
+    // Volumes that would not shrink were copied, and can be extracted all the same.
+    const bool any_compressed = std::ranges::any_of(chosen, &Entry::compressed);
+    std::erase_if(chosen, [&](const Entry* entry) {
+      if (entry->compressed) return false;
+      if (!extracting || !entry->element) return true;
+      return !named && (any_compressed || entry->indirect ||
+                        (entry->shape.size() < 3 && input_.entries().size() > 1));
+    });
+    if (extracting && chosen.empty()) {
+      throw Failure("it has no numeric volume to extract; name a numeric dataset with -d");
+    }
+    return chosen;
+  }
+
+  [[nodiscard]] Slab region_of(const Entry& entry) const {
+    return options_.region ? options_.region->within(entry.shape) : Slab::whole(entry.shape);
+  }
+
+  [[nodiscard]] double total_values() const {
+    double total = 0;
+    for (const Entry* entry : chosen_) {
+      within(entry->label(),
+             [&] { total += static_cast<double>(product(region_of(*entry).count)); });
+    }
+    return total;
+  }
+
+  // True if some dataset is left compressed.
+  [[nodiscard]] bool stays_sealed() const {
+    return std::ranges::count_if(input_.entries(), &Entry::compressed) > std::ssize(chosen_);
+  }
+
+  // Bricks decode without it.
+  [[nodiscard]] std::optional<h5::Record> record_of(const Entry& entry) const {
+    std::optional<h5::Record> record;
+    if (!entry.compressed) return record;
+    input_.salvage().attempt("its record",
+                             [&] { record = h5::read_record(source().open(*entry.object)); });
+    return record;
+  }
+
+  void write_array(PendingFile& output) {
+    if (chosen_.size() > 1) {
+      throw Failure("{} can hold one array; pick one with -d from {}", output.path(),
+                    list_names(chosen_));
+    }
+    const Entry& entry = *chosen_.front();
+    within(entry.label(), [&] {
+      const Dims shape = region_of(entry).count;
+      const std::string header =
+          options_.format == Format::kNpy ? npy_header(*entry.element, shape) : "";
+      output.file().write(0, std::as_bytes(std::span(header)));
+      decode(entry, record_of(entry),
+             *flat_writer(output.file(), {*entry.element, shape, header.size()}), false);
+    });
+  }
+
+  void write_extracts(PendingFile& output) {
+    h5::Target target(output, nullptr);
+    for (const Entry* entry : chosen_) {
+      input_.salvage().attempt(entry->label(), [&] {
+        h5::Translation translation(source(), target, h5::Translation::References::kDrop);
+        const h5::Dataset whole = source().dataset(*entry->object);
+        const Dims shape = region_of(*entry).count;
+        h5::Dataset part = target.create_dataset(translation.type_for(whole.type),
+                                                 h5::space_of(shape, shape), {}, &whole);
+        translation.copy_attributes(whole.id, part.id, is_left_out_of_extracts);
+        decode(*entry, record_of(*entry), *h5::open_writer(target, part, /*leave_holes=*/false),
+               false);
+        target.link(part.id, entry->name);
+        part.id.close();
+      });
+    }
+    target.finish(/*sealed=*/false);
+  }
+
+  void write_tree(PendingFile& output) {
+    h5::Target target(output, &source());
+    const auto replace = [&](const h5::Object& object, h5::Translation& translation,
+                             const h5::Adopter& adopt) {
+      // Entries are in the order of the tree's objects.
+      const auto found = std::ranges::lower_bound(chosen_, &object, {}, &Entry::object);
+      if (found == chosen_.end() || (*found)->object != &object) return false;
+      restore(**found, target, translation, adopt);
+      return true;
+    };
+    h5::copy_tree(source(), target, replace, observer_);
+    // A seal would vouch for what was copied from a damaged file.
+    target.finish(stays_sealed() && input_.salvage().losses().empty());
+  }
+
+  void restore(const Entry& entry, h5::Target& target, h5::Translation& translation,
+               const h5::Adopter& adopt) {
+    const h5::Dataset bricks = source().dataset(*entry.object);
+    const auto record = record_of(entry);
+    const h5::Dataset plain = target.create_dataset(translation.type_for(bricks.type), bricks.space,
+                                                    old_storage(entry, bricks, record), &bricks);
+    adopt(plain);
+    const bool chunked = plain.storage.layout == H5D_CHUNKED;
+    decode(entry, record, *h5::open_writer(target, plain, record && record->had_holes), chunked);
+  }
+
+  // As it was, where that still suits the dataset: another program may have changed it since.
+  [[nodiscard]] h5::Storage old_storage(const Entry& entry, const h5::Dataset& bricks,
+                                        const std::optional<h5::Record>& record) const {
+    const h5::Storage as_bricks{H5D_CHUNKED, bricks.storage.chunk, {}, H5D_ALLOC_TIME_DEFAULT};
+    if (!record) return as_bricks;
+    h5::Storage storage = record->storage;
+    if (storage.layout != H5D_CHUNKED)
+      return bricks.max_shape == bricks.shape ? storage : as_bricks;
+    if (storage.chunk.size() != bricks.shape.size() || product(storage.chunk) == 0)
+      return as_bricks;
+    for (size_t i = 0; i < storage.chunk.size(); ++i) {
+      storage.chunk[i] = std::min(storage.chunk[i], std::max<uint64_t>(bricks.max_shape[i], 1));
+    }
+    std::erase_if(storage.filters, [&](const h5::Filter& filter) {
+      if (!options_.restore_filters) return true;
+      if (filter.is_lossless() && filter.can_write()) return false;
+      observer_.warn(fmt::format("{}: its filter {} is not restored, since it {}", entry.label(),
+                                 filter.label(),
+                                 filter.is_lossless() ? "is not installed (see HDF5_PLUGIN_PATH)"
+                                                      : "could add to the error"));
+      return true;
+    });
+    return storage;
+  }
+
+  void decode(const Entry& entry, const std::optional<h5::Record>& record, ArrayWriter& writer,
+              bool skip_holes) {
+    const Slab region = region_of(entry);
+    const Progress progress = steps_.next(static_cast<double>(product(region.count)));
+    DatasetOutcome outcome(entry);
+    outcome.shape = region.count;
+    if (entry.compressed) {
+      outcome.coded = true;
+      if (record) outcome.guarantee = record->guarantee;
+      const h5::BrickDecoder decoder(source(), source().dataset(*entry.object), codec_);
+      outcome.brick_bytes = decoder.stored_bytes();
+      h5::DecodeOptions how{&writer, nullptr, skip_holes, progress};
+      if (input_.salvage().enabled()) {
+        how.damage = &outcome.damage;
+        how.lost_bits = lost_bits(*entry.element, record);
+        note_absent_bricks(entry, record, decoder);
+      }
+      outcome_.take(decoder.decode(region, how), observer_);
+    } else {
+      outcome.note = "it was not compressed";
+      copy_region(*input_.reader(entry, codec_), *entry.element, region, writer);
+    }
+    outcome_.datasets.push_back(std::move(outcome));
+  }
+
+  // A brick that has dropped out of a damaged index looks like one that was never written.
+  void note_absent_bricks(const Entry& entry, const std::optional<h5::Record>& record,
+                          const ArrayReader& bricks) const {
+    if (source().seal().state == SealState::kBroken && record && !record->had_holes &&
+        bricks.has_holes()) {
+      input_.salvage().note(entry.label() +
+                            ": its index lacks some bricks, which read as its fill value");
+    }
+  }
+
+  const Input& input_;
+  const DecompressOptions& options_;
+  const Codec& codec_;
+  const Observer& observer_;
+  std::vector<const Entry*> chosen_;
+  Steps steps_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome decompress_file(const Input& input, PendingFile& output, const DecompressOptions& options,
+                        const Codec& codec, const Observer& observer) {
+  return Decompression(input, options, codec, observer).run(output);
+}
+
+}  // namespace cubelet::formats

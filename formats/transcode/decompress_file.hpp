@@ -1,0 +1,23 @@
+// Decompressing one file.
+#pragma once
+
+#include "formats/io/pending_file.hpp"
+#include "formats/transcode/outcome.hpp"
+#include "formats/transcode/pattern.hpp"
+#include "formats/transcode/region.hpp"
+
+namespace cubelet::formats {
+
+struct DecompressOptions {
+  std::vector<Pattern> patterns;  // none means every compressed dataset
+  std::optional<Region> region;
+  Format format = Format::kHdf5;  // of the output
+  bool restore_filters = true;
+};
+
+// Leaves it to the caller to commit the output. If the input was opened for salvage, bad bricks are
+// listed in the outcome, and read as missing.
+Outcome decompress_file(const Input& input, PendingFile& output, const DecompressOptions& options,
+                        const Codec& codec, const Observer& observer);
+
+}  // namespace cubelet::formats

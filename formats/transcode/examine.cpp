@@ -1,0 +1,73 @@
+#include "formats/transcode/examine.hpp"
+
+#include "formats/hdf5/brick_reader.hpp"
+#include "formats/io/buffer.hpp"
+#include "formats/io/failure.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+void count_blocks(const h5::Source& source, const h5::Dataset& bricks, Survey& found) {
+  const h5::Chunks chunks(source, bricks);
+  Buffer buffer;
+  chunks.for_each_written([&](const Slab& cell) {
+    ++found.brick_count;
+    const auto bytes = buffer.take(chunks.stored_size(cell.start));
+    if (chunks.read(cell.start, bytes) != 0) return;  // written without the plugin, as it is
+    cubelet_brick_info info{};
+    if (cubelet_inspect_brick(bytes.data(), bytes.size(), &info) != CUBELET_OK) {
+      found.damage.push_back({cell.meet(Slab::whole(bricks.shape)), cubelet_last_message()});
+      return;
+    }
+    found.format_version = std::max(found.format_version, info.format_version);
+    for (size_t mode = 0; mode < found.blocks_by_mode.size(); ++mode) {
+      found.blocks_by_mode.at(mode) += info.blocks_by_mode[mode];
+    }
+  });
+}
+
+}  // namespace
+
+Survey survey(const Input& input, const Entry& entry) {
+  Survey found;
+  if (input.hdf5() == nullptr) {
+    found.stored_bytes = entry.size_bytes();
+    return found;
+  }
+  const h5::Dataset dataset = input.hdf5()->dataset(*entry.object);
+  found.stored_bytes = entry.indirect ? 0 : dataset.stored_bytes();
+  found.chunk = dataset.storage.chunk;
+  for (const h5::Filter& filter : dataset.storage.filters) found.filters.push_back(filter.label());
+  if (entry.compressed) count_blocks(*input.hdf5(), dataset, found);
+  return found;
+}
+
+SealState seal_state(const Input& input) {
+  return input.hdf5() != nullptr ? input.hdf5()->seal().state : SealState::kAbsent;
+}
+
+Outcome verify_file(const Input& input, const Codec& codec, const Observer& observer) {
+  double total = 0;
+  for (const Entry& entry : input.entries()) {
+    if (entry.compressed) total += static_cast<double>(entry.size_bytes());
+  }
+  Steps steps(observer.progress, total);
+  Outcome outcome;
+  for (const Entry& entry : input.entries()) {
+    if (!entry.compressed) continue;
+    within(entry.label(), [&] {
+      const h5::Source& source = *input.hdf5();
+      DatasetOutcome& checked = outcome.datasets.emplace_back(entry);
+      checked.coded = true;
+      checked.guarantee = input.guarantee(entry);
+      const h5::DecodeOptions how{nullptr, &checked.damage, /*skip_holes=*/true,
+                                  steps.next(static_cast<double>(entry.size_bytes()))};
+      const h5::BrickDecoder decoder(source, source.dataset(*entry.object), codec);
+      checked.brick_bytes = decoder.stored_bytes();
+      outcome.take(decoder.decode(Slab::whole(entry.shape), how), observer);
+    });
+  }
+  return outcome;
+}
+
+}  // namespace cubelet::formats

@@ -1,0 +1,30 @@
+// Looking into a compressed file without its original.
+#pragma once
+
+#include <array>
+
+#include "formats/io/seal.hpp"
+#include "formats/transcode/outcome.hpp"
+
+namespace cubelet::formats {
+
+struct Survey {
+  uint64_t stored_bytes = 0;
+  Dims chunk;  // empty unless it is chunked
+  std::vector<std::string> filters;
+  // The rest is for compressed datasets.
+  uint64_t brick_count = 0;
+  int format_version = 0;  // the newest among the bricks
+  std::array<uint64_t, CUBELET_MODE_COUNT> blocks_by_mode{};
+  std::vector<Damage> damage;
+};
+
+// Checks every brick's checksum, and decodes no values.
+Survey survey(const Input& input, const Entry& entry);
+
+SealState seal_state(const Input& input);
+
+// Decodes every brick, and lists the bad ones.
+Outcome verify_file(const Input& input, const Codec& codec, const Observer& observer);
+
+}  // namespace cubelet::formats

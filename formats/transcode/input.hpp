@@ -1,0 +1,94 @@
+// Any file that cubelet reads, as a list of arrays: HDF5, compressed or not, .npy, or raw.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/array/array.hpp"
+#include "formats/array/bound.hpp"
+#include "formats/array/codec.hpp"
+#include "formats/array/flat.hpp"
+#include "formats/io/salvage.hpp"
+
+namespace cubelet::formats {
+
+namespace h5 {
+class Conventions;
+class Source;
+struct Object;
+}  // namespace h5
+
+enum class Format { kHdf5, kNpy, kRaw };
+
+// By its extension: .npy; .raw, .bin, .dat or a type's short name such as .f32; or else HDF5.
+Format format_of_name(const std::string& path);
+
+struct InputOptions {
+  std::optional<FlatLayout> raw;  // describes any input that is neither HDF5 nor .npy
+  bool salvage = false;
+  Crashes crashes{};
+};
+
+// A dataset. The one array of a raw or .npy file is named "/data".
+struct Entry {
+  std::string name;
+  std::vector<std::string> aliases;
+  Dims shape;
+  std::optional<Element> element;  // nothing unless it holds plain numbers
+  bool compressed = false;
+  bool indirect = false;               // virtual, or stored in other files
+  std::string missing_filter;          // names a filter of its that is not installed
+  const h5::Object* object = nullptr;  // null outside HDF5
+
+  [[nodiscard]] std::string label() const { return "dataset " + name; }
+  // For numeric datasets.
+  [[nodiscard]] uint64_t size_bytes() const { return product(shape, element->size()); }
+};
+
+// Failures do not name the file: the caller does that.
+class Input {
+ public:
+  explicit Input(const std::string& path, const InputOptions& options = {});
+  ~Input();
+
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+
+  // These are for numeric entries. A reader must not outlive the input or the codec.
+  [[nodiscard]] std::unique_ptr<ArrayReader> reader(const Entry& entry, const Codec& codec) const;
+  // The bits of the finite values that count as missing.
+  [[nodiscard]] std::vector<uint64_t> fills(const Entry& entry) const;
+  // Nothing unless cubelet compressed the entry.
+  [[nodiscard]] std::optional<Guarantee> guarantee(const Entry& entry) const;
+
+  // The files that links and indirect datasets name, where they would be found.
+  [[nodiscard]] const std::vector<std::string>& linked_files() const { return linked_files_; }
+  [[nodiscard]] const File& file() const { return file_; }
+  [[nodiscard]] Salvage& salvage() const { return salvage_; }
+  // Throws Failure if the file has been written to since it was opened.
+  void require_unchanged() const;
+  // Null unless the file is HDF5.
+  [[nodiscard]] const h5::Source* hdf5() const { return source_.get(); }
+  [[nodiscard]] const h5::Conventions& conventions() const;
+
+ private:
+  void list_datasets();
+
+  File file_;
+  File::Version version_;
+  mutable Salvage salvage_;
+  FlatLayout flat_;
+  std::unique_ptr<h5::Source> source_;
+  mutable std::unique_ptr<h5::Conventions> conventions_;
+  std::vector<Entry> entries_;
+  std::vector<std::string> linked_files_;
+};
+
+// What a file's first bytes or its seal say that it is; raw if they say nothing.
+Format format_of_contents(const File& file);
+
+// A slab as dense values in native byte order.
+std::vector<std::byte> read_values(ArrayReader& reader, Element element, const Slab& slab);
+
+}  // namespace cubelet::formats

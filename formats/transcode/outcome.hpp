@@ -1,0 +1,38 @@
+// What compressing, decompressing or checking a file came to.
+#pragma once
+
+#include <algorithm>
+
+#include "formats/array/observer.hpp"
+#include "formats/transcode/input.hpp"
+
+namespace cubelet::formats {
+
+struct DatasetOutcome {
+  explicit DatasetOutcome(const Entry& entry)
+      : name(entry.name), shape(entry.shape), element(entry.element) {}
+
+  std::string name;
+  Dims shape;
+  std::optional<Element> element;
+  bool coded = false;  // it went through the codec; if not, `note` says why
+  std::string note;
+  std::optional<Guarantee> guarantee;
+  uint64_t brick_bytes = 0;
+  std::vector<Damage> damage;
+};
+
+struct Outcome {
+  std::vector<DatasetOutcome> datasets;
+  std::vector<std::string> devices;  // that did the work
+
+  void add_device(const std::string& device) {
+    if (!device.empty() && std::ranges::count(devices, device) == 0) devices.push_back(device);
+  }
+  void take(const cubelet_report& report, const Observer& observer) {
+    add_device(report.device);
+    if (report.note[0] != 0) observer.warn(report.note);
+  }
+};
+
+}  // namespace cubelet::formats

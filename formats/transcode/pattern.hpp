@@ -1,0 +1,26 @@
+// Choosing datasets by name.
+#pragma once
+
+#include "formats/transcode/input.hpp"
+
+namespace cubelet::formats {
+
+// A shell glob over a dataset's path from the root, in which `*` also matches `/`.
+struct Pattern {
+  std::string glob;
+  std::optional<Bound> bound;
+
+  [[nodiscard]] bool matches(const Entry& entry) const;
+  // True if it spells out one of the dataset's paths.
+  [[nodiscard]] bool spells(const Entry& entry) const;
+};
+
+// The datasets that any pattern matches, or all of them if there is no pattern. Throws Failure,
+// with a list of the datasets, if some pattern matches none.
+std::vector<const Entry*> select(const std::vector<Pattern>& patterns,
+                                 const std::vector<Entry>& entries);
+
+// "/a, /b and 3 more"
+std::string list_names(const std::vector<const Entry*>& entries);
+
+}  // namespace cubelet::formats

@@ -1,0 +1,42 @@
+// What a brick says of itself, and the bricks that need no block coder.
+#pragma once
+
+#include <array>
+
+#include "bitstream/bytes.hpp"
+#include "core/block.hpp"
+#include "core/value_map.hpp"
+
+namespace cubelet {
+
+inline constexpr int kFormatVersion = 1;
+inline constexpr int64_t kMaxBrickValues = int64_t{1} << 26;
+inline constexpr int64_t kMaxBrickBlocks = int64_t{1} << 16;  // of 32^3, short ones included
+
+// The whole HDF5 chunk, of which a brick at the edge of a volume holds only the first corner.
+struct Frame {
+  Shape shape;
+  uint64_t pad_bits = 0;  // the value of the rest
+  bool big_endian = false;
+};
+
+struct BrickHeader {
+  // A shapeless brick holds a whole frame, in the file's byte order, and only `size_bytes` is
+  // known.
+  bool shapeless = false;
+  uint64_t size_bytes = 0;  // of the decoded frame
+  Type type = Type::kU8;
+  Shape shape;
+  Frame frame;
+  ErrorMode error_mode = ErrorMode::kLossless;
+  double bound = 0;
+};
+
+// These two check the checksum first, and throw Error (kDamaged, kNewerFormat).
+BrickHeader read_brick_header(ByteSpan brick);
+std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan brick);
+
+// Stores any bytes exactly. `value_size` only guides the shuffle, and need not divide the size.
+Bytes store_shapeless(ByteSpan bytes, int value_size);
+
+}  // namespace cubelet

@@ -1,0 +1,92 @@
+// What a back end offers to the brick pipeline.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+
+#include "bitstream/brick.hpp"
+
+namespace cubelet {
+
+struct EncodeSettings {
+  ErrorMode error_mode = ErrorMode::kLossless;
+  double bound = 0;  // finite; 0 means lossless, whatever the error mode
+  bool fast = false;
+  Fills fills;
+  Frame frame;
+};
+
+struct EncodedBrick {
+  Bytes bytes;
+  // Measured for ErrorMode::kAverage only, on the values that a reader gets back. The sum is of
+  // (error / bound)^2, which cannot overflow.
+  double relative_squared_error = 0;
+  double worst_error = 0;
+};
+
+struct DecodeJob {
+  ByteSpan brick;
+  View target;               // of the brick's own type and shape; not for shapeless bricks
+  std::exception_ptr fault;  // set to an Error if this brick is bad; the others are still decoded
+};
+
+// The distinct extremes of the values that are not missing, as zero-extended bit patterns.
+struct Extremes {
+  uint64_t present_count = 0;
+  uint64_t lowest = 0;  // these four mean nothing if the count is 0
+  uint64_t highest = 0;
+  uint64_t second_lowest = 0;   // equal to `lowest` if there is no other value
+  uint64_t second_highest = 0;  // equal to `highest` likewise
+};
+
+Extremes merge(Type type, const Extremes& a, const Extremes& b);
+
+// Memory that a device's coders can work on. It is freed with the last copy of the pointer.
+using DeviceMemory = std::shared_ptr<std::byte>;
+
+// One thread's way to a device, with its own CUDA stream and reused buffers. Each call returns when
+// its work is done, so copies, kernels and zstd overlap by running one coder on each thread. Views
+// are in the device's memory unless a comment says otherwise. Failures are thrown as Error.
+class Coder {
+ public:
+  Coder() = default;
+  Coder(const Coder&) = delete;
+  Coder& operator=(const Coder&) = delete;
+  virtual ~Coder() = default;
+
+  // The bricks of one call have one type, and each fits in the settings' frame.
+  virtual std::vector<EncodedBrick> encode(std::span<const View> bricks,
+                                           const EncodeSettings& settings) = 0;
+  virtual void decode(std::span<DecodeJob> jobs) = 0;
+  virtual Extremes scan(const View& values, const Fills& fills) = 0;
+
+  // Host memory that copies fastest (pinned, on a GPU). It lasts until a call asks for more.
+  virtual std::span<std::byte> staging(size_t size_bytes) = 0;
+  // Between views of one type and shape; either may be in host memory.
+  virtual void copy(const View& from, const View& to) = 0;
+};
+
+// Safe to share between threads. It must outlive its coders and its memory.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;  // "cpu (AVX2)", "cuda:0 (NVIDIA H100)"
+  [[nodiscard]] virtual bool is_gpu() const = 0;
+  // How many values a call to encode or decode should be given, in whole bricks (at least one).
+  [[nodiscard]] virtual int64_t batch_values() const = 0;
+  virtual DeviceMemory allocate(size_t size_bytes) = 0;
+  virtual std::unique_ptr<Coder> make_coder() = 0;
+
+  // Seconds that one run of a single stage takes over `values` (float32 or float64), with DCT
+  // bases. The result goes to `output`, of the same type and shape. The CPU uses the calling thread
+  // alone.
+
+  virtual double time_stage(Stage stage, const View& values, const View& output) = 0;
+};
+
+}  // namespace cubelet

@@ -1,0 +1,38 @@
+// A section is a run of bytes, stored as it is or as one zstd frame.
+#pragma once
+
+#include "bitstream/arena.hpp"
+
+struct ZSTD_CCtx_s;
+struct ZSTD_DCtx_s;
+
+namespace cubelet {
+
+enum class Effort : uint8_t {
+  kNone,        // for bits that are as good as random
+  kEntropy,     // Huffman coding alone: matches would cost packed symbols 4 to 5%
+  kMatches,     // for masks and raw values
+  kFarMatches,  // quick, and finds whole sections that repeat
+};
+
+class SectionWriter {
+ public:
+  SectionWriter();
+  void put(Bytes& out, ByteSpan content, Effort effort);
+
+ private:
+  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
+  Arena frame_;
+};
+
+class SectionReader {
+ public:
+  SectionReader();
+  // Appends the content to `arena`. More than `limit_bytes` of it is damage.
+  Extent get(ByteReader& in, uint64_t limit_bytes, Arena& arena);
+
+ private:
+  std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;
+};
+
+}  // namespace cubelet

@@ -1,0 +1,59 @@
+#include "bitstream/verbatim.hpp"
+
+#include "bitstream/envelope.hpp"
+
+namespace cubelet {
+namespace {
+
+constexpr int kMaxStride = 255;
+
+// Bytes that are left over after the last whole value stay where they are.
+template <bool kUndo>
+Bytes shuffle(ByteSpan from, size_t stride) {
+  Bytes to(from.begin(), from.end());
+  const size_t count = from.size() / stride;
+  for (size_t place = 0; place < stride && stride > 1; ++place) {
+    for (size_t i = 0; i < count; ++i) {
+      const size_t plain = i * stride + place;
+      const size_t shuffled = place * count + i;
+      to[kUndo ? plain : shuffled] = from[kUndo ? shuffled : plain];
+    }
+  }
+  return to;
+}
+
+}  // namespace
+
+void put_verbatim(Bytes& out, ByteSpan values, int value_size, SectionWriter& sections) {
+  const int stride = value_size >= 1 && value_size <= kMaxStride ? value_size : 1;
+  Bytes shuffled;
+  put_byte(shuffled, stride);
+  sections.put(shuffled, shuffle<false>(values, stride), Effort::kMatches);
+  Bytes plain;
+  put_byte(plain, 1);
+  sections.put(plain, values, Effort::kFarMatches);
+  put_bytes(out, plain.size() < shuffled.size() ? plain : shuffled);
+}
+
+Bytes get_verbatim(ByteReader& in, uint64_t size_bytes, SectionReader& sections) {
+  const int stride = in.byte();
+  require(stride > 0, "its shuffle is unknown");
+  // One zstd block of at least 4 bytes gives at most 128 KiB.
+  require(size_bytes / 32768 <= in.rest().size(), "it is too short for its size");
+  Arena content;
+  const Extent extent = sections.get(in, size_bytes, content);
+  require(extent.size_bytes == size_bytes && in.at_end(), "its size is wrong");
+  return shuffle<true>(content.bytes(extent), stride);
+}
+
+Bytes store_shapeless(ByteSpan bytes, int value_size) {
+  BrickHeader header;
+  header.size_bytes = bytes.size();
+  Bytes brick = begin_brick(header, Body::kShapeless);
+  SectionWriter sections;
+  put_verbatim(brick, bytes, value_size, sections);
+  seal_brick(brick);
+  return brick;
+}
+
+}  // namespace cubelet

@@ -1,0 +1,83 @@
+#include "cpu/cpu_device.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+
+#include "bitstream/envelope.hpp"
+#include "bitstream/verbatim.hpp"
+#include "cpu/cpu_engine.hpp"
+#include "cpu/kernels.hpp"
+
+namespace cubelet::cpu {
+namespace {
+
+class CpuDevice final : public Device {
+ public:
+  [[nodiscard]] std::string name() const override {
+    return std::string("cpu (") + instruction_set() + ")";
+  }
+  [[nodiscard]] bool is_gpu() const override { return false; }
+  [[nodiscard]] int64_t batch_values() const override { return 1; }
+
+  // Large pages spare a slab most of its page faults, and a block most of its TLB misses.
+  DeviceMemory allocate(size_t size_bytes) override {
+    constexpr size_t kLargePage = size_t{2} << 20;
+    const size_t alignment = size_bytes >= kLargePage ? kLargePage : 64;
+    size_bytes = divide_up(std::max<size_t>(size_bytes, 1), alignment) * alignment;
+    void* memory = std::aligned_alloc(alignment, size_bytes);
+    if (memory == nullptr) throw std::bad_alloc();
+    if (alignment == kLargePage) madvise(memory, size_bytes, MADV_HUGEPAGE);
+    return {static_cast<std::byte*>(memory), [](std::byte* bytes) { std::free(bytes); }};
+  }
+
+  std::unique_ptr<Coder> make_coder() override { return cubelet::make_coder(make_engine()); }
+
+  double time_stage(Stage stage, const View& values, const View& output) override {
+    const Batch batch = stage_batch(values);
+    const BlockGrid grid(values.shape);
+    const auto workspace = std::make_unique<Workspace>();
+    const auto start = std::chrono::steady_clock::now();
+    if (stage == Stage::kCopy) {
+      copy_view(values, output);
+    } else {
+      for (int64_t i = 0; i < grid.count(); ++i) {
+        transform(*workspace, stage, batch, batch.jobs[i], grid.block(output, i));
+      }
+    }
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_device() { return std::make_unique<CpuDevice>(); }
+
+Bytes decode_frame(ByteSpan brick) {
+  OpenBrick open = open_brick(brick);
+  const BrickHeader& header = open.header;
+  if (header.shapeless) {
+    SectionReader sections;
+    return get_verbatim(open.rest, header.size_bytes, sections);
+  }
+  Bytes frame(header.size_bytes);
+  const auto value_size = static_cast<size_t>(size_of(header.type));
+  if (header.shape != header.frame.shape && header.frame.pad_bits != 0) {
+    for (size_t at = 0; at < frame.size(); at += value_size) {
+      std::memcpy(&frame[at], &header.frame.pad_bits, value_size);
+    }
+  }
+  DecodeJob job{brick,
+                dense_view(frame.data(), header.type, header.frame.shape).window({}, header.shape),
+                {}};
+  make_coder(make_engine())->decode({&job, 1});
+  if (job.fault) std::rethrow_exception(job.fault);
+  for (size_t at = 0; header.frame.big_endian && at < frame.size(); at += value_size) {
+    std::reverse(frame.data() + at, frame.data() + at + value_size);
+  }
+  return frame;
+}
+
+}  // namespace cubelet::cpu

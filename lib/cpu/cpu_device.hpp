@@ -1,0 +1,14 @@
+// The CPU back end.
+#pragma once
+
+#include "bitstream/coder.hpp"
+
+namespace cubelet::cpu {
+
+std::unique_ptr<Device> open_device();
+
+// Any brick, shapeless ones too, as its whole frame: padded, and in the file's byte order.
+// Safe from many threads. Throws Error.
+Bytes decode_frame(ByteSpan brick);
+
+}  // namespace cubelet::cpu

@@ -1,0 +1,40 @@
+#include "cuda/current_context.hpp"
+
+#include <dlfcn.h>
+
+#include "cuda/runtime.hpp"
+
+namespace cubelet::cuda {
+namespace {
+
+// Null unless the driver is loaded. Nothing links it, so that the program starts without one.
+template <class Function>
+Function* driver_function(const char* name) {
+  const std::unique_ptr<void, Release<dlclose>> driver(
+      dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
+  return driver ? reinterpret_cast<Function*>(dlsym(driver.get(), name)) : nullptr;
+}
+
+// The runtime's cudaGetDevice will not do: it says 0 for no context, and knows only primary ones.
+void* current_context() {
+  static const auto get = driver_function<int(void**)>("cuCtxGetCurrent");
+  void* context = nullptr;
+  return get != nullptr && get(&context) == 0 ? context : nullptr;
+}
+
+}  // namespace
+
+bool is_driver_loaded() { return driver_function<int(unsigned)>("cuInit") != nullptr; }
+
+OnDevice::OnDevice(int index) : previous_(current_context()) { check(cudaSetDevice(index)); }
+
+OnDevice::OnDevice(int index, std::nothrow_t /*tag*/) noexcept : previous_(current_context()) {
+  cudaSetDevice(index);
+}
+
+OnDevice::~OnDevice() {
+  static const auto set = driver_function<int(void*)>("cuCtxSetCurrent");
+  if (previous_ != nullptr && set != nullptr) set(previous_);
+}
+
+}  // namespace cubelet::cuda

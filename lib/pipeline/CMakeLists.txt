@@ -1,0 +1,20 @@
+add_library(cubelet_pipeline STATIC
+  container.cpp
+  context.cpp
+  geometry.cpp
+  goal.cpp
+  job.cpp
+  pass.cpp
+  range_bound.cpp
+  root_search.cpp
+  sweep.cpp
+  thread_pool.cpp
+  trials.cpp
+  value_source.cpp
+  volume_decoder.cpp
+  volume_encoder.cpp
+  work_shapes.cpp
+  worker.cpp)
+target_link_libraries(cubelet_pipeline
+  PUBLIC cubelet_cpu cubelet_cuda cubelet_bitstream Threads::Threads
+  PRIVATE fmt::fmt PkgConfig::xxhash)

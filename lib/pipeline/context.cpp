@@ -1,0 +1,109 @@
+#include "pipeline/context.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <charconv>
+
+#include "cpu/cpu_device.hpp"
+#include "pipeline/failure.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+constexpr uint64_t kDefaultMemoryBytes = uint64_t{1} << 30;
+constexpr int kMaxThreads = 4096;
+// About what a CPU thread encodes in the 0.25 s that CUDA takes to start.
+constexpr uint64_t kStartupWorkPerThread = uint64_t{8} << 20;
+// Two bricks: less cannot keep a GPU busy, even one that has started.
+constexpr uint64_t kLeastGpuWork = uint64_t{4} << 20;
+
+// Under a job scheduler, a process may use only some of the machine's cores.
+int usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
+std::pair<DeviceChoice, int> parse_device(std::string_view device) {
+  if (device == "cpu") return {DeviceChoice::kCpu, 0};
+  const std::string_view name = device.substr(0, device.find(':'));
+  if (name == "auto" || name == "cuda") {
+    const DeviceChoice choice = name == "auto" ? DeviceChoice::kAuto : DeviceChoice::kCuda;
+    if (name == device) return {choice, 0};
+    int index = 0;
+    const char* end = device.data() + device.size();
+    const auto [stop, error] = std::from_chars(device.data() + name.size() + 1, end, index);
+    if (error == std::errc() && stop == end && index >= 0) return {choice, index};
+  }
+  throw Failure(CUBELET_INVALID_ARGUMENT,
+                fmt::format("unknown device '{}'; choose auto, cpu, cuda or cuda:N", device));
+}
+
+}  // namespace
+
+std::shared_ptr<Coder> Backend::borrow_coder() {
+  // The list's node travels with the coder, so that giving it back cannot fail.
+  const auto loan = std::make_shared<std::list<std::unique_ptr<Coder>>>();
+  {
+    const std::lock_guard lock(mutex_);
+    if (!idle_coders_.empty()) loan->splice(loan->end(), idle_coders_, idle_coders_.begin());
+  }
+  if (loan->empty()) loan->push_back(device_->make_coder());
+  return {loan->front().get(), [this, loan](Coder*) {
+            const std::lock_guard lock(mutex_);
+            idle_coders_.splice(idle_coders_.begin(), *loan);
+          }};
+}
+
+DeviceMemory Backend::borrow_memory(uint64_t size_bytes) {
+  DeviceMemory memory;
+  {
+    const std::lock_guard lock(mutex_);
+    if (idle_bytes_ >= size_bytes) {
+      memory = idle_memory_;
+      size_bytes = idle_bytes_;
+    }
+    idle_memory_.reset();
+    idle_bytes_ = 0;
+  }
+  if (!memory) memory = device_->allocate(size_bytes);
+  if (size_bytes > max_kept_bytes_) return memory;
+  return {memory.get(), [this, memory, size_bytes](std::byte*) {
+            const std::lock_guard lock(mutex_);
+            idle_memory_ = memory;
+            idle_bytes_ = size_bytes;
+          }};
+}
+
+Context::Context(std::string_view device, int threads, uint64_t memory_bytes, GpuDriver driver)
+    : threads_(threads != 0 ? threads : usable_cores()),
+      memory_bytes_(memory_bytes != 0 ? memory_bytes : kDefaultMemoryBytes),
+      driver_(std::move(driver)),
+      cpu_(cpu::open_device(), memory_bytes_ / 8) {
+  check_argument(threads >= 0 && threads <= kMaxThreads, "the thread count must be from 0 to 4096");
+  std::tie(choice_, gpu_index_) = parse_device(device);
+  if (choice_ != DeviceChoice::kCuda) return;
+  const Gpu gpu = start_gpu(gpu_index_);
+  if (gpu_index_ >= driver_.count()) gpu.get();  // throws the reason
+}
+
+Context::Gpu Context::start_gpu(int index) {
+  const std::lock_guard lock(mutex_);
+  Gpu& gpu = gpus_[index];
+  if (!gpu.valid()) {
+    gpu = std::async(std::launch::async, [this, index]() -> std::unique_ptr<Backend> {
+      if (choice_ == DeviceChoice::kAuto && driver_.count() == 0) return nullptr;
+      return std::make_unique<Backend>(driver_.open(index), UINT64_MAX);
+    });
+  }
+  return gpu;
+}
+
+bool Context::wants_gpu(uint64_t work) {
+  if (choice_ != DeviceChoice::kAuto) return choice_ == DeviceChoice::kCuda;
+  // Earlier jobs count, so that a long batch of middling ones comes to the GPU too.
+  return work >= kLeastGpuWork && (work_so_far_ += work) >= kStartupWorkPerThread * threads_;
+}
+
+}  // namespace cubelet::pipeline

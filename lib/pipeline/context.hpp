@@ -1,0 +1,81 @@
+// What is kept between calls: threads, devices, and their coders and memory.
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <map>
+#include <string_view>
+
+#include "cuda/cuda_device.hpp"
+#include "pipeline/thread_pool.hpp"
+
+namespace cubelet::pipeline {
+
+// A device, and the coders and memory that earlier work has left for reuse.
+class Backend {
+ public:
+  // Memory of more than `max_kept_bytes` is freed after use.
+  Backend(std::unique_ptr<Device> device, uint64_t max_kept_bytes)
+      : device_(std::move(device)), max_kept_bytes_(max_kept_bytes) {}
+
+  [[nodiscard]] Device& device() const { return *device_; }
+  // Both come back here with the last copy of the pointer.
+  std::shared_ptr<Coder> borrow_coder();
+  DeviceMemory borrow_memory(uint64_t size_bytes);
+
+ private:
+  std::unique_ptr<Device> device_;
+  uint64_t max_kept_bytes_;
+  std::mutex mutex_;
+  std::list<std::unique_ptr<Coder>> idle_coders_;
+  DeviceMemory idle_memory_;
+  uint64_t idle_bytes_ = 0;
+};
+
+// How a context reaches GPUs. Tests put a mock here.
+struct GpuDriver {
+  std::function<int()> count = cuda::device_count;
+  std::function<std::optional<int>(const void*)> device_of = cuda::device_of;
+  std::function<std::unique_ptr<Device>(int)> open = [](int i) { return cuda::open_device(i); };
+};
+
+enum class DeviceChoice { kAuto, kCpu, kCuda };
+
+class Context {
+ public:
+  Context(std::string_view device, int threads, uint64_t memory_bytes, GpuDriver driver = {});
+
+  [[nodiscard]] DeviceChoice choice() const { return choice_; }
+  [[nodiscard]] int gpu_index() const { return gpu_index_; }
+  [[nodiscard]] int threads() const { return threads_; }
+  [[nodiscard]] uint64_t memory_bytes() const { return memory_bytes_; }
+  [[nodiscard]] const GpuDriver& driver() const { return driver_; }
+  ThreadPool& pool() { return pool_; }
+  Backend& cpu() { return cpu_; }
+
+  // Starts a GPU in the background, once. The result is null if the choice is `auto` and the
+  // machine has none.
+  using Gpu = std::shared_future<std::unique_ptr<Backend>>;
+  Gpu start_gpu(int index);
+
+  // Whether a job should go to the GPU. `work` is in values encoded, or their worth in time.
+  bool wants_gpu(uint64_t work);
+
+ private:
+  DeviceChoice choice_ = DeviceChoice::kAuto;
+  int gpu_index_ = 0;
+  int threads_;
+  uint64_t memory_bytes_;
+  GpuDriver driver_;
+  Backend cpu_;
+  std::atomic<uint64_t> work_so_far_ = 0;
+  std::mutex mutex_;
+  std::map<int, Gpu> gpus_;
+  ThreadPool pool_;
+};
+
+}  // namespace cubelet::pipeline
+
+struct cubelet_context : cubelet::pipeline::Context {
+  using Context::Context;
+};

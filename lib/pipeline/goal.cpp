@@ -1,0 +1,87 @@
+#include "pipeline/goal.hpp"
+
+#include <algorithm>
+#include <cfloat>
+
+#include "pipeline/root_search.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+constexpr int kMaxTrials = 24;
+constexpr uint64_t kLeastBricksToSample = 24;
+constexpr uint64_t kMaxProbes = 300;
+constexpr uint64_t kProbedValues = uint64_t{64} << 20;
+
+// Steps of the golden ratio cover 0 to 1 evenly, however many are taken.
+double next_phase(double phase) { return std::fmod(phase + 0.6180339887498949, 1); }
+
+// Returns the trial's excess.
+double try_bound(Trials& trials, const Goal& goal, const BrickSet& bricks, double bound_log2,
+                 Outcome& best) {
+  Trial trial = trials.attempt(bricks, std::exp2(bound_log2));
+  const double excess = goal.excess(trial);
+  if (excess < 0) trial.kept.clear();
+  std::optional<Trial>& side = excess >= 0 ? best.met : best.missed;
+  if (!side || std::abs(excess) < std::abs(goal.excess(*side))) side = std::move(trial);
+  return excess;
+}
+
+Outcome home_in(Trials& trials, const Goal& goal, const BrickSet& bricks, RootSearch& root,
+                double tolerance) {
+  Outcome best;
+  for (int count = 1; count <= kMaxTrials && root.next(); ++count) {
+    const double excess = try_bound(trials, goal, bricks, *root.next(), best);
+    root.tell((excess - tolerance / 2) * (goal.slope > 0 ? 1 : -1));
+    const double enough = std::min(tolerance * std::max(1, count - 3), goal.last_tolerance);
+    if (best.met && goal.excess(*best.met) <= enough) break;
+  }
+  return best;
+}
+
+// With few blocks, one block's change of mode can jump over the goal. Such jumps go both ways,
+// so other bounds near by often land on it. Small volumes can afford to look.
+void look_around(Trials& trials, const Goal& goal, Outcome& best) {
+  if (!best.met || !best.missed || best.met->worst_error == 0) return;
+  const double centre = std::log2(best.missed->bound);
+  const uint64_t count = std::min(kMaxProbes, kProbedValues / trials.bricks().value_count());
+  double phase = 0;
+  for (uint64_t i = 0; i < count && goal.excess(*best.met) > goal.last_tolerance; ++i) {
+    phase = next_phase(phase);
+    try_bound(trials, goal, trials.bricks(), centre + 3 * phase - 1, best);
+  }
+}
+
+}  // namespace
+
+std::optional<BrickSet> sample_of(const BrickSet& bricks) {
+  const uint64_t count = bricks.brick_count();
+  if (count < kLeastBricksToSample) return std::nullopt;
+  const double share = std::max(1.0 / 16, 5.0 / static_cast<double>(count));
+  double phase = 0;
+  return bricks.where([&](const Box&) {
+    phase = next_phase(phase);
+    return phase < share;
+  });
+}
+
+Outcome search(Trials& trials, const Goal& goal) {
+  if (trials.range() == 0) return {};
+  trials.job().held_bytes +=
+      trials.job().context().memory_bytes() / 8;  // the best trial, and the current one
+  // Past these limits, nothing is left to lose or to keep.
+  const double highest = std::min<double>(trials.range_log2() + 10, DBL_MAX_EXP - 4);
+  const double lowest = std::min(highest, std::max(trials.range_log2() - 80, -1070.0));
+  RootSearch root(goal.first_bound_log2, std::abs(goal.slope), lowest, highest);
+  double tolerance = goal.tolerance;
+  if (const std::optional<BrickSet> some = sample_of(trials.bricks())) {
+    home_in(trials, goal, *some, root, goal.last_tolerance);
+    root = root.restarted();
+    tolerance *= 2;  // a pass over a large volume costs more than the last 0.02 dB saves
+  }
+  Outcome best = home_in(trials, goal, trials.bricks(), root, tolerance);
+  look_around(trials, goal, best);
+  return best;
+}
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,96 @@
+#include "pipeline/job.hpp"
+
+#include <fmt/format.h>
+
+#include "pipeline/failure.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+template <size_t kSize>
+void set_text(char (&field)[kSize], const std::string& text) {
+  field[text.copy(field, kSize - 1)] = '\0';
+}
+
+std::string joined(const std::string& a, const char* separator, const std::string& b) {
+  return a.empty() || b.empty() ? a + b : a + separator + b;
+}
+
+}  // namespace
+
+void Progress::begin_pass(double share) {
+  done_ = pass_end_;
+  pass_length_ = share * (1 - done_);
+  pass_end_ = std::min(1.0, done_ + pass_length_);
+}
+
+void Progress::advance(double fraction) {
+  if (callback_ == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  done_ = std::min(pass_end_, done_ + fraction * pass_length_);
+  check_callback(callback_(user_, done_), "progress");
+}
+
+void Progress::finish() {
+  if (callback_ != nullptr) check_callback(callback_(user_, 1), "progress");
+}
+
+Job::Job(Context& context, uint64_t work, const void* values, Progress::Callback on_progress,
+         void* user)
+    : context_(context), progress_(on_progress, user) {
+  const std::optional<int> home =
+      values != nullptr ? context.driver().device_of(values) : std::nullopt;
+  if (home) {
+    check_argument(context.choice() != DeviceChoice::kCpu,
+                   "the values are in GPU memory, but the context was opened for the CPU");
+    check_argument(context.choice() == DeviceChoice::kAuto || context.gpu_index() == *home,
+                   "the values are on another GPU than the context's");
+    values_on_gpu_ = true;
+    gpu_ = context.start_gpu(*home);
+  } else if (context.wants_gpu(work)) {
+    gpu_ = context.start_gpu(context.gpu_index());
+  }
+}
+
+Backend& Job::backend() {
+  try {
+    if (gpu_.valid() && gpu_.get()) return *gpu_.get();
+  } catch (const Error& error) {
+    if (!may_use_cpu() || values_on_gpu_) throw;
+    note(Setback::kMovedToCpu, fmt::format("used the CPU, since {}", error.what()));
+  }
+  gpu_ = {};
+  return context_.cpu();
+}
+
+void Job::leave_gpu() {
+  note(Setback::kMovedToCpu, "the GPU ran out of memory, so the CPU did the work");
+  gpu_ = {};
+}
+
+void Job::note(Setback setback, const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  if (setback > setback_) {
+    setback_ = setback;
+    setback_note_ = text;
+  }
+}
+
+void Job::credit(const Device& device) {
+  if (device.is_gpu()) {
+    credited_gpu_ = &device;
+  } else {
+    credited_cpu_ = true;
+  }
+}
+
+void Job::finish(cubelet_report& report) {
+  progress_.finish();
+  const Device* gpu = credited_gpu_;
+  const bool cpu = credited_cpu_ || gpu == nullptr;
+  set_text(report.device, joined(gpu != nullptr ? gpu->name() : "", " and ",
+                                 cpu ? context_.cpu().device().name() : ""));
+  set_text(report.note, joined(result_note_, "; ", setback_note_));
+}
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,70 @@
+// One call of the API: where it runs, how far it has come, and what it has to report.
+#pragma once
+
+#include "api/cubelet.h"
+#include "pipeline/context.hpp"
+
+namespace cubelet::pipeline {
+
+// Spreads the fractions from 0 to 1 over passes whose number need not be known at the start.
+class Progress {
+ public:
+  using Callback = int (*)(void* user, double fraction);
+  Progress() = default;
+  Progress(Callback callback, void* user) : callback_(callback), user_(user) {}
+
+  // The next pass takes this share of what remains.
+  void begin_pass(double share);
+  // Adds a fraction of the pass. Safe from many threads.
+  void advance(double fraction);
+  void finish();
+
+ private:
+  Callback callback_ = nullptr;
+  void* user_ = nullptr;
+  std::mutex mutex_;
+  double done_ = 0;
+  double pass_length_ = 0;
+  double pass_end_ = 0;
+};
+
+class Job {
+ public:
+  // `work` is as for Context::wants_gpu. `values` is the caller's own volume, if it is in memory.
+  Job(Context& context, uint64_t work, const void* values, Progress::Callback on_progress = nullptr,
+      void* user = nullptr);
+
+  [[nodiscard]] Context& context() const { return context_; }
+  Progress& progress() { return progress_; }
+  [[nodiscard]] bool values_on_gpu() const { return values_on_gpu_; }
+  [[nodiscard]] bool may_use_cpu() const { return context_.choice() != DeviceChoice::kCuda; }
+
+  // Where the bricks are coded. Waits for the GPU to start.
+  Backend& backend();
+  void leave_gpu();
+
+  // These two are safe from many threads. The first of the gravest setbacks is reported.
+  enum class Setback { kNone, kSlowed, kMovedToCpu };
+  void note(Setback setback, const std::string& text);
+  void credit(const Device& device);
+
+  void note_result(const std::string& text) { result_note_ = text; }
+  void finish(cubelet_report& report);
+
+  // Host memory that the job keeps across passes.
+  uint64_t held_bytes = 0;
+
+ private:
+  Context& context_;
+  Progress progress_;
+  Context::Gpu gpu_;  // not valid if the job is on the CPU
+  bool values_on_gpu_ = false;
+  std::atomic<const Device*> credited_gpu_ = nullptr;
+  std::atomic<bool> credited_cpu_ = false;
+  std::mutex mutex_;
+  Setback setback_ = Setback::kNone;
+  std::string setback_note_;
+  std::string result_note_;
+};
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,161 @@
+#include "pipeline/pass.hpp"
+
+#include <algorithm>
+
+#include "core/number.hpp"
+#include "pipeline/failure.hpp"
+#include "pipeline/work_shapes.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+// With 16 coders and CUDA's own share, this keeps a GPU under 4 GiB.
+constexpr uint64_t kGpuSlabBudget = uint64_t{3} << 29;
+constexpr uint64_t kGpuCoderHostBytes = uint64_t{10} << 20;
+constexpr uint64_t kSlabAlignment = 256;
+
+uint64_t less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
+
+int how_many_fit(uint64_t memory_bytes, uint64_t bytes_each, int most) {
+  return static_cast<int>(std::clamp<uint64_t>(memory_bytes / bytes_each, 1, most));
+}
+
+// A callback holds a granule as it is stored and as it is inflated, beside our own buffer.
+uint64_t transfer_bytes(const Layout& layout) {
+  const uint64_t granule_bytes = layout.bytes(product(layout.granule));
+  return 2 * granule_bytes + std::max(granule_bytes, kPieceBytes);
+}
+
+}  // namespace
+
+int max_transfers(const Layout& layout, uint64_t memory_bytes, int thread_count) {
+  return how_many_fit(memory_bytes, transfer_bytes(layout), thread_count);
+}
+
+Pass::Pass(Job& job, const Layout& layout, const Slab* volume) : job_(job), layout_(layout) {
+  if (layout.region.size() == 0) return;
+  if (fits_device(job.may_use_cpu() && !job.values_on_gpu(), [&] { prepare(volume); })) return;
+  lead_.reset();
+  job.leave_gpu();
+  prepare(volume);
+}
+
+void Pass::prepare(const Slab* volume) {
+  backend_ = &job_.backend();
+  const Device& device = backend_->device();
+  lead_.emplace(job_, *backend_);
+  if (volume != nullptr && device.is_gpu() == job_.values_on_gpu()) {
+    in_place_ = volume;
+    slabs_.emplace(volume->box, volume->box.count);
+    share_memory(0);
+    return;
+  }
+  const Box cover = layout_.cover();
+  uint64_t budget =
+      device.is_gpu() ? kGpuSlabBudget : host_slab_budget(job_.context().memory_bytes());
+  for (;;) {
+    const Index slab = choose_slab(layout_, budget, device.batch_values());
+    slabs_.emplace(cover, slab, cover.start);
+    slab_bytes_ = divide_up(layout_.bytes(product(slab)), kSlabAlignment) * kSlabAlignment;
+    share_memory(budget);
+    const bool could_shrink = slots_ > 1 || product(slab) > product(layout_.brick);
+    if (fits_device(could_shrink,
+                    [&] { memory_ = backend_->borrow_memory(slots_ * slab_bytes_); })) {
+      return;
+    }
+    job_.note(Job::Setback::kSlowed, "the GPU ran short of memory, so it took smaller batches");
+    budget = slots_ * slab_bytes_ / 2;
+  }
+}
+
+// Settles the threads, the batch and the slabs in flight.
+void Pass::share_memory(uint64_t device_budget_bytes) {
+  const Context& context = job_.context();
+  const Device& device = backend_->device();
+  const bool gpu = device.is_gpu();
+  const Box first_slab = (*slabs_)[0];
+  const uint64_t brick_values = layout_.bricks(first_slab)[0].size();
+  const uint64_t brick_bytes = layout_.bytes(brick_values);
+  const uint64_t brick_count = layout_.bricks(layout_.region).size();
+
+  // An eighth is left for the program itself and for bricks that wait their turn.
+  uint64_t spare = less(context.memory_bytes() / 8 * 7, job_.held_bytes + (gpu ? 0 : slab_bytes_));
+  thread_count_ = gpu ? std::min(context.threads(), kMaxGpuThreads) : context.threads();
+  uint64_t task_count = brick_count;
+  if (in_place_ == nullptr) {
+    max_transfers_ = max_transfers(layout_, spare / 2, thread_count_);
+    spare = less(spare, max_transfers_ * transfer_bytes(layout_));
+    task_count = std::max(task_count, layout_.bytes(layout_.region.size()) / kPieceBytes);
+  }
+  // A CPU coder takes three times its brick; a fourth is the result, and a fifth the next input.
+  const uint64_t thread_bytes = gpu ? kGpuCoderHostBytes + brick_bytes : 5 * brick_bytes;
+  thread_count_ = how_many_fit(spare, thread_bytes, thread_count_);
+  thread_count_ = static_cast<int>(std::min<uint64_t>(thread_count_, task_count));
+  spare = less(spare, thread_count_ * (thread_bytes - brick_bytes));
+
+  batch_bricks_ = std::min(device.batch_values() / brick_values, brick_count / thread_count_);
+  if (in_place_ == nullptr) {
+    batch_bricks_ = std::min(batch_bricks_, spare / thread_count_ / brick_bytes);
+  }
+  batch_bricks_ = std::max<uint64_t>(batch_bricks_, 1);
+
+  slots_ = 1;
+  if (in_place_ != nullptr || thread_count_ == 1) return;
+  const uint64_t batches = divide_up(layout_.bricks(first_slab).size(), batch_bricks_);
+  const uint64_t room = gpu ? device_budget_bytes / slab_bytes_ : 1 + spare / slab_bytes_;
+  const uint64_t wanted = 1 + divide_up<uint64_t>(thread_count_, batches);
+  slots_ = std::clamp<uint64_t>(room, 1, std::min(wanted, slabs_->size()));
+}
+
+Slab Pass::slab(uint64_t index) const {
+  if (in_place_ != nullptr) return *in_place_;
+  return {memory_.get() + index % slots_ * slab_bytes_, layout_.type, (*slabs_)[index]};
+}
+
+Stage Pass::transfer_stage(const Transfer& transfer) const {
+  if (in_place_ != nullptr || !transfer) return {};
+  const auto pieces = [this](uint64_t index) {
+    return cut_pieces(layout_, intersect((*slabs_)[index], layout_.region), kPieceBytes);
+  };
+  return {[pieces](uint64_t index) { return pieces(index).size(); },
+          [this, pieces, &transfer](Worker& worker, uint64_t index, uint64_t task) {
+            transfer(worker, slab(index), pieces(index)[task]);
+          },
+          max_transfers_};
+}
+
+Stage Pass::code_stage(const Code& code) const {
+  const auto batch_count = [this](uint64_t index) {
+    return divide_up(layout_.bricks((*slabs_)[index]).size(), batch_bricks_);
+  };
+  return {batch_count, [this, &code](Worker& worker, uint64_t index, uint64_t task) {
+            Batch batch{slab(index), {}, {index, task}, {index, task + 1}};
+            const Grid bricks = layout_.bricks(batch.slab.box);
+            const uint64_t end = std::min(bricks.size(), (task + 1) * batch_bricks_);
+            if (end == bricks.size()) batch.next_position = {index + 1, 0};
+            uint64_t value_count = 0;
+            for (uint64_t i = task * batch_bricks_; i < end; ++i) {
+              value_count += batch.bricks.emplace_back(bricks[i]).size();
+            }
+            code(worker, batch);
+            job_.progress().advance(static_cast<double>(value_count) /
+                                    static_cast<double>(layout_.cover().size()));
+          }};
+}
+
+void Pass::run(const Stage& first, const Stage& second, std::function<bool()> backlogged) {
+  if (!slabs_) return;
+  run_sweep(job_, *backend_, *lead_, thread_count_,
+            {slabs_->size(), slots_, {first, second}, std::move(backlogged)});
+}
+
+void Pass::read_then_code(const Transfer& read, const Code& code,
+                          std::function<bool()> backlogged) {
+  run(transfer_stage(read), code_stage(code), std::move(backlogged));
+}
+
+void Pass::code_then_write(const Code& code, const Transfer& write) {
+  run(code_stage(code), transfer_stage(write), {});
+}
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,59 @@
+// One pass over a volume's bricks, within the context's memory.
+#pragma once
+
+#include "pipeline/sweep.hpp"
+
+namespace cubelet::pipeline {
+
+// Bricks of one slab that go to a coder together.
+struct Batch {
+  Slab slab;
+  std::vector<Box> bricks;
+  // Batches are started in the order of their slabs, and then of their places.
+  using Position = std::pair<uint64_t, uint64_t>;
+  Position position;
+  Position next_position;
+};
+
+// Each thread may have a coder on a GPU up to this many, at about 100 MB of its memory each.
+inline constexpr int kMaxGpuThreads = 16;
+
+// How many threads may be in a read or write callback at once, given this much host memory.
+int max_transfers(const Layout& layout, uint64_t memory_bytes, int thread_count);
+
+class Pass {
+ public:
+  using Transfer = std::function<void(Worker&, const Slab&, const Box& piece)>;
+  using Code = std::function<void(Worker&, const Batch&)>;
+
+  // `volume` is the whole volume if it is in memory, or null. Where the job's device can work on
+  // that as it is, the pass makes no transfers.
+  Pass(Job& job, const Layout& layout, const Slab* volume);
+
+  void read_then_code(const Transfer& read, const Code& code, std::function<bool()> backlogged);
+  // `write` may be empty.
+  void code_then_write(const Code& code, const Transfer& write);
+
+ private:
+  void prepare(const Slab* volume);
+  void share_memory(uint64_t device_budget_bytes);
+  [[nodiscard]] Slab slab(uint64_t index) const;
+  [[nodiscard]] Stage transfer_stage(const Transfer& transfer) const;
+  [[nodiscard]] Stage code_stage(const Code& code) const;
+  void run(const Stage& first, const Stage& second, std::function<bool()> backlogged);
+
+  Job& job_;
+  const Layout& layout_;
+  Backend* backend_ = nullptr;
+  const Slab* in_place_ = nullptr;
+  std::optional<Worker> lead_;
+  std::optional<Grid> slabs_;
+  DeviceMemory memory_;
+  uint64_t slab_bytes_ = 0;
+  uint64_t slots_ = 1;
+  uint64_t batch_bricks_ = 1;
+  int thread_count_ = 1;
+  int max_transfers_ = 1;
+};
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,87 @@
+#include "pipeline/range_bound.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cfloat>
+
+#include "core/number.hpp"
+#include "pipeline/failure.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+static_assert(LDBL_MANT_DIG >= 64 && LDBL_MAX_EXP > 2 * DBL_MAX_EXP);
+
+constexpr long double kSentinelDistance = 1e6;
+
+// Exact for every type.
+long double number(Type type, uint64_t bits) {
+  if (type == Type::kI64) return static_cast<int64_t>(bits);
+  if (type == Type::kU64) return bits;
+  return to_double(type, bits);
+}
+
+std::string text_of(Type type, uint64_t bits) {
+  if (type == Type::kF64) return fmt::format("{}", to_double(type, bits));
+  if (is_float(type)) return fmt::format("{}", static_cast<float>(to_double(type, bits)));
+  if (type == Type::kU64) return fmt::format("{}", bits);
+  return fmt::format("{}", static_cast<int64_t>(number(type, bits)));
+}
+
+long double difference_rounded_down(long double high, long double low) {
+  // Knuth's two-sum gives what the rounding lost.
+  const long double difference = high - low;
+  const long double low_part = high - difference;
+  const long double lost = (high - (difference + low_part)) + (low_part - low);
+  return lost < 0 ? std::nextafter(difference, 0.0L) : difference;
+}
+
+}  // namespace
+
+long double range_of(Type type, const Extremes& extremes) {
+  if (extremes.present_count == 0) return 0;
+  return difference_rounded_down(number(type, extremes.highest), number(type, extremes.lowest));
+}
+
+double relative_bound(Type type, const Extremes& extremes, double fraction) {
+  const long double range = range_of(type, extremes);
+  if (range == 0 || fraction == 0) return 0;
+  const double in_double =
+      fraction * (to_double(type, extremes.highest) - to_double(type, extremes.lowest));
+  auto bound = static_cast<double>(
+      std::min({range * fraction, static_cast<long double>(in_double), 1.0L * DBL_MAX}));
+  while (std::fmal(range, fraction, -bound) < 0) bound = std::nextafter(bound, 0.0);
+  return bound;
+}
+
+void refuse_sentinel(Type type, const Extremes& extremes) {
+  if (extremes.present_count == 0) return;
+  const long double lowest = number(type, extremes.lowest);
+  const long double second_lowest = number(type, extremes.second_lowest);
+  const long double second_highest = number(type, extremes.second_highest);
+  const long double highest = number(type, extremes.highest);
+  // Where the rest is one value, as in a mask, there is nothing to erase.
+  const auto far_out = [](long double gap, long double rest_span) {
+    return rest_span > 0 && gap >= kSentinelDistance * rest_span;
+  };
+  const long double above = highest - second_highest;
+  const long double below = second_lowest - lowest;
+  std::string suspect;
+  if (far_out(above, second_highest - lowest)) {
+    suspect = text_of(type, extremes.highest);
+  } else if (far_out(below, highest - second_lowest)) {
+    suspect = text_of(type, extremes.lowest);
+  } else if (far_out(std::min(above, below), second_highest - second_lowest)) {
+    suspect = text_of(type, extremes.lowest) + " and " + text_of(type, extremes.highest);
+  } else {
+    return;
+  }
+  throw Failure(CUBELET_SENTINEL,
+                fmt::format("an undeclared fill value seems to be present: the distance to {} is "
+                            "over a million times the span of the other values, which a bound "
+                            "taken from the range would erase",
+                            suspect));
+}
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,52 @@
+// Encodings of one volume at one bound after another, and what each came to.
+#pragma once
+
+#include <cmath>
+
+#include "pipeline/value_source.hpp"
+
+namespace cubelet::pipeline {
+
+using PutBrick = std::function<void(const Box& brick, Bytes&&)>;
+
+// One encoding of some bricks.
+struct Trial {
+  double bound = 0;
+  uint64_t size_bytes = 0;
+  double worst_error = 0;
+  double psnr = HUGE_VAL;
+  double ratio = 0;
+  // Empty unless it holds them all.
+  std::vector<std::pair<Box, Bytes>> kept;
+};
+
+class Trials {
+ public:
+  // `overhead_bytes` count toward each trial's size.
+  Trials(Job& job, Source& source, const cubelet_settings& settings, uint64_t overhead_bytes);
+
+  // Finds the extremes, which a trial needs for its PSNR.
+  const Extremes& scan(double share_of_time);
+  // Hands every brick to `put`.
+  Trial deliver(ErrorMode error_mode, double bound, const PutBrick& put);
+  // Under ErrorMode::kAverage. Keeps the bricks if they are the whole volume's, and fit.
+  Trial attempt(const BrickSet& bricks, double bound);
+
+  [[nodiscard]] Job& job() const { return job_; }
+  [[nodiscard]] const BrickSet& bricks() const { return source_.bricks(); }
+  [[nodiscard]] Type type() const { return source_.layout().type; }
+  [[nodiscard]] long double range() const { return range_; }
+  [[nodiscard]] double range_log2() const { return static_cast<double>(std::log2(range_)); }
+
+ private:
+  Trial encode(const BrickSet& bricks, ErrorMode error_mode, double bound, const PutBrick& put);
+
+  Job& job_;
+  Source& source_;
+  uint64_t overhead_bytes_;
+  EncodeSettings settings_;
+  Extremes extremes_;
+  long double range_ = 0;
+};
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,177 @@
+#include "pipeline/value_source.hpp"
+
+#include "pipeline/failure.hpp"
+#include "pipeline/work_shapes.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+// A kernel has to read this much before its launch stops counting.
+constexpr uint64_t kGpuScanBytes = uint64_t{32} << 20;
+
+// Passes on the bricks of batches that end in any order, in the order of their positions.
+class Reorderer {
+ public:
+  explicit Reorderer(const Source::Take& take) : take_(take) {}
+
+  void add(const Batch& batch, std::vector<Box> boxes, std::vector<EncodedBrick> bricks) {
+    for (const EncodedBrick& brick : bricks) waiting_bytes_ += brick.bytes.size();
+    std::unique_lock lock(mutex_);
+    waiting_[batch.position] = {std::move(boxes), std::move(bricks), batch.next_position};
+    // `next_` moves on only after a batch is passed on, which keeps other threads out meanwhile.
+    while (auto node = waiting_.extract(next_)) {
+      lock.unlock();
+      Entry& entry = node.mapped();
+      for (size_t i = 0; i < entry.bricks.size(); ++i) {
+        waiting_bytes_ -= entry.bricks[i].bytes.size();
+        take_(entry.boxes[i], std::move(entry.bricks[i]));
+      }
+      lock.lock();
+      next_ = entry.next;
+    }
+  }
+
+  [[nodiscard]] uint64_t waiting_bytes() const { return waiting_bytes_; }
+
+ private:
+  struct Entry {
+    std::vector<Box> boxes;
+    std::vector<EncodedBrick> bricks;
+    Batch::Position next;
+  };
+
+  const Source::Take& take_;
+  std::mutex mutex_;
+  std::map<Batch::Position, Entry> waiting_;
+  Batch::Position next_;
+  std::atomic<uint64_t> waiting_bytes_ = 0;
+};
+
+}  // namespace
+
+BrickSet::BrickSet(const Layout& layout)
+    : brick_(layout.brick),
+      grid_(layout.bricks(layout.whole)),
+      brick_count_(grid_.size()),
+      value_count_(layout.whole.size()) {}
+
+bool BrickSet::has(const Box& part) const {
+  return absent_.empty() || !absent_[grid_.ordinal_of(part.start)];
+}
+
+std::vector<Box> BrickSet::parts_of(const Box& box) const {
+  if (absent_.empty()) return {box};
+  const Grid cuts(box, brick_);
+  std::vector<Box> parts;
+  for (uint64_t i = 0; i < cuts.size(); ++i) {
+    if (has(cuts[i])) parts.push_back(cuts[i]);
+  }
+  return parts.size() == cuts.size() ? std::vector{box} : parts;
+}
+
+BrickSet BrickSet::where(const std::function<bool(const Box&)>& keep) const {
+  BrickSet result = *this;
+  for (uint64_t i = 0; i < grid_.size(); ++i) {
+    const Box brick = grid_[i];
+    if (!has(brick) || keep(brick)) continue;
+    result.absent_.resize(grid_.size());
+    result.absent_[i] = true;
+    result.brick_count_ -= 1;
+    result.value_count_ -= brick.size();
+  }
+  return result;
+}
+
+Source::Source(Job& job, const Layout& layout, const cubelet_encode_io& io)
+    : job_(job), layout_(layout), bricks_(layout), io_(&io) {
+  if (io.has_brick == nullptr) return;
+  bricks_ = bricks_.where(
+      [&](const Box& brick) { return io.has_brick(io.user, brick.start.data()) != 0; });
+}
+
+Source::Source(Job& job, const Layout& layout, const Slab& volume)
+    : job_(job), layout_(layout), bricks_(layout), volume_(volume) {}
+
+void Source::call_read(const Slab& dense) const {
+  const cubelet_box box = to_c(dense.box);
+  check_callback(io_->read(io_->user, &box, dense.data), "read");
+}
+
+void Source::read(Worker& worker, const Slab& slab, const Box& part) const {
+  worker.fill(slab, part, [&](const Slab& dense) {
+    if (volume_) return copy_on_host(*volume_, dense);
+    call_read(dense);
+  });
+}
+
+Extremes Source::scan(const Fills& fills) {
+  Context& context = job_.context();
+  const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
+  std::optional<Slab> keep;
+  if (!volume_ && size_bytes > 0 && size_bytes <= host_slab_budget(context.memory_bytes())) {
+    kept_values_ = context.cpu().borrow_memory(size_bytes);
+    keep = {kept_values_.get(), layout_.type, layout_.whole};
+    job_.held_bytes += size_bytes;
+  }
+
+  std::mutex mutex;
+  Extremes total;
+  const auto scan_part = [&](Worker& worker, const Slab& slab, const Box& part) {
+    const Grid volumes = volumes_of(part);
+    for (uint64_t i = 0; i < volumes.size(); ++i) {
+      const Extremes found = worker.scan(slab.view(volumes[i]), fills);
+      const std::lock_guard lock(mutex);
+      total = merge(layout_.type, total, found);
+    }
+  };
+  const bool on_gpu = job_.values_on_gpu();
+  const Grid pieces = cut_pieces(layout_, layout_.whole, on_gpu ? kGpuScanBytes : kPieceBytes);
+  const int thread_count =
+      on_gpu ? std::min(context.threads(), kMaxGpuThreads)
+             : max_transfers(layout_, context.memory_bytes() / 8 * 7 - job_.held_bytes,
+                             context.threads());
+  run_tasks(job_, on_gpu ? job_.backend() : context.cpu(), thread_count, pieces.size(),
+            [&](Worker& worker, uint64_t task) {
+              for (const Box& part : bricks_.parts_of(pieces[task])) {
+                const auto read_and_scan = [&](const Slab& dense) {
+                  call_read(dense);
+                  scan_part(worker, dense, part);
+                };
+                if (volume_) {
+                  scan_part(worker, *volume_, part);
+                } else if (keep) {
+                  worker.fill(*keep, part, read_and_scan);
+                } else {
+                  worker.with_buffer(layout_.type, part, read_and_scan);
+                }
+              }
+              job_.progress().advance(1.0 / static_cast<double>(pieces.size()));
+            });
+  if (keep) {
+    volume_ = keep;
+    layout_.granule = {1, 1, 1, 1};
+  }
+  return total;
+}
+
+void Source::encode(const BrickSet& chosen, const EncodeSettings& settings, const Take& take) {
+  Reorderer reorderer(take);
+  Pass(job_, layout_, volume_ ? &*volume_ : nullptr)
+      .read_then_code(
+          [&](Worker& worker, const Slab& slab, const Box& piece) {
+            for (const Box& part : chosen.parts_of(piece)) read(worker, slab, part);
+          },
+          [&](Worker& worker, const Batch& batch) {
+            std::vector<Box> boxes;
+            std::vector<View> views;
+            for (const Box& brick : batch.bricks) {
+              if (!chosen.has(brick)) continue;
+              boxes.push_back(brick);
+              views.push_back(batch.slab.view(brick));
+            }
+            reorderer.add(batch, std::move(boxes), worker.encode(views, settings));
+          },
+          [&] { return reorderer.waiting_bytes() > job_.context().memory_bytes() / 16; });
+}
+
+}  // namespace cubelet::pipeline

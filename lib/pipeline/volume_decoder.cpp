@@ -1,0 +1,150 @@
+#include "pipeline/volume_decoder.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "cpu/cpu_device.hpp"
+#include "pipeline/failure.hpp"
+#include "pipeline/work_shapes.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+class Decoder {
+ public:
+  Decoder(Job& job, const Layout& layout, const DecodeIo& io)
+      : job_(job), layout_(layout), io_(io) {}
+
+  void decode(Worker& worker, const Batch& batch) {
+    std::vector<Bytes> storage(batch.bricks.size());
+    std::vector<DecodeJob> jobs;
+    std::vector<Box> job_boxes;
+    for (size_t i = 0; i < batch.bricks.size(); ++i) {
+      const Box& brick = batch.bricks[i];
+      mend_on_damage(worker, batch.slab, brick, [&] {
+        const StoredBrick stored = io_.fetch(brick, storage[i]);
+        fetched_bytes_ += stored.bytes.size();
+        if (stored.form == CUBELET_BRICK_ABSENT) {
+          pad(worker, batch.slab, brick);
+        } else if (stored.form == CUBELET_BRICK_PLAIN) {
+          check_frame_size(stored.bytes.size());
+          place(worker, {stored.bytes.begin(), stored.bytes.end()}, batch.slab, brick);
+        } else if (has_shape(stored.bytes, brick)) {
+          jobs.push_back({stored.bytes, batch.slab.view(brick), nullptr});
+          job_boxes.push_back(brick);
+        } else {
+          place(worker, cpu::decode_frame(stored.bytes), batch.slab, brick);
+          job_.credit(job_.context().cpu().device());
+        }
+      });
+    }
+    worker.decode(jobs);
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      if (!jobs[i].fault) continue;
+      mend_on_damage(worker, batch.slab, job_boxes[i],
+                     [&] { std::rethrow_exception(jobs[i].fault); });
+    }
+  }
+
+  [[nodiscard]] uint64_t fetched_bytes() const { return fetched_bytes_; }
+
+ private:
+  template <class Action>
+  void mend_on_damage(Worker& worker, const Slab& slab, const Box& brick, const Action& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat) throw;
+      if (!io_.damaged) {
+        throw Error(error.fault(), fmt::format("brick {}: {}", describe(brick), error.what()));
+      }
+      pad(worker, slab, brick);
+      const std::lock_guard lock(damage_mutex_);
+      io_.damaged(brick, error);
+    }
+  }
+
+  void check_frame_size(uint64_t size_bytes) const {
+    const uint64_t expected = layout_.bytes(product(layout_.brick));
+    if (size_bytes == expected) return;
+    throw Error(Fault::kDamaged,
+                fmt::format("it holds {} bytes of values where {} belong", size_bytes, expected));
+  }
+
+  // False for a sound brick that another program wrote, or whose volume it has since resized.
+  [[nodiscard]] bool has_shape(ByteSpan bytes, const Box& brick) const {
+    const BrickHeader header = read_brick_header(bytes);
+    if (!header.shapeless &&
+        (header.type != layout_.type ||
+         (size_of(header.type) > 1 && header.frame.big_endian != layout_.frame.big_endian))) {
+      throw Error(Fault::kDamaged, "its value type is not the volume's");
+    }
+    check_frame_size(header.size_bytes);
+    return !header.shapeless && header.frame.shape == layout_.frame.shape &&
+           header.shape == shape_of(brick.count);
+  }
+
+  // Puts the first corner of a whole frame, in the layout's byte order, into the slab.
+  void place(Worker& worker, Bytes frame, const Slab& slab, const Box& brick) const {
+    const int value_size = size_of(layout_.type);
+    if (layout_.frame.big_endian) {
+      for (auto value = frame.begin(); value != frame.end(); value += value_size) {
+        std::reverse(value, value + value_size);
+      }
+    }
+    worker.copy({frame.data(), layout_.type, {brick.start, layout_.brick}}, slab, brick);
+  }
+
+  void pad(Worker& worker, const Slab& slab, const Box& brick) const {
+    Layout plain = layout_;
+    plain.granule = {1, 1, 1, 1};
+    const Grid pieces = cut_pieces(plain, brick, kPieceBytes);
+    for (uint64_t i = 0; i < pieces.size(); ++i) {
+      worker.fill(slab, pieces[i], [&](const Slab& dense) {
+        const uint64_t size_bytes = layout_.bytes(dense.box.size());
+        std::memcpy(dense.data, &layout_.frame.pad_bits, layout_.bytes(1));
+        for (uint64_t done = layout_.bytes(1); done < size_bytes; done *= 2) {
+          std::memcpy(dense.data + done, dense.data, std::min(done, size_bytes - done));
+        }
+      });
+    }
+  }
+
+  Job& job_;
+  const Layout& layout_;
+  const DecodeIo& io_;
+  std::mutex damage_mutex_;
+  std::atomic<uint64_t> fetched_bytes_ = 0;
+};
+
+}  // namespace
+
+void check_stored_size(const Layout& layout, uint64_t size_bytes) {
+  if (size_bytes <= 4 * layout.bytes(product(layout.brick)) + (uint64_t{1} << 20)) return;
+  throw Error(Fault::kDamaged,
+              fmt::format("its stored size of {} bytes is impossible", size_bytes));
+}
+
+uint64_t decode_volume(Job& job, const Layout& layout, const DecodeIo& io) {
+  Decoder decoder(job, layout, io);
+  const Worker::HostAction write =
+      io.volume != nullptr ? [&](const Slab& dense) { copy_on_host(dense, *io.volume); } : io.write;
+  Pass::Transfer drain;
+  if (write) {
+    drain = [&](Worker& worker, const Slab& slab, const Box& piece) {
+      worker.drain(slab, piece, write);
+    };
+  }
+  job.progress().begin_pass(1);
+  Pass(job, layout, io.volume)
+      .code_then_write([&](Worker& worker, const Batch& batch) { decoder.decode(worker, batch); },
+                       drain);
+  return decoder.fetched_bytes();
+}
+
+}  // namespace cubelet::pipeline

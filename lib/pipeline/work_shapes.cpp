@@ -1,0 +1,168 @@
+#include "pipeline/work_shapes.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "core/number.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+constexpr uint64_t kBlockEdge = 32;
+constexpr uint64_t kBrickValues = uint64_t{1} << 21;
+constexpr uint64_t kLeastBrickValues = kBlockEdge * kBlockEdge * kBlockEdge;
+constexpr uint64_t kLeastDepth = 4;  // one cell
+// What a system call costs, as bytes copied in the same time.
+constexpr double kCallBytes = 4096;
+
+double real(uint64_t n) { return static_cast<double>(n); }
+
+// A multiple of the block's edge near `ideal`, or the whole axis, that leaves no thin last brick.
+uint64_t choose_edge(uint64_t length, double ideal) {
+  const auto cost = [&](uint64_t edge) {
+    const uint64_t count = divide_up(length, edge);
+    const double octaves = std::log2(real(edge) / ideal);
+    const double unused = real(count * edge - length) / real(edge);
+    // Small bricks compress worse, so too short counts for more than too long.
+    return std::max(octaves, -1.5 * octaves) + 1.5 * unused / std::sqrt(real(count));
+  };
+  uint64_t best = std::min(length, kBlockEdge);
+  for (uint64_t step = 2 * kBlockEdge; real(step) <= 2 * ideal; step += kBlockEdge) {
+    const uint64_t edge = std::min(step, length);
+    if (cost(edge) < cost(best)) best = edge;
+    if (edge == length) break;
+  }
+  return best;
+}
+
+// Shares `value_count` among the axes, the shortest first, so that the others make up for it.
+Index spread(Index lengths, uint64_t value_count, uint64_t max_depth) {
+  const bool shallow = max_depth < lengths[1];
+  lengths[1] = std::min(lengths[1], max_depth);
+  std::array<int, 3> axes = {1, 2, 3};
+  std::stable_sort(axes.begin() + (shallow ? 1 : 0), axes.end(),
+                   [&](int a, int b) { return lengths[a] < lengths[b]; });
+  Index brick = {1, 1, 1, 1};
+  for (int i = 0; i < 3; ++i) {
+    const double ideal = std::pow(real(value_count) / real(product(brick)), 1.0 / (3 - i));
+    brick[axes[i]] = shallow && i == 0 ? max_depth : choose_edge(lengths[axes[i]], ideal);
+  }
+  return brick;
+}
+
+struct Extent {
+  uint64_t length;
+  double visits;  // to the average granule
+};
+
+// The lengths that a slab may have along one axis.
+std::vector<Extent> extents(const Layout& layout, int axis) {
+  const uint64_t length = layout.cover().count[axis];
+  const uint64_t brick = layout.brick[axis];
+  const uint64_t granule = layout.granule[axis];
+  const uint64_t bricks = divide_up(length, brick);
+  std::vector<uint64_t> counts = {bricks, std::min(bricks, granule / std::gcd(brick, granule))};
+  for (uint64_t n = 1; n < bricks; n += divide_up<uint64_t>(n, 2)) counts.push_back(n);
+
+  std::vector<Extent> result;
+  const bool in_step = layout.region.start[axis] % std::gcd(brick, granule) == 0;
+  for (const uint64_t count : counts) {
+    // Of the cuts between slabs, every `period`th falls between granules too.
+    const uint64_t cuts = divide_up(bricks, count) - 1;
+    const uint64_t period = granule / std::gcd(count * brick, granule);
+    const uint64_t splits = cuts - (in_step ? cuts / period : 0);
+    result.push_back(
+        {std::min(length, count * brick), 1 + real(splits) / real(divide_up(length, granule))});
+  }
+  return result;
+}
+
+}  // namespace
+
+Index choose_brick(const Layout& layout, uint64_t memory_bytes) {
+  Index lengths = {1, 1, 1, 1};
+  for (int axis = 1; axis < kRank; ++axis) {
+    lengths[axis] = std::max<uint64_t>(1, layout.whole.count[axis]);
+  }
+  uint64_t value_count =
+      std::clamp(memory_bytes / layout.bytes(16), kLeastBrickValues, kBrickValues);
+  if (product(lengths) <= 2 * value_count && block_count(lengths) <= kMaxBrickBlocks)
+    return lengths;
+
+  Index brick = spread(lengths, value_count, UINT64_MAX);
+  while (block_count(brick) > kMaxBrickBlocks)
+    brick = spread(lengths, value_count /= 2, UINT64_MAX);
+
+  // A slab is at least one brick deep, and should be at least one granule wide.
+  const uint64_t plane_bytes =
+      layout.bytes(std::max(layout.granule[2], brick[2]) * std::max(layout.granule[3], brick[3]));
+  const uint64_t planes = host_slab_budget(memory_bytes) / plane_bytes;
+  const uint64_t depth = planes >= kBlockEdge ? planes / kBlockEdge * kBlockEdge
+                                              : std::max(std::bit_floor(planes), kLeastDepth);
+  return depth < brick[1] && depth >= layout.granule[1] ? spread(lengths, value_count, depth)
+                                                        : brick;
+}
+
+Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_values) {
+  const Index whole = layout.cover().count;
+  const bool contiguous = product(layout.granule) == 1;
+  const double enough_values = real(std::max(batch_values, kBrickValues / 2));
+  // Relative to the time of reading each granule once, in one run.
+  const auto cost = [&](const Index& slab) {
+    uint64_t run = slab[3];
+    for (int axis = 3; axis > 0 && slab[axis] == whole[axis]; --axis) run *= slab[axis - 1];
+    const double values = real(product(slab));
+    const double calls = contiguous ? kCallBytes / real(layout.bytes(run)) : 0;
+    const double small_batches = 0.25 * std::max(0.0, 1 - values / enough_values);
+    const double page_faults = 0.2 * real(layout.bytes(product(slab))) / real(budget_bytes + 1);
+    return 1 + calls + small_batches + page_faults;
+  };
+
+  const std::array options = {extents(layout, 0), extents(layout, 1), extents(layout, 2),
+                              extents(layout, 3)};
+  const Grid choices(
+      {{}, {options[0].size(), options[1].size(), options[2].size(), options[3].size()}},
+      {1, 1, 1, 1});
+  Index best = intersect({{}, layout.brick}, {{}, whole}).count;
+  double least_cost = HUGE_VAL;
+  for (uint64_t i = 0; i < choices.size(); ++i) {
+    const Index choice = choices[i].start;
+    Index slab;
+    double visits = 1;
+    for (int axis = 0; axis < kRank; ++axis) {
+      slab[axis] = options[axis][choice[axis]].length;
+      visits *= options[axis][choice[axis]].visits;
+    }
+    if (layout.bytes(product(slab)) > budget_bytes || visits * cost(slab) >= least_cost) continue;
+    least_cost = visits * cost(slab);
+    best = slab;
+  }
+  return best;
+}
+
+Grid cut_pieces(const Layout& layout, const Box& area, uint64_t piece_bytes) {
+  Index piece;
+  Index origin;
+  Index held;  // of a piece, within the area
+  for (int axis = 0; axis < kRank; ++axis) {
+    const uint64_t granule = layout.granule[axis];
+    origin[axis] = area.start[axis] - (area.start[axis] - layout.region.start[axis]) % granule;
+    piece[axis] = granule;
+    held[axis] = std::max<uint64_t>(1, std::min(granule, area.count[axis]));
+  }
+  for (int axis = kRank - 1; axis >= 0; --axis) {
+    const uint64_t room = piece_bytes / layout.bytes(product(held) / held[axis]);
+    if (room < area.count[axis]) {
+      piece[axis] *= std::max<uint64_t>(1, room / piece[axis]);
+      break;
+    }
+    held[axis] = std::max<uint64_t>(1, area.count[axis]);
+    piece[axis] = area.start[axis] - origin[axis] + held[axis];
+  }
+  return {area, piece, origin};
+}
+
+}  // namespace cubelet::pipeline

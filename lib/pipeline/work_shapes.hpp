@@ -1,0 +1,22 @@
+// The shapes that the work is cut into: bricks, slabs of whole bricks, and pieces of whole
+// granules.
+#pragma once
+
+#include "pipeline/geometry.hpp"
+
+namespace cubelet::pipeline {
+
+// The most host memory that values may take; coders and callbacks need the rest.
+inline uint64_t host_slab_budget(uint64_t memory_bytes) { return memory_bytes / 16 * 9; }
+
+// Reads all of the layout but its brick.
+Index choose_brick(const Layout& layout, uint64_t memory_bytes);
+
+// The slab that splits the fewest granules and rows within the budget, and is no larger than that
+// needs. It is one brick at least. The thread count plays no part, since bricks leave slab by slab.
+Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_values);
+
+// Cuts an area between granules, into pieces of at most `piece_bytes` or one granule.
+Grid cut_pieces(const Layout& layout, const Box& area, uint64_t piece_bytes);
+
+}  // namespace cubelet::pipeline

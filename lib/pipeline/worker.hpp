@@ -1,0 +1,46 @@
+// One thread's coder for one pass. When the GPU runs out of memory, it carries on with smaller
+// batches, and then on the CPU if the job allows that.
+#pragma once
+
+#include "pipeline/geometry.hpp"
+#include "pipeline/job.hpp"
+
+namespace cubelet::pipeline {
+
+// Values cross between host and slab in pieces of about this size. Pinning memory runs at 2 GB/s,
+// so each GPU coder pins no more, and a piece of this size stays in a CPU's cache.
+inline constexpr uint64_t kPieceBytes = uint64_t{2} << 20;
+
+class Worker {
+ public:
+  Worker(Job& job, Backend& backend)
+      : job_(job), device_(backend.device()), coder_(backend.borrow_coder()) {}
+
+  std::vector<EncodedBrick> encode(std::span<const View> bricks, const EncodeSettings& settings);
+  void decode(std::span<DecodeJob> jobs);
+  Extremes scan(const View& values, const Fills& fills);
+
+  // Lets `action` fill, or use, a part of a slab as dense host memory.
+  using HostAction = std::function<void(const Slab& dense)>;
+  void fill(const Slab& slab, const Box& part, const HostAction& action);
+  void drain(const Slab& slab, const Box& part, const HostAction& action);
+  // Lends `action` host memory for a box.
+  void with_buffer(Type type, const Box& box, const HostAction& action);
+
+  // Either slab may be in host memory.
+  void copy(const Slab& from, const Slab& to, const Box& part);
+
+ private:
+  template <class Action>
+  bool fits(size_t brick_count, const Action& action);
+  // The CPU's coder, and host memory shaped like `like`, to stand in for the GPU's.
+  std::pair<Coder&, View> stand_in(const View& like);
+
+  Job& job_;
+  Device& device_;
+  std::shared_ptr<Coder> coder_;
+  std::shared_ptr<Coder> cpu_coder_;
+  Bytes stand_in_values_;
+};
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,151 @@
+// Which device does the work, and what happens when a GPU falls short.
+#include <gmock/gmock.h>
+
+#include "api/store.hpp"
+#include "pipeline/mock_gpu.hpp"
+
+namespace api_test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+// Enough values for `auto` to want the GPU on one thread, and quick to encode.
+Volume large_volume() {
+  Volume volume{CUBELET_UINT8, {128, 256, 256}, Buffer(size_t{8} << 20)};
+  for (uint64_t i = 0; i < volume.count(); i += 1000003) volume.set_bits(i, 1 + i % 200);
+  return volume;
+}
+
+class DeviceChoice : public testing::Test {
+ protected:
+  // Returns the report of encoding.
+  static cubelet_report round_trip(const ContextPtr& context, const Volume& volume) {
+    const Encoded encoded = encode(context.get(), volume, bound(CUBELET_LOSSLESS));
+    EXPECT_EQ(encoded.status, CUBELET_OK) << cubelet_last_message();
+    EXPECT_TRUE(decode(context.get(), encoded.bytes).bytes == volume.bytes);
+    return encoded.report;
+  }
+
+  MockGpu gpu;
+  Volume small = wave_volume(CUBELET_FLOAT32, {8, 128, 256});
+};
+
+TEST_F(DeviceChoice, auto_keeps_a_small_job_on_the_cpu_and_never_starts_the_gpu) {
+  EXPECT_THAT(round_trip(gpu.open("auto", 1), small).device, StartsWith("cpu"));
+  EXPECT_EQ(gpu.start_count, 0);
+}
+
+TEST_F(DeviceChoice, auto_starts_the_gpu_once_for_large_jobs) {
+  const ContextPtr context = gpu.open("auto", 1);
+  for (int i = 0; i < 2; ++i) EXPECT_STREQ(round_trip(context, large_volume()).device, "mock");
+  EXPECT_EQ(gpu.start_count, 1);
+}
+
+TEST_F(DeviceChoice, auto_can_be_told_which_gpu_to_use) {
+  EXPECT_STREQ(round_trip(gpu.open("auto:3", 1), large_volume()).device, "mock");
+  EXPECT_EQ(gpu.started_index, 3);
+}
+
+TEST_F(DeviceChoice, auto_uses_the_cpu_and_says_why_if_the_gpu_does_not_start) {
+  gpu.starts = false;
+  const cubelet_report report = round_trip(gpu.open("auto", 1), large_volume());
+  EXPECT_THAT(report.device, StartsWith("cpu"));
+  EXPECT_THAT(report.note, HasSubstr("the driver is too old"));
+}
+
+TEST_F(DeviceChoice, auto_uses_the_cpu_if_the_gpu_cannot_hold_one_brick) {
+  gpu.max_allocation_bytes = 1000;
+  const cubelet_report report = round_trip(gpu.open("auto", 1), large_volume());
+  EXPECT_THAT(report.device, StartsWith("cpu"));
+  EXPECT_THAT(report.note, HasSubstr("out of memory"));
+}
+
+TEST_F(DeviceChoice, a_gpu_short_of_memory_takes_smaller_slabs_batches_and_crews) {
+  gpu.max_allocation_bytes = small.bytes.size() / 2;
+  gpu.max_batch = 1;
+  gpu.max_coders = 2;
+  const ContextPtr context = gpu.open("cuda", 4);
+  Store store(small, {8, 32, 32});
+  ASSERT_EQ(store.encode(context.get(), bound(CUBELET_LOSSLESS)), CUBELET_OK);
+  EXPECT_STREQ(store.report.device, "mock");
+  EXPECT_THAT(store.report.note, HasSubstr("smaller batches"));
+  ASSERT_EQ(store.decode(context.get()), CUBELET_OK);
+  EXPECT_TRUE(store.decoded.bytes == small.bytes);
+}
+
+TEST_F(DeviceChoice, the_cpu_takes_over_midway_and_both_are_named) {
+  const ContextPtr context = gpu.open("auto", 1);
+  Store store(large_volume(), {128, 128, 128});
+  gpu.max_batch = 1;
+  gpu.max_allocation_bytes = size_t{2} << 20;
+  store.hook = [&](std::string_view callback) {
+    if (callback == "put_brick") gpu.max_batch = 0;
+    return 0;
+  };
+  ASSERT_EQ(store.encode(context.get(), bound(CUBELET_LOSSLESS)), CUBELET_OK);
+  EXPECT_THAT(store.report.device, StartsWith("mock and cpu"));
+  EXPECT_THAT(store.report.note, HasSubstr("the CPU took over"));
+  ASSERT_EQ(store.decode(context.get()), CUBELET_OK);
+  EXPECT_TRUE(store.decoded.bytes == store.original.bytes);
+}
+
+TEST_F(DeviceChoice, a_gpu_that_was_asked_for_is_never_replaced_by_the_cpu) {
+  gpu.max_batch = 0;
+  EXPECT_EQ(encode(gpu.open("cuda", 2).get(), small, bound(CUBELET_ABS, 1)).status,
+            CUBELET_OUT_OF_MEMORY);
+  gpu.starts = false;
+  EXPECT_EQ(encode(gpu.open("cuda", 2).get(), small, bound(CUBELET_ABS, 1)).status,
+            CUBELET_NO_DEVICE);
+}
+
+TEST_F(DeviceChoice, values_on_the_gpu_are_coded_in_place) {
+  gpu.own_address = small.bytes.data();
+  gpu.max_allocation_bytes = 0;
+  const ContextPtr context = gpu.open("auto", 2, 1 << 20);
+  const Volume original = small;
+  const Encoded encoded = encode(context.get(), small, bound(CUBELET_REL, 1e-3));
+  EXPECT_STREQ(encoded.report.device, "mock");
+  ASSERT_EQ(cubelet_decode(context.get(), encoded.bytes.data(), encoded.bytes.size(),
+                           small.bytes.data(), small.bytes.size(), nullptr),
+            CUBELET_OK);
+  EXPECT_TRUE(keeps_promises(original, small, bound(CUBELET_REL, 1e-3), 1));
+  EXPECT_EQ(gpu.copy_count, 0);
+}
+
+TEST_F(DeviceChoice, the_cpu_can_stand_in_for_values_on_a_full_gpu) {
+  const Buffer expected = encode(open_context("cpu").get(), small, bound(CUBELET_REL, 1e-3)).bytes;
+  gpu.own_address = small.bytes.data();
+  gpu.max_batch = 0;
+  const ContextPtr context = gpu.open("auto", 2);
+  EXPECT_TRUE(encode(context.get(), small, bound(CUBELET_REL, 1e-3)).bytes == expected);
+  ASSERT_EQ(cubelet_decode(context.get(), expected.data(), expected.size(), small.bytes.data(),
+                           small.bytes.size(), nullptr),
+            CUBELET_OK);
+  EXPECT_TRUE(small.bytes == decode(context.get(), expected).bytes);
+}
+
+TEST_F(DeviceChoice, a_cpu_context_refuses_gpu_memory) {
+  gpu.own_address = small.bytes.data();
+  EXPECT_EQ(encode(gpu.open("cpu", 1).get(), small, bound(CUBELET_ABS, 1)).status,
+            CUBELET_INVALID_ARGUMENT);
+}
+
+TEST_F(DeviceChoice, a_gpu_gets_sixteen_coders_at_most) {
+  Store store(small, {8, 8, 32});
+  ASSERT_EQ(store.encode(gpu.open("cuda", 40).get(), bound(CUBELET_ABS, 1)), CUBELET_OK);
+  EXPECT_LE(gpu.coder_count, 16);
+}
+
+TEST_F(DeviceChoice, an_unknown_or_absent_device_is_refused) {
+  cubelet_context* context = nullptr;
+  for (const char* name : {"gpu", "cuda:", "cuda:-1", "cuda:1x", ""}) {
+    EXPECT_EQ(cubelet_open(name, 0, 0, &context), CUBELET_INVALID_ARGUMENT) << name;
+  }
+  const std::string one_too_many = "cuda:" + std::to_string(cubelet_gpu_count());
+  EXPECT_EQ(cubelet_open(one_too_many.c_str(), 0, 0, &context), CUBELET_NO_DEVICE);
+  EXPECT_EQ(context, nullptr);
+}
+
+}  // namespace
+}  // namespace api_test

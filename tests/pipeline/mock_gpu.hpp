@@ -1,0 +1,100 @@
+// A GPU that is really the CPU, and that runs out of memory where a test tells it to.
+#pragma once
+
+#include "api/support.hpp"
+#include "core/error.hpp"
+#include "cpu/cpu_device.hpp"
+#include "pipeline/context.hpp"
+
+namespace api_test {
+
+struct MockGpu {
+  bool starts = true;
+  size_t max_allocation_bytes = SIZE_MAX;
+  size_t max_batch = SIZE_MAX;
+  int max_coders = INT32_MAX;
+  const void* own_address = nullptr;  // counts as GPU memory
+
+  std::atomic<int> start_count = 0;
+  std::atomic<int> started_index = -1;
+  std::atomic<int> coder_count = 0;
+  std::atomic<int> copy_count = 0;
+
+  ContextPtr open(const char* device, int threads, uint64_t memory_bytes = 0);
+};
+
+inline void need_gpu_memory(bool enough) {
+  if (!enough) throw cubelet::Error(cubelet::Fault::kDeviceMemory, "the mock is out of memory");
+}
+
+class MockCoder : public cubelet::Coder {
+ public:
+  MockCoder(MockGpu& gpu, std::unique_ptr<Coder> cpu) : gpu_(gpu), cpu_(std::move(cpu)) {}
+
+  std::vector<cubelet::EncodedBrick> encode(std::span<const cubelet::View> bricks,
+                                            const cubelet::EncodeSettings& settings) override {
+    need_gpu_memory(bricks.size() <= gpu_.max_batch);
+    return cpu_->encode(bricks, settings);
+  }
+  void decode(std::span<cubelet::DecodeJob> jobs) override {
+    need_gpu_memory(jobs.size() <= gpu_.max_batch);
+    cpu_->decode(jobs);
+  }
+  cubelet::Extremes scan(const cubelet::View& values, const cubelet::Fills& fills) override {
+    need_gpu_memory(gpu_.max_batch > 0);
+    return cpu_->scan(values, fills);
+  }
+  std::span<std::byte> staging(size_t size_bytes) override {
+    need_gpu_memory(gpu_.max_batch > 0);
+    return cpu_->staging(size_bytes);
+  }
+  void copy(const cubelet::View& from, const cubelet::View& to) override {
+    ++gpu_.copy_count;
+    cpu_->copy(from, to);
+  }
+
+ private:
+  MockGpu& gpu_;
+  std::unique_ptr<Coder> cpu_;
+};
+
+class MockDevice : public cubelet::Device {
+ public:
+  explicit MockDevice(MockGpu& gpu) : gpu_(gpu) {}
+
+  [[nodiscard]] std::string name() const override { return "mock"; }
+  [[nodiscard]] bool is_gpu() const override { return true; }
+  [[nodiscard]] int64_t batch_values() const override { return int64_t{8} << 20; }
+
+  cubelet::DeviceMemory allocate(size_t size_bytes) override {
+    need_gpu_memory(size_bytes <= gpu_.max_allocation_bytes);
+    return cpu_->allocate(size_bytes);
+  }
+  std::unique_ptr<cubelet::Coder> make_coder() override {
+    need_gpu_memory(++gpu_.coder_count <= gpu_.max_coders);
+    return std::make_unique<MockCoder>(gpu_, cpu_->make_coder());
+  }
+  double time_stage(cubelet::Stage stage, const cubelet::View& in,
+                    const cubelet::View& out) override {
+    return cpu_->time_stage(stage, in, out);
+  }
+
+ private:
+  MockGpu& gpu_;
+  std::unique_ptr<Device> cpu_ = cubelet::cpu::open_device();
+};
+
+inline ContextPtr MockGpu::open(const char* device, int threads, uint64_t memory_bytes) {
+  const cubelet::pipeline::GpuDriver driver{
+      [] { return 1; },
+      [this](const void* at) { return at == own_address ? std::optional(0) : std::nullopt; },
+      [this](int index) -> std::unique_ptr<cubelet::Device> {
+        ++start_count;
+        started_index = index;
+        if (!starts) throw cubelet::Error(cubelet::Fault::kNoDevice, "the driver is too old");
+        return std::make_unique<MockDevice>(*this);
+      }};
+  return {new cubelet_context(device, threads, memory_bytes, driver), cubelet_close};
+}
+
+}  // namespace api_test

@@ -1,1 +1,0 @@
-cubelet_add_test(stream_tests SOURCES stream_test.cpp LIBRARIES cubelet_stream)
