@@ -2,27 +2,13 @@
 
 #include <libdeflate.h>
 
+#include "core/shuffle.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
 
 constexpr unsigned kMaxGzipLevel = 9;
-
-// With the size fixed, compilers turn these loops into vector shuffles.
-template <size_t kSize>
-void shuffle_values(uint8_t* __restrict to, const uint8_t* __restrict from, size_t count,
-                    bool undo) {
-  if (undo) {
-    for (size_t i = 0; i < count; ++i) {
-      for (size_t byte = 0; byte < kSize; ++byte) to[i * kSize + byte] = from[byte * count + i];
-    }
-  } else {
-    for (size_t i = 0; i < count; ++i) {
-      for (size_t byte = 0; byte < kSize; ++byte) to[byte * count + i] = from[i * kSize + byte];
-    }
-  }
-}
 
 template <class Coder>
 std::unique_ptr<Coder, void (*)(Coder*)> own(Coder* coder, void (*release)(Coder*)) {
@@ -97,11 +83,7 @@ std::span<std::byte> ChunkCoder::deflate(std::span<std::byte> from, unsigned lev
 std::span<std::byte> ChunkCoder::shuffle(std::span<std::byte> from, bool undo) {
   if (value_size_ == 1) return from;
   const auto to = spare(from, from.size());
-  auto* run = shuffle_values<2>;
-  if (value_size_ == 4) run = shuffle_values<4>;
-  if (value_size_ == 8) run = shuffle_values<8>;
-  run(reinterpret_cast<uint8_t*>(to.data()), reinterpret_cast<const uint8_t*>(from.data()),
-      from.size() / value_size_, undo);
+  shuffle_bytes(to.data(), from, value_size_, undo);
   return to;
 }
 

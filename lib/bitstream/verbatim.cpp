@@ -1,24 +1,16 @@
 #include "bitstream/verbatim.hpp"
 
 #include "bitstream/envelope.hpp"
+#include "core/shuffle.hpp"
 
 namespace cubelet {
 namespace {
 
 constexpr int kMaxStride = 255;
 
-// Bytes that are left over after the last whole value stay where they are.
-template <bool kUndo>
-Bytes shuffle(ByteSpan from, size_t stride) {
-  Bytes to(from.begin(), from.end());
-  const size_t count = from.size() / stride;
-  for (size_t place = 0; place < stride && stride > 1; ++place) {
-    for (size_t i = 0; i < count; ++i) {
-      const size_t plain = i * stride + place;
-      const size_t shuffled = place * count + i;
-      to[kUndo ? plain : shuffled] = from[kUndo ? shuffled : plain];
-    }
-  }
+Bytes shuffled_copy(ByteSpan from, size_t stride, bool undo) {
+  Bytes to(from.size());
+  shuffle_bytes(to.data(), from, stride, undo);
   return to;
 }
 
@@ -28,7 +20,7 @@ void put_verbatim(Bytes& out, ByteSpan values, int value_size, SectionWriter& se
   const int stride = value_size >= 1 && value_size <= kMaxStride ? value_size : 1;
   Bytes shuffled;
   put_byte(shuffled, stride);
-  sections.put(shuffled, shuffle<false>(values, stride), Effort::kMatches);
+  sections.put(shuffled, shuffled_copy(values, stride, /*undo=*/false), Effort::kMatches);
   Bytes plain;
   put_byte(plain, 1);
   sections.put(plain, values, Effort::kFarMatches);
@@ -43,7 +35,7 @@ Bytes get_verbatim(ByteReader& in, uint64_t size_bytes, SectionReader& sections)
   Arena content;
   const Extent extent = sections.get(in, size_bytes, content);
   require(extent.size_bytes == size_bytes && in.at_end(), "its size is wrong");
-  return shuffle<true>(content.bytes(extent), stride);
+  return shuffled_copy(content.bytes(extent), stride, /*undo=*/true);
 }
 
 Bytes store_shapeless(ByteSpan bytes, int value_size) {

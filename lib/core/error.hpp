@@ -1,4 +1,4 @@
-// The one exception that the library throws on purpose.
+// The exception that cubelet throws on purpose. Every other kind derives from it.
 #pragma once
 
 #include <stdexcept>
@@ -13,6 +13,11 @@ enum class Fault {
   kNoDevice,       // the requested device is absent or unusable
   kDeviceMemory,   // the GPU ran out of memory
   kDeviceFailure,  // any other CUDA error
+  kOutOfReach,     // no setting gives the requested ratio
+  kSentinel,       // a bound that depends on the range met an undeclared fill value
+  kStopped,        // a callback asked for the work to end
+  kBadInput,       // an input cannot be read or used, or changed meanwhile
+  kCannotWrite,    // the output cannot be written, which says nothing about the input
 };
 
 class Error : public std::runtime_error {
@@ -23,5 +28,9 @@ class Error : public std::runtime_error {
  private:
   Fault fault_;
 };
+
+inline void check_argument(bool condition, const char* complaint) {
+  if (!condition) throw Error(Fault::kInvalidArgument, complaint);
+}
 
 }  // namespace cubelet

@@ -28,14 +28,10 @@ inline cubelet_status status_of(Fault fault) {
       return CUBELET_NO_DEVICE;
     case Fault::kDeviceMemory:
       return CUBELET_OUT_OF_MEMORY;
-    case Fault::kDeviceFailure:
+    default:
       break;
   }
   return CUBELET_FAILED;
-}
-
-inline void check_argument(bool condition, const char* complaint) {
-  if (!condition) throw Failure(CUBELET_INVALID_ARGUMENT, complaint);
 }
 
 inline void check_callback(int result, const char* name) {
