@@ -5,18 +5,19 @@
 
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "core/error.hpp"
 
 namespace cubelet::app {
 
 // Ends the program with exit status 2.
-class UsageError : public std::runtime_error {
+class UsageError : public Error {
  public:
   template <class... Parts>
   explicit UsageError(fmt::format_string<Parts...> format, Parts&&... parts)
-      : std::runtime_error(fmt::format(format, std::forward<Parts>(parts)...)) {}
+      : Error(Fault::kInvalidArgument, fmt::format(format, std::forward<Parts>(parts)...)) {}
 };
 
 struct Option {

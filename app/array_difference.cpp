@@ -39,8 +39,8 @@ Real lost_from_difference(Real a, Real b) {
 }  // namespace
 
 Tolerance tolerance_of(const formats::Guarantee& guarantee) {
-  if (guarantee.bound.kind == CUBELET_LOSSLESS) return {Tolerance::Kind::kSameBits};
-  const bool pointwise = guarantee.bound.kind == CUBELET_POINTWISE;
+  if (guarantee.bound.kind == BoundKind::kLossless) return {Tolerance::Kind::kSameBits};
+  const bool pointwise = guarantee.bound.kind == BoundKind::kPointwise;
   return {pointwise ? Tolerance::Kind::kPointwise : Tolerance::Kind::kAbsolute,
           guarantee.error_limit};
 }
@@ -185,32 +185,32 @@ void Difference::add(std::span<const std::byte> original, std::span<const std::b
   }
 }
 
-void Difference::add(formats::ArrayReader& original, formats::ArrayReader& other,
-                     const formats::Dims& shape, const formats::Progress& progress) {
+void Difference::add(formats::ArrayReader& original, formats::ArrayReader& other, const Dims& shape,
+                     const formats::Progress& progress) {
   const size_t size = element_.size();
   // Tiles cut neither side's chunks where memory allows, and the larger kind's in any case.
-  const formats::Dims one = original.granule();
-  const formats::Dims two = other.granule();
-  formats::Dims unit = one;
+  const Dims one = original.chunk();
+  const Dims two = other.chunk();
+  Dims unit = one;
   for (size_t i = 0; i < unit.size(); ++i) unit[i] = std::max(one[i], two[i]);
-  if (formats::product(unit, size) > kTileBytes) {
-    unit = formats::product(one) > formats::product(two) ? one : two;
+  if (product(unit, size) > kTileBytes) {
+    unit = product(one) > product(two) ? one : two;
   }
-  const formats::Dims tile = formats::tile_shape(shape, unit, kTileBytes / size);
-  const formats::Slab all = formats::Slab::whole(shape);
-  formats::Steps steps(progress, static_cast<double>(formats::product(shape)));
+  const Dims tile = tile_shape(shape, unit, kTileBytes / size);
+  const Slab all = Slab::whole(shape);
+  formats::Steps steps(progress, static_cast<double>(product(shape)));
   formats::Buffer buffers[2];
-  formats::for_each_cell(all, tile, [&](const formats::Slab& cell) {
-    const formats::Slab part = cell.meet(all);
+  for_each_cell(all, tile, [&](const Slab& cell) {
+    const Slab part = cell.meet(all);
     const auto read = [&](formats::ArrayReader& reader, formats::Buffer& buffer) {
-      const auto bytes = buffer.take(formats::product(part.count, size));
-      reader.read(part, formats::Strided::dense(bytes.data(), part.count, size));
+      const auto bytes = buffer.take(product(part.count, size));
+      reader.read(part, Strided::dense(bytes.data(), part.count, size));
       return bytes;
     };
     if (original.holds_data(part) || other.holds_data(part)) {
       add(read(original, buffers[0]), read(other, buffers[1]));
     }
-    steps.next(static_cast<double>(formats::product(part.count)))(1);
+    steps.next(static_cast<double>(product(part.count)))(1);
   });
 }
 

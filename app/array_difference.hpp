@@ -28,7 +28,7 @@ class Difference {
   // Dense values in native byte order.
   void add(std::span<const std::byte> original, std::span<const std::byte> other);
   // Takes in two whole arrays, 128 MiB of each at a time.
-  void add(formats::ArrayReader& original, formats::ArrayReader& other, const formats::Dims& shape,
+  void add(formats::ArrayReader& original, formats::ArrayReader& other, const Dims& shape,
            const formats::Progress& progress);
 
   [[nodiscard]] Real worst_error() const { return worst_; }

@@ -72,6 +72,8 @@ bool run_job(Console& console, const Job& job, const FileAction& action, FileRes
     action(job, console.observer(job.input, warnings), result);
   } catch (const std::bad_alloc&) {
     result.errors.emplace_back("out of memory; try a smaller --memory, or fewer --threads");
+  } catch (const Error& error) {
+    result.errors.push_back(formats::with_remedy(error));
   } catch (const std::exception& error) {
     result.errors.emplace_back(error.what());
   }

@@ -12,14 +12,12 @@
 namespace cubelet::app {
 namespace {
 
-using formats::Codec;
-
 constexpr size_t kLeastRuns = 3;
 constexpr size_t kMostRuns = 15;
 constexpr double kEnoughSeconds = 0.5;
 
 pipeline::Backend& backend_of(const Codec& codec) {
-  pipeline::Context& context = *codec.context();
+  pipeline::Context& context = codec.context();
   if (context.choice() == pipeline::DeviceChoice::kCpu) return context.cpu();
   pipeline::Backend* gpu = context.start_gpu(context.gpu_index()).get().get();
   return gpu != nullptr ? *gpu : context.cpu();
@@ -57,7 +55,7 @@ class Resident {
     }
     const Shape shape{static_cast<int>(volume.shape[0]), static_cast<int>(volume.shape[1]),
                       static_cast<int>(volume.shape[2])};
-    input = dense_view(input_.get(), static_cast<Type>(volume.element.type), shape);
+    input = dense_view(input_.get(), volume.element.type, shape);
     output = at(output_.get());
     backend.borrow_coder()->copy(at(const_cast<std::byte*>(volume.bytes.data())), input);
   }
@@ -126,51 +124,44 @@ BenchVolume make_waves(uint64_t edge) {
   return volume;
 }
 
-Timings time_codec(const Codec& codec, const BenchVolume& volume, cubelet_settings settings,
+Timings time_codec(const Codec& codec, const BenchVolume& volume, Settings settings,
                    const RoundTripCheck& check) {
   pipeline::Backend& backend = backend_of(codec);
   const Resident values(backend, volume);
   Timings timings;
-  timings.threads = codec.context()->threads();
+  timings.threads = codec.context().threads();
   // The single stages take float32 alone, and their speed does not depend on the values.
-  if (volume.element.type == CUBELET_FLOAT32) {
+  if (volume.element.type == Type::kF32) {
     time_stages(backend.device(), values, timings);
   } else {
     const auto edge = static_cast<uint64_t>(std::cbrt(static_cast<double>(values.size_bytes) / 4));
     time_stages(backend.device(), Resident(backend, make_waves(edge / 32 * 32 + 32)), timings);
   }
 
-  std::unique_ptr<void, void (*)(void*)> bytes(nullptr, cubelet_free);
-  size_t size = 0;
-  cubelet_report report{};
+  Encoded encoded;
+  const CodecReport& report = encoded.report;
   const auto encode = [&] {
-    bytes.reset();
+    encoded = {};
     return seconds_of([&] {
-      void* result = nullptr;
-      Codec::check(cubelet_encode(codec.context(), values.input.data, volume.element.type,
-                                  volume.shape.data(), &settings, &result, &size, &report));
-      bytes.reset(result);
+      encoded = codec.encode(values.input.data, volume.element.type, volume.shape, settings);
     });
   };
   const auto decode = [&] {
-    return seconds_of([&] {
-      Codec::check(cubelet_decode(codec.context(), bytes.get(), size, values.output.data,
-                                  values.size_bytes, nullptr));
-    });
+    return seconds_of(
+        [&] { codec.decode(encoded.bytes(), values.output.data, values.size_bytes); });
   };
-  if (settings.kind == CUBELET_REL) {
+  if (settings.bound.kind == BoundKind::kRel) {
     encode();
-    settings.kind = CUBELET_ABS;
-    settings.value = report.error_limit;
+    settings.bound = {BoundKind::kAbs, report.error_limit};
   }
   for (const bool fast : {true, false}) {
-    settings.fast = fast ? 1 : 0;
+    settings.fast = fast;
     timings.gb_per_s.emplace_back(fast ? "encode_fast" : "encode",
                                   median_gb_per_s(values.size_bytes, encode));
     timings.gb_per_s.emplace_back(fast ? "decode_fast" : "decode",
                                   median_gb_per_s(values.size_bytes, decode));
     (fast ? timings.ratio_fast : timings.ratio) =
-        static_cast<double>(values.size_bytes) / static_cast<double>(size);
+        static_cast<double>(values.size_bytes) / static_cast<double>(report.encoded_bytes);
     check(values.fetch_output(), report.error_limit);
   }
   timings.device = report.device;

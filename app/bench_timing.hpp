@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/array/codec.hpp"
+#include "api/cubelet.hpp"
 #include "formats/array/element.hpp"
 
 namespace cubelet::app {
@@ -27,14 +27,14 @@ struct Timings {
 };
 
 // Whether the codec's timings will be a GPU's. Under `auto` they are if there is one.
-bool times_a_gpu(const formats::Codec& codec);
+bool times_a_gpu(const Codec& codec);
 
 // Overlapping spherical waves, as float32.
 BenchVolume make_waves(uint64_t edge);
 
 // `check` gets what each encoding decodes to, and the limit that its errors must keep.
 using RoundTripCheck = std::function<void(const std::vector<std::byte>&, double error_limit)>;
-Timings time_codec(const formats::Codec& codec, const BenchVolume& volume,
-                   cubelet_settings settings, const RoundTripCheck& check);
+Timings time_codec(const Codec& codec, const BenchVolume& volume, Settings settings,
+                   const RoundTripCheck& check);
 
 }  // namespace cubelet::app

@@ -52,7 +52,7 @@ int run_command_line(std::vector<std::string> words) {
   const std::vector<Command> commands = all_commands();
   if (words.empty()) throw UsageError("no command is given (see 'cubelet --help')");
   if (words[0] == "--version" || words[0] == "-V") {
-    fmt::print("cubelet {}\n", cubelet_version());
+    fmt::print("cubelet {}\n", version());
     return 0;
   }
   if (words[0] == "help") words[0] = "--help";

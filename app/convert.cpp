@@ -94,7 +94,7 @@ class Converter {
   const Arguments& arguments_;
   const Conversion& conversion_;
   JobList list_;
-  formats::Codec codec_;  // one for the whole batch
+  Codec codec_;  // one for the whole batch
 };
 
 }  // namespace

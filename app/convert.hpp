@@ -10,8 +10,8 @@ namespace cubelet::app {
 struct Conversion {
   Direction direction;
   formats::InputOptions input;
-  std::function<formats::Outcome(const formats::Input&, formats::PendingFile&,
-                                 const formats::Codec&, const formats::Observer&)>
+  std::function<formats::Outcome(const formats::Input&, formats::PendingFile&, const Codec&,
+                                 const formats::Observer&)>
       write;
 };
 

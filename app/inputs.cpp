@@ -196,7 +196,7 @@ class Lister {
 std::optional<Format> contents_of(const std::string& path) {
   try {
     return formats::format_of_contents(formats::File(path));
-  } catch (const formats::Failure&) {
+  } catch (const Error&) {
     return std::nullopt;
   }
 }

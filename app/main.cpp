@@ -6,6 +6,7 @@
 #include "app/commands.hpp"
 #include "app/console.hpp"
 #include "app/signals.hpp"
+#include "formats/io/failure.hpp"
 
 namespace {
 
@@ -29,6 +30,8 @@ int main(int argc, char** argv) {
   } catch (const UsageError& error) {
     print_message(error.what());
     return 2;
+  } catch (const cubelet::Error& error) {
+    print_message(cubelet::formats::with_remedy(error));
   } catch (const std::exception& error) {
     print_message(error.what());
   }

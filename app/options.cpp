@@ -50,10 +50,10 @@ void check_common_options(const Arguments& arguments) {
   memory_of(arguments);
 }
 
-formats::Codec open_codec(const Arguments& arguments) {
+Codec open_codec(const Arguments& arguments) {
   const Shard shard = shard_of(arguments);
-  return {shard.own_device(device_of(arguments)),
-          threads_of(arguments).value_or(shard.own_threads()), memory_of(arguments)};
+  return Codec{shard.own_device(device_of(arguments)),
+               threads_of(arguments).value_or(shard.own_threads()), memory_of(arguments)};
 }
 
 OptionGroup bound_options() {
@@ -66,15 +66,15 @@ OptionGroup bound_options() {
            {"lossless", nullptr, "the same bits"}}};
 }
 
-std::optional<formats::Bound> bound_of(const Arguments& arguments) {
-  std::optional<formats::Bound> bound;
-  for (const char* name : formats::kBoundNames) {
+std::optional<Bound> bound_of(const Arguments& arguments) {
+  std::optional<Bound> bound;
+  for (const char* name : kBoundNames) {
     const auto text = arguments.one(name);
     if (!text) continue;
     if (bound) throw UsageError("--{} and --{} are two bounds; give one", bound->name(), name);
-    const cubelet_bound_kind kind = *formats::bound_kind_named(name);
-    bound = kind == CUBELET_LOSSLESS ? formats::Bound{}
-                                     : parse_bound(fmt::format("--{}", name), kind, *text);
+    const BoundKind kind = *bound_kind_named(name);
+    bound = kind == BoundKind::kLossless ? Bound{}
+                                         : parse_bound(fmt::format("--{}", name), kind, *text);
   }
   return bound;
 }

@@ -11,11 +11,11 @@ namespace cubelet::app {
 OptionGroup common_options();
 // Throws UsageError for a mistyped value, even where the command has no use for it.
 void check_common_options(const Arguments& arguments);
-formats::Codec open_codec(const Arguments& arguments);
+Codec open_codec(const Arguments& arguments);
 
 OptionGroup bound_options();
 // Throws UsageError for two bounds.
-std::optional<formats::Bound> bound_of(const Arguments& arguments);
+std::optional<Bound> bound_of(const Arguments& arguments);
 
 OptionGroup raw_options();
 formats::InputOptions input_options_of(const Arguments& arguments);

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <queue>
 
+#include "api/cubelet.hpp"
 #include "app/values.hpp"
 
 namespace cubelet::app {
@@ -80,7 +81,7 @@ std::vector<bool> Shard::share_of(const std::vector<uint64_t>& sizes) const {
 
 std::string Shard::own_device(const std::string& device) const {
   if (local_index == 0 || (device != "auto" && device != "cuda")) return device;
-  const int gpus = cubelet_gpu_count();
+  const int gpus = gpu_count();
   return gpus > 0 ? fmt::format("{}:{}", device, local_index % gpus) : device;
 }
 

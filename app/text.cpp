@@ -11,7 +11,7 @@ double ratio(uint64_t larger, uint64_t smaller) {
 }
 
 uint64_t value_bytes(const DatasetOutcome& dataset) {
-  return formats::product(dataset.shape, dataset.element->size());
+  return product(dataset.shape, dataset.element->size());
 }
 
 }  // namespace
@@ -35,15 +35,15 @@ std::string size_change(uint64_t from_bytes, uint64_t to_bytes) {
 }
 
 std::string guarantee_text(const formats::Guarantee& guarantee) {
-  const formats::Bound& bound = guarantee.bound;
-  if (bound.kind == CUBELET_LOSSLESS) return bound.name();
+  const Bound& bound = guarantee.bound;
+  if (bound.kind == BoundKind::kLossless) return bound.name();
   std::string text = fmt::format("{} {}", bound.name(), bound.value);
   if (guarantee.psnr) text += fmt::format(", reached {:.2f} dB", *guarantee.psnr);
-  if (bound.kind == CUBELET_PSNR || bound.kind == CUBELET_RATIO) {
+  if (bound.kind == BoundKind::kPsnr || bound.kind == BoundKind::kRatio) {
     text += fmt::format(", worst error {:.6g}", guarantee.error_limit);
   } else if (guarantee.error_limit != bound.value) {
     text += fmt::format(", error at most {:.6g}{}", guarantee.error_limit,
-                        bound.kind == CUBELET_ABS ? " as stored" : "");
+                        bound.kind == BoundKind::kAbs ? " as stored" : "");
   }
   return text;
 }
@@ -51,7 +51,7 @@ std::string guarantee_text(const formats::Guarantee& guarantee) {
 std::string dataset_text(const DatasetOutcome& dataset) {
   return fmt::format("  {}  {} {}", dataset.name,
                      dataset.element ? dataset.element->name() : "other",
-                     formats::shape_text(dataset.shape));
+                     shape_text(dataset.shape));
 }
 
 Json dataset_json(const DatasetOutcome& dataset) {

@@ -65,8 +65,8 @@ uint64_t parse_size(std::string_view option, std::string_view text) {
   return static_cast<uint64_t>(size);
 }
 
-formats::Dims parse_shape(std::string_view option, std::string_view text) {
-  formats::Dims shape;
+Dims parse_shape(std::string_view option, std::string_view text) {
+  Dims shape;
   double values = 1;
   for (const std::string_view part : split(text, 'x')) {
     const auto length = read_all<uint64_t>(part);
@@ -74,7 +74,7 @@ formats::Dims parse_shape(std::string_view option, std::string_view text) {
     shape.push_back(*length);
     values *= static_cast<double>(*length);
   }
-  if (shape.size() > formats::kMaxRank || values > 0x1p56) {
+  if (shape.size() > kMaxRank || values > 0x1p56) {
     refuse(option, text, "within the limits of 32 axes and 2^56 values");
   }
   return shape;
@@ -94,15 +94,14 @@ formats::Region parse_region(std::string_view option, std::string_view text) {
   return region;
 }
 
-formats::Bound parse_bound(std::string_view option, cubelet_bound_kind kind,
-                           std::string_view text) {
+Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text) {
   const formats::Real exact = parse_number(option, text);
   auto value = static_cast<double>(exact);
   if (value > exact) value = std::nextafter(value, 0);
-  if (kind == CUBELET_RATIO && value < 1) refuse(option, text, "a ratio of 1 or more");
-  if (kind == CUBELET_PSNR && value <= 0) refuse(option, text, "a number of decibels above 0");
+  if (kind == BoundKind::kRatio && value < 1) refuse(option, text, "a ratio of 1 or more");
+  if (kind == BoundKind::kPsnr && value <= 0) refuse(option, text, "a number of decibels above 0");
   if (value < 0) refuse(option, text, "a bound of 0 or more");
-  if ((kind == CUBELET_REL || kind == CUBELET_POINTWISE) && value >= 1) {
+  if ((kind == BoundKind::kRel || kind == BoundKind::kPointwise) && value >= 1) {
     refuse(option, text, "a fraction below 1, such as 0.001");
   }
   return {kind, std::abs(value)};
@@ -113,16 +112,17 @@ formats::Pattern parse_pattern(std::string_view option, std::string_view text) {
   const std::string glob(text.substr(0, equals));
   const std::string_view tail = equals == std::string_view::npos ? "" : text.substr(equals + 1);
   const size_t colon = tail.find(':');
-  const auto kind = formats::bound_kind_named(tail.substr(0, colon));
+  const auto kind = bound_kind_named(tail.substr(0, colon));
   // Names may hold '=' too, as in "/run/T=300".
   if (!kind && (colon == std::string_view::npos || tail.find('/') != std::string_view::npos)) {
     return {std::string(text), {}};
   }
-  if (!kind || glob.empty() || (*kind == CUBELET_LOSSLESS) != (colon == std::string_view::npos)) {
+  if (!kind || glob.empty() ||
+      (*kind == BoundKind::kLossless) != (colon == std::string_view::npos)) {
     refuse(option, text,
            "PATTERN=KIND:VALUE, with abs, rel, pointwise, psnr or ratio, or PATTERN=lossless");
   }
-  if (*kind == CUBELET_LOSSLESS) return {glob, formats::Bound{}};
+  if (*kind == BoundKind::kLossless) return {glob, Bound{}};
   return {glob, parse_bound(option, *kind, tail.substr(colon + 1))};
 }
 

@@ -19,10 +19,10 @@ uint64_t parse_count(std::string_view option, std::string_view text, uint64_t le
 // "512M", "2GiB": powers of 1024.
 uint64_t parse_size(std::string_view option, std::string_view text);
 // "64x128x128"
-formats::Dims parse_shape(std::string_view option, std::string_view text);
+Dims parse_shape(std::string_view option, std::string_view text);
 // "0:10,:,5:"
 formats::Region parse_region(std::string_view option, std::string_view text);
-formats::Bound parse_bound(std::string_view option, cubelet_bound_kind kind, std::string_view text);
+Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text);
 // "GLOB", "GLOB=abs:0.01" or "GLOB=lossless"
 formats::Pattern parse_pattern(std::string_view option, std::string_view text);
 

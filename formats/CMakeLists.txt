@@ -13,11 +13,9 @@ endif()
 
 add_library(
   cubelet_formats STATIC
-  array/codec.cpp
   array/element.cpp
   array/flat.cpp
   array/fold.cpp
-  array/slab.cpp
   hdf5/attributes.cpp
   hdf5/brick_reader.cpp
   hdf5/brick_writer.cpp

@@ -10,28 +10,25 @@
 namespace cubelet::app {
 namespace {
 
-constexpr formats::Bound kDefaultBound{CUBELET_REL, 1e-3};
+constexpr Bound kDefaultBound{BoundKind::kRel, 1e-3};
 constexpr uint64_t kCpuEdge = 256;
 constexpr uint64_t kGpuEdge = 768;
 
 // Leading axes fold into the slowest one.
-BenchVolume load(const formats::Input& input, const formats::Entry& entry,
-                 const formats::Codec& codec) {
+BenchVolume load(const formats::Input& input, const formats::Entry& entry, const Codec& codec) {
   const uint64_t y = entry.shape.end()[-2];
   const uint64_t x = entry.shape.back();
-  return {
-      *entry.element,
-      {formats::product(entry.shape) / y / x, y, x},
-      read_values(*input.reader(entry, codec), *entry.element, formats::Slab::whole(entry.shape))};
+  return {*entry.element,
+          {product(entry.shape) / y / x, y, x},
+          read_values(*input.reader(entry, codec), *entry.element, Slab::whole(entry.shape))};
 }
 
-void run_bench(const formats::Codec& codec, const BenchVolume& volume, formats::Bound bound,
+void run_bench(const Codec& codec, const BenchVolume& volume, Bound bound,
                const std::vector<uint64_t>& fills, Report& report) {
-  if (fills.size() > CUBELET_MAX_FILLS) {
-    throw formats::Failure("more than {} missing values are declared", CUBELET_MAX_FILLS);
+  if (fills.size() > kMaxFills) {
+    throw formats::Failure("more than {} missing values are declared", kMaxFills);
   }
-  cubelet_settings settings{bound.kind, bound.value, 0, static_cast<int>(fills.size()), {}};
-  std::ranges::copy(fills, settings.fill_bits);
+  const Settings settings{bound, false, fills};
   double worst_error = 0;
   const auto check = [&](const std::vector<std::byte>& decoded, double error_limit) {
     Difference difference(volume.element, fills, tolerance_of({bound, error_limit, {}}));
@@ -43,10 +40,10 @@ void run_bench(const formats::Codec& codec, const BenchVolume& volume, formats::
   };
   const Timings timings = time_codec(codec, volume, settings, check);
 
-  const formats::Dims shape(volume.shape.begin(), volume.shape.end());
-  report.lines = {fmt::format("{} {} ({}) on {}, {}", volume.element.name(),
-                              formats::shape_text(shape), size_text(volume.bytes.size()),
-                              timings.device, counted(timings.threads, "thread")),
+  const Dims shape(volume.shape.begin(), volume.shape.end());
+  report.lines = {fmt::format("{} {} ({}) on {}, {}", volume.element.name(), shape_text(shape),
+                              size_text(volume.bytes.size()), timings.device,
+                              counted(timings.threads, "thread")),
                   fmt::format("ratio {:.2f}, or {:.2f} with --fast; worst error {:.6g}; holds: {}",
                               timings.ratio, timings.ratio_fast, worst_error,
                               guarantee_text({bound, timings.error_limit, {}}))};
@@ -65,11 +62,11 @@ void run_bench(const formats::Codec& codec, const BenchVolume& volume, formats::
 int bench(const Arguments& arguments) {
   const std::vector<std::string>& files = arguments.files();
   if (files.size() > 1) throw UsageError("bench takes one file at most");
-  const formats::Bound bound = bound_of(arguments).value_or(kDefaultBound);
+  const Bound bound = bound_of(arguments).value_or(kDefaultBound);
   const formats::InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
   const auto declared_fills = fills_of(arguments);
-  const formats::Codec codec = open_codec(arguments);
+  const Codec codec = open_codec(arguments);
   const auto run = [&](const Job& job, const formats::Observer&, FileResult& result) {
     if (files.empty()) {
       const BenchVolume waves = make_waves(times_a_gpu(codec) ? kGpuEdge : kCpuEdge);

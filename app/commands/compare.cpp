@@ -21,17 +21,16 @@ constexpr double kPsnrSlackDb = 1e-6;
 // Says in a failure which dataset it was, and which file if it is not the one being reported on.
 class NamedReader final : public formats::ArrayReader {
  public:
-  NamedReader(const Input& input, const Entry& entry, const formats::Codec& codec,
-              const std::string& path)
+  NamedReader(const Input& input, const Entry& entry, const Codec& codec, const std::string& path)
       : place_((path.empty() ? "" : "original " + path + ": ") + entry.label()),
         reader_(formats::within(place_, [&] { return input.reader(entry, codec); })) {}
 
-  [[nodiscard]] formats::Dims granule() const override { return reader_->granule(); }
+  [[nodiscard]] Dims chunk() const override { return reader_->chunk(); }
   [[nodiscard]] std::string device() const override { return reader_->device(); }
-  [[nodiscard]] bool holds_data(const formats::Slab& slab) const override {
+  [[nodiscard]] bool holds_data(const Slab& slab) const override {
     return reader_->holds_data(slab);
   }
-  void read(const formats::Slab& slab, const formats::Strided& values) override {
+  void read(const Slab& slab, const Strided& values) override {
     formats::within(place_, [&] { reader_->read(slab, values); });
   }
 
@@ -43,8 +42,7 @@ class NamedReader final : public formats::ArrayReader {
 class Comparison {
  public:
   Comparison(const Input& original, const Input& other, std::vector<std::string> names,
-             std::vector<formats::Real> declared_fills, const formats::Codec& codec,
-             FileResult& result)
+             std::vector<formats::Real> declared_fills, const Codec& codec, FileResult& result)
       : codec_(codec),
         result_(result),
         names_(std::move(names)),
@@ -78,7 +76,7 @@ class Comparison {
     std::erase_if(choices, [&](const Entry* entry) { return entry->shape != array.shape; });
     if (choices.size() == 1) return choices[0];
     throw formats::Failure("{} have the array's shape, {}; pick one with -d",
-                           counted(choices.size(), "dataset"), formats::shape_text(array.shape));
+                           counted(choices.size(), "dataset"), shape_text(array.shape));
   }
 
   Pairs pair_up(const std::vector<formats::Pattern>& patterns) {
@@ -99,7 +97,9 @@ class Comparison {
   }
 
   bool comparable(const Entry& entry, const Entry* twin) {
-    const auto type = [](const Entry& of) { return of.element ? int{of.element->type} : -1; };
+    const auto type = [](const Entry& of) {
+      return of.element ? static_cast<int>(of.element->type) : -1;
+    };
     if (twin == nullptr) {
       result_.errors.push_back(fmt::format("it has no dataset {}", entry.name));
     } else if (twin->shape != entry.shape || type(*twin) != type(entry)) {
@@ -146,7 +146,7 @@ class Comparison {
       fault(fmt::format("the bound is broken by {}; the worst error is {}",
                         counted(difference.beyond_count(), "value"), worst));
     }
-    if (dataset.guarantee && dataset.guarantee->bound.kind == CUBELET_PSNR &&
+    if (dataset.guarantee && dataset.guarantee->bound.kind == BoundKind::kPsnr &&
         psnr < dataset.guarantee->bound.value - kPsnrSlackDb) {
       fault(fmt::format("the bound is broken: the PSNR is {:.3f} dB", psnr));
     }
@@ -176,7 +176,7 @@ class Comparison {
     result_.report.lines.push_back(line);
   }
 
-  const formats::Codec& codec_;
+  const Codec& codec_;
   FileResult& result_;
   std::vector<std::string> names_;
   std::vector<formats::Real> declared_fills_;
@@ -194,7 +194,7 @@ int compare(const Arguments& arguments) {
   const formats::InputOptions options = input_options_of(arguments);
   const auto fills = fills_of(arguments);
   const auto patterns = patterns_of(arguments);
-  const formats::Codec codec = open_codec(arguments);
+  const Codec codec = open_codec(arguments);
   const auto run = [&](const Job&, const formats::Observer& observer, FileResult& result) {
     const auto original = formats::within(
         "original " + names[0], [&] { return std::make_unique<Input>(names[0], options); });

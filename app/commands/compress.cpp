@@ -15,8 +15,8 @@ constexpr uint64_t kMaxBrickValues = uint64_t{1} << 26;
 std::optional<formats::BrickShape> brick_of(const Arguments& arguments) {
   const auto text = arguments.one("brick");
   if (!text) return std::nullopt;
-  const formats::Dims shape = parse_shape("--brick", *text);
-  const uint64_t values = formats::product(shape);
+  const Dims shape = parse_shape("--brick", *text);
+  const uint64_t values = product(shape);
   if (shape.size() != 3 || values == 0 || values > kMaxBrickValues) {
     throw UsageError("--brick: '{}' is not ZxYxX with 1 to 2^26 values", *text);
   }
@@ -37,7 +37,7 @@ int compress(const Arguments& arguments) {
     throw UsageError("-o: a compressed file is HDF5, so '{}' would be misnamed", *output);
   }
   const auto write = [&](const formats::Input& input, formats::PendingFile& output,
-                         const formats::Codec& codec, const formats::Observer& observer) {
+                         const Codec& codec, const formats::Observer& observer) {
     return formats::compress_file(input, output, options, codec, observer);
   };
   return convert_files(arguments, {Direction::kCompress, input_options_of(arguments), write});

@@ -20,7 +20,7 @@ int decompress(const Arguments& arguments) {
     }
   }
   const auto write = [&](const formats::Input& input, formats::PendingFile& output,
-                         const formats::Codec& codec, const formats::Observer& observer) {
+                         const Codec& codec, const formats::Observer& observer) {
     // Only a name that the user chose asks for another format.
     options.format = named_output == output.path() ? formats::format_of_name(output.path())
                                                    : formats::Format::kHdf5;

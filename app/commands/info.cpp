@@ -13,14 +13,11 @@ using formats::Entry;
 using formats::Json;
 using formats::Survey;
 
-constexpr std::array<const char*, CUBELET_MODE_COUNT> kModeNames = {
-    "constant", "wavelet", "basis", "interpolate", "difference", "verbatim"};
-
 // The chunk cache that lets a reader go through slice by slice, and decode each brick once.
-uint64_t layer_bytes(const Entry& entry, const formats::Dims& chunk) {
-  formats::Dims grid = formats::grid_of(entry.shape, chunk);
+uint64_t layer_bytes(const Entry& entry, const Dims& chunk) {
+  Dims grid = grid_of(entry.shape, chunk);
   grid.front() = 1;
-  return formats::product(grid, formats::product(chunk, entry.element->size()));
+  return product(grid, product(chunk, entry.element->size()));
 }
 
 void describe_bricks(const Entry& entry, const Survey& survey, Json& json,
@@ -38,7 +35,7 @@ void describe_bricks(const Entry& entry, const Survey& survey, Json& json,
   json.set<uint64_t>("format_version", survey.format_version).set("rdcc_nbytes", cache_bytes);
   lines.push_back("    size    " + size_change(entry.size_bytes(), survey.stored_bytes));
   lines.push_back(fmt::format("    bricks  {} of {}, format version {}", survey.brick_count,
-                              formats::shape_text(survey.chunk), survey.format_version));
+                              shape_text(survey.chunk), survey.format_version));
   lines.push_back("    blocks  " + (counts.empty() ? "none" : counts));
   lines.push_back(fmt::format("    cache   rdcc_nbytes={} holds one layer of bricks", cache_bytes));
 }

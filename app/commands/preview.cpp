@@ -12,18 +12,16 @@
 namespace cubelet::app {
 namespace {
 
-using formats::Dims;
 using formats::Entry;
 using formats::Input;
 using formats::Real;
-using formats::Slab;
 
 constexpr uint64_t kTileValues = uint64_t{8} << 20;
 
 // Reads a dataset's slices through its middle, across its three longest axes.
 class Slicer {
  public:
-  Slicer(const Input& input, const Entry& entry, const formats::Codec& codec,
+  Slicer(const Input& input, const Entry& entry, const Codec& codec,
          const std::vector<Real>& declared_fills)
       : shape_(entry.shape),
         element_(*entry.element),
@@ -70,8 +68,8 @@ class Slicer {
                  static_cast<int>(rows.size()), static_cast<int>(columns.size()),
                  std::vector<Real>(rows.size() * columns.size())};
 
-    const Dims tile = formats::tile_shape(plane.count, Dims(shape_.size(), 1), kTileValues);
-    formats::for_each_cell(plane, tile, [&](const Slab& cell) {
+    const Dims tile = tile_shape(plane.count, Dims(shape_.size(), 1), kTileValues);
+    for_each_cell(plane, tile, [&](const Slab& cell) {
       const Slab part = cell.meet(plane);
       std::vector<std::byte> values;
       for (size_t i = 0; i < result.values.size(); ++i) {
@@ -100,8 +98,7 @@ const Entry& twin_of(const Entry& entry, const Input& other) {
     alike.push_back(&choice);
   }
   if (alike.size() == 1) return *alike[0];
-  throw formats::Failure("it has no dataset {} of shape {}", entry.name,
-                         formats::shape_text(entry.shape));
+  throw formats::Failure("it has no dataset {} of shape {}", entry.name, shape_text(entry.shape));
 }
 
 int preview(const Arguments& arguments) {
@@ -112,7 +109,7 @@ int preview(const Arguments& arguments) {
   const formats::InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
   const auto fills = fills_of(arguments);
-  const formats::Codec codec = open_codec(arguments);
+  const Codec codec = open_codec(arguments);
 
   const auto run = [&](const Job& job, const formats::Observer&, FileResult& result) {
     for (const std::string& file : files) {
@@ -137,8 +134,8 @@ int preview(const Arguments& arguments) {
         add(other, twin_of(entry, other), files[1]);
       });
     }
-    const std::string title = fmt::format("{}  {} {}", entry.name, entry.element->name(),
-                                          formats::shape_text(entry.shape));
+    const std::string title =
+        fmt::format("{}  {} {}", entry.name, entry.element->name(), shape_text(entry.shape));
     picture.file().write(0, draw_figure(title, std::move(volumes)).to_png());
     picture.commit();
     result.report.lines = {fmt::format("{}: {}, on {}", job.output, title, device_text(work))};

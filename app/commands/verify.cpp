@@ -8,7 +8,7 @@ namespace {
 
 int verify(const Arguments& arguments) {
   const JobList list = list_jobs(arguments, Direction::kReadOnly);
-  const formats::Codec codec = open_codec(arguments);
+  const Codec codec = open_codec(arguments);
   const auto check = [&](const Job& job, const formats::Observer& observer, FileResult& result) {
     const formats::Input input(job.input);
     const formats::SealState seal = formats::seal_state(input);

@@ -4,15 +4,15 @@
 #include <memory>
 #include <string>
 
-#include "formats/array/slab.hpp"
+#include "formats/array/element.hpp"
 
 namespace cubelet::formats {
 
 class Array {
  public:
   virtual ~Array() = default;
-  // The cell in which values are stored: slabs of whole cells are the cheapest to move.
-  [[nodiscard]] virtual Dims granule() const = 0;
+  // How values are stored, or all 1: slabs of whole chunks are the cheapest to move.
+  [[nodiscard]] virtual Dims chunk() const = 0;
 };
 
 // Every call is safe from many threads at once.

@@ -15,8 +15,6 @@ static_assert(std::numeric_limits<Real>::digits >= 64);
 
 constexpr Real kLargestHalf = 65504;
 
-Type core_type(const Element& element) { return static_cast<Type>(element.type); }
-
 uint64_t all_ones(size_t size_bytes) { return ~uint64_t{0} >> (64 - 8 * size_bytes); }
 
 // Where a narrow value lies within a native 64-bit word.
@@ -46,7 +44,7 @@ void widen(const std::byte* native, std::span<double> numbers) {
 
 std::optional<Element> Element::of(char kind, size_t size_bytes, bool big_endian) {
   for (int number = 0; number < kTypeCount; ++number) {
-    const Element element{static_cast<cubelet_type>(number), big_endian && size_bytes > 1};
+    const Element element{static_cast<Type>(number), big_endian && size_bytes > 1};
     if (element.kind() == kind && element.size() == size_bytes) return element;
   }
   return std::nullopt;
@@ -56,7 +54,7 @@ std::optional<Element> Element::named(std::string_view name) {
   const bool big = name.ends_with("be");
   if (big || name.ends_with("le")) name.remove_suffix(2);
   for (int number = 0; number < kTypeCount; ++number) {
-    const Element element{static_cast<cubelet_type>(number)};
+    const Element element{static_cast<Type>(number)};
     if (name == element.name() || name == fmt::format("{}{}", element.kind(), 8 * element.size())) {
       return of(element.kind(), element.size(), big);
     }
@@ -65,11 +63,9 @@ std::optional<Element> Element::named(std::string_view name) {
 }
 
 char Element::kind() const {
-  if (is_float(core_type(*this))) return 'f';
-  return is_signed_integer(core_type(*this)) ? 'i' : 'u';
+  if (is_float(type)) return 'f';
+  return is_signed_integer(type) ? 'i' : 'u';
 }
-
-size_t Element::size() const { return size_of(core_type(*this)); }
 
 std::string Element::name() const {
   const char* integer = kind() == 'i' ? "int" : "uint";
@@ -78,7 +74,7 @@ std::string Element::name() const {
 }
 
 uint64_t Element::load_bits(const std::byte* native) const {
-  return with_storage(core_type(*this), [&]<class S>(S) -> uint64_t {
+  return with_storage(type, [&]<class S>(S) -> uint64_t {
     typename S::Bits bits = 0;
     std::memcpy(&bits, native, sizeof bits);
     return bits;
@@ -90,28 +86,28 @@ void Element::store_bits(uint64_t bits, std::byte* native) const {
 }
 
 std::optional<Real> Element::value_of(uint64_t bits) const {
-  if (!is_finite(core_type(*this), bits)) return std::nullopt;
-  if (type == CUBELET_INT64) return static_cast<Real>(static_cast<int64_t>(bits));
-  if (type == CUBELET_UINT64) return static_cast<Real>(bits);
-  return to_double(core_type(*this), bits);
+  if (!is_finite(type, bits)) return std::nullopt;
+  if (type == Type::kI64) return static_cast<Real>(static_cast<int64_t>(bits));
+  if (type == Type::kU64) return static_cast<Real>(bits);
+  return to_double(type, bits);
 }
 
 void Element::to_doubles(const std::byte* native, std::span<double> numbers) const {
-  // In the order of cubelet_type.
+  // In the order of Type.
   static constexpr std::array kWideners = {widen<int8_t>,   widen<uint8_t>,  widen<int16_t>,
                                            widen<uint16_t>, widen<int32_t>,  widen<uint32_t>,
                                            widen<int64_t>,  widen<uint64_t>, widen<Half>,
                                            widen<float>,    widen<double>};
-  kWideners.at(type)(native, numbers);
+  kWideners.at(static_cast<size_t>(type))(native, numbers);
 }
 
 std::optional<uint64_t> Element::bits_of(Real value) const {
   if (kind() == 'f') {
-    if (type == CUBELET_FLOAT16 && !(std::abs(value) <= kLargestHalf)) return std::nullopt;
+    if (type == Type::kF16 && !(std::abs(value) <= kLargestHalf)) return std::nullopt;
     const auto single = static_cast<float>(value);
     uint64_t bits = std::bit_cast<uint64_t>(static_cast<double>(value));
-    if (type == CUBELET_FLOAT32) bits = std::bit_cast<uint32_t>(single);
-    if (type == CUBELET_FLOAT16) bits = float_to_half(single);
+    if (type == Type::kF32) bits = std::bit_cast<uint32_t>(single);
+    if (type == Type::kF16) bits = float_to_half(single);
     return value_of(bits) ? std::optional(bits) : std::nullopt;
   }
   const auto highest = static_cast<Real>(all_ones(size()) >> (kind() == 'i' ? 1 : 0));
@@ -119,6 +115,13 @@ std::optional<uint64_t> Element::bits_of(Real value) const {
   if (!(value >= lowest && value <= highest) || value != std::floor(value)) return std::nullopt;
   const auto magnitude = static_cast<uint64_t>(std::abs(value));
   return (value < 0 ? 0 - magnitude : magnitude) & all_ones(size());
+}
+
+void fill_values(const Strided& to, const Dims& count, Element element, uint64_t bits,
+                 bool swap_bytes) {
+  std::byte value[sizeof bits];
+  element.store_bits(bits, value);
+  copy_values(to, {value, Dims(count.size())}, count, element.size(), swap_bytes);
 }
 
 }  // namespace cubelet::formats

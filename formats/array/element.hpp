@@ -9,7 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include "api/cubelet.h"
+#include "core/volume.hpp"
+#include "pipeline/strided.hpp"
 
 namespace cubelet::formats {
 
@@ -17,7 +18,7 @@ namespace cubelet::formats {
 using Real = long double;
 
 struct Element {
-  cubelet_type type = CUBELET_FLOAT32;
+  Type type = Type::kF32;
   bool big_endian = false;
 
   // `kind` is NumPy's letter: 'i', 'u' or 'f'.
@@ -26,7 +27,7 @@ struct Element {
   static std::optional<Element> named(std::string_view name);
 
   [[nodiscard]] char kind() const;
-  [[nodiscard]] size_t size() const;
+  [[nodiscard]] size_t size() const { return size_of(type); }
   [[nodiscard]] std::string name() const;
   [[nodiscard]] bool foreign_order() const {
     return big_endian != (std::endian::native == std::endian::big);
@@ -42,5 +43,8 @@ struct Element {
   // The nearest float, or the equal integer. Nothing if the type has no such finite value.
   [[nodiscard]] std::optional<uint64_t> bits_of(Real value) const;
 };
+
+void fill_values(const Strided& to, const Dims& count, Element element, uint64_t bits,
+                 bool swap_bytes = false);
 
 }  // namespace cubelet::formats

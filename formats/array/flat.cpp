@@ -27,13 +27,13 @@ class Geometry {
       : layout_(std::move(layout)),
         pitch_(Strided::dense(nullptr, layout_.shape, layout_.element.size()).pitch_bytes) {}
 
-  [[nodiscard]] Dims granule() const {
+  [[nodiscard]] Dims chunk() const {
     Dims cell(pitch_.size(), 1);
     return cell;
   }
 
   [[nodiscard]] Transfer plan(const Slab& slab, const Strided& values, uint64_t max_gap) const {
-    Transfer transfer{granule(), layout_.element.foreign_order()};
+    Transfer transfer{chunk(), layout_.element.foreign_order()};
     uint64_t span = layout_.element.size();
     for (size_t i = slab.rank(); i-- > 0;) {
       uint64_t length = slab.count[i];
@@ -85,7 +85,7 @@ class FlatReader final : public ArrayReader {
  public:
   FlatReader(const File& file, const FlatLayout& layout) : file_(file), geometry_(layout) {}
 
-  [[nodiscard]] Dims granule() const override { return geometry_.granule(); }
+  [[nodiscard]] Dims chunk() const override { return geometry_.chunk(); }
 
   void read(const Slab& slab, const Strided& values) override {
     const Transfer transfer = geometry_.plan(slab, values, kReadGapBytes);
@@ -113,7 +113,7 @@ class FortranReader final : public ArrayReader {
   FortranReader(const File& file, const FlatLayout& layout)
       : reversed_(file, {layout.element, backwards(layout.shape), layout.offset}) {}
 
-  [[nodiscard]] Dims granule() const override { return reversed_.granule(); }
+  [[nodiscard]] Dims chunk() const override { return reversed_.chunk(); }
 
   void read(const Slab& slab, const Strided& values) override {
     reversed_.read({backwards(slab.start), backwards(slab.count)},
@@ -130,7 +130,7 @@ class FlatWriter final : public ArrayWriter {
     file.reserve(layout.offset, layout.size_bytes());
   }
 
-  [[nodiscard]] Dims granule() const override { return geometry_.granule(); }
+  [[nodiscard]] Dims chunk() const override { return geometry_.chunk(); }
 
   void write(const Slab& slab, const Strided& values) override {
     const Transfer transfer = geometry_.plan(slab, values, kWriteGapBytes);

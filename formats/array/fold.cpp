@@ -49,10 +49,10 @@ uint64_t Fold::length_of(std::span<const Digit> digits) {
 }
 
 // The shortest period of the coordinate that never cuts a cell.
-uint64_t Fold::granule_of(std::span<const Digit> digits, const Dims& granule) const {
+uint64_t Fold::chunk_of(std::span<const Digit> digits, const Dims& source_chunk) const {
   for (size_t i = 0; i < digits.size(); ++i) {
     const Digit& digit = digits[i];
-    uint64_t cell = std::min(granule[digit.axis] / digit.scale, digit.length);
+    uint64_t cell = std::min(source_chunk[digit.axis] / digit.scale, digit.length);
     if (cell <= 1) continue;
     if (i > 0 && digit.length % cell != 0) cell = digit.length;
     return cell * length_of(digits.subspan(i + 1));
@@ -60,26 +60,26 @@ uint64_t Fold::granule_of(std::span<const Digit> digits, const Dims& granule) co
   return 1;
 }
 
-cubelet_layout Fold::layout(const Dims& granule) const {
+BrickLayout Fold::layout(const Dims& source_chunk) const {
   // Short axes after x alternate in the file, so they are moved together even if it has no cells.
-  Dims cell = granule;
+  Dims cell = source_chunk;
   for (size_t i = cell.size(); i-- > 0 && chunk_[i] == 1 && shape_[i] <= kShortAxis;) {
-    if (product(granule) == 1) cell[i] = shape_[i];
+    if (product(source_chunk) == 1) cell[i] = shape_[i];
   }
-  cubelet_layout layout{};
+  BrickLayout layout{};
   layout.type = element_.type;
-  layout.big_endian = element_.big_endian ? 1 : 0;
+  layout.big_endian = element_.big_endian;
   for (size_t role = 0; role < digits_.size(); ++role) {
     layout.shape[role] = length_of(digits_.at(role));
-    layout.granule[role] = granule_of(digits_.at(role), cell);
+    layout.source_chunk[role] = chunk_of(digits_.at(role), cell);
+    layout.brick[role] = 1;
     if (role == 0) continue;
-    layout.brick[role - 1] = 1;
-    for (const Digit& digit : digits_.at(role)) layout.brick[role - 1] *= chunk_[digit.axis];
+    for (const Digit& digit : digits_.at(role)) layout.brick[role] *= chunk_[digit.axis];
   }
   return layout;
 }
 
-Dims Fold::chunk_corner(const uint64_t* brick_corner) const {
+Dims Fold::chunk_corner(const Index& brick_corner) const {
   Dims corner(shape_.size());
   for (size_t role = 0; role < digits_.size(); ++role) {
     uint64_t rest = brick_corner[role];
@@ -119,7 +119,7 @@ void Fold::split(const Part& part, std::span<const Digit> digits, uint64_t first
   }
 }
 
-std::vector<Fold::Part> Fold::parts(const cubelet_box& box) const {
+std::vector<Fold::Part> Fold::parts(const Box& box) const {
   const size_t rank = shape_.size();
   const Dims count(std::begin(box.count), std::end(box.count));
   const Dims pitch = Strided::dense(nullptr, count, element_.size()).pitch_bytes;
@@ -137,7 +137,7 @@ std::vector<Fold::Part> Fold::parts(const cubelet_box& box) const {
   return found;
 }
 
-std::vector<Fold::Piece> Fold::pieces(const cubelet_box& box, void* values) const {
+std::vector<Fold::Piece> Fold::pieces(const Box& box, void* values) const {
   std::vector<Piece> found;
   for (const Part& part : parts(box)) {
     found.push_back(
@@ -146,7 +146,7 @@ std::vector<Fold::Piece> Fold::pieces(const cubelet_box& box, void* values) cons
   return found;
 }
 
-Slab Fold::hull(const cubelet_box& box) const {
+Slab Fold::hull(const Box& box) const {
   Dims start = shape_;
   Dims end(shape_.size());
   for (const Part& part : parts(box)) {
@@ -159,9 +159,9 @@ Slab Fold::hull(const cubelet_box& box) const {
   return {start, end};
 }
 
-std::vector<cubelet_box> Fold::cover(const Slab& slab) const {
+std::vector<Box> Fold::cover(const Slab& slab) const {
   if (slab.empty()) return {};
-  cubelet_box box{{0, 0, 0, 0}, {1, 1, 1, 1}};
+  Box box{{0, 0, 0, 0}, {1, 1, 1, 1}};
   for (size_t role = 1; role < digits_.size(); ++role) {
     const std::span<const Digit> digits = digits_.at(role);
     if (digits.empty()) continue;
@@ -176,7 +176,7 @@ std::vector<cubelet_box> Fold::cover(const Slab& slab) const {
     stack.count.push_back(slab.count[digit.axis]);
     scales.push_back(digit.scale);
   }
-  std::vector<cubelet_box> boxes;
+  std::vector<Box> boxes;
   for_each_cell(stack, scales, [&](const Slab& cell) {
     box.start[0] = 0;
     for (size_t i = 0; i < scales.size(); ++i) {
@@ -191,7 +191,7 @@ std::vector<cubelet_box> Fold::cover(const Slab& slab) const {
   return boxes;
 }
 
-Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const Dims& granule,
+Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const Dims& source_chunk,
                   const std::optional<BrickShape>& wanted) {
   Dims chunk(shape.size(), 1);
   if (wanted && shape.size() <= wanted->size()) {
@@ -207,19 +207,19 @@ Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const 
     chunk[z_axis] = shape[z_axis];
   }
 
-  cubelet_layout layout = Fold(element, shape, chunk).layout(granule);
+  BrickLayout layout = Fold(element, shape, chunk).layout(source_chunk);
   if (wanted) {
-    std::copy(wanted->begin(), wanted->end(), layout.brick);
+    std::copy(wanted->begin(), wanted->end(), layout.brick.begin() + 1);
   } else {
-    Codec::check(cubelet_choose_brick(codec.context(), &layout));
+    layout.brick = codec.choose_brick(layout);
   }
   // The brick's lengths go to x, y and then z; of the axes in z, only the first may be cut.
   size_t role = 3;
-  uint64_t z_left = layout.brick[0];
+  uint64_t z_left = layout.brick[1];
   for (size_t i = chunk.size(); i-- > 0;) {
     if (chunk[i] == 1) continue;
     if (role > 1) {
-      chunk[i] = std::min(chunk[i], layout.brick[--role]);
+      chunk[i] = std::min(chunk[i], layout.brick[role--]);
     } else {
       chunk[i] = std::clamp<uint64_t>(z_left, 1, chunk[i]);
       z_left = chunk[i] == shape[i] ? z_left / chunk[i] : 1;

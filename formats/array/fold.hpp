@@ -5,9 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "formats/array/codec.hpp"
+#include "api/cubelet.hpp"
 #include "formats/array/element.hpp"
-#include "formats/array/slab.hpp"
 
 namespace cubelet::formats {
 
@@ -27,15 +26,15 @@ class Fold {
 
   Fold(Element element, Dims shape, Dims chunk);
 
-  // `granule` is the cell in which the array is stored on the other side of the codec.
-  [[nodiscard]] cubelet_layout layout(const Dims& granule) const;
-  [[nodiscard]] Dims chunk_corner(const uint64_t* brick_corner) const;
+  // `source_chunk` is the cell in which the array is stored on the other side of the codec.
+  [[nodiscard]] BrickLayout layout(const Dims& source_chunk) const;
+  [[nodiscard]] Dims chunk_corner(const Index& brick_corner) const;
   // Pieces do not overlap, and leave out what lies beyond the array.
-  [[nodiscard]] std::vector<Piece> pieces(const cubelet_box& box, void* values) const;
+  [[nodiscard]] std::vector<Piece> pieces(const Box& box, void* values) const;
   // The smallest slab that holds the box.
-  [[nodiscard]] Slab hull(const cubelet_box& box) const;
+  [[nodiscard]] Slab hull(const Box& box) const;
   // Boxes that hold the slab between them, and touch no other bricks than it does.
-  [[nodiscard]] std::vector<cubelet_box> cover(const Slab& slab) const;
+  [[nodiscard]] std::vector<Box> cover(const Slab& slab) const;
 
  private:
   // One place of a mixed-radix coordinate. A step in it is `scale` steps along `axis`.
@@ -51,11 +50,11 @@ class Fold {
     uint64_t offset_bytes = 0;
   };
 
-  [[nodiscard]] std::vector<Part> parts(const cubelet_box& box) const;
+  [[nodiscard]] std::vector<Part> parts(const Box& box) const;
   static void split(const Part& part, std::span<const Digit> digits, uint64_t first, uint64_t end,
                     uint64_t pitch_bytes, std::vector<Part>& parts);
   static uint64_t length_of(std::span<const Digit> digits);
-  [[nodiscard]] uint64_t granule_of(std::span<const Digit> digits, const Dims& granule) const;
+  [[nodiscard]] uint64_t chunk_of(std::span<const Digit> digits, const Dims& source_chunk) const;
 
   Element element_;
   Dims shape_;
@@ -64,7 +63,7 @@ class Fold {
 };
 
 // The chunk in which to store an array as bricks: of the codec's choice, or of `wanted` cut to fit.
-Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const Dims& granule,
+Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const Dims& source_chunk,
                   const std::optional<BrickShape>& wanted);
 
 }  // namespace cubelet::formats

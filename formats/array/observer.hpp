@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "formats/array/slab.hpp"
+#include "core/geometry.hpp"
 
 namespace cubelet::formats {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/io/buffer.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
@@ -12,7 +11,7 @@ class MemoryWriter final : public ArrayWriter {
  public:
   MemoryWriter(Strided all, size_t value_size) : all_(std::move(all)), value_size_(value_size) {}
 
-  [[nodiscard]] Dims granule() const override {
+  [[nodiscard]] Dims chunk() const override {
     Dims cell(all_.pitch_bytes.size(), 1);
     return cell;
   }
@@ -26,10 +25,6 @@ class MemoryWriter final : public ArrayWriter {
   size_t value_size_;
 };
 
-uint64_t value_count(const cubelet_box& box) {
-  return product({std::begin(box.count), std::end(box.count)});
-}
-
 }  // namespace
 
 // The callbacks of one call to `decode`.
@@ -38,58 +33,27 @@ struct BrickDecoder::Decoding {
   const DecodeOptions& options;
   const Slab& region;
   Slab part{};  // of the region: what the codec is working on
-  Progress progress{};
-  CallbackGuard guard{};
   std::mutex damage_mutex{};
 
-  template <auto kMember, class... Arguments>
-  static int call(void* user, Arguments... arguments) {
-    auto& job = *static_cast<Decoding*>(user);
-    return job.guard.run([&] { (job.*kMember)(arguments...); });
-  }
-
-  void find_brick(const uint64_t* brick, cubelet_brick_form* form, size_t* size) const {
-    const Dims corner = decoder.fold_.chunk_corner(brick);
+  [[nodiscard]] StoredBrick fetch(const Box& brick, const DecodeIo::Room& room) const {
+    const Dims corner = decoder.fold_.chunk_corner(brick.start);
     const Chunks& chunks = decoder.chunks_;
-    *form = chunks.written(corner) ? CUBELET_BRICK_ENCODED : CUBELET_BRICK_ABSENT;
-    *size = 0;
-    if (*form == CUBELET_BRICK_ABSENT) return;
-    *size = 1;
-    unless_lost([&] {
-      *size = chunks.stored_size(corner);
-      // A chunk that skipped the filter has this size, and only reading it gives its mask.
-      if (*size == product(decoder.granule(), decoder.bricks_.element->size()) &&
-          chunks.read(corner, Buffer().take(*size)) != 0) {
-        *form = CUBELET_BRICK_PLAIN;
-      }
-    });
-  }
-
-  void get_brick(const uint64_t* brick, void* bytes, size_t size) const {
-    const std::span all(static_cast<std::byte*>(bytes), size);
-    const Dims corner = decoder.fold_.chunk_corner(brick);
-    if (!unless_lost([&] {
-          if (decoder.chunks_.stored_size(corner) != size) throw Failure("the brick is lost");
-          decoder.chunks_.read(corner, all);
-        })) {
-      std::ranges::fill(all, std::byte{});
-    }
-  }
-
-  // When damage is being listed, a brick that cannot be fetched is handed over as zeros.
-  template <class Action>
-  bool unless_lost(Action action) const {
+    if (!chunks.written(corner)) return {BrickForm::kAbsent, {}};
     try {
-      action();
-      return true;
-    } catch (const Failure&) {
+      const auto bytes = room(chunks.stored_size(corner));
+      const bool skipped_filter = chunks.read(corner, bytes) != 0;
+      const bool plain = skipped_filter &&
+                         bytes.size() == product(decoder.chunk(), decoder.bricks_.element->size());
+      return {plain ? BrickForm::kPlain : BrickForm::kEncoded, bytes};
+    } catch (const Error& error) {
+      // When damage is being listed, a brick that cannot be fetched is one more bad brick.
       if (options.damage == nullptr) throw;
-      return false;
+      throw Error(Fault::kDamaged, error.what());
     }
   }
 
-  void write(const cubelet_box* box, void* values) {
-    for (const auto& piece : decoder.fold_.pieces(*box, values)) {
+  void write(const Box& box, std::byte* values) {
+    for (const auto& piece : decoder.fold_.pieces(box, values)) {
       const Slab wanted = piece.slab.meet(part);
       if (wanted.empty()) continue;
       if (options.damage != nullptr) mark_damage(piece);
@@ -109,17 +73,15 @@ struct BrickDecoder::Decoding {
     }
   }
 
-  void damaged(const cubelet_box* box, cubelet_status status, const char* message) {
-    const Damage damage{decoder.fold_.hull(*box).meet(part), message};
-    if (status == CUBELET_NEWER_FORMAT) throw Failure("{}", damage.text());
+  void damaged(const Box& brick, const Error& cause) {
+    const Damage damage{decoder.fold_.hull(brick).meet(part), cause.what()};
+    if (cause.fault() == Fault::kNewerFormat) throw Failure("{}", damage.text());
     if (options.damage == nullptr) {
       throw Failure("{}; decompress --salvage recovers the rest", damage.text());
     }
     const std::lock_guard lock(damage_mutex);
     options.damage->push_back(damage);
   }
-
-  void show_progress(double fraction) const { progress(fraction); }
 };
 
 BrickDecoder::BrickDecoder(const Source& source, Dataset bricks, const Codec& codec)
@@ -133,7 +95,7 @@ BrickDecoder::BrickDecoder(const Source& source, Dataset bricks, const Codec& co
 
 void BrickDecoder::read(const Slab& slab, const Strided& values) {
   MemoryWriter writer(values, bricks_.element->size());
-  const cubelet_report report = decode(slab, {.writer = &writer});
+  const CodecReport report = decode(slab, {.writer = &writer});
   const std::lock_guard lock(device_mutex_);
   device_ = report.device;
 }
@@ -143,52 +105,49 @@ std::string BrickDecoder::device() const {
   return device_;
 }
 
-// Halves the slab between bricks, where that also lies between granules, until each part is full,
-// empty or too small to cut.
-void BrickDecoder::add_occupied(const Slab& slab, const Dims& granule,
+// Halves the slab between bricks, where that also lies between source chunks, until each part is
+// full, empty or too small to cut.
+void BrickDecoder::add_occupied(const Slab& slab, const Dims& source_chunk,
                                 std::vector<Slab>& parts) const {
   if (!chunks_.any_written(slab)) return;
   if (chunks_.all_written(slab)) return parts.push_back(slab);
   for (size_t i = 0; i < slab.rank(); ++i) {
-    const uint64_t step = (bricks_.storage.chunk[i] + granule[i] - 1) / granule[i] * granule[i];
+    const uint64_t step =
+        (bricks_.storage.chunk[i] + source_chunk[i] - 1) / source_chunk[i] * source_chunk[i];
     if (slab.count[i] <= step) continue;
     Slab half = slab;
     half.count[i] = (slab.count[i] + step - 1) / step / 2 * step;
-    add_occupied(half, granule, parts);
+    add_occupied(half, source_chunk, parts);
     half.start[i] += half.count[i];
     half.count[i] = slab.count[i] - half.count[i];
-    return add_occupied(half, granule, parts);
+    return add_occupied(half, source_chunk, parts);
   }
   parts.push_back(slab);
 }
 
-cubelet_report BrickDecoder::decode(const Slab& region, const DecodeOptions& options) const {
-  const Dims granule = options.writer != nullptr ? options.writer->granule() : this->granule();
-  cubelet_layout layout = fold_.layout(granule);
+CodecReport BrickDecoder::decode(const Slab& region, const DecodeOptions& options) const {
+  const Dims source_chunk = options.writer != nullptr ? options.writer->chunk() : this->chunk();
+  BrickLayout layout = fold_.layout(source_chunk);
   layout.pad_bits = blank_bits_;
   std::vector<Slab> parts;
-  options.skip_holes ? add_occupied(region, granule, parts) : parts.push_back(region);
+  options.skip_holes ? add_occupied(region, source_chunk, parts) : parts.push_back(region);
 
   Decoding job{*this, options, region};
-  const cubelet_decode_io io{&job,
-                             Decoding::call<&Decoding::find_brick>,
-                             Decoding::call<&Decoding::get_brick>,
-                             options.writer != nullptr
-                                 ? &Decoding::call<&Decoding::write, const cubelet_box*, void*>
-                                 : nullptr,
-                             Decoding::call<&Decoding::damaged>,
-                             Decoding::call<&Decoding::show_progress>};
+  DecodeIo io;
+  io.fetch = std::bind_front(&Decoding::fetch, &job);
+  io.damaged = std::bind_front(&Decoding::damaged, &job);
+  if (options.writer != nullptr) io.write = std::bind_front(&Decoding::write, &job);
   double total = 0;
   for (const Slab& part : parts) {
-    for (const cubelet_box& box : fold_.cover(part)) total += static_cast<double>(value_count(box));
+    for (const Box& box : fold_.cover(part)) total += static_cast<double>(box.size());
   }
   Steps steps(options.progress, total);
-  cubelet_report report{};
+  CodecReport report{};
   for (const Slab& part : parts) {
     job.part = part;
-    for (const cubelet_box& box : fold_.cover(part)) {
-      job.progress = steps.next(static_cast<double>(value_count(box)));
-      job.guard.check(cubelet_decode_bricks(codec_.context(), &layout, &box, &io, &report));
+    for (const Box& box : fold_.cover(part)) {
+      io.progress = steps.next(static_cast<double>(box.size()));
+      report = codec_.decode_bricks(layout, box, io);
     }
   }
   if (options.damage != nullptr) {

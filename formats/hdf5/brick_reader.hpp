@@ -24,7 +24,7 @@ class BrickDecoder final : public ArrayReader {
   // The source and the codec must outlive this.
   BrickDecoder(const Source& source, Dataset bricks, const Codec& codec);
 
-  [[nodiscard]] Dims granule() const override { return bricks_.storage.chunk; }
+  [[nodiscard]] Dims chunk() const override { return bricks_.storage.chunk; }
   [[nodiscard]] bool has_holes() const override { return chunks_.has_holes(); }
   [[nodiscard]] bool holds_data(const Slab& slab) const override {
     return chunks_.any_written(slab);
@@ -34,12 +34,12 @@ class BrickDecoder final : public ArrayReader {
 
   [[nodiscard]] uint64_t stored_bytes() const { return chunks_.stored_bytes(); }
   // Reads only the bricks that the region touches.
-  cubelet_report decode(const Slab& region, const DecodeOptions& options) const;
+  CodecReport decode(const Slab& region, const DecodeOptions& options) const;
 
  private:
   struct Decoding;
 
-  void add_occupied(const Slab& slab, const Dims& granule, std::vector<Slab>& parts) const;
+  void add_occupied(const Slab& slab, const Dims& source_chunk, std::vector<Slab>& parts) const;
 
   Dataset bricks_;
   const Codec& codec_;

@@ -1,8 +1,8 @@
 // From any array to the bricks of a dataset.
 #pragma once
 
+#include "api/cubelet.hpp"
 #include "formats/array/array.hpp"
-#include "formats/array/codec.hpp"
 #include "formats/array/observer.hpp"
 #include "formats/hdf5/target_file.hpp"
 
@@ -13,9 +13,8 @@ Storage brick_storage(const Dims& chunk, Element element);
 
 // `bricks` is a new dataset with that storage. Gives up, and returns nothing, as soon as the bricks
 // take more than `max_bytes`.
-std::optional<cubelet_report> encode_bricks(const Codec& codec, const cubelet_settings& settings,
-                                            ArrayReader& values, Target& target,
-                                            const Dataset& bricks, uint64_t max_bytes,
-                                            const Progress& progress);
+std::optional<CodecReport> encode_bricks(const Codec& codec, const Settings& settings,
+                                         ArrayReader& values, Target& target, const Dataset& bricks,
+                                         uint64_t max_bytes, const Progress& progress);
 
 }  // namespace cubelet::formats::h5

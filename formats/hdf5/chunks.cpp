@@ -43,7 +43,7 @@ Chunks::Chunks(const Source& source, const Dataset& dataset)
     by_offset_ = worth_reading_by_offset(source, dataset, written_count_, stored_bytes_);
     if (source.seal().state == SealState::kBroken) find_doubles();
     if (written_count_ < product(grid_)) find_holes();
-  } catch (const Failure&) {
+  } catch (const Error&) {
     // In a file that is being salvaged, each chunk is tried, and fails by itself.
     if (!source.salvage().enabled() || product(grid_) > kMaxSparseGrid) throw;
     if (dataset.storage.filters.empty()) throw;  // their sizes cannot be checked

@@ -11,7 +11,7 @@
 namespace cubelet::formats::h5 {
 namespace {
 
-// NC_FILL_* of netcdf.h, in the order of cubelet_type. Readers do not apply them to bytes.
+// NC_FILL_* of netcdf.h, in the order of Type. Readers do not apply them to bytes.
 const std::array<std::optional<Real>, 11> kNetcdfFills = {std::nullopt,
                                                           std::nullopt,
                                                           -32767.0L,
@@ -85,7 +85,7 @@ Meaning Conventions::meaning_of(const Object& object, const Dataset& dataset) co
   if (const auto fill = element.value_of(dataset.fill_bits()); fill && *fill != 0) {
     add_fill(meaning.fills, element, *fill);
   }
-  const auto& default_fill = kNetcdfFills.at(element.type);
+  const auto& default_fill = kNetcdfFills.at(static_cast<size_t>(element.type));
   if (default_fill && !has_attribute(id, "_FillValue") &&
       (is_netcdf_ || has_any(id, {"DIMENSION_LIST", "_Netcdf4Dimid", "_Netcdf4Coordinates"}))) {
     add_fill(meaning.fills, element, *default_fill);

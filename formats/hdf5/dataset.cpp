@@ -149,32 +149,18 @@ void Dataset::write(const Slab& slab, const void* values) const {
   check(H5Dwrite(id, type, in_memory, in_file, H5P_DEFAULT, values), "write the output");
 }
 
-// libhdf5 leaves out the fill only for a write that covers the dataset. So one is begun, through a
-// buffer of one value, from a type whose conversion fails as soon as the place has been found.
 void Dataset::allocate() const {
-  constexpr const char* kAllocate = "find room for the values";
-  constexpr const char* kName = "cubelet allocation";
-  const H5T_conv_t refuse = [](hid_t, hid_t, H5T_cdata_t* step, size_t, size_t, size_t, void*,
-                               void*,
-                               hid_t) -> herr_t { return step->command == H5T_CONV_CONV ? -1 : 0; };
   const uint64_t value = 0;
-  const Handle nothing(H5Tcreate(H5T_OPAQUE, sizeof value), kAllocate);
-  check(H5Tset_tag(nothing, kName), kAllocate);
-  const Handle transfer = new_list(H5P_DATASET_XFER);
-  check(H5Pset_buffer(transfer, sizeof value, nullptr, nullptr), kAllocate);
-  check(H5Tregister(H5T_PERS_HARD, kName, nothing, type_of(*element), refuse), kAllocate);
-  H5Dwrite(id, nothing, H5S_ALL, H5S_ALL, transfer, &value);
-  H5Tunregister(H5T_PERS_DONTCARE, kName, -1, -1, refuse);
-  if (stored_bytes() == 0) write(Slab::whole(Dims(shape.size(), 1)), &value);
+  write(Slab::whole(Dims(shape.size(), 1)), &value);
 }
 
 Handle type_of(Element element) {
-  // In the order of cubelet_type.
+  // In the order of Type.
   const std::array models{H5T_STD_I8LE,   H5T_STD_U8LE,   H5T_STD_I16LE, H5T_STD_U16LE,
                           H5T_STD_I32LE,  H5T_STD_U32LE,  H5T_STD_I64LE, H5T_STD_U64LE,
                           H5T_IEEE_F32LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE};
-  Handle type(H5Tcopy(models.at(element.type)), kMakeType);
-  if (element.type == CUBELET_FLOAT16) {
+  Handle type(H5Tcopy(models.at(static_cast<size_t>(element.type))), kMakeType);
+  if (element.type == Type::kF16) {
     check(H5Tset_fields(type, 15, 10, 5, 0, 10), kMakeType);
     check(H5Tset_size(type, 2), kMakeType);
     check(H5Tset_ebias(type, 15), kMakeType);

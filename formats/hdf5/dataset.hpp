@@ -42,7 +42,7 @@ struct Dataset {
   void read(const Slab& slab, void* values) const;
   void write(const Slab& slab, const void* values) const;
   // Finds a place for the values of a new contiguous, numeric dataset, all of which the caller must
-  // then write: the fill value is not written first.
+  // then write. libhdf5 first writes the fill value throughout, if the dataset asks for that.
   void allocate() const;
 
   Handle id;

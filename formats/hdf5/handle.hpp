@@ -3,11 +3,12 @@
 
 #include <hdf5.h>
 
+#include <functional>
 #include <mutex>
 #include <utility>
 #include <vector>
 
-#include "formats/array/slab.hpp"
+#include "core/geometry.hpp"
 #include "formats/io/watch.hpp"
 
 namespace cubelet::formats::h5 {

@@ -20,7 +20,7 @@ class LibraryReader : public ArrayReader {
     if (dataset_.storage.layout == H5D_CHUNKED) chunks_.emplace(source, dataset_);
   }
 
-  [[nodiscard]] Dims granule() const override { return granule_of(dataset_); }
+  [[nodiscard]] Dims chunk() const override { return chunk_of(dataset_); }
   [[nodiscard]] bool has_holes() const override { return chunks_ && chunks_->has_holes(); }
   [[nodiscard]] bool holds_data(const Slab& slab) const override {
     return !chunks_ || chunks_->any_written(slab);
@@ -72,7 +72,7 @@ class ChunkReader final : public LibraryReader {
     try {
       const auto stored = coder.input(chunks_->stored_size(cell.start));
       return coder.decode(stored, chunks_->read(cell.start, stored)).data();
-    } catch (const Failure& failure) {
+    } catch (const Error& failure) {
       throw Failure("region {}: {}", cell.meet(Slab::whole(dataset_.shape)).text(), failure.what());
     }
   }

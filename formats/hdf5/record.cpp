@@ -48,8 +48,7 @@ Record from_json(const Json& json) {
   Record record;
   Guarantee& guarantee = record.guarantee;
   Storage& storage = record.storage;
-  guarantee.bound = {choice<cubelet_bound_kind>(json, "bound", kBoundNames),
-                     json.get<double>("value")};
+  guarantee.bound = {choice<BoundKind>(json, "bound", kBoundNames), json.get<double>("value")};
   guarantee.error_limit = json.get<double>("error_limit");
   if (json.has("psnr")) guarantee.psnr = json.get<double>("psnr");
   if (json.has("fill_bits")) record.fills = json.get<Dims>("fill_bits");

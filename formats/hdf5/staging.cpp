@@ -14,7 +14,7 @@ template <class Move>
 void for_each_stage(const Dataset& dataset, const Slab& slab, Move move) {
   const size_t size = dataset.element->size();
   Buffer buffer;
-  const Dims tile = tile_shape(slab.count, granule_of(dataset), kStageBytes / size);
+  const Dims tile = tile_shape(slab.count, chunk_of(dataset), kStageBytes / size);
   for_each_cell(slab, tile, [&](const Slab& cell) {
     const Slab part = cell.meet(slab);
     move(part, Strided::dense(buffer.take(product(part.count, size)).data(), part.count, size));
@@ -23,7 +23,7 @@ void for_each_stage(const Dataset& dataset, const Slab& slab, Move move) {
 
 }  // namespace
 
-Dims granule_of(const Dataset& dataset) {
+Dims chunk_of(const Dataset& dataset) {
   return dataset.storage.chunk.empty() ? Dims(dataset.shape.size(), 1) : dataset.storage.chunk;
 }
 

@@ -6,7 +6,7 @@
 namespace cubelet::formats::h5 {
 
 // The dataset's chunk, or a single value.
-Dims granule_of(const Dataset& dataset);
+Dims chunk_of(const Dataset& dataset);
 
 // Both take the library's lock for a few megabytes at a time.
 void read_staged(const Dataset& dataset, const Slab& slab, const Strided& values);

@@ -212,10 +212,8 @@ class TreeCopy {
     if (from.storage.layout == H5D_CHUNKED)
       return Chunks(source_, from).for_each_written(copy_cell);
     constexpr uint64_t kTileBytes = 256 << 10;  // not counting what the values point to
-    if (to.element && to.storage.layout == H5D_CONTIGUOUS && from.stored_bytes() > kTileBytes)
-      to.allocate();
     for_each_cell(Slab::whole(from.shape),
-                  tile_shape(from.shape, granule_of(from), kTileBytes / size), copy_cell);
+                  tile_shape(from.shape, chunk_of(from), kTileBytes / size), copy_cell);
   }
 
   const Source& source_;

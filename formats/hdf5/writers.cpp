@@ -13,7 +13,7 @@ class LibraryWriter : public ArrayWriter {
  public:
   LibraryWriter(Target& target, const Dataset& dataset) : target_(target), dataset_(dataset) {}
 
-  [[nodiscard]] Dims granule() const override { return granule_of(dataset_); }
+  [[nodiscard]] Dims chunk() const override { return chunk_of(dataset_); }
   void write(const Slab& slab, const Strided& values) override {
     write_staged(dataset_, slab, values);
     target_.file().note_written(product(slab.count, dataset_.element->size()));
@@ -55,11 +55,11 @@ class HoleLeaver final : public ArrayWriter {
   HoleLeaver(std::unique_ptr<ArrayWriter> writer, const Dataset& dataset)
       : writer_(std::move(writer)), element_(*dataset.element), blank_bits_(dataset.blank_bits()) {}
 
-  [[nodiscard]] Dims granule() const override { return writer_->granule(); }
+  [[nodiscard]] Dims chunk() const override { return writer_->chunk(); }
   void write(const Slab& slab, const Strided& values) override {
     const size_t size = element_.size();
     Buffer buffer;
-    for_each_cell(slab, granule(), [&](const Slab& cell) {
+    for_each_cell(slab, chunk(), [&](const Slab& cell) {
       const Slab part = cell.meet(slab);
       const auto bytes = buffer.take(product(part.count, size));
       const Strided dense = Strided::dense(bytes.data(), part.count, size);

@@ -3,35 +3,50 @@
 
 #include <fmt/core.h>
 
-#include <stdexcept>
 #include <string>
 #include <utility>
 
+#include "core/error.hpp"
+
 namespace cubelet::formats {
 
-class Failure : public std::runtime_error {
+// These two only word an Error. Catch that, and ask for its fault.
+class Failure : public Error {
  public:
   template <class... Parts>
   explicit Failure(fmt::format_string<Parts...> format, Parts&&... parts)
-      : std::runtime_error(fmt::format(format, std::forward<Parts>(parts)...)) {}
+      : Error(Fault::kBadInput, fmt::format(format, std::forward<Parts>(parts)...)) {}
 };
 
-// The output cannot be written, which says nothing about the input.
-class WriteFailure : public Failure {
+class WriteFailure : public Error {
  public:
   explicit WriteFailure(const std::string& reason)
-      : Failure("cannot write the output: {}", reason) {}
+      : Error(Fault::kCannotWrite, "cannot write the output: " + reason) {}
 };
 
-// Runs `action`, and puts `place` in front of the message of any Failure of the input.
+// Runs `action`, and puts `place` in front of the message of any Error but the output's.
 template <class Action>
 auto within(const std::string& place, Action&& action) {
   try {
     return action();
-  } catch (const WriteFailure&) {
-    throw;
-  } catch (const Failure& failure) {
-    throw Failure("{}: {}", place, failure.what());
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kCannotWrite) throw;
+    throw Error(error.fault(), fmt::format("{}: {}", place, error.what()));
+  }
+}
+
+// The message, with the options that mend a fault of the codec.
+inline std::string with_remedy(const Error& error) {
+  const std::string message = error.what();
+  switch (error.fault()) {
+    case Fault::kNoDevice:
+      return message + "; use --device cpu or --device auto";
+    case Fault::kDeviceMemory:
+      return message + "; try another --memory, a smaller --brick, or --device cpu";
+    case Fault::kSentinel:
+      return message + "; declare it with --fill VALUE, or give the bound with --abs";
+    default:
+      return message;
   }
 }
 

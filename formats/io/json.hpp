@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/array/slab.hpp"
+#include "core/geometry.hpp"
 
 namespace cubelet::formats {
 

@@ -47,9 +47,8 @@ bool Salvage::attempt(const std::string& place, const std::function<void()>& act
     }
     action();
     return true;
-  } catch (const WriteFailure&) {
-    throw;
-  } catch (const Failure& failure) {
+  } catch (const Error& failure) {
+    if (failure.fault() == Fault::kCannotWrite) throw;
     note(fmt::format("lost: {}{}", place_, failure.what()));
   } catch (const std::bad_alloc&) {
     note(fmt::format("lost: {}it does not fit in memory", place_));

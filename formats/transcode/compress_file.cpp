@@ -33,14 +33,6 @@ uint64_t break_even_bytes(const h5::Dataset& original) {
   return std::max(original.stored_bytes(), cost) - cost;
 }
 
-cubelet_settings settings_for(const Plan& plan, const std::vector<uint64_t>& fills, bool fast) {
-  cubelet_settings settings{plan.bound.kind, plan.stored_value, fast ? 1 : 0, 0, {}};
-  for (const uint64_t bits : fills) {
-    if (settings.fill_count < CUBELET_MAX_FILLS) settings.fill_bits[settings.fill_count++] = bits;
-  }
-  return settings;
-}
-
 class Compression {
  public:
   Compression(const Input& input, const CompressOptions& options, const Codec& codec,
@@ -150,8 +142,7 @@ class Compression {
   [[nodiscard]] h5::Storage storage_for(const Plan& plan, const ArrayReader& reader) const {
     const Element element = *plan.entry->element;
     return h5::brick_storage(
-        choose_chunk(codec_, element, plan.entry->shape, reader.granule(), options_.brick),
-        element);
+        choose_chunk(codec_, element, plan.entry->shape, reader.chunk(), options_.brick), element);
   }
 
   // False if the bricks would take more than `max_bytes`.
@@ -160,14 +151,18 @@ class Compression {
     // Written ahead of the bricks, so that it survives a cut among them.
     record.guarantee.bound = plan.bound;
     h5::write_record(bricks.id, record);
-    const auto report = h5::encode_bricks(
-        codec_, settings_for(plan, record.fills, options_.fast), reader, target, bricks, max_bytes,
-        steps_.next(static_cast<double>(plan.entry->size_bytes())));
+    Settings settings{{plan.bound.kind, plan.stored_value}, options_.fast, record.fills};
+    // A plan with more than this is lossless, which needs none.
+    if (settings.fills.size() > kMaxFills) settings.fills.clear();
+    const auto report =
+        h5::encode_bricks(codec_, settings, reader, target, bricks, max_bytes,
+                          steps_.next(static_cast<double>(plan.entry->size_bytes())));
     if (!report) return false;
     outcome_.take(*report, observer_);
     record.guarantee.error_limit =
         std::min(report->error_limit, std::numeric_limits<double>::max());
-    const bool measured = plan.bound.kind == CUBELET_PSNR || plan.bound.kind == CUBELET_RATIO;
+    const bool measured =
+        plan.bound.kind == BoundKind::kPsnr || plan.bound.kind == BoundKind::kRatio;
     if (measured && std::isfinite(report->psnr)) record.guarantee.psnr = report->psnr;
     h5::write_record(bricks.id, record);
 

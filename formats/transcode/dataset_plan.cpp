@@ -74,16 +74,16 @@ void settle_bound(const Input& input, const Request& request, const CompressOpti
   plan.bound = request.bound;
 
   const char* exact = request.own_bound ? nullptr : meaning.exact;
-  if (plan.bound.kind == CUBELET_POINTWISE && meaning.has_offset) {
+  if (plan.bound.kind == BoundKind::kPointwise && meaning.has_offset) {
     exact = "add_offset gives no pointwise bound a meaning";
   }
   // One place is kept for the value of unwritten chunks.
-  if (plan.fills.size() >= CUBELET_MAX_FILLS) exact = "too many missing values are declared";
-  if (exact != nullptr && plan.bound.kind != CUBELET_LOSSLESS) {
+  if (plan.fills.size() >= kMaxFills) exact = "too many missing values are declared";
+  if (exact != nullptr && plan.bound.kind != BoundKind::kLossless) {
     plan.bound = {};
     plan.note = fmt::format("kept exact: {}", exact);
   }
-  const bool physical = plan.bound.kind == CUBELET_ABS && meaning.scale;
+  const bool physical = plan.bound.kind == BoundKind::kAbs && meaning.scale;
   plan.stored_value =
       physical ? in_stored_units(plan.bound.value, *meaning.scale) : plan.bound.value;
 }

@@ -15,16 +15,16 @@ namespace {
 // What stands in for the values of a damaged brick: a missing value, where the dataset has one.
 uint64_t lost_bits(Element element, const std::optional<h5::Record>& record) {
   if (record && !record->fills.empty() && record->fills.front() != 0) return record->fills.front();
-  if (element.type == CUBELET_FLOAT16) return 0x7e00;
-  if (element.type == CUBELET_FLOAT32) return 0x7fc00000;
-  return element.type == CUBELET_FLOAT64 ? 0x7ff8000000000000 : 0;
+  if (element.type == Type::kF16) return 0x7e00;
+  if (element.type == Type::kF32) return 0x7fc00000;
+  return element.type == Type::kF64 ? 0x7ff8000000000000 : 0;
 }
 
 // For a dataset that is not compressed, but that the user asked for.
 void copy_region(ArrayReader& reader, Element element, const Slab& region, ArrayWriter& writer) {
   constexpr uint64_t kTileValues = uint64_t{1} << 22;
   Buffer buffer;
-  for_each_cell(region, tile_shape(region.count, reader.granule(), kTileValues),
+  for_each_cell(region, tile_shape(region.count, reader.chunk(), kTileValues),
                 [&](const Slab& cell) {
                   const Slab part = cell.meet(region);
                   const auto bytes = buffer.take(product(part.count, element.size()));

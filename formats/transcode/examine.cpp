@@ -14,9 +14,11 @@ void count_blocks(const h5::Source& source, const h5::Dataset& bricks, Survey& f
     ++found.brick_count;
     const auto bytes = buffer.take(chunks.stored_size(cell.start));
     if (chunks.read(cell.start, bytes) != 0) return;  // written without the plugin, as it is
-    cubelet_brick_info info{};
-    if (cubelet_inspect_brick(bytes.data(), bytes.size(), &info) != CUBELET_OK) {
-      found.damage.push_back({cell.meet(Slab::whole(bricks.shape)), cubelet_last_message()});
+    BrickInfo info;
+    try {
+      info = inspect_brick(bytes);
+    } catch (const Error& error) {
+      found.damage.push_back({cell.meet(Slab::whole(bricks.shape)), error.what()});
       return;
     }
     found.format_version = std::max(found.format_version, info.format_version);

@@ -15,7 +15,7 @@ struct Survey {
   // The rest is for compressed datasets.
   uint64_t brick_count = 0;
   int format_version = 0;  // the newest among the bricks
-  std::array<uint64_t, CUBELET_MODE_COUNT> blocks_by_mode{};
+  std::array<uint64_t, kModeNames.size()> blocks_by_mode{};
   std::vector<Damage> damage;
 };
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "api/cubelet.hpp"
 #include "formats/array/array.hpp"
 #include "formats/array/bound.hpp"
-#include "formats/array/codec.hpp"
 #include "formats/array/flat.hpp"
 #include "formats/io/salvage.hpp"
 

@@ -29,9 +29,9 @@ struct Outcome {
   void add_device(const std::string& device) {
     if (!device.empty() && std::ranges::count(devices, device) == 0) devices.push_back(device);
   }
-  void take(const cubelet_report& report, const Observer& observer) {
+  void take(const CodecReport& report, const Observer& observer) {
     add_device(report.device);
-    if (report.note[0] != 0) observer.warn(report.note);
+    if (!report.note.empty()) observer.warn(report.note);
   }
 };
 

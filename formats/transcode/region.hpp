@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "formats/array/slab.hpp"
+#include "core/geometry.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::formats {

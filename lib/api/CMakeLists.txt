@@ -1,4 +1,4 @@
-add_library(cubelet_api STATIC c_api.cpp)
+add_library(cubelet_api STATIC c_api.cpp cubelet.cpp)
 target_compile_definitions(cubelet_api PRIVATE CUBELET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cubelet_api PUBLIC cubelet_pipeline)
 

@@ -1,27 +1,47 @@
-// The C API: checks arguments, and turns exceptions into statuses.
+// The C API: checks pointers, translates structs and callbacks, and turns exceptions into statuses.
 #include "api/cubelet.h"
-
-#include <algorithm>
-
-#include "pipeline/container.hpp"
-#include "pipeline/failure.hpp"
-#include "pipeline/volume_decoder.hpp"
-#include "pipeline/volume_encoder.hpp"
-#include "pipeline/work_shapes.hpp"
+#include "api/cubelet.hpp"
 
 using namespace cubelet;
-using namespace cubelet::pipeline;
 
 namespace {
 
-static_assert(CUBELET_MAX_FILLS == kMaxFills && CUBELET_MODE_COUNT == kModeCount);
+static_assert(CUBELET_MAX_FILLS == kMaxFills && CUBELET_MODE_COUNT == kModeNames.size());
 
 // Fixed in size, so that reporting a lack of memory needs none.
 thread_local char last_message[512];
 
+template <size_t kSize>
+void set_text(char (&field)[kSize], std::string_view text) {
+  field[text.copy(field, kSize - 1)] = '\0';
+}
+
 cubelet_status fail(cubelet_status status, std::string_view message) {
-  last_message[message.copy(last_message, sizeof last_message - 1)] = '\0';
+  set_text(last_message, message);
   return status;
+}
+
+cubelet_status status_of(Fault fault) {
+  switch (fault) {
+    case Fault::kInvalidArgument:
+      return CUBELET_INVALID_ARGUMENT;
+    case Fault::kDamaged:
+      return CUBELET_DAMAGED;
+    case Fault::kNewerFormat:
+      return CUBELET_NEWER_FORMAT;
+    case Fault::kNoDevice:
+      return CUBELET_NO_DEVICE;
+    case Fault::kDeviceMemory:
+      return CUBELET_OUT_OF_MEMORY;
+    case Fault::kOutOfReach:
+      return CUBELET_OUT_OF_REACH;
+    case Fault::kSentinel:
+      return CUBELET_SENTINEL;
+    case Fault::kStopped:
+      return CUBELET_STOPPED;
+    default:
+      return CUBELET_FAILED;
+  }
 }
 
 template <class Action>
@@ -29,8 +49,6 @@ cubelet_status guarded(const Action& action) {
   try {
     action();
     return CUBELET_OK;
-  } catch (const Failure& failure) {
-    return fail(failure.status(), failure.what());
   } catch (const Error& error) {
     return fail(status_of(error.fault()), error.what());
   } catch (const std::bad_alloc&) {
@@ -44,62 +62,108 @@ cubelet_status guarded(const Action& action) {
 
 template <class T>
 T& given(T* pointer, const char* name) {
-  if (pointer == nullptr) throw Failure(CUBELET_INVALID_ARGUMENT, std::string(name) + " is NULL");
+  if (pointer == nullptr) throw Error(Fault::kInvalidArgument, std::string(name) + " is NULL");
   return *pointer;
 }
 
-ByteSpan given_bytes(const void* bytes, size_t size) {
+std::span<const std::byte> given_bytes(const void* bytes, size_t size) {
   check_argument(bytes != nullptr || size == 0, "bytes is NULL");
   return {static_cast<const std::byte*>(bytes), size};
 }
 
-Slab given_values(const void* values, const Layout& layout) {
-  check_argument(values != nullptr || layout.whole.size() == 0, "values is NULL");
-  check_argument(reinterpret_cast<uintptr_t>(values) % size_of(layout.type) == 0,
-                 "values is not aligned to the size of its type");
-  return {static_cast<std::byte*>(const_cast<void*>(values)), layout.type, layout.whole};
+void check_callback(int result, const char* name) {
+  if (result != 0)
+    throw Error(Fault::kStopped, std::string("stopped by the ") + name + " callback");
 }
 
-void set_brick(const Context& context, cubelet_layout& layout) {
-  const Index brick = choose_brick(checked_volume(layout), context.memory_bytes());
-  std::copy(brick.begin() + 1, brick.end(), layout.brick);
+Type from_c(cubelet_type type) {
+  check_argument(static_cast<unsigned>(type) < kTypeCount, "the value type is unknown");
+  return static_cast<Type>(type);
 }
 
-void finish(Job& job, cubelet_report result, cubelet_report* report) {
-  job.finish(result);
-  if (report != nullptr) *report = result;
+BrickLayout from_c(const cubelet_layout& layout) {
+  return {from_c(layout.type),
+          std::to_array(layout.shape),
+          {1, layout.brick[0], layout.brick[1], layout.brick[2]},
+          std::to_array(layout.granule),
+          layout.pad_bits,
+          layout.big_endian != 0};
 }
 
-void finish_decoding(Job& job, uint64_t encoded_bytes, cubelet_report* report) {
-  cubelet_report result{};
-  result.encoded_bytes = encoded_bytes;
-  finish(job, result, report);
+Settings from_c(const cubelet_settings& settings) {
+  check_argument(settings.fill_count >= 0 && settings.fill_count <= CUBELET_MAX_FILLS,
+                 "there may be 8 fill values at most");
+  return {{static_cast<BoundKind>(settings.kind), settings.value},
+          settings.fast != 0,
+          {settings.fill_bits, settings.fill_bits + settings.fill_count}};
 }
 
-DecodeIo through_callbacks(const cubelet_decode_io& io, const Layout& layout) {
+cubelet_box to_c(const Box& box) {
+  cubelet_box result;
+  std::copy(box.start.begin(), box.start.end(), result.start);
+  std::copy(box.count.begin(), box.count.end(), result.count);
+  return result;
+}
+
+void hand_over(const CodecReport& report, cubelet_report* result) {
+  if (result == nullptr) return;
+  *result = {{}, {}, report.encoded_bytes, report.error_limit, report.psnr};
+  set_text(result->device, report.device);
+  set_text(result->note, report.note);
+}
+
+MoveValues from_c(int (*move)(void*, const cubelet_box*, void*), void* user, const char* name) {
+  if (move == nullptr) return {};
+  return [=](const Box& box, std::byte* values) {
+    const cubelet_box c_box = to_c(box);
+    check_callback(move(user, &c_box, values), name);
+  };
+}
+
+OnProgress from_c(int (*progress)(void*, double), void* user) {
+  if (progress == nullptr) return {};
+  return [=](double fraction) { check_callback(progress(user, fraction), "progress"); };
+}
+
+EncodeIo from_c(const cubelet_encode_io& io) {
+  check_argument(io.read != nullptr && io.put_brick != nullptr,
+                 "the read and put_brick callbacks are required");
+  EncodeIo result;
+  result.read = from_c(io.read, io.user, "read");
+  result.put_brick = [&](const Box& brick, std::vector<std::byte>&& bytes) {
+    check_callback(io.put_brick(io.user, brick.start.data(), bytes.data(), bytes.size()),
+                   "put_brick");
+  };
+  if (io.has_brick != nullptr) {
+    result.has_brick = [&](const Box& brick) {
+      return io.has_brick(io.user, brick.start.data()) != 0;
+    };
+  }
+  result.progress = from_c(io.progress, io.user);
+  return result;
+}
+
+DecodeIo from_c(const cubelet_decode_io& io) {
+  check_argument(io.find_brick != nullptr && io.get_brick != nullptr,
+                 "the find_brick and get_brick callbacks are required");
   DecodeIo result;
-  result.fetch = [&](const Box& brick, Bytes& storage) -> StoredBrick {
+  result.fetch = [&](const Box& brick, const DecodeIo::Room& room) -> StoredBrick {
     cubelet_brick_form form = CUBELET_BRICK_ENCODED;
     size_t size = 0;
     check_callback(io.find_brick(io.user, brick.start.data(), &form, &size), "find_brick");
-    if (form == CUBELET_BRICK_ABSENT) return {form, {}};
-    check_stored_size(layout, size);
-    storage.resize(size);
-    check_callback(io.get_brick(io.user, brick.start.data(), storage.data(), size), "get_brick");
-    return {form, storage};
+    if (form == CUBELET_BRICK_ABSENT) return {BrickForm::kAbsent, {}};
+    const std::span<std::byte> bytes = room(size);
+    check_callback(io.get_brick(io.user, brick.start.data(), bytes.data(), size), "get_brick");
+    return {static_cast<BrickForm>(form), bytes};
   };
-  if (io.write != nullptr) {
-    result.write = [&](const Slab& dense) {
-      const cubelet_box box = to_c(dense.box);
-      check_callback(io.write(io.user, &box, dense.data), "write");
-    };
-  }
+  result.write = from_c(io.write, io.user, "write");
   if (io.damaged != nullptr) {
-    result.damaged = [&](const Box& brick, const Error& error) {
+    result.damaged = [&](const Box& brick, const Error& cause) {
       const cubelet_box box = to_c(brick);
-      check_callback(io.damaged(io.user, &box, status_of(error.fault()), error.what()), "damaged");
+      check_callback(io.damaged(io.user, &box, status_of(cause.fault()), cause.what()), "damaged");
     };
   }
+  result.progress = from_c(io.progress, io.user);
   return result;
 }
 
@@ -107,9 +171,9 @@ DecodeIo through_callbacks(const cubelet_decode_io& io, const Layout& layout) {
 
 const char* cubelet_last_message() { return last_message; }
 
-const char* cubelet_version() { return CUBELET_VERSION; }
+const char* cubelet_version() { return version(); }
 
-int cubelet_gpu_count() { return cuda::device_count(); }
+int cubelet_gpu_count() { return gpu_count(); }
 
 cubelet_status cubelet_open(const char* device, int threads, uint64_t memory_bytes,
                             cubelet_context** context) {
@@ -119,10 +183,7 @@ cubelet_status cubelet_open(const char* device, int threads, uint64_t memory_byt
   });
 }
 
-void cubelet_close(cubelet_context* context) {
-  delete context;
-  drop_spare_container();
-}
+void cubelet_close(cubelet_context* context) { delete context; }
 
 cubelet_status cubelet_encode(cubelet_context* context, const void* values, cubelet_type type,
                               const uint64_t shape[3], const cubelet_settings* settings,
@@ -130,81 +191,50 @@ cubelet_status cubelet_encode(cubelet_context* context, const void* values, cube
   return guarded([&] {
     given(bytes, "bytes") = nullptr;
     given(size, "size") = 0;
-    cubelet_layout plain{};
-    plain.type = type;
-    plain.shape[0] = 1;
-    std::copy_n(&given(shape, "shape"), 3, plain.shape + 1);
-    set_brick(given(context, "context"), plain);
-    const Layout layout = checked_layout(plain);
-    const Slab volume = given_values(values, layout);
-    check_settings(given(settings, "settings"), layout.type);
-
-    Job job(*context, encoding_work(layout, *settings), values);
-    Source source(job, layout, volume);
-    ContainerWriter writer(layout);
-    const cubelet_report result =
-        encode_volume(job, source, *settings, index_size_bytes(layout),
-                      [&](const Box& box, Bytes&& brick) { writer.add(box, std::move(brick)); });
-    ContainerBytes container = writer.finish(job);
-    finish(job, result, report);
-    *bytes = container.release();
-    *size = result.encoded_bytes;
+    const VolumeShape lengths = {given(shape, "shape"), shape[1], shape[2]};
+    Encoded encoded =
+        given(context, "context")
+            .encode(values, from_c(type), lengths, from_c(given(settings, "settings")));
+    hand_over(encoded.report, report);
+    *size = encoded.report.encoded_bytes;
+    *bytes = encoded.memory.release();
   });
 }
 
 cubelet_status cubelet_describe(const void* bytes, size_t size, cubelet_type* type,
                                 uint64_t shape[3]) {
   return guarded([&] {
-    const Layout layout = ContainerReader(given_bytes(bytes, size)).layout();
-    given(type, "type") = static_cast<cubelet_type>(layout.type);
-    std::copy_n(layout.whole.count.begin() + 1, 3, &given(shape, "shape"));
+    const auto [stored_type, lengths] = describe_volume(given_bytes(bytes, size));
+    given(type, "type") = static_cast<cubelet_type>(stored_type);
+    std::copy(lengths.begin(), lengths.end(), &given(shape, "shape"));
   });
 }
 
 cubelet_status cubelet_decode(cubelet_context* context, const void* bytes, size_t size,
                               void* values, size_t capacity_bytes, cubelet_report* report) {
   return guarded([&] {
-    const ContainerReader container(given_bytes(bytes, size));
-    const Layout& layout = container.layout();
-    if (const uint64_t needed = layout.bytes(layout.whole.size()); needed > capacity_bytes) {
-      throw Failure(CUBELET_INVALID_ARGUMENT, "the volume takes " + std::to_string(needed) +
-                                                  " bytes, but there is room for " +
-                                                  std::to_string(capacity_bytes));
-    }
-    const Slab volume = given_values(values, layout);
-    DecodeIo io;
-    io.volume = &volume;
-    io.fetch = [&](const Box& box, Bytes&) {
-      return StoredBrick{CUBELET_BRICK_ENCODED, container.brick(box)};
-    };
-    Job job(given(context, "context"), decoding_work(layout), values);
-    decode_volume(job, layout, io);
-    finish_decoding(job, size, report);
+    hand_over(given(context, "context").decode(given_bytes(bytes, size), values, capacity_bytes),
+              report);
   });
 }
 
-void cubelet_free(void* bytes) { release_container(bytes); }
+void cubelet_free(void* bytes) { pipeline::ResultBytes(static_cast<std::byte*>(bytes)).reset(); }
 
 cubelet_status cubelet_choose_brick(const cubelet_context* context, cubelet_layout* layout) {
-  return guarded([&] { set_brick(given(context, "context"), given(layout, "layout")); });
+  return guarded([&] {
+    const Index brick = given(context, "context").choose_brick(from_c(given(layout, "layout")));
+    std::copy(brick.begin() + 1, brick.end(), layout->brick);
+  });
 }
 
 cubelet_status cubelet_encode_bricks(cubelet_context* context, const cubelet_layout* layout,
                                      const cubelet_settings* settings, const cubelet_encode_io* io,
                                      cubelet_report* report) {
   return guarded([&] {
-    const Layout checked = checked_layout(given(layout, "layout"));
-    check_settings(given(settings, "settings"), checked.type);
-    check_argument(given(io, "io").read != nullptr && io->put_brick != nullptr,
-                   "the read and put_brick callbacks are required");
-    Job job(given(context, "context"), encoding_work(checked, *settings), nullptr, io->progress,
-            io->user);
-    Source source(job, checked, *io);
-    const auto put = [&](const Box& box, Bytes&& brick) {
-      check_callback(io->put_brick(io->user, box.start.data(), brick.data(), brick.size()),
-                     "put_brick");
-    };
-    finish(job, encode_volume(job, source, *settings, 0, put), report);
+    const Codec& codec = given(context, "context");
+    hand_over(codec.encode_bricks(from_c(given(layout, "layout")),
+                                  from_c(given(settings, "settings")), from_c(given(io, "io"))),
+              report);
   });
 }
 
@@ -212,18 +242,19 @@ cubelet_status cubelet_decode_bricks(cubelet_context* context, const cubelet_lay
                                      const cubelet_box* region, const cubelet_decode_io* io,
                                      cubelet_report* report) {
   return guarded([&] {
-    const Layout checked = checked_layout(given(layout, "layout"), region);
-    check_argument(given(io, "io").find_brick != nullptr && io->get_brick != nullptr,
-                   "the find_brick and get_brick callbacks are required");
-    Job job(given(context, "context"), decoding_work(checked), nullptr, io->progress, io->user);
-    finish_decoding(job, decode_volume(job, checked, through_callbacks(*io, checked)), report);
+    const Codec& codec = given(context, "context");
+    const BrickLayout stack = from_c(given(layout, "layout"));
+    const Box part = region != nullptr
+                         ? Box{std::to_array(region->start), std::to_array(region->count)}
+                         : Box::whole(stack.shape);
+    hand_over(codec.decode_bricks(stack, part, from_c(given(io, "io"))), report);
   });
 }
 
 cubelet_status cubelet_inspect_brick(const void* bytes, size_t size, cubelet_brick_info* info) {
   return guarded([&] {
-    const auto counts = count_blocks_by_mode(given_bytes(bytes, size));
-    given(info, "info").format_version = kFormatVersion;
-    std::copy(counts.begin(), counts.end(), info->blocks_by_mode);
+    const BrickInfo found = inspect_brick(given_bytes(bytes, size));
+    given(info, "info").format_version = found.format_version;
+    std::copy(found.blocks_by_mode.begin(), found.blocks_by_mode.end(), info->blocks_by_mode);
   });
 }

@@ -1,12 +1,14 @@
 add_library(cubelet_pipeline STATIC
   container.cpp
   context.cpp
-  geometry.cpp
   goal.cpp
   job.cpp
+  layout.cpp
   pass.cpp
   range_bound.cpp
+  result_buffer.cpp
   root_search.cpp
+  strided.cpp
   sweep.cpp
   thread_pool.cpp
   trials.cpp

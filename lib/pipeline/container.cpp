@@ -1,14 +1,12 @@
 #include "pipeline/container.hpp"
 
 #include <fmt/format.h>
-#include <malloc.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
-#include "pipeline/failure.hpp"
 #include "pipeline/sweep.hpp"
 
 namespace cubelet::pipeline {
@@ -30,9 +28,6 @@ struct Header {
 static_assert(sizeof(Header) == 64 && std::endian::native == std::endian::little);
 
 using BrickSize = uint32_t;
-
-constexpr size_t kMaxSpareBytes = size_t{256} << 20;
-std::atomic<void*> spare_container = nullptr;
 
 uint64_t checksum_of(const Header& header) {
   return XXH3_64bits(&header, offsetof(Header, checksum));
@@ -58,15 +53,13 @@ Header read_header(ByteSpan bytes) {
 }
 
 Layout layout_of(const Header& header) {
-  cubelet_layout layout{};
-  layout.type = static_cast<cubelet_type>(header.type);
-  layout.shape[0] = 1;
-  std::copy_n(header.shape, 3, layout.shape + 1);
-  std::copy_n(header.brick, 3, layout.brick);
+  const BrickLayout layout{static_cast<Type>(header.type),
+                           {1, header.shape[0], header.shape[1], header.shape[2]},
+                           {1, header.brick[0], header.brick[1], header.brick[2]}};
   try {
     return checked_layout(layout);
-  } catch (const Failure& failure) {
-    throw Error(Fault::kDamaged, fmt::format("the header is malformed: {}", failure.what()));
+  } catch (const Error& error) {
+    throw Error(Fault::kDamaged, fmt::format("the header is malformed: {}", error.what()));
   }
 }
 
@@ -76,17 +69,9 @@ uint64_t index_size_bytes(const Layout& layout) {
   return sizeof(Header) + layout.bricks(layout.whole).size() * sizeof(BrickSize);
 }
 
-void release_container(void* bytes) {
-  const bool keep = bytes != nullptr && malloc_usable_size(bytes) <= kMaxSpareBytes;
-  std::free(keep ? spare_container.exchange(bytes) : bytes);
-}
-
-void drop_spare_container() { std::free(spare_container.exchange(nullptr)); }
-
-ContainerWriter::ContainerWriter(const Layout& layout)
+ContainerWriter::ContainerWriter(const Layout& layout, ResultBytes memory)
     : layout_(layout),
-      bytes_(static_cast<std::byte*>(spare_container.exchange(nullptr))),
-      capacity_bytes_(malloc_usable_size(bytes_.get())),
+      bytes_(std::move(memory)),
       waiting_(layout.bricks(layout.whole).size()),
       offsets_{index_size_bytes(layout)} {}
 
@@ -94,7 +79,7 @@ void ContainerWriter::add(const Box& box, Bytes&& brick) {
   const uint64_t ordinal = layout_.bricks(layout_.whole).ordinal_of(box.start);
   const uint64_t end = offsets_.back() + brick.size();
   waiting_[ordinal] = std::move(brick);
-  if (ordinal + 1 != offsets_.size() || end > capacity_bytes_) return;
+  if (ordinal + 1 != offsets_.size() || end > capacity_of(bytes_)) return;
   offsets_.push_back(end);
   place(ordinal);
 }
@@ -107,15 +92,12 @@ void ContainerWriter::place(uint64_t ordinal) {
 }
 
 void ContainerWriter::fit(uint64_t size_bytes) {
-  if (size_bytes <= capacity_bytes_ && size_bytes >= capacity_bytes_ / 2) return;
+  if (size_bytes <= capacity_of(bytes_) && size_bytes >= capacity_of(bytes_) / 2) return;
   // The margin lets a slightly larger container use this memory later.
-  void* moved = std::realloc(bytes_.get(), size_bytes + size_bytes / 8);
-  if (moved == nullptr) throw std::bad_alloc();
-  std::ignore = bytes_.release();
-  bytes_.reset(static_cast<std::byte*>(moved));
+  set_capacity(bytes_, size_bytes + size_bytes / 8);
 }
 
-ContainerBytes ContainerWriter::finish(Job& job) {
+ResultBytes ContainerWriter::finish(Job& job) {
   const uint64_t placed = offsets_.size() - 1;
   for (uint64_t i = placed; i < waiting_.size(); ++i) {
     offsets_.push_back(offsets_.back() + waiting_[i].size());

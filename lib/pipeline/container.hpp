@@ -1,39 +1,28 @@
 // One volume as one run of bytes: an index, then the bricks. docs/api.md gives the fields.
 #pragma once
 
-#include "pipeline/geometry.hpp"
 #include "pipeline/job.hpp"
+#include "pipeline/layout.hpp"
 
 namespace cubelet::pipeline {
-
-// Frees a container, or keeps its memory for the next one: touching fresh pages is slower than a
-// GPU encodes. One is kept for the whole process, until `drop_spare_container`.
-void release_container(void* bytes);
-void drop_spare_container();
-
-struct ReleaseContainer {
-  void operator()(std::byte* bytes) const { release_container(bytes); }
-};
-using ContainerBytes = std::unique_ptr<std::byte, ReleaseContainer>;
 
 uint64_t index_size_bytes(const Layout& layout);
 
 class ContainerWriter {
  public:
-  explicit ContainerWriter(const Layout& layout);
+  ContainerWriter(const Layout& layout, ResultBytes memory);
 
   // One call at a time, in any order. Bricks that come in C order are copied at once while there
   // is room, which overlaps with coding; `finish` copies the rest on many threads.
   void add(const Box& box, Bytes&& brick);
-  ContainerBytes finish(Job& job);
+  ResultBytes finish(Job& job);
 
  private:
   void fit(uint64_t size_bytes);
   void place(uint64_t ordinal);
 
   const Layout& layout_;
-  ContainerBytes bytes_;
-  uint64_t capacity_bytes_;
+  ResultBytes bytes_;
   std::vector<Bytes> waiting_;
   std::vector<uint64_t> offsets_;  // of each brick that has its place, and of their end
 };

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <charconv>
 
 #include "cpu/cpu_device.hpp"
-#include "pipeline/failure.hpp"
 
 namespace cubelet::pipeline {
 namespace {
@@ -36,8 +36,8 @@ std::pair<DeviceChoice, int> parse_device(std::string_view device) {
     const auto [stop, error] = std::from_chars(device.data() + name.size() + 1, end, index);
     if (error == std::errc() && stop == end && index >= 0) return {choice, index};
   }
-  throw Failure(CUBELET_INVALID_ARGUMENT,
-                fmt::format("unknown device '{}'; choose auto, cpu, cuda or cuda:N", device));
+  throw Error(Fault::kInvalidArgument,
+              fmt::format("unknown device '{}'; choose auto, cpu, cuda or cuda:N", device));
 }
 
 }  // namespace
@@ -77,7 +77,9 @@ DeviceMemory Backend::borrow_memory(uint64_t size_bytes) {
 }
 
 Context::Context(std::string_view device, int threads, uint64_t memory_bytes, GpuDriver driver)
-    : threads_(threads != 0 ? threads : usable_cores()),
+    : device_name_(device),
+      process_id_(getpid()),
+      threads_(threads != 0 ? threads : usable_cores()),
       memory_bytes_(memory_bytes != 0 ? memory_bytes : kDefaultMemoryBytes),
       driver_(std::move(driver)),
       cpu_(cpu::open_device(), memory_bytes_ / 8) {
@@ -86,6 +88,12 @@ Context::Context(std::string_view device, int threads, uint64_t memory_bytes, Gp
   if (choice_ != DeviceChoice::kCuda) return;
   const Gpu gpu = start_gpu(gpu_index_);
   if (gpu_index_ >= driver_.count()) gpu.get();  // throws the reason
+}
+
+bool Context::is_inherited() const { return process_id_ != getpid(); }
+
+std::unique_ptr<Context> Context::reopened() const {
+  return std::make_unique<Context>(device_name_, threads_, memory_bytes_, driver_);
 }
 
 Context::Gpu Context::start_gpu(int index) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "cuda/cuda_device.hpp"
+#include "pipeline/result_buffer.hpp"
 #include "pipeline/thread_pool.hpp"
 
 namespace cubelet::pipeline {
@@ -32,6 +33,18 @@ class Backend {
   uint64_t idle_bytes_ = 0;
 };
 
+// Runs `action`, and returns false if the GPU lacked the memory for it and `forgive` is set.
+template <class Action>
+bool fits_device(bool forgive, const Action& action) {
+  try {
+    action();
+    return true;
+  } catch (const Error& error) {
+    if (!forgive || error.fault() != Fault::kDeviceMemory) throw;
+    return false;
+  }
+}
+
 // How a context reaches GPUs. Tests put a mock here.
 struct GpuDriver {
   std::function<int()> count = cuda::device_count;
@@ -52,6 +65,11 @@ class Context {
   [[nodiscard]] const GpuDriver& driver() const { return driver_; }
   ThreadPool& pool() { return pool_; }
   Backend& cpu() { return cpu_; }
+  SpareResult& spare_result() { return *spare_result_; }
+
+  // True in a child of the process that made this. Nothing but `reopened` may be called there.
+  [[nodiscard]] bool is_inherited() const;
+  [[nodiscard]] std::unique_ptr<Context> reopened() const;
 
   // Starts a GPU in the background, once. The result is null if the choice is `auto` and the
   // machine has none.
@@ -62,12 +80,15 @@ class Context {
   bool wants_gpu(uint64_t work);
 
  private:
+  std::string device_name_;
+  int process_id_;
   DeviceChoice choice_ = DeviceChoice::kAuto;
   int gpu_index_ = 0;
   int threads_;
   uint64_t memory_bytes_;
   GpuDriver driver_;
   Backend cpu_;
+  std::shared_ptr<SpareResult> spare_result_ = std::make_shared<SpareResult>();
   std::atomic<uint64_t> work_so_far_ = 0;
   std::mutex mutex_;
   std::map<int, Gpu> gpus_;
@@ -75,7 +96,3 @@ class Context {
 };
 
 }  // namespace cubelet::pipeline
-
-struct cubelet_context : cubelet::pipeline::Context {
-  using Context::Context;
-};

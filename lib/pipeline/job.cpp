@@ -2,15 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "pipeline/failure.hpp"
-
 namespace cubelet::pipeline {
 namespace {
-
-template <size_t kSize>
-void set_text(char (&field)[kSize], const std::string& text) {
-  field[text.copy(field, kSize - 1)] = '\0';
-}
 
 std::string joined(const std::string& a, const char* separator, const std::string& b) {
   return a.empty() || b.empty() ? a + b : a + separator + b;
@@ -25,19 +18,18 @@ void Progress::begin_pass(double share) {
 }
 
 void Progress::advance(double fraction) {
-  if (callback_ == nullptr) return;
+  if (!callback_) return;
   const std::lock_guard lock(mutex_);
   done_ = std::min(pass_end_, done_ + fraction * pass_length_);
-  check_callback(callback_(user_, done_), "progress");
+  callback_(done_);
 }
 
 void Progress::finish() {
-  if (callback_ != nullptr) check_callback(callback_(user_, 1), "progress");
+  if (callback_) callback_(1);
 }
 
-Job::Job(Context& context, uint64_t work, const void* values, Progress::Callback on_progress,
-         void* user)
-    : context_(context), progress_(on_progress, user) {
+Job::Job(Context& context, uint64_t work, const void* values, OnProgress on_progress)
+    : context_(context), progress_(std::move(on_progress)) {
   const std::optional<int> home =
       values != nullptr ? context.driver().device_of(values) : std::nullopt;
   if (home) {
@@ -84,13 +76,14 @@ void Job::credit(const Device& device) {
   }
 }
 
-void Job::finish(cubelet_report& report) {
+CodecReport Job::finish(CodecReport report) {
   progress_.finish();
   const Device* gpu = credited_gpu_;
   const bool cpu = credited_cpu_ || gpu == nullptr;
-  set_text(report.device, joined(gpu != nullptr ? gpu->name() : "", " and ",
-                                 cpu ? context_.cpu().device().name() : ""));
-  set_text(report.note, joined(result_note_, "; ", setback_note_));
+  report.device =
+      joined(gpu != nullptr ? gpu->name() : "", " and ", cpu ? context_.cpu().device().name() : "");
+  report.note = joined(result_note_, "; ", setback_note_);
+  return report;
 }
 
 }  // namespace cubelet::pipeline

@@ -1,17 +1,15 @@
 // One call of the API: where it runs, how far it has come, and what it has to report.
 #pragma once
 
-#include "api/cubelet.h"
 #include "pipeline/context.hpp"
+#include "pipeline/request.hpp"
 
 namespace cubelet::pipeline {
 
 // Spreads the fractions from 0 to 1 over passes whose number need not be known at the start.
 class Progress {
  public:
-  using Callback = int (*)(void* user, double fraction);
-  Progress() = default;
-  Progress(Callback callback, void* user) : callback_(callback), user_(user) {}
+  explicit Progress(OnProgress callback) : callback_(std::move(callback)) {}
 
   // The next pass takes this share of what remains.
   void begin_pass(double share);
@@ -20,8 +18,7 @@ class Progress {
   void finish();
 
  private:
-  Callback callback_ = nullptr;
-  void* user_ = nullptr;
+  OnProgress callback_;
   std::mutex mutex_;
   double done_ = 0;
   double pass_length_ = 0;
@@ -31,8 +28,7 @@ class Progress {
 class Job {
  public:
   // `work` is as for Context::wants_gpu. `values` is the caller's own volume, if it is in memory.
-  Job(Context& context, uint64_t work, const void* values, Progress::Callback on_progress = nullptr,
-      void* user = nullptr);
+  Job(Context& context, uint64_t work, const void* values, OnProgress on_progress = {});
 
   [[nodiscard]] Context& context() const { return context_; }
   Progress& progress() { return progress_; }
@@ -49,7 +45,8 @@ class Job {
   void credit(const Device& device);
 
   void note_result(const std::string& text) { result_note_ = text; }
-  void finish(cubelet_report& report);
+  // Adds the devices and the notes.
+  CodecReport finish(CodecReport report);
 
   // Host memory that the job keeps across passes.
   uint64_t held_bytes = 0;

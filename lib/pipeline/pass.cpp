@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/number.hpp"
-#include "pipeline/failure.hpp"
 #include "pipeline/work_shapes.hpp"
 
 namespace cubelet::pipeline {
@@ -20,10 +19,10 @@ int how_many_fit(uint64_t memory_bytes, uint64_t bytes_each, int most) {
   return static_cast<int>(std::clamp<uint64_t>(memory_bytes / bytes_each, 1, most));
 }
 
-// A callback holds a granule as it is stored and as it is inflated, beside our own buffer.
+// A callback holds a source chunk as it is stored and as it is inflated, beside our own buffer.
 uint64_t transfer_bytes(const Layout& layout) {
-  const uint64_t granule_bytes = layout.bytes(product(layout.granule));
-  return 2 * granule_bytes + std::max(granule_bytes, kPieceBytes);
+  const uint64_t chunk_bytes = layout.bytes(product(layout.source_chunk));
+  return 2 * chunk_bytes + std::max(chunk_bytes, kPieceBytes);
 }
 
 }  // namespace
@@ -32,7 +31,7 @@ int max_transfers(const Layout& layout, uint64_t memory_bytes, int thread_count)
   return how_many_fit(memory_bytes, transfer_bytes(layout), thread_count);
 }
 
-Pass::Pass(Job& job, const Layout& layout, const Slab* volume) : job_(job), layout_(layout) {
+Pass::Pass(Job& job, const Layout& layout, const DenseBox* volume) : job_(job), layout_(layout) {
   if (layout.region.size() == 0) return;
   if (fits_device(job.may_use_cpu() && !job.values_on_gpu(), [&] { prepare(volume); })) return;
   lead_.reset();
@@ -40,7 +39,7 @@ Pass::Pass(Job& job, const Layout& layout, const Slab* volume) : job_(job), layo
   prepare(volume);
 }
 
-void Pass::prepare(const Slab* volume) {
+void Pass::prepare(const DenseBox* volume) {
   backend_ = &job_.backend();
   const Device& device = backend_->device();
   lead_.emplace(job_, *backend_);
@@ -107,7 +106,7 @@ void Pass::share_memory(uint64_t device_budget_bytes) {
   slots_ = std::clamp<uint64_t>(room, 1, std::min(wanted, slabs_->size()));
 }
 
-Slab Pass::slab(uint64_t index) const {
+DenseBox Pass::slab(uint64_t index) const {
   if (in_place_ != nullptr) return *in_place_;
   return {memory_.get() + index % slots_ * slab_bytes_, layout_.type, (*slabs_)[index]};
 }
@@ -115,7 +114,7 @@ Slab Pass::slab(uint64_t index) const {
 Stage Pass::transfer_stage(const Transfer& transfer) const {
   if (in_place_ != nullptr || !transfer) return {};
   const auto pieces = [this](uint64_t index) {
-    return cut_pieces(layout_, intersect((*slabs_)[index], layout_.region), kPieceBytes);
+    return cut_pieces(layout_, (*slabs_)[index].meet(layout_.region), kPieceBytes);
   };
   return {[pieces](uint64_t index) { return pieces(index).size(); },
           [this, pieces, &transfer](Worker& worker, uint64_t index, uint64_t task) {

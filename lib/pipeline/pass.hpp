@@ -7,7 +7,7 @@ namespace cubelet::pipeline {
 
 // Bricks of one slab that go to a coder together.
 struct Batch {
-  Slab slab;
+  DenseBox slab;
   std::vector<Box> bricks;
   // Batches are started in the order of their slabs, and then of their places.
   using Position = std::pair<uint64_t, uint64_t>;
@@ -23,21 +23,21 @@ int max_transfers(const Layout& layout, uint64_t memory_bytes, int thread_count)
 
 class Pass {
  public:
-  using Transfer = std::function<void(Worker&, const Slab&, const Box& piece)>;
+  using Transfer = std::function<void(Worker&, const DenseBox&, const Box& piece)>;
   using Code = std::function<void(Worker&, const Batch&)>;
 
   // `volume` is the whole volume if it is in memory, or null. Where the job's device can work on
   // that as it is, the pass makes no transfers.
-  Pass(Job& job, const Layout& layout, const Slab* volume);
+  Pass(Job& job, const Layout& layout, const DenseBox* volume);
 
   void read_then_code(const Transfer& read, const Code& code, std::function<bool()> backlogged);
   // `write` may be empty.
   void code_then_write(const Code& code, const Transfer& write);
 
  private:
-  void prepare(const Slab* volume);
+  void prepare(const DenseBox* volume);
   void share_memory(uint64_t device_budget_bytes);
-  [[nodiscard]] Slab slab(uint64_t index) const;
+  [[nodiscard]] DenseBox slab(uint64_t index) const;
   [[nodiscard]] Stage transfer_stage(const Transfer& transfer) const;
   [[nodiscard]] Stage code_stage(const Code& code) const;
   void run(const Stage& first, const Stage& second, std::function<bool()> backlogged);
@@ -45,7 +45,7 @@ class Pass {
   Job& job_;
   const Layout& layout_;
   Backend* backend_ = nullptr;
-  const Slab* in_place_ = nullptr;
+  const DenseBox* in_place_ = nullptr;
   std::optional<Worker> lead_;
   std::optional<Grid> slabs_;
   DeviceMemory memory_;

@@ -6,7 +6,6 @@
 #include <cfloat>
 
 #include "core/number.hpp"
-#include "pipeline/failure.hpp"
 
 namespace cubelet::pipeline {
 namespace {
@@ -77,11 +76,11 @@ void refuse_sentinel(Type type, const Extremes& extremes) {
   } else {
     return;
   }
-  throw Failure(CUBELET_SENTINEL,
-                fmt::format("an undeclared fill value seems to be present: the distance to {} is "
-                            "over a million times the span of the other values, which a bound "
-                            "taken from the range would erase",
-                            suspect));
+  throw Error(Fault::kSentinel,
+              fmt::format("an undeclared fill value seems to be present: the distance to {} is "
+                          "over a million times the span of the other values, which a bound "
+                          "taken from the range would erase",
+                          suspect));
 }
 
 }  // namespace cubelet::pipeline

@@ -12,7 +12,7 @@ long double range_of(Type type, const Extremes& extremes);
 // makes of it.
 double relative_bound(Type type, const Extremes& extremes, double fraction);
 
-// Throws Failure (CUBELET_SENTINEL) if an extreme value looks like an undeclared fill value.
+// Throws Error (kSentinel) if an extreme value looks like an undeclared fill value.
 void refuse_sentinel(Type type, const Extremes& extremes);
 
 }  // namespace cubelet::pipeline

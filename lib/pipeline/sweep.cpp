@@ -2,8 +2,6 @@
 
 #include <deque>
 
-#include "pipeline/failure.hpp"
-
 namespace cubelet::pipeline {
 namespace {
 

@@ -10,7 +10,7 @@ ThreadPool::~ThreadPool() {
     const std::lock_guard lock(mutex_);
     closing_ = true;
   }
-  seats_offered_.notify_all();
+  help_wanted_.notify_all();
   for (std::thread& thread : threads_) thread.join();
 }
 
@@ -22,31 +22,31 @@ void ThreadPool::run(int helper_count, const std::function<void()>& lead,
   } catch (const std::system_error&) {
     // The system allows no more threads, so the work goes to those that there are.
   }
-  const auto gang = gangs_.insert(gangs_.end(), {&help, helper_count});
+  const auto task = shared_tasks_.insert(shared_tasks_.end(), {&help, helper_count});
   lock.unlock();
-  if (helper_count > 0) seats_offered_.notify_all();
+  if (helper_count > 0) help_wanted_.notify_all();
   lead();
   lock.lock();
-  gang->free_seats = 0;
-  helper_left_.wait(lock, [&] { return gang->running == 0; });
-  gangs_.erase(gang);
+  task->helpers_wanted = 0;
+  helper_left_.wait(lock, [&] { return task->running == 0; });
+  shared_tasks_.erase(task);
 }
 
 void ThreadPool::serve() {
   std::unique_lock lock(mutex_);
   while (!closing_) {
-    const auto gang =
-        std::find_if(gangs_.begin(), gangs_.end(), [](const Gang& g) { return g.free_seats > 0; });
-    if (gang == gangs_.end()) {
-      seats_offered_.wait(lock);
+    const auto task = std::find_if(shared_tasks_.begin(), shared_tasks_.end(),
+                                   [](const SharedTask& g) { return g.helpers_wanted > 0; });
+    if (task == shared_tasks_.end()) {
+      help_wanted_.wait(lock);
       continue;
     }
-    --gang->free_seats;
-    ++gang->running;
+    --task->helpers_wanted;
+    ++task->running;
     lock.unlock();
-    (*gang->help)();
+    (*task->help)();
     lock.lock();
-    if (--gang->running == 0) helper_left_.notify_all();
+    if (--task->running == 0) helper_left_.notify_all();
   }
 }
 

@@ -22,18 +22,18 @@ class ThreadPool {
   void run(int helper_count, const std::function<void()>& lead, const std::function<void()>& help);
 
  private:
-  struct Gang {
+  struct SharedTask {
     const std::function<void()>* help;
-    int free_seats;
+    int helpers_wanted;
     int running = 0;
   };
 
   void serve();
 
   std::mutex mutex_;
-  std::condition_variable seats_offered_;
+  std::condition_variable help_wanted_;
   std::condition_variable helper_left_;
-  std::list<Gang> gangs_;
+  std::list<SharedTask> shared_tasks_;
   std::vector<std::thread> threads_;
   bool closing_ = false;
 };

@@ -6,12 +6,12 @@
 
 namespace cubelet::pipeline {
 
-Trials::Trials(Job& job, Source& source, const cubelet_settings& settings, uint64_t overhead_bytes)
+Trials::Trials(Job& job, Source& source, const Settings& settings, uint64_t overhead_bytes)
     : job_(job), source_(source), overhead_bytes_(overhead_bytes) {
-  settings_.fast = settings.fast != 0;
+  settings_.fast = settings.fast;
   settings_.frame = source.layout().frame;
-  settings_.fills.count = settings.fill_count;
-  std::copy_n(settings.fill_bits, settings.fill_count, settings_.fills.bits);
+  settings_.fills.count = static_cast<int>(settings.fills.size());
+  std::ranges::copy(settings.fills, settings_.fills.bits);
 }
 
 const Extremes& Trials::scan(double share_of_time) {

@@ -7,8 +7,6 @@
 
 namespace cubelet::pipeline {
 
-using PutBrick = std::function<void(const Box& brick, Bytes&&)>;
-
 // One encoding of some bricks.
 struct Trial {
   double bound = 0;
@@ -23,7 +21,7 @@ struct Trial {
 class Trials {
  public:
   // `overhead_bytes` count toward each trial's size.
-  Trials(Job& job, Source& source, const cubelet_settings& settings, uint64_t overhead_bytes);
+  Trials(Job& job, Source& source, const Settings& settings, uint64_t overhead_bytes);
 
   // Finds the extremes, which a trial needs for its PSNR.
   const Extremes& scan(double share_of_time);

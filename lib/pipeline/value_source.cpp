@@ -1,6 +1,5 @@
 #include "pipeline/value_source.hpp"
 
-#include "pipeline/failure.hpp"
 #include "pipeline/work_shapes.hpp"
 
 namespace cubelet::pipeline {
@@ -82,32 +81,25 @@ BrickSet BrickSet::where(const std::function<bool(const Box&)>& keep) const {
   return result;
 }
 
-Source::Source(Job& job, const Layout& layout, const cubelet_encode_io& io)
+Source::Source(Job& job, const Layout& layout, const EncodeIo& io)
     : job_(job), layout_(layout), bricks_(layout), io_(&io) {
-  if (io.has_brick == nullptr) return;
-  bricks_ = bricks_.where(
-      [&](const Box& brick) { return io.has_brick(io.user, brick.start.data()) != 0; });
+  if (io.has_brick) bricks_ = bricks_.where(io.has_brick);
 }
 
-Source::Source(Job& job, const Layout& layout, const Slab& volume)
+Source::Source(Job& job, const Layout& layout, const DenseBox& volume)
     : job_(job), layout_(layout), bricks_(layout), volume_(volume) {}
 
-void Source::call_read(const Slab& dense) const {
-  const cubelet_box box = to_c(dense.box);
-  check_callback(io_->read(io_->user, &box, dense.data), "read");
-}
-
-void Source::read(Worker& worker, const Slab& slab, const Box& part) const {
-  worker.fill(slab, part, [&](const Slab& dense) {
+void Source::read(Worker& worker, const DenseBox& slab, const Box& part) const {
+  worker.fill(slab, part, [&](const DenseBox& dense) {
     if (volume_) return copy_on_host(*volume_, dense);
-    call_read(dense);
+    io_->read(dense.box, dense.data);
   });
 }
 
 Extremes Source::scan(const Fills& fills) {
   Context& context = job_.context();
   const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
-  std::optional<Slab> keep;
+  std::optional<DenseBox> keep;
   if (!volume_ && size_bytes > 0 && size_bytes <= host_slab_budget(context.memory_bytes())) {
     kept_values_ = context.cpu().borrow_memory(size_bytes);
     keep = {kept_values_.get(), layout_.type, layout_.whole};
@@ -116,7 +108,7 @@ Extremes Source::scan(const Fills& fills) {
 
   std::mutex mutex;
   Extremes total;
-  const auto scan_part = [&](Worker& worker, const Slab& slab, const Box& part) {
+  const auto scan_part = [&](Worker& worker, const DenseBox& slab, const Box& part) {
     const Grid volumes = volumes_of(part);
     for (uint64_t i = 0; i < volumes.size(); ++i) {
       const Extremes found = worker.scan(slab.view(volumes[i]), fills);
@@ -133,8 +125,8 @@ Extremes Source::scan(const Fills& fills) {
   run_tasks(job_, on_gpu ? job_.backend() : context.cpu(), thread_count, pieces.size(),
             [&](Worker& worker, uint64_t task) {
               for (const Box& part : bricks_.parts_of(pieces[task])) {
-                const auto read_and_scan = [&](const Slab& dense) {
-                  call_read(dense);
+                const auto read_and_scan = [&](const DenseBox& dense) {
+                  io_->read(dense.box, dense.data);
                   scan_part(worker, dense, part);
                 };
                 if (volume_) {
@@ -149,7 +141,7 @@ Extremes Source::scan(const Fills& fills) {
             });
   if (keep) {
     volume_ = keep;
-    layout_.granule = {1, 1, 1, 1};
+    layout_.source_chunk = {1, 1, 1, 1};
   }
   return total;
 }
@@ -158,7 +150,7 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings, cons
   Reorderer reorderer(take);
   Pass(job_, layout_, volume_ ? &*volume_ : nullptr)
       .read_then_code(
-          [&](Worker& worker, const Slab& slab, const Box& piece) {
+          [&](Worker& worker, const DenseBox& slab, const Box& piece) {
             for (const Box& part : chosen.parts_of(piece)) read(worker, slab, part);
           },
           [&](Worker& worker, const Batch& batch) {

@@ -29,8 +29,8 @@ class BrickSet {
 
 class Source {
  public:
-  Source(Job& job, const Layout& layout, const cubelet_encode_io& io);
-  Source(Job& job, const Layout& layout, const Slab& volume);
+  Source(Job& job, const Layout& layout, const EncodeIo& io);
+  Source(Job& job, const Layout& layout, const DenseBox& volume);
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const BrickSet& bricks() const { return bricks_; }
@@ -45,14 +45,13 @@ class Source {
   void encode(const BrickSet& chosen, const EncodeSettings& settings, const Take& take);
 
  private:
-  void read(Worker& worker, const Slab& slab, const Box& part) const;
-  void call_read(const Slab& dense) const;
+  void read(Worker& worker, const DenseBox& slab, const Box& part) const;
 
   Job& job_;
   Layout layout_;
   BrickSet bricks_;
-  const cubelet_encode_io* io_ = nullptr;
-  std::optional<Slab> volume_;
+  const EncodeIo* io_ = nullptr;
+  std::optional<DenseBox> volume_;
   DeviceMemory kept_values_;
 };
 

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "cpu/cpu_device.hpp"
-#include "pipeline/failure.hpp"
 #include "pipeline/work_shapes.hpp"
 
 namespace cubelet::pipeline {
@@ -27,11 +26,15 @@ class Decoder {
     for (size_t i = 0; i < batch.bricks.size(); ++i) {
       const Box& brick = batch.bricks[i];
       mend_on_damage(worker, batch.slab, brick, [&] {
-        const StoredBrick stored = io_.fetch(brick, storage[i]);
+        const StoredBrick stored = io_.fetch(brick, [&](uint64_t size_bytes) {
+          check_stored_size(size_bytes);
+          storage[i].resize(size_bytes);
+          return std::span(storage[i]);
+        });
         fetched_bytes_ += stored.bytes.size();
-        if (stored.form == CUBELET_BRICK_ABSENT) {
+        if (stored.form == BrickForm::kAbsent) {
           pad(worker, batch.slab, brick);
-        } else if (stored.form == CUBELET_BRICK_PLAIN) {
+        } else if (stored.form == BrickForm::kPlain) {
           check_frame_size(stored.bytes.size());
           place(worker, {stored.bytes.begin(), stored.bytes.end()}, batch.slab, brick);
         } else if (has_shape(stored.bytes, brick)) {
@@ -55,7 +58,8 @@ class Decoder {
 
  private:
   template <class Action>
-  void mend_on_damage(Worker& worker, const Slab& slab, const Box& brick, const Action& action) {
+  void mend_on_damage(Worker& worker, const DenseBox& slab, const Box& brick,
+                      const Action& action) {
     try {
       action();
     } catch (const Error& error) {
@@ -67,6 +71,12 @@ class Decoder {
       const std::lock_guard lock(damage_mutex_);
       io_.damaged(brick, error);
     }
+  }
+
+  void check_stored_size(uint64_t size_bytes) const {
+    if (size_bytes <= 4 * layout_.bytes(product(layout_.brick)) + (uint64_t{1} << 20)) return;
+    throw Error(Fault::kDamaged,
+                fmt::format("its stored size of {} bytes is impossible", size_bytes));
   }
 
   void check_frame_size(uint64_t size_bytes) const {
@@ -90,7 +100,7 @@ class Decoder {
   }
 
   // Puts the first corner of a whole frame, in the layout's byte order, into the slab.
-  void place(Worker& worker, Bytes frame, const Slab& slab, const Box& brick) const {
+  void place(Worker& worker, Bytes frame, const DenseBox& slab, const Box& brick) const {
     const int value_size = size_of(layout_.type);
     if (layout_.frame.big_endian) {
       for (auto value = frame.begin(); value != frame.end(); value += value_size) {
@@ -100,12 +110,12 @@ class Decoder {
     worker.copy({frame.data(), layout_.type, {brick.start, layout_.brick}}, slab, brick);
   }
 
-  void pad(Worker& worker, const Slab& slab, const Box& brick) const {
+  void pad(Worker& worker, const DenseBox& slab, const Box& brick) const {
     Layout plain = layout_;
-    plain.granule = {1, 1, 1, 1};
+    plain.source_chunk = {1, 1, 1, 1};
     const Grid pieces = cut_pieces(plain, brick, kPieceBytes);
     for (uint64_t i = 0; i < pieces.size(); ++i) {
-      worker.fill(slab, pieces[i], [&](const Slab& dense) {
+      worker.fill(slab, pieces[i], [&](const DenseBox& dense) {
         const uint64_t size_bytes = layout_.bytes(dense.box.size());
         std::memcpy(dense.data, &layout_.frame.pad_bits, layout_.bytes(1));
         for (uint64_t done = layout_.bytes(1); done < size_bytes; done *= 2) {
@@ -124,24 +134,20 @@ class Decoder {
 
 }  // namespace
 
-void check_stored_size(const Layout& layout, uint64_t size_bytes) {
-  if (size_bytes <= 4 * layout.bytes(product(layout.brick)) + (uint64_t{1} << 20)) return;
-  throw Error(Fault::kDamaged,
-              fmt::format("its stored size of {} bytes is impossible", size_bytes));
-}
-
-uint64_t decode_volume(Job& job, const Layout& layout, const DecodeIo& io) {
+uint64_t decode_volume(Job& job, const Layout& layout, const DecodeIo& io, const DenseBox* volume) {
   Decoder decoder(job, layout, io);
-  const Worker::HostAction write =
-      io.volume != nullptr ? [&](const Slab& dense) { copy_on_host(dense, *io.volume); } : io.write;
+  const Worker::HostAction write = [&](const DenseBox& dense) {
+    if (volume != nullptr) return copy_on_host(dense, *volume);
+    io.write(dense.box, dense.data);
+  };
   Pass::Transfer drain;
-  if (write) {
-    drain = [&](Worker& worker, const Slab& slab, const Box& piece) {
+  if (volume != nullptr || io.write) {
+    drain = [&](Worker& worker, const DenseBox& slab, const Box& piece) {
       worker.drain(slab, piece, write);
     };
   }
   job.progress().begin_pass(1);
-  Pass(job, layout, io.volume)
+  Pass(job, layout, volume)
       .code_then_write([&](Worker& worker, const Batch& batch) { decoder.decode(worker, batch); },
                        drain);
   return decoder.fetched_bytes();

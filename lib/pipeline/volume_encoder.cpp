@@ -6,7 +6,6 @@
 #include <bit>
 #include <utility>
 
-#include "pipeline/failure.hpp"
 #include "pipeline/goal.hpp"
 #include "pipeline/range_bound.hpp"
 
@@ -23,21 +22,21 @@ class Encoder {
  public:
   Encoder(Trials& trials, const PutBrick& put) : trials_(trials), put_(put) {}
 
-  cubelet_report to_bound(ErrorMode error_mode, double bound) {
+  CodecReport to_bound(ErrorMode error_mode, double bound) {
     Trial trial = trials_.deliver(error_mode, bound, put_);
     trial.worst_error = bound;
     trial.psnr = 0;
     return report(trial);
   }
 
-  cubelet_report to_fraction_of_range(double fraction) {
+  CodecReport to_fraction_of_range(double fraction) {
     if (fraction == 0) return to_bound(ErrorMode::kLossless, 0);
     const Extremes& extremes = trials_.scan(0.25);
     refuse_sentinel(trials_.type(), extremes);
     return to_bound(ErrorMode::kAbsolute, relative_bound(trials_.type(), extremes, fraction));
   }
 
-  cubelet_report to_psnr(double psnr) {
+  CodecReport to_psnr(double psnr) {
     refuse_sentinel(trials_.type(), trials_.scan(0.1));
     const Goal goal{[&](const Trial& trial) { return trial.psnr - psnr - kPsnrMargin; }, -5,
                     trials_.range_log2() - psnr / (20 * std::log10(2)) + 1.2, 0.02, 0.25};
@@ -53,7 +52,7 @@ class Encoder {
     return deliver(std::move(best), goal);
   }
 
-  cubelet_report to_ratio(double ratio) {
+  CodecReport to_ratio(double ratio) {
     trials_.scan(0.1);
     const Goal goal{[&](const Trial& trial) { return std::log2(trial.ratio / ratio); }, 0.5,
                     trials_.range_log2() - 6 - 8 * size_of(trials_.type()) / ratio, std::log2(1.02),
@@ -78,25 +77,25 @@ class Encoder {
   }
 
  private:
-  static Failure out_of_reach(double ratio, const Trial& best) {
-    return {CUBELET_OUT_OF_REACH,
+  static Error out_of_reach(double ratio, const Trial& best) {
+    return {Fault::kOutOfReach,
             fmt::format("a ratio of {} is out of reach: the most that these values allow is {:.4g}",
                         ratio, best.ratio)};
   }
 
   // Puts the bricks of a trial, encoding them again if they were not kept.
-  cubelet_report deliver(Trial trial, const Goal& goal) {
+  CodecReport deliver(Trial trial, const Goal& goal) {
     for (auto& [box, bytes] : trial.kept) put_(box, std::move(bytes));
     if (!trial.kept.empty()) return report(trial);
     const Trial again = trials_.deliver(ErrorMode::kAverage, trial.bound, put_);
     if (trial.bound > 0 && goal.excess(again) < std::min(0.0, goal.excess(trial))) {
-      throw Failure(CUBELET_FAILED, "the values or the device changed between passes; try again");
+      throw Error(Fault::kBadInput, "the values or the device changed between passes; try again");
     }
     return report(again);
   }
 
-  static cubelet_report report(const Trial& trial) {
-    cubelet_report result{};
+  static CodecReport report(const Trial& trial) {
+    CodecReport result{};
     result.encoded_bytes = trial.size_bytes;
     result.error_limit = trial.worst_error;
     result.psnr = trial.psnr;
@@ -109,46 +108,46 @@ class Encoder {
 
 }  // namespace
 
-void check_settings(const cubelet_settings& settings, Type type) {
-  check_argument(static_cast<unsigned>(settings.kind) <= CUBELET_RATIO,
+void check_settings(const Settings& settings, Type type) {
+  check_argument(static_cast<size_t>(settings.bound.kind) < kBoundNames.size(),
                  "the kind of bound is unknown");
-  if (settings.kind != CUBELET_LOSSLESS) {
-    check_argument(std::isfinite(settings.value) && settings.value >= 0,
+  if (settings.bound.kind != BoundKind::kLossless) {
+    check_argument(std::isfinite(settings.bound.value) && settings.bound.value >= 0,
                    "the bound must be finite and not negative");
   }
-  check_argument(settings.kind != CUBELET_PSNR || settings.value > 0,
+  check_argument(settings.bound.kind != BoundKind::kPsnr || settings.bound.value > 0,
                  "the PSNR must be more than 0 dB");
-  check_argument(settings.kind != CUBELET_RATIO || settings.value >= 1,
+  check_argument(settings.bound.kind != BoundKind::kRatio || settings.bound.value >= 1,
                  "the ratio must be at least 1");
-  check_argument(settings.fill_count >= 0 && settings.fill_count <= CUBELET_MAX_FILLS,
-                 "there may be 8 fill values at most");
-  for (int i = 0; i < settings.fill_count; ++i) {
-    check_argument(std::cmp_less_equal(std::bit_width(settings.fill_bits[i]), 8 * size_of(type)),
+  check_argument(settings.fills.size() <= kMaxFills, "there may be 8 fill values at most");
+  for (const uint64_t bits : settings.fills) {
+    check_argument(std::cmp_less_equal(std::bit_width(bits), 8 * size_of(type)),
                    "a fill value has more bits than the value type");
   }
 }
 
-uint64_t encoding_work(const Layout& layout, const cubelet_settings& settings) {
-  const bool searched = settings.kind == CUBELET_PSNR || settings.kind == CUBELET_RATIO;
-  return layout.whole.size() * (searched ? 3 : 1) / (settings.fast != 0 ? 2 : 1);
+uint64_t encoding_work(const Layout& layout, const Settings& settings) {
+  const bool searched =
+      settings.bound.kind == BoundKind::kPsnr || settings.bound.kind == BoundKind::kRatio;
+  return layout.whole.size() * (searched ? 3 : 1) / (settings.fast ? 2 : 1);
 }
 
-cubelet_report encode_volume(Job& job, Source& source, const cubelet_settings& settings,
-                             uint64_t overhead_bytes, const PutBrick& put) {
+CodecReport encode_volume(Job& job, Source& source, const Settings& settings,
+                          uint64_t overhead_bytes, const PutBrick& put) {
   Trials trials(job, source, settings, overhead_bytes);
   Encoder encoder(trials, put);
-  switch (settings.kind) {
-    case CUBELET_ABS:
-      return encoder.to_bound(ErrorMode::kAbsolute, settings.value);
-    case CUBELET_REL:
-      return encoder.to_fraction_of_range(settings.value);
-    case CUBELET_POINTWISE:
-      return encoder.to_bound(ErrorMode::kPointwise, settings.value);
-    case CUBELET_PSNR:
-      return encoder.to_psnr(settings.value);
-    case CUBELET_RATIO:
-      return encoder.to_ratio(settings.value);
-    case CUBELET_LOSSLESS:
+  switch (settings.bound.kind) {
+    case BoundKind::kAbs:
+      return encoder.to_bound(ErrorMode::kAbsolute, settings.bound.value);
+    case BoundKind::kRel:
+      return encoder.to_fraction_of_range(settings.bound.value);
+    case BoundKind::kPointwise:
+      return encoder.to_bound(ErrorMode::kPointwise, settings.bound.value);
+    case BoundKind::kPsnr:
+      return encoder.to_psnr(settings.bound.value);
+    case BoundKind::kRatio:
+      return encoder.to_ratio(settings.bound.value);
+    case BoundKind::kLossless:
       break;
   }
   return encoder.to_bound(ErrorMode::kLossless, 0);

@@ -55,27 +55,27 @@ Index spread(Index lengths, uint64_t value_count, uint64_t max_depth) {
 
 struct Extent {
   uint64_t length;
-  double visits;  // to the average granule
+  double visits;  // to the average source chunk
 };
 
 // The lengths that a slab may have along one axis.
 std::vector<Extent> extents(const Layout& layout, int axis) {
   const uint64_t length = layout.cover().count[axis];
   const uint64_t brick = layout.brick[axis];
-  const uint64_t granule = layout.granule[axis];
+  const uint64_t chunk = layout.source_chunk[axis];
   const uint64_t bricks = divide_up(length, brick);
-  std::vector<uint64_t> counts = {bricks, std::min(bricks, granule / std::gcd(brick, granule))};
+  std::vector<uint64_t> counts = {bricks, std::min(bricks, chunk / std::gcd(brick, chunk))};
   for (uint64_t n = 1; n < bricks; n += divide_up<uint64_t>(n, 2)) counts.push_back(n);
 
   std::vector<Extent> result;
-  const bool in_step = layout.region.start[axis] % std::gcd(brick, granule) == 0;
+  const bool in_step = layout.region.start[axis] % std::gcd(brick, chunk) == 0;
   for (const uint64_t count : counts) {
-    // Of the cuts between slabs, every `period`th falls between granules too.
+    // Of the cuts between slabs, every `period`th falls between source chunks too.
     const uint64_t cuts = divide_up(bricks, count) - 1;
-    const uint64_t period = granule / std::gcd(count * brick, granule);
+    const uint64_t period = chunk / std::gcd(count * brick, chunk);
     const uint64_t splits = cuts - (in_step ? cuts / period : 0);
     result.push_back(
-        {std::min(length, count * brick), 1 + real(splits) / real(divide_up(length, granule))});
+        {std::min(length, count * brick), 1 + real(splits) / real(divide_up(length, chunk))});
   }
   return result;
 }
@@ -96,21 +96,21 @@ Index choose_brick(const Layout& layout, uint64_t memory_bytes) {
   while (block_count(brick) > kMaxBrickBlocks)
     brick = spread(lengths, value_count /= 2, UINT64_MAX);
 
-  // A slab is at least one brick deep, and should be at least one granule wide.
-  const uint64_t plane_bytes =
-      layout.bytes(std::max(layout.granule[2], brick[2]) * std::max(layout.granule[3], brick[3]));
+  // A slab is at least one brick deep, and should be at least one source chunk wide.
+  const uint64_t plane_bytes = layout.bytes(std::max(layout.source_chunk[2], brick[2]) *
+                                            std::max(layout.source_chunk[3], brick[3]));
   const uint64_t planes = host_slab_budget(memory_bytes) / plane_bytes;
   const uint64_t depth = planes >= kBlockEdge ? planes / kBlockEdge * kBlockEdge
                                               : std::max(std::bit_floor(planes), kLeastDepth);
-  return depth < brick[1] && depth >= layout.granule[1] ? spread(lengths, value_count, depth)
-                                                        : brick;
+  return depth < brick[1] && depth >= layout.source_chunk[1] ? spread(lengths, value_count, depth)
+                                                             : brick;
 }
 
 Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_values) {
   const Index whole = layout.cover().count;
-  const bool contiguous = product(layout.granule) == 1;
+  const bool contiguous = product(layout.source_chunk) == 1;
   const double enough_values = real(std::max(batch_values, kBrickValues / 2));
-  // Relative to the time of reading each granule once, in one run.
+  // Relative to the time of reading each source chunk once, in one run.
   const auto cost = [&](const Index& slab) {
     uint64_t run = slab[3];
     for (int axis = 3; axis > 0 && slab[axis] == whole[axis]; --axis) run *= slab[axis - 1];
@@ -126,7 +126,7 @@ Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_va
   const Grid choices(
       {{}, {options[0].size(), options[1].size(), options[2].size(), options[3].size()}},
       {1, 1, 1, 1});
-  Index best = intersect({{}, layout.brick}, {{}, whole}).count;
+  Index best = Box::whole(layout.brick).meet(Box::whole(whole)).count;
   double least_cost = HUGE_VAL;
   for (uint64_t i = 0; i < choices.size(); ++i) {
     const Index choice = choices[i].start;
@@ -148,10 +148,10 @@ Grid cut_pieces(const Layout& layout, const Box& area, uint64_t piece_bytes) {
   Index origin;
   Index held;  // of a piece, within the area
   for (int axis = 0; axis < kRank; ++axis) {
-    const uint64_t granule = layout.granule[axis];
-    origin[axis] = area.start[axis] - (area.start[axis] - layout.region.start[axis]) % granule;
-    piece[axis] = granule;
-    held[axis] = std::max<uint64_t>(1, std::min(granule, area.count[axis]));
+    const uint64_t chunk = layout.source_chunk[axis];
+    origin[axis] = area.start[axis] - (area.start[axis] - layout.region.start[axis]) % chunk;
+    piece[axis] = chunk;
+    held[axis] = std::max<uint64_t>(1, std::min(chunk, area.count[axis]));
   }
   for (int axis = kRank - 1; axis >= 0; --axis) {
     const uint64_t room = piece_bytes / layout.bytes(product(held) / held[axis]);

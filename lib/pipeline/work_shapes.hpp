@@ -1,8 +1,8 @@
 // The shapes that the work is cut into: bricks, slabs of whole bricks, and pieces of whole
-// granules.
+// source chunks.
 #pragma once
 
-#include "pipeline/geometry.hpp"
+#include "pipeline/layout.hpp"
 
 namespace cubelet::pipeline {
 
@@ -12,11 +12,12 @@ inline uint64_t host_slab_budget(uint64_t memory_bytes) { return memory_bytes / 
 // Reads all of the layout but its brick.
 Index choose_brick(const Layout& layout, uint64_t memory_bytes);
 
-// The slab that splits the fewest granules and rows within the budget, and is no larger than that
-// needs. It is one brick at least. The thread count plays no part, since bricks leave slab by slab.
+// The slab that splits the fewest source chunks and rows within the budget, and is no larger than
+// that needs. It is one brick at least. The thread count plays no part, since bricks leave slab by
+// slab.
 Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_values);
 
-// Cuts an area between granules, into pieces of at most `piece_bytes` or one granule.
+// Cuts an area between source chunks, into pieces of at most `piece_bytes` or one source chunk.
 Grid cut_pieces(const Layout& layout, const Box& area, uint64_t piece_bytes);
 
 }  // namespace cubelet::pipeline

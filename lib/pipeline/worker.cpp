@@ -1,7 +1,5 @@
 #include "pipeline/worker.hpp"
 
-#include "pipeline/failure.hpp"
-
 namespace cubelet::pipeline {
 
 // False if the caller has to try again: with half the bricks, or, given one, on the CPU.
@@ -78,24 +76,24 @@ void Worker::with_buffer(Type type, const Box& box, const HostAction& action) {
   action({data, type, box});
 }
 
-void Worker::copy(const Slab& from, const Slab& to, const Box& part) {
+void Worker::copy(const DenseBox& from, const DenseBox& to, const Box& part) {
   const Grid volumes = volumes_of(part);
   for (uint64_t i = 0; i < volumes.size(); ++i) {
     coder_->copy(from.view(volumes[i]), to.view(volumes[i]));
   }
 }
 
-void Worker::fill(const Slab& slab, const Box& part, const HostAction& action) {
+void Worker::fill(const DenseBox& slab, const Box& part, const HostAction& action) {
   if (!device_.is_gpu() && slab.is_run(part)) return action(slab.run(part));
-  with_buffer(slab.type, part, [&](const Slab& buffer) {
+  with_buffer(slab.type, part, [&](const DenseBox& buffer) {
     action(buffer);
     copy(buffer, slab, part);
   });
 }
 
-void Worker::drain(const Slab& slab, const Box& part, const HostAction& action) {
+void Worker::drain(const DenseBox& slab, const Box& part, const HostAction& action) {
   if (!device_.is_gpu() && slab.is_run(part)) return action(slab.run(part));
-  with_buffer(slab.type, part, [&](const Slab& buffer) {
+  with_buffer(slab.type, part, [&](const DenseBox& buffer) {
     copy(slab, buffer, part);
     action(buffer);
   });

@@ -2,8 +2,8 @@
 // batches, and then on the CPU if the job allows that.
 #pragma once
 
-#include "pipeline/geometry.hpp"
 #include "pipeline/job.hpp"
+#include "pipeline/layout.hpp"
 
 namespace cubelet::pipeline {
 
@@ -21,14 +21,14 @@ class Worker {
   Extremes scan(const View& values, const Fills& fills);
 
   // Lets `action` fill, or use, a part of a slab as dense host memory.
-  using HostAction = std::function<void(const Slab& dense)>;
-  void fill(const Slab& slab, const Box& part, const HostAction& action);
-  void drain(const Slab& slab, const Box& part, const HostAction& action);
+  using HostAction = std::function<void(const DenseBox& dense)>;
+  void fill(const DenseBox& slab, const Box& part, const HostAction& action);
+  void drain(const DenseBox& slab, const Box& part, const HostAction& action);
   // Lends `action` host memory for a box.
   void with_buffer(Type type, const Box& box, const HostAction& action);
 
   // Either slab may be in host memory.
-  void copy(const Slab& from, const Slab& to, const Box& part);
+  void copy(const DenseBox& from, const DenseBox& to, const Box& part);
 
  private:
   template <class Action>

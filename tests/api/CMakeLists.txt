@@ -4,7 +4,7 @@ target_include_directories(api_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 
 # What must hold on every device. Without a GPU, the CUDA half reports that it was skipped.
 cubelet_add_test(api_tests
-  SOURCES bound_test.cpp memory_test.cpp target_test.cpp
+  SOURCES bound_test.cpp lifetime_test.cpp memory_test.cpp target_test.cpp
   LIBRARIES api_test_support)
 
 # More than 2^32 values. It takes minutes, so it is built on request and CTest leaves it out.

@@ -16,7 +16,7 @@ namespace {
 using Kind = Tolerance::Kind;
 
 template <class T>
-bool breaks(cubelet_type type, T original, T other, Tolerance tolerance) {
+bool breaks(Type type, T original, T other, Tolerance tolerance) {
   Difference difference({type}, {}, tolerance);
   // What the first pair has shown must not change the verdict on the second.
   for (int i = 0; i < 2; ++i) {
@@ -28,29 +28,29 @@ bool breaks(cubelet_type type, T original, T other, Tolerance tolerance) {
 
 TEST(difference, tells_neighbours_apart_past_two_to_the_53) {
   constexpr uint64_t kTop = ~uint64_t{0};
-  EXPECT_FALSE(breaks(CUBELET_UINT64, kTop, kTop - 2, {Kind::kAbsolute, 2}));
-  EXPECT_TRUE(breaks(CUBELET_UINT64, kTop, kTop - 3, {Kind::kAbsolute, 2.9}));
-  EXPECT_TRUE(breaks<int64_t>(CUBELET_INT64, INT64_MIN, INT64_MAX, {Kind::kAbsolute, 1}));
+  EXPECT_FALSE(breaks(Type::kU64, kTop, kTop - 2, {Kind::kAbsolute, 2}));
+  EXPECT_TRUE(breaks(Type::kU64, kTop, kTop - 3, {Kind::kAbsolute, 2.9}));
+  EXPECT_TRUE(breaks<int64_t>(Type::kI64, INT64_MIN, INT64_MAX, {Kind::kAbsolute, 1}));
 }
 
 TEST(difference, sees_an_excess_that_rounding_would_hide) {
-  EXPECT_FALSE(breaks(CUBELET_FLOAT64, 1.0, 1e-300, {Kind::kAbsolute, 1}));
-  EXPECT_TRUE(breaks(CUBELET_FLOAT64, 1.0, -1e-300, {Kind::kAbsolute, 1}));
+  EXPECT_FALSE(breaks(Type::kF64, 1.0, 1e-300, {Kind::kAbsolute, 1}));
+  EXPECT_TRUE(breaks(Type::kF64, 1.0, -1e-300, {Kind::kAbsolute, 1}));
 }
 
 TEST(difference, pointwise_bound_follows_the_original_magnitude) {
-  EXPECT_FALSE(breaks(CUBELET_FLOAT32, -8.0F, -10.0F, {Kind::kPointwise, 0.25}));
-  EXPECT_TRUE(breaks(CUBELET_FLOAT32, -8.0F, -10.000001F, {Kind::kPointwise, 0.25}));
-  EXPECT_TRUE(breaks(CUBELET_FLOAT32, 0.0F, 1e-45F, {Kind::kPointwise, 0.25}));
+  EXPECT_FALSE(breaks(Type::kF32, -8.0F, -10.0F, {Kind::kPointwise, 0.25}));
+  EXPECT_TRUE(breaks(Type::kF32, -8.0F, -10.000001F, {Kind::kPointwise, 0.25}));
+  EXPECT_TRUE(breaks(Type::kF32, 0.0F, 1e-45F, {Kind::kPointwise, 0.25}));
 }
 
 TEST(difference, lossless_means_the_same_bits) {
-  EXPECT_TRUE(breaks(CUBELET_FLOAT32, 0.0F, -0.0F, {Kind::kSameBits}));
+  EXPECT_TRUE(breaks(Type::kF32, 0.0F, -0.0F, {Kind::kSameBits}));
 }
 
 TEST(difference, tiny_errors_count) {
-  EXPECT_TRUE(breaks(CUBELET_FLOAT64, 1e-320, 2e-320, {Kind::kAbsolute, 5e-321}));
-  EXPECT_TRUE(breaks(CUBELET_FLOAT64, 1.5e-323, 2.5e-323, {Kind::kPointwise, 0.6}));
+  EXPECT_TRUE(breaks(Type::kF64, 1e-320, 2e-320, {Kind::kAbsolute, 5e-321}));
+  EXPECT_TRUE(breaks(Type::kF64, 1.5e-323, 2.5e-323, {Kind::kPointwise, 0.6}));
 }
 
 // Runs of any length, with and without missing values and errors that tie with the bound.
@@ -89,7 +89,7 @@ TEST(difference, agrees_with_a_plain_loop) {
       squares += error * error;
     }
     const std::vector<uint64_t> fills(has_fill ? 1 : 0, std::bit_cast<uint32_t>(kFill));
-    Difference found({CUBELET_FLOAT32}, fills, tolerance);
+    Difference found({Type::kF32}, fills, tolerance);
     found.add(std::as_bytes(std::span(before)), std::as_bytes(std::span(after)));
     ASSERT_EQ(found.beyond_count(), beyond) << trial;
     ASSERT_EQ(found.missing_changed_count(), changed) << trial;
@@ -103,7 +103,7 @@ TEST(difference, agrees_with_a_plain_loop) {
 }
 
 TEST(values, fill_of_64_bits_is_read_exactly) {
-  const formats::Element element{CUBELET_UINT64};
+  const formats::Element element{Type::kU64};
   EXPECT_EQ(element.bits_of(parse_number("", "18446744073709551614")), ~uint64_t{1});
 }
 

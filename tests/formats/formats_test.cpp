@@ -14,7 +14,7 @@
 namespace cubelet::formats {
 namespace {
 
-constexpr Element kIndex{CUBELET_UINT32};
+constexpr Element kIndex{Type::kU32};
 
 class Dice {
  public:
@@ -64,16 +64,12 @@ TEST(fold, a_brick_is_a_chunk_with_its_values_in_the_same_order) {
     Counting array(dice.shape(6));
     const Dims chunk = dice.slab(array.shape).count;
     const Fold fold(kIndex, array.shape, chunk);
-    const cubelet_layout layout = fold.layout(chunk);
-    const Dims brick{1, layout.brick[0], layout.brick[1], layout.brick[2]};
-    const Slab all = Slab::whole({std::begin(layout.shape), std::end(layout.shape)});
+    const BrickLayout layout = fold.layout(chunk);
+    const Box all = Box::whole(layout.shape);
     uint64_t brick_count = 0;
-    for_each_cell(all, brick, [&](const Slab& cell) {
-      cubelet_box box{};
-      const Slab inside = cell.meet(all);
-      std::copy_n(inside.start.begin(), 4, box.start);
-      std::copy_n(inside.count.begin(), 4, box.count);
-      std::vector<uint32_t> dense(product(inside.count));
+    for_each_cell(all, layout.brick, [&](const Box& cell) {
+      const Box box = cell.meet(all);
+      std::vector<uint32_t> dense(box.size());
       for (const Fold::Piece& piece : fold.pieces(box, dense.data())) {
         copy_values(piece.values, array.at(piece.slab), piece.slab.count, 4, false);
       }
@@ -96,7 +92,7 @@ TEST(fold, cover_holds_each_value_of_a_slab_once) {
     const Slab slab = dice.slab(shape);
     std::vector<uint32_t> room(product(shape) << shape.size());
     uint64_t covered = 0;
-    for (const cubelet_box& box : fold.cover(slab)) {
+    for (const Box& box : fold.cover(slab)) {
       for (const Fold::Piece& piece : fold.pieces(box, room.data())) {
         covered += product(piece.slab.meet(slab).count);
       }
@@ -120,7 +116,7 @@ TEST(flat, slabs_are_written_and_read_in_place_in_either_byte_order) {
   for (int trial = 0; trial < 200; ++trial) {
     Counting array(dice.shape(12));
     File file(memfd_create("flat", 0));
-    const FlatLayout layout{{CUBELET_UINT32, trial % 2 == 0}, array.shape, 7};
+    const FlatLayout layout{{Type::kU32, trial % 2 == 0}, array.shape, 7};
     const auto writer = flat_writer(file, layout);
     const Slab all = Slab::whole(array.shape);
     Dims tile = dice.slab(array.shape).count;
@@ -155,7 +151,7 @@ TEST(seal, every_bit_outside_the_bricks_counts_and_none_inside) {
 }
 
 TEST(npy, header_is_aligned_and_reads_back) {
-  const std::string header = npy_header({CUBELET_FLOAT16, true}, {3, 0, 70000});
+  const std::string header = npy_header({Type::kF16, true}, {3, 0, 70000});
   const FlatLayout layout = parse_npy_header(header);
   EXPECT_EQ(layout.offset, header.size());
   EXPECT_EQ(layout.offset % 64, 0U);
@@ -168,7 +164,7 @@ TEST(npy, cut_overflowing_and_foreign_headers_are_refused) {
   for (size_t size = 0; size < header.size(); ++size) {
     EXPECT_THROW(parse_npy_header(header.substr(0, size)), Failure);
   }
-  EXPECT_THROW(parse_npy_header(npy_header(kIndex, {1ULL << 40, 1ULL << 40})), Failure);
+  EXPECT_THROW(parse_npy_header(npy_header(kIndex, {1ULL << 40, 1ULL << 40})), Error);
   EXPECT_THROW(parse_npy_header(npy_header(kIndex, Dims(33, 1))), Failure);
   EXPECT_THROW(parse_npy_header(std::string(header).replace(header.find("u4"), 2, "c8")), Failure);
 }

@@ -61,7 +61,7 @@ TEST_F(DeviceChoice, auto_uses_the_cpu_if_the_gpu_cannot_hold_one_brick) {
   EXPECT_THAT(report.note, HasSubstr("out of memory"));
 }
 
-TEST_F(DeviceChoice, a_gpu_short_of_memory_takes_smaller_slabs_batches_and_crews) {
+TEST_F(DeviceChoice, a_gpu_short_of_memory_takes_smaller_slabs_batches_and_fewer_coders) {
   gpu.max_allocation_bytes = small.bytes.size() / 2;
   gpu.max_batch = 1;
   gpu.max_coders = 2;

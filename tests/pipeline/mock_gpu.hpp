@@ -1,6 +1,7 @@
 // A GPU that is really the CPU, and that runs out of memory where a test tells it to.
 #pragma once
 
+#include "api/cubelet.hpp"
 #include "api/support.hpp"
 #include "core/error.hpp"
 #include "cpu/cpu_device.hpp"
@@ -94,7 +95,9 @@ inline ContextPtr MockGpu::open(const char* device, int threads, uint64_t memory
         if (!starts) throw cubelet::Error(cubelet::Fault::kNoDevice, "the driver is too old");
         return std::make_unique<MockDevice>(*this);
       }};
-  return {new cubelet_context(device, threads, memory_bytes, driver), cubelet_close};
+  return {new cubelet_context(
+              std::make_unique<cubelet::pipeline::Context>(device, threads, memory_bytes, driver)),
+          cubelet_close};
 }
 
 }  // namespace api_test

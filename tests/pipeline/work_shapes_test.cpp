@@ -14,27 +14,24 @@ namespace {
 
 constexpr uint64_t kMemory = uint64_t{1} << 30;
 
-Layout planned(const Index& shape, const Index& granule = {1, 1, 1, 1}) {
-  cubelet_layout layout{};
-  layout.type = CUBELET_FLOAT32;
-  std::copy(shape.begin(), shape.end(), layout.shape);
-  std::copy(granule.begin(), granule.end(), layout.granule);
-  const Index brick = choose_brick(checked_volume(layout), kMemory);
-  std::copy(brick.begin() + 1, brick.end(), layout.brick);
+Layout planned(const Index& shape, const Index& chunk = {1, 1, 1, 1}) {
+  BrickLayout layout{Type::kF32, shape, {}, chunk};
+  layout.brick = choose_brick(checked_volume(layout), kMemory);
   return checked_layout(layout);
 }
 
 Index slab_of(const Layout& layout) { return choose_slab(layout, host_slab_budget(kMemory), 1); }
 
-// How often the average granule is touched in one pass.
+// How often the average source chunk is touched in one pass.
 double visits(const Layout& layout) {
   const Grid slabs(layout.whole, slab_of(layout));
   uint64_t count = 0;
   for (uint64_t i = 0; i < slabs.size(); ++i) {
     const Grid pieces = cut_pieces(layout, slabs[i], 2 << 20);
-    for (uint64_t k = 0; k < pieces.size(); ++k) count += Grid(pieces[k], layout.granule).size();
+    for (uint64_t k = 0; k < pieces.size(); ++k)
+      count += Grid(pieces[k], layout.source_chunk).size();
   }
-  return 1.0 * count / Grid(layout.whole, layout.granule).size();
+  return 1.0 * count / Grid(layout.whole, layout.source_chunk).size();
 }
 
 TEST(Plan, a_large_volume_gets_cubes_and_a_small_one_a_single_brick) {
@@ -55,7 +52,7 @@ TEST(Plan, a_stack_of_huge_frames_gets_shallow_bricks_and_each_frame_is_read_onc
   }
 }
 
-TEST(Plan, granules_are_not_split_where_memory_allows) {
+TEST(Plan, source_chunks_are_not_split_where_memory_allows) {
   EXPECT_EQ(visits(planned({1, 512, 512, 512}, {1, 1, 512, 512})), 1);
   EXPECT_EQ(visits(planned({1, 2048, 2048, 2048}, {1, 256, 256, 256})), 1);
   EXPECT_EQ(visits(planned({1, 500, 500, 500}, {1, 63, 63, 125})), 1);
@@ -70,13 +67,13 @@ TEST(Plan, any_shape_gets_legal_bricks_and_a_slab_within_memory) {
   std::mt19937_64 random(3);
   for (int round = 0; round < 500; ++round) {
     Index shape = {1 + random() % 3, 1, 1, 1};
-    Index granule = {1, 1, 1, 1};
+    Index chunk = {1, 1, 1, 1};
     for (int axis = 1; axis < kRank; ++axis) {
       const int bits = round % 4 == axis ? 34 : (round % 4 == 0 ? 14 : 5);
       shape[axis] += random() % (uint64_t{1} << random() % bits);
-      granule[axis] += random() % 2 * (random() % shape[axis]);
+      chunk[axis] += random() % 2 * (random() % shape[axis]);
     }
-    const Layout layout = planned(shape, granule);
+    const Layout layout = planned(shape, chunk);
     const Index slab = slab_of(layout);
     EXPECT_LE(product(layout.brick), uint64_t{5} << 20);
     EXPECT_LE(layout.bytes(product(slab)), host_slab_budget(kMemory));

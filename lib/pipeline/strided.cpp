@@ -1,11 +1,8 @@
-#include "formats/array/slab.hpp"
+#include "pipeline/strided.hpp"
 
-#include <algorithm>
 #include <cstring>
 
-#include "formats/io/failure.hpp"
-
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 struct Axis {
@@ -69,82 +66,6 @@ void copy_axes(std::byte* to, const std::byte* from, const Axis* axis, const Axi
 
 }  // namespace
 
-uint64_t product(const Dims& dims, uint64_t factor) {
-  if (std::ranges::count(dims, 0) > 0) return 0;
-  for (const uint64_t length : dims) {
-    if (__builtin_mul_overflow(factor, length, &factor) || factor >> 63 != 0) {
-      throw Failure("the shape {} is too large for any file", shape_text(dims));
-    }
-  }
-  return factor;
-}
-
-Dims grid_of(const Dims& shape, const Dims& cell) {
-  Dims grid(shape.size());
-  for (size_t i = 0; i < grid.size(); ++i) grid[i] = (shape[i] + cell[i] - 1) / cell[i];
-  return grid;
-}
-
-Dims tile_shape(const Dims& shape, const Dims& unit, uint64_t max_values) {
-  const Dims grid = grid_of(shape, unit);
-  Dims tile = unit;
-  for (size_t i = tile.size(); i-- > 0;) {
-    const uint64_t units = std::max<uint64_t>(1, std::min(grid[i], max_values / product(tile)));
-    tile[i] *= units;
-    if (units < grid[i]) break;
-  }
-  return tile;
-}
-
-std::string shape_text(const Dims& dims) {
-  std::string text;
-  for (const uint64_t length : dims) text += fmt::format("{}{}", text.empty() ? "" : "x", length);
-  return text.empty() ? "scalar" : text;
-}
-
-bool Slab::empty() const { return std::ranges::count(count, 0) > 0; }
-
-Slab Slab::meet(const Slab& other) const {
-  Slab both = *this;
-  for (size_t i = 0; i < rank(); ++i) {
-    both.start[i] = std::max(start[i], other.start[i]);
-    const uint64_t end = std::min(start[i] + count[i], other.start[i] + other.count[i]);
-    both.count[i] = std::max(end, both.start[i]) - both.start[i];
-  }
-  return both;
-}
-
-Slab Slab::relative_to(const Dims& origin) const {
-  Slab moved = *this;
-  for (size_t i = 0; i < rank(); ++i) moved.start[i] -= origin[i];
-  return moved;
-}
-
-std::string Slab::text() const {
-  std::string ranges;
-  for (size_t i = 0; i < rank(); ++i) {
-    ranges += fmt::format("{}{}:{}", i == 0 ? "" : ",", start[i], start[i] + count[i]);
-  }
-  return ranges;
-}
-
-void for_each_cell(const Slab& slab, const Dims& cell,
-                   const std::function<void(const Slab&)>& visit) {
-  if (slab.empty()) return;
-  Dims first = slab.start;
-  for (size_t i = 0; i < slab.rank(); ++i) first[i] -= first[i] % cell[i];
-  Slab current{first, cell};
-  for (bool more = true; more;) {
-    visit(current);
-    more = false;
-    for (size_t i = slab.rank(); !more && i-- > 0;) {
-      current.start[i] += cell[i];
-      more = current.start[i] < slab.start[i] + slab.count[i];
-      if (!more) current.start[i] = first[i];
-    }
-  }
-}
-
 Strided Strided::dense(void* data, const Dims& count, size_t value_size) {
   Strided values{static_cast<std::byte*>(data), Dims(count.size())};
   uint64_t pitch = value_size;
@@ -171,11 +92,4 @@ void copy_values(const Strided& to, const Strided& from, const Dims& count, size
   copy(to.data, from.data, axes.data(), &axes.back(), swap_bytes);
 }
 
-void fill_values(const Strided& to, const Dims& count, Element element, uint64_t bits,
-                 bool swap_bytes) {
-  std::byte value[sizeof bits];
-  element.store_bits(bits, value);
-  copy_values(to, {value, Dims(count.size())}, count, element.size(), swap_bytes);
-}
-
-}  // namespace cubelet::formats
+}  // namespace cubelet
