@@ -18,3 +18,6 @@ add_library(cubelet_bitstream STATIC
   verbatim.cpp)
 target_include_directories(cubelet_bitstream PUBLIC ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(cubelet_bitstream PRIVATE Eigen3::Eigen PkgConfig::zstd PkgConfig::xxhash)
+
+add_subdirectory(v1)
+target_sources(cubelet_bitstream PRIVATE $<TARGET_OBJECTS:cubelet_v1>)

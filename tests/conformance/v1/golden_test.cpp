@@ -7,7 +7,9 @@
 #include <fstream>
 #include <random>
 
-#include "api/store.hpp"
+#include "api/support.hpp"
+#include "bitstream/envelope.hpp"
+#include "bitstream/v1/v1_decoder.hpp"
 #include "conformance/v1/plain/decoder.hpp"
 #include "conformance/v1/reseal.hpp"
 #include "core/error.hpp"
@@ -26,7 +28,7 @@ struct Golden {
 std::vector<Golden> load_golden() {
   // A program that was carried to another machine looks from the root of a checkout.
   std::filesystem::path folder = CUBELET_FORMAT_TESTS;
-  if (!std::filesystem::exists(folder)) folder = "tests/format";
+  if (!std::filesystem::exists(folder)) folder = "tests/conformance/v1";
   std::vector<Golden> all;
   std::ifstream table(folder / "golden.tsv");
   for (Golden golden; table >> golden.name >> golden.outcome; all.push_back(golden)) {
@@ -57,7 +59,31 @@ std::string by_the_text(const Buffer& brick, plain::Features& used) {
   return outcome_of([&] { return plain::decode(brick, used); });
 }
 
-// Decodes the values on a device, and lays them in their frame.
+// The whole chunk, of which `fill` writes the brick's own corner.
+Buffer chunk_around(const cubelet::BrickHeader& header,
+                    const std::function<void(const cubelet::View&)>& fill) {
+  const int size = cubelet::size_of(header.type);
+  Buffer chunk(header.size_bytes);
+  for (size_t i = 0; i < chunk.size(); i += size) {
+    std::memcpy(&chunk[i], &header.frame.pad_bits, size);
+  }
+  fill(dense_view(chunk.data(), header.type, header.frame.shape).window({}, header.shape));
+  for (auto at = chunk.begin(); header.frame.big_endian && at != chunk.end(); at += size) {
+    std::reverse(at, at + size);
+  }
+  return chunk;
+}
+
+std::string by_the_frozen_decoder(const Buffer& brick) {
+  return outcome_of([&] {
+    const cubelet::OpenBrick open = cubelet::open_brick(brick);
+    if (open.body != cubelet::Body::kBlocks) return cubelet::cpu::decode_frame(brick);
+    return chunk_around(open.header, [&](const cubelet::View& corner) {
+      cubelet::v1::decode_blocks(open.header, open.rest, corner);
+    });
+  });
+}
+
 std::string by_device(cubelet::Device& device, cubelet::Coder& coder, const Buffer& brick) {
   return outcome_of([&] {
     const cubelet::BrickHeader header = cubelet::read_brick_header(brick);
@@ -66,17 +92,8 @@ std::string by_device(cubelet::Device& device, cubelet::Coder& coder, const Buff
     cubelet::DecodeJob job{brick, dense_view(memory.get(), header.type, header.shape), nullptr};
     coder.decode({&job, 1});
     if (job.fault) std::rethrow_exception(job.fault);
-
-    const int size = cubelet::size_of(header.type);
-    Buffer frame(header.size_bytes);
-    for (size_t i = 0; i < frame.size(); i += size)
-      std::memcpy(&frame[i], &header.frame.pad_bits, size);
-    coder.copy(job.target,
-               dense_view(frame.data(), header.type, header.frame.shape).window({}, header.shape));
-    for (auto at = frame.begin(); header.frame.big_endian && at != frame.end(); at += size) {
-      std::reverse(at, at + size);
-    }
-    return frame;
+    return chunk_around(header,
+                        [&](const cubelet::View& corner) { coder.copy(job.target, corner); });
   });
 }
 
@@ -151,6 +168,22 @@ TEST(PlainDecoder, gives_the_golden_outcomes_which_use_every_part_of_the_format)
   }
 }
 
+TEST(FrozenDecoder, gives_the_golden_outcomes) {
+  for (const Golden& golden : load_golden()) {
+    EXPECT_EQ(by_the_frozen_decoder(golden.brick), golden.outcome) << golden.name;
+  }
+}
+
+TEST(FrozenDecoder, counts_blocks_by_mode) {
+  const std::vector<Golden> all = load_golden();
+  const auto counts = [&](const std::string& name) {
+    const auto open = cubelet::open_brick(std::ranges::find(all, name, &Golden::name)->brick);
+    return cubelet::v1::count_blocks_by_mode(open.header, open.rest);
+  };
+  EXPECT_THAT(counts("constant"), testing::ElementsAre(24, 0, 0, 0, 0, 0));
+  EXPECT_THAT(counts("i16_lossless"), testing::ElementsAre(0, 0, 1, 0, 1, 0));
+}
+
 TEST(HdfFilter, gives_the_golden_outcomes) {
   for (const Golden& golden : load_golden()) {
     EXPECT_EQ(outcome_of([&] { return cubelet::cpu::decode_frame(golden.brick); }), golden.outcome)
@@ -163,27 +196,6 @@ TEST_P(Format, golden_bricks_give_their_outcomes) {
   const auto coder = device->make_coder();
   for (const Golden& golden : load_golden()) {
     EXPECT_EQ(by_device(*device, *coder, golden.brick), golden.outcome) << golden.name;
-  }
-}
-
-TEST_P(Format, what_the_encoder_writes_today_follows_the_text) {
-  const auto device = open_device();
-  const auto coder = device->make_coder();
-  std::mt19937 random(5);
-  plain::Features used;
-  for (int round = 0; round < 66; ++round) {
-    const Extent shape = {1 + random() % 9, 1 + random() % 40, 1 + random() % 70};
-    Store store(wave_volume(static_cast<cubelet_type>(round % 11), shape), shape);
-    cubelet_settings settings =
-        std::array{bound(CUBELET_LOSSLESS),  bound(CUBELET_ABS, 1.5),
-                   bound(CUBELET_REL, 1e-7), bound(CUBELET_POINTWISE, 0.03),
-                   bound(CUBELET_PSNR, 40),  bound(CUBELET_REL, 0.1)}[round / 11];
-    settings.fast = round % 3 == 0 ? 1 : 0;
-    ASSERT_EQ(store.encode(context, settings), CUBELET_OK);
-    const Buffer& brick = store.bricks.begin()->second;
-    const std::string outcome = by_the_text(brick, used);
-    EXPECT_NE(outcome, "damaged") << round;
-    EXPECT_EQ(by_device(*device, *coder, brick), outcome) << round;
   }
 }
 
@@ -201,8 +213,9 @@ TEST_P(Format, altered_bricks_with_a_right_checksum_follow_the_text) {
       const size_t at = kPastShape + random() % (brick.size() - 8 - kPastShape);
       brick[at] ^= std::byte{1} << random() % 8;
       reseal(brick);
-      EXPECT_EQ(by_device(*device, *coder, brick), by_the_text(brick, used))
-          << golden.name << ", byte " << at;
+      const std::string outcome = by_the_text(brick, used);
+      EXPECT_EQ(by_the_frozen_decoder(brick), outcome) << golden.name << ", byte " << at;
+      EXPECT_EQ(by_device(*device, *coder, brick), outcome) << golden.name << ", byte " << at;
     }
   }
 }

@@ -1,4 +1,4 @@
-// A second decoder, written from docs/format.md alone and in its order. It shares no code with
+// A second decoder, written from docs/format-v1.md alone and in its order. It shares no code with
 // lib/, and is meant to be read beside the text, not to be fast.
 #pragma once
 
