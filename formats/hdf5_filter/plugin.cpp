@@ -25,7 +25,7 @@ size_t run_filter(unsigned flags, size_t setting_count, const unsigned* settings
     const cubelet::ByteSpan input(static_cast<const std::byte*>(*buffer), size);
     const cubelet::Bytes output =
         (flags & H5Z_FLAG_REVERSE) != 0
-            ? cubelet::cpu::decode_frame(input)
+            ? cubelet::cpu::decode_chunk(input)
             : cubelet::store_shapeless(input, value_size(setting_count, settings));
     if (output.empty()) return 0;
     if (output.size() > *capacity) {

@@ -10,26 +10,33 @@
 namespace cubelet {
 
 inline constexpr int kFormatVersion = 1;
+// Both count all frames.
 inline constexpr int64_t kMaxBrickValues = int64_t{1} << 26;
 inline constexpr int64_t kMaxBrickBlocks = int64_t{1} << 16;  // of 32^3, short ones included
 
 // The whole HDF5 chunk, of which a brick at the edge of a volume holds only the first corner.
-struct Frame {
+struct Chunk {
   Shape shape;
   uint64_t pad_bits = 0;  // the value of the rest
   bool big_endian = false;
+  int frame_count = 1;  // time steps or components
+  // In the chunk's own order, frames take turns in runs of this many values: 1 for a trailing axis;
+  // 0 stands for whole frames.
+  int64_t frame_run = 0;
 };
 
 struct BrickHeader {
-  // A shapeless brick holds a whole frame, in the file's byte order, and only `size_bytes` is
+  // A shapeless brick holds a whole chunk, in the file's byte order, and only `size_bytes` is
   // known.
   bool shapeless = false;
-  uint64_t size_bytes = 0;  // of the decoded frame
+  uint64_t size_bytes = 0;  // of the decoded chunk
   Type type = Type::kU8;
   Shape shape;
-  Frame frame;
+  Chunk chunk;
   ErrorMode error_mode = ErrorMode::kLossless;
   double bound = 0;
+  int format_version = 0;
+  int frame_count = 1;  // of the brick; at most the chunk's
 };
 
 // These two check the checksum first, and throw Error (kDamaged, kNewerFormat).

@@ -50,10 +50,10 @@ std::array<double, kBases> values_by_basis(const BlockGrid& grid, const std::vec
 }
 
 void check_arguments(const View& brick, const EncodeSettings& settings) {
-  const Shape frame = settings.frame.shape;
-  if (!is_valid_brick_shape(brick.shape) || !is_valid_brick_shape(frame) ||
-      brick.shape.z > frame.z || brick.shape.y > frame.y || brick.shape.x > frame.x) {
-    throw Error(Fault::kInvalidArgument, "a brick is empty, or larger than its frame or the limit");
+  const Shape chunk = settings.chunk.shape;
+  if (!is_valid_brick_shape(brick.shape) || !is_valid_brick_shape(chunk) ||
+      brick.shape.z > chunk.z || brick.shape.y > chunk.y || brick.shape.x > chunk.x) {
+    throw Error(Fault::kInvalidArgument, "a brick is empty, or larger than its chunk or the limit");
   }
   if (!(settings.bound >= 0) || !std::isfinite(settings.bound)) {
     throw Error(Fault::kInvalidArgument, "the bound is negative or not finite");
@@ -101,7 +101,7 @@ std::vector<BrickEncoder::Work> BrickEncoder::plan(std::span<const View> bricks,
     surveys = surveys.subspan(work.plan.blocks.size());
     work.header = {.type = brick.type,
                    .shape = brick.shape,
-                   .frame = settings.frame,
+                   .chunk = settings.chunk,
                    .error_mode = work.plan.map.error_mode,
                    .bound = work.plan.map.bound};
     for (int i = 0; i < std::ssize(work.plan.blocks); ++i) {

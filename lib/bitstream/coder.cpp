@@ -38,10 +38,12 @@ class BrickCoder final : public Coder {
   explicit BrickCoder(std::unique_ptr<BlockEngine> engine)
       : engine_(std::move(engine)), encoder_(*engine_), decoder_(*engine_) {}
 
-  std::vector<EncodedBrick> encode(std::span<const View> bricks,
+  std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
                                    const EncodeSettings& settings) override {
     const StandardArithmetic standard;
-    return encoder_.encode(bricks, settings);
+    std::vector<View> views;
+    for (const EncodeJob& brick : bricks) views.push_back(brick.values);
+    return encoder_.encode(views, settings);
   }
 
   void decode(std::span<DecodeJob> jobs) override {

@@ -14,7 +14,25 @@ struct EncodeSettings {
   double bound = 0;  // finite; 0 means lossless, whatever the error mode
   bool fast = false;
   Fills fills;
-  Frame frame;
+  Chunk chunk;
+  bool keep_zeros = false;     // zeros decode as zeros; for integers, in bricks with none below 0
+  bool keep_extremes = false;  // each brick's lowest and highest value stay exact
+};
+
+struct PlaneBound {
+  double bound;     // 0 means exact
+  uint64_t lowest;  // the bits of values that enclose the plane's present values
+  uint64_t highest;
+};
+
+struct EncodeJob {
+  View values;  // the first frame
+  int frame_count = 1;
+  int64_t frame_pitch = 0;  // in values
+  // Empty, or one for each plane (frame * shape.z + z), in place of the settings' bound, which must
+  // then be above 0 and no less than these. For kAbsolute and kAverage. Under kAverage,
+  // `relative_squared_error` counts each error in its own plane's bound.
+  std::span<const PlaneBound> planes = {};
 };
 
 struct EncodedBrick {
@@ -29,6 +47,8 @@ struct DecodeJob {
   ByteSpan brick;
   View target;               // of the brick's own type and shape; not for shapeless bricks
   std::exception_ptr fault;  // set to an Error if this brick is bad; the others are still decoded
+  int frame_count = 1;
+  int64_t frame_pitch = 0;  // in values
 };
 
 // The distinct extremes of the values that are not missing, as zero-extended bit patterns.
@@ -55,8 +75,8 @@ class Coder {
   Coder& operator=(const Coder&) = delete;
   virtual ~Coder() = default;
 
-  // The bricks of one call have one type, and each fits in the settings' frame.
-  virtual std::vector<EncodedBrick> encode(std::span<const View> bricks,
+  // The bricks of one call have one type, and each fits in the settings' chunk.
+  virtual std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
                                            const EncodeSettings& settings) = 0;
   virtual void decode(std::span<DecodeJob> jobs) = 0;
   virtual Extremes scan(const View& values, const Fills& fills) = 0;

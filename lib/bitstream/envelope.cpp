@@ -31,14 +31,14 @@ void read_description(ByteReader& in, BrickHeader& header) {
   require(type < kTypeCount && flags <= (kErrorModeBits | kBigEndianFlag), "its type is unknown");
   header.type = static_cast<Type>(type);
   header.error_mode = static_cast<ErrorMode>(flags & kErrorModeBits);
-  header.frame.big_endian = (flags & kBigEndianFlag) != 0;
-  const Shape frame = header.frame.shape = read_shape(in);
+  header.chunk.big_endian = (flags & kBigEndianFlag) != 0;
+  const Shape chunk = header.chunk.shape = read_shape(in);
   const Shape short_by = read_shape(in);
-  header.shape = {frame.z - short_by.z, frame.y - short_by.y, frame.x - short_by.x};
-  require(is_valid_brick_shape(frame) && is_valid_brick_shape(header.shape),
+  header.shape = {chunk.z - short_by.z, chunk.y - short_by.y, chunk.x - short_by.x};
+  require(is_valid_brick_shape(chunk) && is_valid_brick_shape(header.shape),
           "its shape is past the format's limits");
-  header.size_bytes = frame.count() * size_of(header.type);
-  header.frame.pad_bits = in.fixed(size_of(header.type));
+  header.size_bytes = chunk.count() * size_of(header.type);
+  header.chunk.pad_bits = in.fixed(size_of(header.type));
   if (header.error_mode != ErrorMode::kLossless) header.bound = bit_cast<double>(in.fixed(8));
   require(header.bound >= 0 && std::isfinite(header.bound), "its bound is not a number");
 }
@@ -65,11 +65,11 @@ Bytes begin_brick(const BrickHeader& header, Body body) {
   }
   put_byte(out, static_cast<uint64_t>(header.type));
   put_byte(out,
-           static_cast<int>(header.error_mode) | (header.frame.big_endian ? kBigEndianFlag : 0));
-  for (int axis = 0; axis < 3; ++axis) put_varint(out, header.frame.shape[axis]);
+           static_cast<int>(header.error_mode) | (header.chunk.big_endian ? kBigEndianFlag : 0));
+  for (int axis = 0; axis < 3; ++axis) put_varint(out, header.chunk.shape[axis]);
   for (int axis = 0; axis < 3; ++axis)
-    put_varint(out, header.frame.shape[axis] - header.shape[axis]);
-  put_fixed(out, header.frame.pad_bits, size_of(header.type));
+    put_varint(out, header.chunk.shape[axis] - header.shape[axis]);
+  put_fixed(out, header.chunk.pad_bits, size_of(header.type));
   if (header.error_mode != ErrorMode::kLossless)
     put_fixed(out, bit_cast<uint64_t>(header.bound), 8);
   return out;

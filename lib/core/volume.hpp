@@ -60,6 +60,9 @@ inline constexpr int kMaxFills = 8;
 struct Fills {
   int count = 0;
   uint64_t bits[kMaxFills] = {};
+  // As key_of() gives them. Values outside are missing too.
+  uint64_t valid_lowest_key = 0;
+  uint64_t valid_highest_key = ~uint64_t{0};
 };
 
 }  // namespace cubelet

@@ -55,29 +55,29 @@ class CpuDevice final : public Device {
 
 std::unique_ptr<Device> open_device() { return std::make_unique<CpuDevice>(); }
 
-Bytes decode_frame(ByteSpan brick) {
+Bytes decode_chunk(ByteSpan brick) {
   OpenBrick open = open_brick(brick);
   const BrickHeader& header = open.header;
   if (header.shapeless) {
     SectionReader sections;
     return get_verbatim(open.rest, header.size_bytes, sections);
   }
-  Bytes frame(header.size_bytes);
+  Bytes chunk(header.size_bytes);
   const auto value_size = static_cast<size_t>(size_of(header.type));
-  if (header.shape != header.frame.shape && header.frame.pad_bits != 0) {
-    for (size_t at = 0; at < frame.size(); at += value_size) {
-      std::memcpy(&frame[at], &header.frame.pad_bits, value_size);
+  if (header.shape != header.chunk.shape && header.chunk.pad_bits != 0) {
+    for (size_t at = 0; at < chunk.size(); at += value_size) {
+      std::memcpy(&chunk[at], &header.chunk.pad_bits, value_size);
     }
   }
   DecodeJob job{brick,
-                dense_view(frame.data(), header.type, header.frame.shape).window({}, header.shape),
+                dense_view(chunk.data(), header.type, header.chunk.shape).window({}, header.shape),
                 {}};
   make_coder(make_engine())->decode({&job, 1});
   if (job.fault) std::rethrow_exception(job.fault);
-  for (size_t at = 0; header.frame.big_endian && at < frame.size(); at += value_size) {
-    std::reverse(frame.data() + at, frame.data() + at + value_size);
+  for (size_t at = 0; header.chunk.big_endian && at < chunk.size(); at += value_size) {
+    std::reverse(chunk.data() + at, chunk.data() + at + value_size);
   }
-  return frame;
+  return chunk;
 }
 
 }  // namespace cubelet::cpu

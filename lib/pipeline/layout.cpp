@@ -98,7 +98,7 @@ Layout checked_layout(const BrickLayout& layout, const Box* region) {
                  "the volume has more than 2^32 bricks; choose larger ones");
   check_argument(std::cmp_less_equal(std::bit_width(layout.pad_bits), 8 * size_of(result.type)),
                  "the padding has more bits than the value type");
-  result.frame = {shape_of(result.brick), layout.pad_bits, layout.big_endian};
+  result.chunk = {shape_of(result.brick), layout.pad_bits, layout.big_endian};
   for (int axis = 0; region != nullptr && axis < kRank; ++axis) {
     check_argument(region->start[axis] <= layout.shape[axis] &&
                        region->count[axis] <= layout.shape[axis] - region->start[axis],

@@ -38,7 +38,7 @@ struct Layout {
   Box region;
   Index brick{};
   Index source_chunk{};  // its grid starts at the region's corner
-  Frame frame;
+  Chunk chunk;           // of which each brick is a part
 
   [[nodiscard]] uint64_t bytes(uint64_t value_count) const { return value_count * size_of(type); }
   [[nodiscard]] Grid bricks(const Box& area) const { return {area, brick}; }

@@ -9,7 +9,7 @@ namespace cubelet::pipeline {
 Trials::Trials(Job& job, Source& source, const Settings& settings, uint64_t overhead_bytes)
     : job_(job), source_(source), overhead_bytes_(overhead_bytes) {
   settings_.fast = settings.fast;
-  settings_.frame = source.layout().frame;
+  settings_.chunk = source.layout().chunk;
   settings_.fills.count = static_cast<int>(settings.fills.size());
   std::ranges::copy(settings.fills, settings_.fills.bits);
 }

@@ -155,13 +155,13 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings, cons
           },
           [&](Worker& worker, const Batch& batch) {
             std::vector<Box> boxes;
-            std::vector<View> views;
+            std::vector<EncodeJob> jobs;
             for (const Box& brick : batch.bricks) {
               if (!chosen.has(brick)) continue;
               boxes.push_back(brick);
-              views.push_back(batch.slab.view(brick));
+              jobs.push_back({batch.slab.view(brick)});
             }
-            reorderer.add(batch, std::move(boxes), worker.encode(views, settings));
+            reorderer.add(batch, std::move(boxes), worker.encode(jobs, settings));
           },
           [&] { return reorderer.waiting_bytes() > job_.context().memory_bytes() / 16; });
 }

@@ -35,13 +35,13 @@ class Decoder {
         if (stored.form == BrickForm::kAbsent) {
           pad(worker, batch.slab, brick);
         } else if (stored.form == BrickForm::kPlain) {
-          check_frame_size(stored.bytes.size());
+          check_chunk_size(stored.bytes.size());
           place(worker, {stored.bytes.begin(), stored.bytes.end()}, batch.slab, brick);
         } else if (has_shape(stored.bytes, brick)) {
           jobs.push_back({stored.bytes, batch.slab.view(brick), nullptr});
           job_boxes.push_back(brick);
         } else {
-          place(worker, cpu::decode_frame(stored.bytes), batch.slab, brick);
+          place(worker, cpu::decode_chunk(stored.bytes), batch.slab, brick);
           job_.credit(job_.context().cpu().device());
         }
       });
@@ -79,7 +79,7 @@ class Decoder {
                 fmt::format("its stored size of {} bytes is impossible", size_bytes));
   }
 
-  void check_frame_size(uint64_t size_bytes) const {
+  void check_chunk_size(uint64_t size_bytes) const {
     const uint64_t expected = layout_.bytes(product(layout_.brick));
     if (size_bytes == expected) return;
     throw Error(Fault::kDamaged,
@@ -91,23 +91,23 @@ class Decoder {
     const BrickHeader header = read_brick_header(bytes);
     if (!header.shapeless &&
         (header.type != layout_.type ||
-         (size_of(header.type) > 1 && header.frame.big_endian != layout_.frame.big_endian))) {
+         (size_of(header.type) > 1 && header.chunk.big_endian != layout_.chunk.big_endian))) {
       throw Error(Fault::kDamaged, "its value type is not the volume's");
     }
-    check_frame_size(header.size_bytes);
-    return !header.shapeless && header.frame.shape == layout_.frame.shape &&
+    check_chunk_size(header.size_bytes);
+    return !header.shapeless && header.chunk.shape == layout_.chunk.shape &&
            header.shape == shape_of(brick.count);
   }
 
-  // Puts the first corner of a whole frame, in the layout's byte order, into the slab.
-  void place(Worker& worker, Bytes frame, const DenseBox& slab, const Box& brick) const {
+  // Puts the first corner of a whole chunk, in the layout's byte order, into the slab.
+  void place(Worker& worker, Bytes chunk, const DenseBox& slab, const Box& brick) const {
     const int value_size = size_of(layout_.type);
-    if (layout_.frame.big_endian) {
-      for (auto value = frame.begin(); value != frame.end(); value += value_size) {
+    if (layout_.chunk.big_endian) {
+      for (auto value = chunk.begin(); value != chunk.end(); value += value_size) {
         std::reverse(value, value + value_size);
       }
     }
-    worker.copy({frame.data(), layout_.type, {brick.start, layout_.brick}}, slab, brick);
+    worker.copy({chunk.data(), layout_.type, {brick.start, layout_.brick}}, slab, brick);
   }
 
   void pad(Worker& worker, const DenseBox& slab, const Box& brick) const {
@@ -117,7 +117,7 @@ class Decoder {
     for (uint64_t i = 0; i < pieces.size(); ++i) {
       worker.fill(slab, pieces[i], [&](const DenseBox& dense) {
         const uint64_t size_bytes = layout_.bytes(dense.box.size());
-        std::memcpy(dense.data, &layout_.frame.pad_bits, layout_.bytes(1));
+        std::memcpy(dense.data, &layout_.chunk.pad_bits, layout_.bytes(1));
         for (uint64_t done = layout_.bytes(1); done < size_bytes; done *= 2) {
           std::memcpy(dense.data + done, dense.data, std::min(done, size_bytes - done));
         }

@@ -19,7 +19,7 @@ std::pair<Coder&, View> Worker::stand_in(const View& like) {
   return {*cpu_coder_, dense_view(stand_in_values_.data(), like.type, like.shape)};
 }
 
-std::vector<EncodedBrick> Worker::encode(std::span<const View> bricks,
+std::vector<EncodedBrick> Worker::encode(std::span<const EncodeJob> bricks,
                                          const EncodeSettings& settings) {
   std::vector<EncodedBrick> encoded;
   if (bricks.empty()) return encoded;
@@ -31,9 +31,11 @@ std::vector<EncodedBrick> Worker::encode(std::span<const View> bricks,
       encoded.push_back(std::move(brick));
     }
   } else {
-    const auto [cpu, values] = stand_in(bricks[0]);
-    coder_->copy(bricks[0], values);
-    encoded = cpu.encode({&values, 1}, settings);
+    const auto [cpu, values] = stand_in(bricks[0].values);
+    coder_->copy(bricks[0].values, values);
+    EncodeJob on_cpu = bricks[0];
+    on_cpu.values = values;
+    encoded = cpu.encode({&on_cpu, 1}, settings);
   }
   return encoded;
 }

@@ -16,7 +16,8 @@ class Worker {
   Worker(Job& job, Backend& backend)
       : job_(job), device_(backend.device()), coder_(backend.borrow_coder()) {}
 
-  std::vector<EncodedBrick> encode(std::span<const View> bricks, const EncodeSettings& settings);
+  std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
+                                   const EncodeSettings& settings);
   void decode(std::span<DecodeJob> jobs);
   Extremes scan(const View& values, const Fills& fills);
 

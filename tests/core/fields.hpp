@@ -138,7 +138,8 @@ class Placed {
 inline EncodedBrick encode_on(Device& device, const Case& test) {
   const Placed placed(device, test.volume);
   const View view = placed.view();
-  return device.make_coder()->encode({&view, 1}, test.settings).front();
+  const EncodeJob job{view};
+  return device.make_coder()->encode({&job, 1}, test.settings).front();
 }
 
 inline Volume decode_on(Device& device, ByteSpan brick) {

@@ -86,9 +86,9 @@ TEST_F(Cpu, EveryInstructionSetWritesAndDecodesTheSameBits) {
 
 TEST_F(Cpu, TheCallersRoundingModeChangesNoBit) {
   const Bytes brick = encode_on(*device_, codec_cases().front()).bytes;
-  const Bytes wanted = cpu::decode_frame(brick);
+  const Bytes wanted = cpu::decode_chunk(brick);
   std::fesetround(FE_UPWARD);
-  const Bytes got = cpu::decode_frame(brick);
+  const Bytes got = cpu::decode_chunk(brick);
   EXPECT_EQ(std::fegetround(), FE_UPWARD);
   std::fesetround(FE_TONEAREST);
   EXPECT_TRUE(got == wanted);
@@ -98,10 +98,10 @@ TEST_F(Cpu, AFrameIsPaddedAndInTheFilesByteOrder) {
   Case test = make_case("edge", Type::kU16, {1, 1, 2}, ErrorMode::kLossless, 0);
   test.volume.set_bits(0, 0x0102);
   test.volume.set_bits(1, 0x0304);
-  test.settings.frame = {{1, 1, 3}, 0x0506, true};
-  const Bytes frame = cpu::decode_frame(encode_on(*device_, test).bytes);
-  ASSERT_EQ(frame.size(), 6);
-  EXPECT_EQ(ByteReader(frame).fixed(6), 0x060504030201);
+  test.settings.chunk = {{1, 1, 3}, 0x0506, true};
+  const Bytes chunk = cpu::decode_chunk(encode_on(*device_, test).bytes);
+  ASSERT_EQ(chunk.size(), 6);
+  EXPECT_EQ(ByteReader(chunk).fixed(6), 0x060504030201);
 }
 
 TEST_F(Cpu, ScanFindsTheRunnersUpAndPassesOverMissingValues) {

@@ -80,7 +80,8 @@ Trace trace_encoding(Device& device, std::unique_ptr<BlockEngine> engine, const 
   const View view = placed.view();
   const auto coder = make_coder(std::make_unique<TracedEngine>(std::move(engine), trace));
   coder->scan(view, test.settings.fills);
-  Bytes brick = coder->encode({&view, 1}, test.settings).front().bytes;
+  const EncodeJob job{view};
+  Bytes brick = coder->encode({&job, 1}, test.settings).front().bytes;
   trace.emplace_back("finished brick", std::move(brick));
   return trace;
 }
@@ -143,8 +144,8 @@ TEST_P(Cuda, ALargeMixedBatchGivesTheCpusBricks) {
   constexpr Shape kBrick{32, 4, 4800};
   const auto bricks_from = [&](Device& device, const Volume& values, Shape brick, double bound) {
     const Placed placed(device, values);
-    const View halves[] = {placed.view().window({}, brick),
-                           placed.view().window({brick.z, 0, 0}, brick)};
+    const EncodeJob halves[] = {{placed.view().window({}, brick)},
+                                {placed.view().window({brick.z, 0, 0}, brick)}};
     const auto bricks =
         device.make_coder()->encode(halves, {ErrorMode::kAbsolute, bound, false, {}, {brick}});
     return std::pair{bricks[0].bytes, bricks[1].bytes};

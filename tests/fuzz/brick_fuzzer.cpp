@@ -1,4 +1,4 @@
-// Any bytes with a right checksum either decode to a frame of the stated size or are refused.
+// Any bytes with a right checksum either decode to a chunk of the stated size or are refused.
 #include <cstdlib>
 
 #include "conformance/v1/reseal.hpp"
@@ -32,7 +32,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   unless_refused([&] {
     const uint64_t size_bytes = cubelet::read_brick_header(brick).size_bytes;
     if (size_bytes > kMaxFrameBytes) return;
-    if (cubelet::cpu::decode_frame(brick).size() != size_bytes) std::abort();
+    if (cubelet::cpu::decode_chunk(brick).size() != size_bytes) std::abort();
   });
   return 0;
 }

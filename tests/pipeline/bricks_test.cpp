@@ -146,10 +146,10 @@ TEST_P(Bricks, plain_and_shapeless_bricks_are_read_in_the_layouts_byte_order) {
   store.layout.big_endian = 1;
   ASSERT_EQ(store.encode(context.get(), kLossless), CUBELET_OK);
   Buffer& plain = store.bricks.at({0, 16, 16, 32});
-  plain = cubelet::cpu::decode_frame(plain);
+  plain = cubelet::cpu::decode_chunk(plain);
   store.plain = {{0, 16, 16, 32}};
   Buffer& shapeless = store.bricks.at({0, 0, 16, 0});
-  shapeless = cubelet::store_shapeless(cubelet::cpu::decode_frame(shapeless), 2);
+  shapeless = cubelet::store_shapeless(cubelet::cpu::decode_chunk(shapeless), 2);
   ASSERT_EQ(store.decode(context.get()), CUBELET_OK) << cubelet_last_message();
   EXPECT_TRUE(store.decoded.bytes == store.original.bytes);
 }

@@ -32,7 +32,7 @@ class MockCoder : public cubelet::Coder {
  public:
   MockCoder(MockGpu& gpu, std::unique_ptr<Coder> cpu) : gpu_(gpu), cpu_(std::move(cpu)) {}
 
-  std::vector<cubelet::EncodedBrick> encode(std::span<const cubelet::View> bricks,
+  std::vector<cubelet::EncodedBrick> encode(std::span<const cubelet::EncodeJob> bricks,
                                             const cubelet::EncodeSettings& settings) override {
     need_gpu_memory(bricks.size() <= gpu_.max_batch);
     return cpu_->encode(bricks, settings);

@@ -21,7 +21,7 @@ namespace {
 
 struct Golden {
   std::string name;
-  std::string outcome;  // the XXH3-64 of the decoded frame, "damaged" or "newer"
+  std::string outcome;  // the XXH3-64 of the decoded chunk, "damaged" or "newer"
   Buffer brick;
 };
 
@@ -41,10 +41,10 @@ std::vector<Golden> load_golden() {
   return all;
 }
 
-std::string outcome_of(const std::function<Buffer()>& decode_frame) {
+std::string outcome_of(const std::function<Buffer()>& decode_chunk) {
   try {
-    const Buffer frame = decode_frame();
-    return fmt::format("{:016x}", XXH3_64bits(frame.data(), frame.size()));
+    const Buffer chunk = decode_chunk();
+    return fmt::format("{:016x}", XXH3_64bits(chunk.data(), chunk.size()));
   } catch (const plain::Damaged&) {
     return "damaged";
   } catch (const plain::NewerFormat&) {
@@ -65,10 +65,10 @@ Buffer chunk_around(const cubelet::BrickHeader& header,
   const int size = cubelet::size_of(header.type);
   Buffer chunk(header.size_bytes);
   for (size_t i = 0; i < chunk.size(); i += size) {
-    std::memcpy(&chunk[i], &header.frame.pad_bits, size);
+    std::memcpy(&chunk[i], &header.chunk.pad_bits, size);
   }
-  fill(dense_view(chunk.data(), header.type, header.frame.shape).window({}, header.shape));
-  for (auto at = chunk.begin(); header.frame.big_endian && at != chunk.end(); at += size) {
+  fill(dense_view(chunk.data(), header.type, header.chunk.shape).window({}, header.shape));
+  for (auto at = chunk.begin(); header.chunk.big_endian && at != chunk.end(); at += size) {
     std::reverse(at, at + size);
   }
   return chunk;
@@ -77,7 +77,7 @@ Buffer chunk_around(const cubelet::BrickHeader& header,
 std::string by_the_frozen_decoder(const Buffer& brick) {
   return outcome_of([&] {
     const cubelet::OpenBrick open = cubelet::open_brick(brick);
-    if (open.body != cubelet::Body::kBlocks) return cubelet::cpu::decode_frame(brick);
+    if (open.body != cubelet::Body::kBlocks) return cubelet::cpu::decode_chunk(brick);
     return chunk_around(open.header, [&](const cubelet::View& corner) {
       cubelet::v1::decode_blocks(open.header, open.rest, corner);
     });
@@ -87,7 +87,7 @@ std::string by_the_frozen_decoder(const Buffer& brick) {
 std::string by_device(cubelet::Device& device, cubelet::Coder& coder, const Buffer& brick) {
   return outcome_of([&] {
     const cubelet::BrickHeader header = cubelet::read_brick_header(brick);
-    if (header.shapeless) return cubelet::cpu::decode_frame(brick);
+    if (header.shapeless) return cubelet::cpu::decode_chunk(brick);
     const cubelet::DeviceMemory memory = device.allocate(header.size_bytes);
     cubelet::DecodeJob job{brick, dense_view(memory.get(), header.type, header.shape), nullptr};
     coder.decode({&job, 1});
@@ -186,7 +186,7 @@ TEST(FrozenDecoder, counts_blocks_by_mode) {
 
 TEST(HdfFilter, gives_the_golden_outcomes) {
   for (const Golden& golden : load_golden()) {
-    EXPECT_EQ(outcome_of([&] { return cubelet::cpu::decode_frame(golden.brick); }), golden.outcome)
+    EXPECT_EQ(outcome_of([&] { return cubelet::cpu::decode_chunk(golden.brick); }), golden.outcome)
         << golden.name;
   }
 }
@@ -205,7 +205,7 @@ TEST_P(Format, altered_bricks_with_a_right_checksum_follow_the_text) {
   const auto coder = device->make_coder();
   std::mt19937 random(9);
   plain::Features used;
-  constexpr size_t kPastShape = 14;  // a larger frame would only take longer
+  constexpr size_t kPastShape = 14;  // a larger chunk would only take longer
   for (const Golden& golden : load_golden()) {
     if (golden.brick.size() > 2000 || golden.brick.size() < 40) continue;
     for (int round = 0; round < 12; ++round) {
