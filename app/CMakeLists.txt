@@ -7,6 +7,7 @@ add_library(
   array_difference.cpp
   batch.cpp
   bench_timing.cpp
+  budget.cpp
   commands.cpp
   commands/bench.cpp
   commands/compare.cpp
@@ -19,12 +20,16 @@ add_library(
   console.cpp
   convert.cpp
   inputs.cpp
+  message.cpp
   options.cpp
   preview_figure.cpp
   shard.cpp
   signals.cpp
+  stall_detector.cpp
+  supervisor.cpp
   text.cpp
-  values.cpp)
+  values.cpp
+  worker_process.cpp)
 target_link_libraries(cubelet_app PUBLIC cubelet_formats PRIVATE cxxopts::cxxopts)
 
 set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/cubelet/plugin)
@@ -34,6 +39,17 @@ set_source_files_properties(
   commands/plugin_path.cpp
   PROPERTIES COMPILE_DEFINITIONS
              "CUBELET_PLUGIN_FROM_PROGRAM=\"${plugin_from_program}\";CUBELET_PLUGIN_NAME=\"libh5cubelet.so\"")
+
+set(gpu_architectures "none (built without CUDA)")
+get_target_property(architectures cubelet_cuda CUDA_ARCHITECTURES)
+if(architectures)
+  list(TRANSFORM architectures REPLACE "^([0-9]+[a-z]?)$" "sm_\\1 and PTX for later cards")
+  list(TRANSFORM architectures REPLACE "^(.+)-real$" "sm_\\1")
+  list(TRANSFORM architectures REPLACE "^(.+)-virtual$" "PTX for sm_\\1 and later cards")
+  list(JOIN architectures ", " gpu_architectures)
+endif()
+set_source_files_properties(
+  commands.cpp PROPERTIES COMPILE_DEFINITIONS "CUBELET_GPU_ARCHITECTURES=\"${gpu_architectures}\"")
 
 add_executable(cubelet main.cpp)
 target_link_libraries(cubelet PRIVATE cubelet_app)

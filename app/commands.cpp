@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/options.hpp"
+#include "cpu/instruction_sets.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -30,6 +31,12 @@ void print_overview(const std::vector<Command>& commands) {
       "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
 }
 
+void print_version() {
+  fmt::print("cubelet {}\ninstruction sets: {}\nGPU architectures: {}\nlibhdf5: {}{}\n", version(),
+             cpu::built_instruction_sets(), CUBELET_GPU_ARCHITECTURES, formats::hdf5_version(),
+             formats::may_open_files_at_once() ? ", thread-safe" : "");
+}
+
 int run_command(Command command, const std::vector<std::string>& words) {
   command.options.push_back(common_options());
   try {
@@ -52,7 +59,7 @@ int run_command_line(std::vector<std::string> words) {
   const std::vector<Command> commands = all_commands();
   if (words.empty()) throw UsageError("no command is given (see 'cubelet --help')");
   if (words[0] == "--version" || words[0] == "-V") {
-    fmt::print("cubelet {}\n", version());
+    print_version();
     return 0;
   }
   if (words[0] == "help") words[0] = "--help";

@@ -11,7 +11,7 @@
 namespace cubelet::app {
 namespace {
 
-constexpr std::chrono::milliseconds kRedrawAfter(100);
+constexpr std::chrono::milliseconds kRedrawAfter(50);
 constexpr size_t kBarWidth = 24;
 
 // The length of the first character if it is valid UTF-8 and safe to show, or else 0.
@@ -83,20 +83,9 @@ void Console::remark(const std::string& line) {
   if (!quiet_) put(json_ ? stderr : stdout, printable(line) + "\n");
 }
 
-formats::Observer Console::observer(const std::string& path, std::vector<std::string>& warnings) {
-  const auto warn = [this, path, &warnings](const std::string& message) {
-    if (std::ranges::count(warnings, message) > 0) return;
-    warnings.push_back(message);
-    complain(fmt::format("{}: warning: {}", path, message));
-  };
-  const auto progress = [this, path](double fraction) {
-    if (draws_bar_) draw_bar(path, std::clamp(fraction, 0.0, 1.0));
-  };
-  return {warn, progress};
-}
-
-void Console::draw_bar(const std::string& path, double fraction) {
-  if (Clock::now() - last_drawn_ < kRedrawAfter) return;
+void Console::show_progress(const std::string& path, double fraction) {
+  if (!draws_bar_ || Clock::now() - last_drawn_ < kRedrawAfter) return;
+  fraction = fraction > 0 ? std::min(fraction, 1.0) : 0;
   last_drawn_ = Clock::now();
   const auto done = static_cast<size_t>(fraction * kBarWidth);
   std::string line = fmt::format("[{}{}] {:3.0f}% ", std::string(done, '#'),

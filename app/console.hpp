@@ -37,14 +37,12 @@ class Console {
   // A line of text that --quiet drops, and that --json moves to standard error.
   void remark(const std::string& line);
 
-  // Shows a file's progress on a terminal and prints its warnings, each once. They are also added
-  // to `warnings`, which must outlive the observer.
-  formats::Observer observer(const std::string& path, std::vector<std::string>& warnings);
+  // Draws a bar, if there is a terminal.
+  void show_progress(const std::string& path, double fraction);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void draw_bar(const std::string& path, double fraction);
   void clear_bar();
 
   bool quiet_;

@@ -17,14 +17,10 @@ class Converter {
   Converter(const Arguments& arguments, const Conversion& conversion)
       : arguments_(arguments),
         conversion_(conversion),
-        list_(list_jobs(arguments, conversion.direction)),
-        codec_(open_codec(arguments)) {}
+        list_(list_jobs(arguments, conversion.direction)) {}
 
   int run() {
-    return run_batch(arguments_, list_,
-                     [&](const Job& job, const formats::Observer& observer, FileResult& result) {
-                       convert(job, observer, result);
-                     });
+    return run_batch(arguments_, list_, [&](Task& task) { convert(task); });
   }
 
  private:
@@ -57,20 +53,35 @@ class Converter {
                     *renamed));
   }
 
-  void convert(const Job& job, const formats::Observer& observer, FileResult& result) const {
-    const auto start = std::chrono::steady_clock::now();
+  void convert(Task& task) const {
+    const Job& job = task.job;
+    const formats::Observer& observer = task.observer;
+    FileResult& result = task.result;
+    const Codec& codec = task.codec();
+    std::error_code ignored;
+    if (arguments_.has("skip-existing") && !job.owns_output &&
+        fs::is_regular_file(job.output, ignored)) {
+      result.skipped = true;
+      result.report.lines = {fmt::format("{}: skipped, since {} exists", job.input, job.output)};
+      return;
+    }
     formats::InputOptions options = conversion_.input;
     options.crashes = job.crashes;
     auto input = std::make_unique<const formats::Input>(job.input, options);
     check_links(job, *input, observer);
+    Budget::Share share = task.budget.admit(*input);
+    const auto start = std::chrono::steady_clock::now();
     if (job.makes_folder) formats::make_folders_for(job.output);
-    formats::PendingFile output(job.output, arguments_.has("force"), input->file().permissions());
-    const formats::Outcome outcome = conversion_.write(*input, output, codec_, observer);
+    formats::PendingFile output(job.output, arguments_.has("force") || job.owns_output,
+                                input->file().permissions());
+    const formats::Outcome outcome = conversion_.write(*input, output, codec, observer);
     input->require_unchanged();
     const uint64_t input_bytes = input->file().size();
     const uint64_t output_bytes = output.file().size();
     const std::vector<std::string> losses = input->salvage().losses();
     input.reset();  // libhdf5 may yet crash on it, and there must then be no output
+    share.reset();  // what is left is a wait for the disk
+    task.claim_output();
     output.commit();
 
     const double seconds =
@@ -94,7 +105,6 @@ class Converter {
   const Arguments& arguments_;
   const Conversion& conversion_;
   JobList list_;
-  Codec codec_;  // one for the whole batch
 };
 
 }  // namespace

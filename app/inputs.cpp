@@ -177,7 +177,9 @@ class Lister {
     const std::vector<bool> mine = shard_of(arguments_).share_of(sizes);
     std::vector<Job> jobs;
     for (size_t i = 0; i < mine.size(); ++i) {
-      if (mine[i]) jobs.push_back(std::move(list_.jobs[i]));
+      if (!mine[i]) continue;
+      jobs.push_back(std::move(list_.jobs[i]));
+      list_.total_bytes += sizes[i];
     }
     list_.jobs = std::move(jobs);
   }
@@ -192,6 +194,13 @@ class Lister {
 };
 
 }  // namespace
+
+formats::Json name_job(const Job& job) {
+  formats::Json json;
+  json.set("input", job.input);
+  if (!job.output.empty()) json.set("output", job.output);
+  return json.set("status", "ok");
+}
 
 std::optional<Format> contents_of(const std::string& path) {
   try {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/arguments.hpp"
+#include "formats/io/json.hpp"
 #include "formats/transcode/input.hpp"
 
 namespace cubelet::app {
@@ -15,10 +16,15 @@ struct Job {
   bool renamed = false;        // the output has the default name, beside its input
   std::string problem;         // why the job cannot run, if that is known already
   formats::Crashes crashes{};  // of earlier tries at it
+  bool owns_output = false;    // one of those may have given the output its name
 };
+
+// The first fields of a job's report.
+formats::Json name_job(const Job& job);
 
 struct JobList {
   std::vector<Job> jobs;     // this shard's
+  uint64_t total_bytes = 0;  // of their inputs
   uint64_t passed_over = 0;  // files in folders that are of no kind that the command takes
   bool is_batch = false;
 };

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 
 #include "app/commands.hpp"
@@ -22,11 +23,14 @@ void hold_standard_streams() {
 int main(int argc, char** argv) {
   using namespace cubelet::app;
   hold_standard_streams();
-  handle_signals(argv);
+  std::signal(SIGXFSZ, SIG_IGN);  // the write then fails, and is reported
+  std::signal(SIGCHLD, SIG_DFL);  // if the caller ignores it, no worker can be waited for
   try {
     const int status = run_command_line({argv + 1, argv + argc});
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
     print_message("cannot write to standard output");
+  } catch (const Stopped& stop) {
+    std::raise(stop.signal_number);
   } catch (const UsageError& error) {
     print_message(error.what());
     return 2;

@@ -7,6 +7,7 @@ namespace cubelet::app {
 namespace {
 
 constexpr uint64_t kMaxThreads = 4096;
+constexpr uint64_t kDefaultMemory = uint64_t{1} << 30;
 constexpr uint64_t kMaxGpuIndex = 1023;
 
 std::string device_of(const Arguments& arguments) {
@@ -27,7 +28,7 @@ std::optional<int> threads_of(const Arguments& arguments) {
 
 uint64_t memory_of(const Arguments& arguments) {
   const auto text = arguments.one("memory");
-  return text ? parse_size("--memory", *text) : 0;
+  return text ? parse_size("--memory", *text) : kDefaultMemory;
 }
 
 }  // namespace
@@ -50,10 +51,14 @@ void check_common_options(const Arguments& arguments) {
   memory_of(arguments);
 }
 
+Resources resources_of(const Arguments& arguments) {
+  return {threads_of(arguments).value_or(shard_of(arguments).own_threads()), memory_of(arguments)};
+}
+
 Codec open_codec(const Arguments& arguments) {
-  const Shard shard = shard_of(arguments);
-  return Codec{shard.own_device(device_of(arguments)),
-               threads_of(arguments).value_or(shard.own_threads()), memory_of(arguments)};
+  const Resources resources = resources_of(arguments);
+  return Codec(shard_of(arguments).own_device(device_of(arguments)), resources.threads,
+               resources.memory_bytes);
 }
 
 OptionGroup bound_options() {

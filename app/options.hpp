@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/arguments.hpp"
+#include "app/budget.hpp"
 #include "formats/transcode/input.hpp"
 #include "formats/transcode/pattern.hpp"
 
@@ -11,6 +12,8 @@ namespace cubelet::app {
 OptionGroup common_options();
 // Throws UsageError for a mistyped value, even where the command has no use for it.
 void check_common_options(const Arguments& arguments);
+Resources resources_of(const Arguments& arguments);
+// May start CUDA, so it is for worker processes alone.
 Codec open_codec(const Arguments& arguments);
 
 OptionGroup bound_options();

@@ -87,8 +87,8 @@ std::string Shard::own_device(const std::string& device) const {
 
 int Shard::own_threads() const {
   cpu_set_t cores;
-  if (local_count == 1 || sched_getaffinity(0, sizeof cores, &cores) != 0) return 0;
   const auto share = std::max<int64_t>(1, sysconf(_SC_NPROCESSORS_ONLN) / local_count);
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return static_cast<int>(share);
   return static_cast<int>(std::min<int64_t>(share, CPU_COUNT(&cores)));
 }
 

@@ -18,7 +18,7 @@ struct Shard {
   [[nodiscard]] std::vector<bool> share_of(const std::vector<uint64_t>& sizes) const;
   // Gives "auto" and "cuda" a GPU of this process's own.
   [[nodiscard]] std::string own_device(const std::string& device) const;
-  // This process's part of the machine's cores, or 0 for all that it may run on.
+  // This process's part of the machine's cores, as far as it may run on them.
   [[nodiscard]] int own_threads() const;
 };
 

@@ -1,19 +1,27 @@
-// What happens when the program is stopped from outside, or by a file that libhdf5 cannot bear.
+// Signals that stop the program from outside.
 #pragma once
-
-#include <optional>
-#include <string>
 
 namespace cubelet::app {
 
-// A signal that ends the program first removes the unfinished output.
-void handle_signals(char** argv);
+// Unwinds to main, which then dies of the signal.
+struct Stopped {
+  int signal_number;
+};
 
-// From now on, a crash starts the program anew with the same words, and hands it `state`, a space,
-// and the `part_at_risk`.
-void restart_on_crash(const std::string& state);
+// While this lives such a signal is only noted, so that there is time to clean up. Those that the
+// caller ignores, as nohup does, stay ignored.
+class StopSignals {
+ public:
+  StopSignals();
+  StopSignals(const StopSignals&) = delete;
+  StopSignals& operator=(const StopSignals&) = delete;
+  ~StopSignals() { release(); }
 
-// What was handed over, if this run follows a crash.
-std::optional<std::string> state_before_crash();
+  static bool includes(int signal_number);
+  // Throws Stopped if one has come.
+  static void check();
+  // Lets them end the process again.
+  static void release();
+};
 
 }  // namespace cubelet::app

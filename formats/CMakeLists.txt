@@ -39,6 +39,7 @@ add_library(
   io/json.cpp
   io/pending_file.cpp
   io/png.cpp
+  io/process.cpp
   io/salvage.cpp
   io/seal.cpp
   io/watch.cpp

@@ -66,8 +66,10 @@ int bench(const Arguments& arguments) {
   const formats::InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
   const auto declared_fills = fills_of(arguments);
-  const Codec codec = open_codec(arguments);
-  const auto run = [&](const Job& job, const formats::Observer&, FileResult& result) {
+  const auto run = [&](Task& task) {
+    const Job& job = task.job;
+    FileResult& result = task.result;
+    const Codec& codec = task.codec();
     if (files.empty()) {
       const BenchVolume waves = make_waves(times_a_gpu(codec) ? kGpuEdge : kCpuEdge);
       return run_bench(codec, waves, bound, {}, result.report);

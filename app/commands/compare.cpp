@@ -194,12 +194,12 @@ int compare(const Arguments& arguments) {
   const formats::InputOptions options = input_options_of(arguments);
   const auto fills = fills_of(arguments);
   const auto patterns = patterns_of(arguments);
-  const Codec codec = open_codec(arguments);
-  const auto run = [&](const Job&, const formats::Observer& observer, FileResult& result) {
+  const auto run = [&](Task& task) {
+    const Codec& codec = task.codec();
     const auto original = formats::within(
         "original " + names[0], [&] { return std::make_unique<Input>(names[0], options); });
     const Input other(names[1], options);
-    Comparison(*original, other, names, fills, codec, result).run(patterns, observer);
+    Comparison(*original, other, names, fills, codec, task.result).run(patterns, task.observer);
   };
   JobList list;
   list.jobs.emplace_back().input = names[1];

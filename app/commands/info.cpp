@@ -66,8 +66,11 @@ Json describe(const formats::Input& input, const Entry& entry, FileResult& resul
 int info(const Arguments& arguments) {
   const formats::InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
-  const auto show = [&](const Job& job, const formats::Observer&, FileResult& result) {
+  const auto show = [&](Task& task) {
+    const Job& job = task.job;
+    FileResult& result = task.result;
     const formats::Input input(job.input, options);
+    const Budget::Share share = task.budget.admit({1, 0});
     const char* seal = formats::name_of(formats::seal_state(input));
     const auto chosen = formats::select(patterns, input.entries());
     result.report.lines.push_back(

@@ -109,9 +109,11 @@ int preview(const Arguments& arguments) {
   const formats::InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
   const auto fills = fills_of(arguments);
-  const Codec codec = open_codec(arguments);
 
-  const auto run = [&](const Job& job, const formats::Observer&, FileResult& result) {
+  const auto run = [&](Task& task) {
+    const Job& job = task.job;
+    FileResult& result = task.result;
+    const Codec& codec = task.codec();
     for (const std::string& file : files) {
       if (formats::same_file(file, job.output)) throw formats::Failure("the output is an input");
     }

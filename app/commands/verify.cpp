@@ -8,9 +8,12 @@ namespace {
 
 int verify(const Arguments& arguments) {
   const JobList list = list_jobs(arguments, Direction::kReadOnly);
-  const Codec codec = open_codec(arguments);
-  const auto check = [&](const Job& job, const formats::Observer& observer, FileResult& result) {
-    const formats::Input input(job.input);
+  const auto check = [&](Task& task) {
+    const Codec& codec = task.codec();
+    const formats::Observer& observer = task.observer;
+    FileResult& result = task.result;
+    const formats::Input input(task.job.input);
+    const Budget::Share share = task.budget.admit(input);
     const formats::SealState seal = formats::seal_state(input);
     if (seal == formats::SealState::kAbsent) observer.warn(formats::kUnsealedWarning);
     const formats::Outcome outcome = formats::verify_file(input, codec, observer);
@@ -18,7 +21,7 @@ int verify(const Arguments& arguments) {
     result.report.json.set("seal", formats::name_of(seal));
     report_outcome(outcome, "verified", result);
     result.report.lines.front() = fmt::format(
-        "{}: {}, {}, {} decoded on {}", job.input,
+        "{}: {}, {}, {} decoded on {}", task.job.input,
         result.errors.empty() ? "ok" : counted(result.errors.size(), "damaged brick"),
         formats::name_of(seal), counted(outcome.datasets.size(), "dataset"), device_text(outcome));
   };

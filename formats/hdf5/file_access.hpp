@@ -9,7 +9,7 @@ namespace cubelet::formats::h5 {
 Handle file_access_list();
 
 // The descriptor behind an open file. It is marked so that it, and the file's lock and disk space,
-// do not outlast a restart of the program.
+// do not pass to a program that this one starts.
 int claim_descriptor(hid_t file);
 
 }  // namespace cubelet::formats::h5

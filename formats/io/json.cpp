@@ -33,6 +33,13 @@ Json Json::parse(const std::string& text) {
   return parsed;
 }
 
+Json Json::from_dump(std::string_view text) {
+  Json parsed;
+  parsed.value_->document = Document::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!parsed.value_->document.is_object()) throw Failure("it is not a JSON object");
+  return parsed;
+}
+
 std::string Json::dump() const {
   return value_->document.dump(-1, ' ', /*ensure_ascii=*/true, Document::error_handler_t::replace);
 }

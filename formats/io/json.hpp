@@ -19,6 +19,8 @@ class Json {
 
   // Throws Failure unless `text` is an object.
   static Json parse(const std::string& text);
+  // The same for what `dump` wrote, in less time.
+  static Json from_dump(std::string_view text);
   // One line of ASCII. Bytes that are not UTF-8 become U+FFFD, and infinite numbers null.
   [[nodiscard]] std::string dump() const;
 

@@ -4,23 +4,26 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <cstdio>
+#include <ctime>
+#include <filesystem>
 
 #include "formats/io/failure.hpp"
+#include "formats/io/process.hpp"
 
 namespace cubelet::formats {
 namespace {
 
-// A copy off the heap, which libhdf5 may have overwritten by the time that it crashes.
-std::array<char, PATH_MAX> path_copy;
-std::atomic<const char*> current_path = nullptr;
-
-// With its last slash, or "./".
-std::string folder_of(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+// A part file's name is ".MACHINE-PROCESS-RANDOM" and the suffix.
+bool is_dead_part(const std::filesystem::path& path) {
+  constexpr time_t kSecondsOfADay = 86400;
+  const std::string name = path.filename();
+  if (!name.starts_with('.') || !name.ends_with(PendingFile::kSuffix)) return false;
+  const std::string machine = fmt::format(".{:08x}-", machine_tag());
+  const pid_t process = name.starts_with(machine) ? std::atoi(&name[machine.size()]) : 0;
+  if (process > 0) return !is_running(process);
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && std::time(nullptr) - status.st_mtime > kSecondsOfADay;
 }
 
 // Makes a new name in the folder outlast a power cut, where that can be done: some file systems
@@ -52,6 +55,20 @@ bool same_file(const std::string& path, const std::string& other) {
          one.st_dev == two.st_dev && one.st_ino == two.st_ino;
 }
 
+std::string folder_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+void remove_dead_parts(const std::string& folder) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (is_dead_part(entry->path())) unlink(entry->path().c_str());
+  }
+}
+
 void make_folders_for(const std::string& path) {
   for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
     const std::string folder = path.substr(0, end);
@@ -62,27 +79,22 @@ void make_folders_for(const std::string& path) {
 PendingFile::PendingFile(std::string path, bool overwrite, mode_t permissions)
     : path_(std::move(path)), overwrite_(overwrite) {
   refuse_to_replace();
-  // Random, since processes on other hosts may share the folder.
   uint64_t tag = 0;
-  if (getrandom(&tag, sizeof tag, 0) < 0) tag = getpid();
-  temporary_path_ = fmt::format("{}.{:016x}{}", folder_of(path_), tag, kSuffix);
-  path_copy.at(temporary_path_.copy(path_copy.data(), path_copy.size() - 1)) = 0;
-  current_path = path_copy.data();
+  if (getrandom(&tag, sizeof tag, 0) < 0) tag = gettid();
+  temporary_path_ = fmt::format("{}.{:08x}-{}-{:016x}{}", folder_of(path_), machine_tag(), getpid(),
+                                tag, kSuffix);
   const int descriptor = open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                               permissions | S_IRUSR | S_IWUSR);
   if (descriptor < 0) {
-    current_path = nullptr;
     throw Failure("cannot create {}: {}", path_, system_message(errno));
   }
   file_.emplace(descriptor);
 }
 
 PendingFile::~PendingFile() {
-  if (!committed_) {
-    remove_current();
-    file_->discard();
-  }
-  current_path = nullptr;
+  if (committed_) return;
+  unlink(temporary_path_.c_str());
+  file_->discard();
 }
 
 void PendingFile::refuse_to_replace() const {
@@ -105,10 +117,6 @@ void PendingFile::commit() {
   }
   committed_ = true;
   flush_folder(folder_of(path_));
-}
-
-void PendingFile::remove_current() noexcept {
-  if (const char* path = current_path) unlink(path);
 }
 
 }  // namespace cubelet::formats

@@ -17,8 +17,14 @@ bool same_file(const std::string& path, const std::string& other);
 // Makes the folders on the way to a file. If it cannot, creating the file fails and says why.
 void make_folders_for(const std::string& path);
 
-// Written under a hidden name beside its final one, and removed unless it is committed. Only one
-// may exist at a time.
+// With its last slash, or "./".
+std::string folder_of(const std::string& path);
+
+// Removes the part files of processes that have ended. Those of other machines, which may share the
+// folder, go only when nothing has been written to them for a day.
+void remove_dead_parts(const std::string& folder);
+
+// Written under a hidden name beside its final one, and removed unless it is committed.
 class PendingFile {
  public:
   static constexpr std::string_view kSuffix = ".cubelet-part";
@@ -34,9 +40,6 @@ class PendingFile {
   [[nodiscard]] const std::string& temporary_path() const { return temporary_path_; }
   // Flushes the file to disk and gives it its name.
   void commit();
-
-  // For signal handlers: removes the file that is being written, if there is one.
-  static void remove_current() noexcept;
 
  private:
   void refuse_to_replace() const;

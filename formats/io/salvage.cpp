@@ -16,21 +16,24 @@ constexpr size_t kCrashesBeforeExtras = 4;
 class Entered {
  public:
   Entered(std::string& current, const std::string& place)
-      : current_(current), outer_size_(current.size()), outer_part_(part_at_risk) {
+      : current_(current), outer_size_(current.size()) {
     current += place + ": ";
-    part_at_risk = std::hash<std::string>()(current);
+    Watch::set_part_at_risk(part());
   }
   Entered(const Entered&) = delete;
   Entered& operator=(const Entered&) = delete;
   ~Entered() {
     current_.resize(outer_size_);
-    part_at_risk = outer_part_;
+    Watch::set_part_at_risk(part());
+  }
+
+  [[nodiscard]] uint64_t part() const {
+    return current_.empty() ? 0 : std::hash<std::string>()(current_);
   }
 
  private:
   std::string& current_;
   size_t outer_size_;
-  uint64_t outer_part_;
 };
 
 }  // namespace
@@ -42,7 +45,7 @@ bool Salvage::attempt(const std::string& place, const std::function<void()>& act
   }
   const Entered entered(place_, place);
   try {
-    if (std::ranges::count(crashes_, part_at_risk.load()) > 0) {
+    if (std::ranges::count(crashes_, entered.part()) > 0) {
       throw Failure("libhdf5 crashed or stalled on it");
     }
     action();

@@ -14,7 +14,7 @@ using Crashes = std::vector<uint64_t>;
 // After this many, another try would leave out nothing more.
 inline constexpr size_t kMaxCrashes = 6;
 
-// For the main thread alone.
+// For the thread that opened the file alone.
 class Salvage {
  public:
   Salvage(bool enabled, Crashes crashes) : enabled_(enabled), crashes_(std::move(crashes)) {}

@@ -38,6 +38,20 @@ Format format_of_name(const std::string& path) {
   return raw ? Format::kRaw : Format::kHdf5;
 }
 
+bool may_open_files_at_once() {
+  h5::start_library();
+  hbool_t safe = false;
+  return H5is_library_threadsafe(&safe) >= 0 && safe;
+}
+
+std::string hdf5_version() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  h5::check(H5get_libversion(&major, &minor, &release), "ask libhdf5 for its version");
+  return fmt::format("{}.{}.{}", major, minor, release);
+}
+
 Format format_of_contents(const File& file) {
   if (first_bytes(file, kNpyMagic.size()) == kNpyMagic) return Format::kNpy;
   // A seal shows a compressed file whose signature is damaged.

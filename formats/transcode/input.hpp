@@ -85,6 +85,11 @@ class Input {
   std::vector<std::string> linked_files_;
 };
 
+// True if threads may each work on files of their own, which takes a thread-safe libhdf5.
+bool may_open_files_at_once();
+// "1.14.6", as the program finds it when it runs.
+std::string hdf5_version();
+
 // What a file's first bytes or its seal say that it is; raw if they say nothing.
 Format format_of_contents(const File& file);
 

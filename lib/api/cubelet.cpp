@@ -45,6 +45,8 @@ Context& Codec::context() const {
   return context_.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
 }
 
+void Codec::expect_batch(uint64_t value_count) const { context().expect_batch(value_count); }
+
 Encoded Codec::encode(const void* values, Type type, const VolumeShape& shape,
                       const Settings& settings) const {
   BrickLayout plain{type, {1, shape[0], shape[1], shape[2]}};

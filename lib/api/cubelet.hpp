@@ -37,6 +37,10 @@ class Codec {
   Codec& operator=(Codec&&) = delete;
   ~Codec();
 
+  // Announces calls that will run side by side on about this many values in all, so that `auto`
+  // picks the device that suits the whole.
+  void expect_batch(uint64_t value_count) const;
+
   // `values` is in host or GPU memory.
   [[nodiscard]] Encoded encode(const void* values, Type type, const VolumeShape& shape,
                                const Settings& settings) const;

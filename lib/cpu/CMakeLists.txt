@@ -1,7 +1,7 @@
 find_package(hwy REQUIRED)
 
 
-add_library(cubelet_cpu STATIC cpu_device.cpp cpu_engine.cpp kernels.cpp)
+add_library(cubelet_cpu STATIC cpu_device.cpp cpu_engine.cpp instruction_sets.cpp kernels.cpp)
 target_link_libraries(cubelet_cpu PUBLIC cubelet_bitstream PRIVATE hwy::hwy)
 # Highway includes this file again for each instruction set.
 set_property(SOURCE kernels.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "cpu/cpu_device.hpp"
@@ -17,6 +18,8 @@ constexpr int kMaxThreads = 4096;
 constexpr uint64_t kStartupWorkPerThread = uint64_t{8} << 20;
 // Two bricks: less cannot keep a GPU busy, even one that has started.
 constexpr uint64_t kLeastGpuWork = uint64_t{4} << 20;
+// In a batch, other jobs keep it busy meanwhile.
+constexpr uint64_t kLeastGpuWorkInBatch = uint64_t{1} << 18;
 
 // Under a job scheduler, a process may use only some of the machine's cores.
 int usable_cores() {
@@ -57,22 +60,27 @@ std::shared_ptr<Coder> Backend::borrow_coder() {
 }
 
 DeviceMemory Backend::borrow_memory(uint64_t size_bytes) {
-  DeviceMemory memory;
+  const auto loan = std::make_shared<std::list<Kept>>();
+  std::list<Kept> too_small;
   {
     const std::lock_guard lock(mutex_);
-    if (idle_bytes_ >= size_bytes) {
-      memory = idle_memory_;
-      size_bytes = idle_bytes_;
+    const auto fit = std::ranges::find_if(
+        idle_memory_, [&](const Kept& kept) { return kept.size_bytes >= size_bytes; });
+    if (fit == idle_memory_.end()) {
+      too_small.swap(idle_memory_);
+      idle_bytes_ = 0;
+    } else {
+      idle_bytes_ -= fit->size_bytes;
+      loan->splice(loan->end(), idle_memory_, fit);
     }
-    idle_memory_.reset();
-    idle_bytes_ = 0;
   }
-  if (!memory) memory = device_->allocate(size_bytes);
-  if (size_bytes > max_kept_bytes_) return memory;
-  return {memory.get(), [this, memory, size_bytes](std::byte*) {
+  too_small.clear();
+  if (loan->empty()) loan->push_back({device_->allocate(size_bytes), size_bytes});
+  return {loan->front().memory.get(), [this, loan](std::byte*) {
             const std::lock_guard lock(mutex_);
-            idle_memory_ = memory;
-            idle_bytes_ = size_bytes;
+            if (loan->front().size_bytes > max_kept_bytes_ - idle_bytes_) return;
+            idle_bytes_ += loan->front().size_bytes;
+            idle_memory_.splice(idle_memory_.begin(), *loan);
           }};
 }
 
@@ -110,8 +118,11 @@ Context::Gpu Context::start_gpu(int index) {
 
 bool Context::wants_gpu(uint64_t work) {
   if (choice_ != DeviceChoice::kAuto) return choice_ == DeviceChoice::kCuda;
-  // Earlier jobs count, so that a long batch of middling ones comes to the GPU too.
-  return work >= kLeastGpuWork && (work_so_far_ += work) >= kStartupWorkPerThread * threads_;
+  if (work < (batch_work_ > 0 ? kLeastGpuWorkInBatch : kLeastGpuWork)) return false;
+  // Earlier jobs count, so that a long run of middling ones comes to the GPU too.
+  return std::max<uint64_t>(work_so_far_ += work, batch_work_) >= kStartupWorkPerThread * threads_;
 }
+
+void Context::expect_batch(uint64_t work) { batch_work_ = work; }
 
 }  // namespace cubelet::pipeline

@@ -15,7 +15,7 @@ namespace cubelet::pipeline {
 // A device, and the coders and memory that earlier work has left for reuse.
 class Backend {
  public:
-  // Memory of more than `max_kept_bytes` is freed after use.
+  // Memory is freed after use where more than `max_kept_bytes` would lie idle.
   Backend(std::unique_ptr<Device> device, uint64_t max_kept_bytes)
       : device_(std::move(device)), max_kept_bytes_(max_kept_bytes) {}
 
@@ -29,7 +29,11 @@ class Backend {
   uint64_t max_kept_bytes_;
   std::mutex mutex_;
   std::list<std::unique_ptr<Coder>> idle_coders_;
-  DeviceMemory idle_memory_;
+  struct Kept {
+    DeviceMemory memory;
+    uint64_t size_bytes;
+  };
+  std::list<Kept> idle_memory_;  // several, since small jobs run side by side
   uint64_t idle_bytes_ = 0;
 };
 
@@ -78,6 +82,8 @@ class Context {
 
   // Whether a job should go to the GPU. `work` is in values encoded, or their worth in time.
   bool wants_gpu(uint64_t work);
+  // Announces a batch of jobs that will run side by side, so that `auto` can judge it whole.
+  void expect_batch(uint64_t work);
 
  private:
   std::string device_name_;
@@ -90,6 +96,7 @@ class Context {
   Backend cpu_;
   std::shared_ptr<SpareResult> spare_result_ = std::make_shared<SpareResult>();
   std::atomic<uint64_t> work_so_far_ = 0;
+  std::atomic<uint64_t> batch_work_ = 0;
   std::mutex mutex_;
   std::map<int, Gpu> gpus_;
   ThreadPool pool_;

@@ -8,6 +8,8 @@
 #include <iomanip>
 #include <random>
 
+#include "without_gpu.hpp"
+
 namespace api_test {
 namespace {
 
@@ -234,7 +236,7 @@ double psnr_of(const Volume& original, const Volume& decoded) {
 
 void OnEachDevice::SetUp() {
   const cubelet_status status = cubelet_open(GetParam().c_str(), 3, 0, &context);
-  if (status == CUBELET_NO_DEVICE) GTEST_SKIP() << cubelet_last_message();
+  if (status == CUBELET_NO_DEVICE) CUBELET_LEAVE_WITHOUT_GPU(cubelet_last_message());
   ASSERT_EQ(status, CUBELET_OK) << cubelet_last_message();
 }
 

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <thread>
 
 #include "app/array_difference.hpp"
 #include "app/console.hpp"
 #include "app/inputs.hpp"
+#include "app/message.hpp"
 #include "app/shard.hpp"
 #include "app/values.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -135,6 +138,55 @@ TEST(shard, largest_file_has_a_shard_to_itself) {
 
 TEST(console, escapes_controls_and_broken_utf8_only) {
   EXPECT_EQ(printable("größe 名\n\xc2\x9b\xe5\x90"), "größe 名\\x0a\\xc2\\x9b\\xe5\\x90");
+}
+
+TEST(message, arrives_whole_or_not_at_all_and_survives_any_flip) {
+  Message sent{Message::Kind::kFinished, 7};
+  sent.result.report.lines = {"not UTF-8: \xff", ""};
+  sent.result.report.json.set("ratio", 0.1);
+  sent.result.errors = {"wrong"};
+  const std::string bytes = sent.to_bytes();
+  for (size_t size = 0; size < bytes.size(); ++size) {
+    std::string_view part(bytes.data(), size);
+    EXPECT_FALSE(Message::take(part));
+  }
+  std::string_view whole = bytes;
+  EXPECT_EQ(Message::take(whole).value().to_bytes(), bytes);
+  EXPECT_TRUE(whole.empty());
+
+  size_t refused = 0;
+  for (size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
+    std::string flipped = bytes;
+    flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ 1 << bit % 8);
+    try {
+      std::string_view rest = flipped;
+      Message::take(rest);
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 0U);
+}
+
+TEST(budget, is_never_overdrawn_and_admits_what_is_too_large_alone) {
+  Budget budget({4, 100});
+  std::atomic<int> threads = 0;
+  std::atomic<uint64_t> bytes = 0;
+  std::vector<std::jthread> files;
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    files.emplace_back([&, seed] {
+      std::mt19937 random(seed);
+      for (int i = 0; i < 200; ++i) {
+        const Resources need{static_cast<int>(1 + random() % 5), random() % 120};
+        const Budget::Share share = budget.admit(need);
+        EXPECT_LE(threads += std::min(need.threads, 4), 4);
+        EXPECT_LE(bytes += std::min<uint64_t>(need.memory_bytes, 100), 100U);
+        std::this_thread::yield();
+        threads -= std::min(need.threads, 4);
+        bytes -= std::min<uint64_t>(need.memory_bytes, 100);
+      }
+    });
+  }
 }
 
 }  // namespace

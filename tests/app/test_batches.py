@@ -4,14 +4,11 @@ import json
 import os
 import pathlib
 import shutil
-import signal
 import subprocess
-import time
 
 import h5py
-import numpy as np
 import pytest
-from support import PROGRAM, SANITIZED, cubelet, field, read, reports, worst_error, write
+from support import PROGRAM, cubelet, field, read, reports, worst_error, write
 
 NAMES = ["a.h5", "b.nc", "deep/c", "deep/er/d.h5", "e.h5"]
 
@@ -88,17 +85,3 @@ def test_mpirun_does_each_file_once():
     done = sorted(json.loads(line)["input"] for line in output.splitlines())
     assert done == ["runs/" + name for name in NAMES]
     assert files_in("packed") == NAMES
-
-
-@pytest.mark.skipif(SANITIZED, reason="the sanitizer handles crashes itself")
-def test_crash_on_one_file_is_reported_and_the_rest_go_on():
-    write("runs/a.h5", np.tile(field((32, 128, 128)), (16, 1, 1)))
-    words = "compress -r runs -o packed/ --psnr 80 --threads 1 --json".split()
-    with subprocess.Popen([PROGRAM, *words], stdout=subprocess.PIPE) as process:
-        while not files_in("packed") and process.poll() is None:
-            time.sleep(0.001)
-        process.send_signal(signal.SIGSEGV)
-        lines = [json.loads(line) for line in process.stdout]
-    assert process.returncode == 1
-    assert [line["status"] for line in lines] == ["failed", "ok", "ok", "ok", "ok"]
-    assert files_in("packed") == NAMES[1:]

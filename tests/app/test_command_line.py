@@ -68,8 +68,14 @@ def test_every_option_is_in_the_manual_and_the_completion():
         assert subprocess.check_output(["bash", "-c", script]) == b"--help\n"
 
 
-def test_version_is_printed():
-    assert re.fullmatch(r"cubelet \d+\.\d+\.\d+\n", cubelet("--version").stdout)
+def test_version_says_what_the_build_holds(volume):
+    first, *rest = cubelet("--version").stdout.splitlines()
+    assert re.fullmatch(r"cubelet \d+\.\d+\.\d+", first)
+    parts = dict(line.split(": ") for line in rest)
+    assert re.match(r"\d+\.\d+\.\d+", parts["libhdf5"])
+    assert re.search(r"sm_\d+|none|native|all", parts["GPU architectures"])
+    used = re.search(r"cpu \((\w+)\)", cubelet("compress run.h5 --abs 1 --device cpu").stdout)
+    assert used[1] in parts["instruction sets"].split(", ")
 
 
 def test_options_go_before_or_after_files_and_quiet_prints_nothing(volume):

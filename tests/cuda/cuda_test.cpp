@@ -8,6 +8,7 @@
 #include "cpu/cpu_device.hpp"
 #include "cpu/cpu_engine.hpp"
 #include "cuda/cuda_device.hpp"
+#include "without_gpu.hpp"
 
 namespace cubelet::test {
 namespace {
@@ -90,7 +91,7 @@ Trace trace_encoding(Device& device, std::unique_ptr<BlockEngine> engine, const 
 class Cuda : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
-    if (cuda::device_count() == 0) GTEST_SKIP() << "there is no GPU";
+    if (cuda::device_count() == 0) CUBELET_LEAVE_WITHOUT_GPU("there is no GPU");
     gpu_ = cuda::open_device(0, {.small_shared_memory = GetParam()});
   }
 

@@ -36,6 +36,14 @@ TEST_F(DeviceChoice, auto_keeps_a_small_job_on_the_cpu_and_never_starts_the_gpu)
   EXPECT_EQ(gpu.start_count, 0);
 }
 
+TEST_F(DeviceChoice, auto_judges_a_batch_of_small_jobs_by_its_whole_size) {
+  const ContextPtr context = gpu.open("auto", 1);
+  context->expect_batch(4 * small.count());
+  EXPECT_THAT(round_trip(context, small).device, StartsWith("cpu"));
+  context->expect_batch(400 * small.count());
+  EXPECT_STREQ(round_trip(context, small).device, "mock");
+}
+
 TEST_F(DeviceChoice, auto_starts_the_gpu_once_for_large_jobs) {
   const ContextPtr context = gpu.open("auto", 1);
   for (int i = 0; i < 2; ++i) EXPECT_STREQ(round_trip(context, large_volume()).device, "mock");
