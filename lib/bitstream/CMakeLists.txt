@@ -6,6 +6,7 @@ add_library(cubelet_bitstream STATIC
   brick_encoder.cpp
   brick_plan.cpp
   coder.cpp
+  coder_defaults.cpp
   envelope.cpp
   learn.cpp
   sections.cpp

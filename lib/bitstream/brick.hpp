@@ -39,6 +39,9 @@ struct BrickHeader {
   int frame_count = 1;  // of the brick; at most the chunk's
 };
 
+// No brick is larger, for values of this size.
+constexpr uint64_t max_brick_bytes(uint64_t raw_bytes) { return raw_bytes + 128; }
+
 // These two check the checksum first, and throw Error (kDamaged, kNewerFormat).
 BrickHeader read_brick_header(ByteSpan brick);
 std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan brick);

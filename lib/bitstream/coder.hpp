@@ -3,6 +3,7 @@
 
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "bitstream/brick.hpp"
@@ -43,12 +44,24 @@ struct EncodedBrick {
   double worst_error = 0;
 };
 
+struct PlacedBrick {
+  uint64_t size_bytes;
+  double relative_squared_error;
+  double worst_error;
+};
+
+struct StridedArray {
+  std::byte* data;
+  std::array<int64_t, 4> stride_bytes;
+};
+
 struct DecodeJob {
   ByteSpan brick;
   View target;               // of the brick's own type and shape; not for shapeless bricks
   std::exception_ptr fault;  // set to an Error if this brick is bad; the others are still decoded
   int frame_count = 1;
   int64_t frame_pitch = 0;  // in values
+  bool on_cpu = false;      // set by a GPU's coder where it had the CPU decode the brick
 };
 
 // The distinct extremes of the values that are not missing, as zero-extended bit patterns.
@@ -85,6 +98,20 @@ class Coder {
   virtual std::span<std::byte> staging(size_t size_bytes) = 0;
   // Between views of one type and shape; either may be in host memory.
   virtual void copy(const View& from, const View& to) = 0;
+
+  // Puts any number of bricks end to end in `room`, in host or device memory. Throws Error
+  // (kInvalidArgument) if they do not fit; max_brick_bytes() each always does.
+  virtual std::vector<PlacedBrick> encode_into(std::span<const EncodeJob> bricks,
+                                               const EncodeSettings& settings,
+                                               std::span<std::byte> room);
+  // Later calls queue their work on this cudaStream_t, and wait for it alone. Nothing stands for
+  // the coder's own.
+  virtual void use_stream(std::optional<void*> /*stream*/) {}
+  // Both are in the device's memory.
+  virtual void copy_strided(const StridedArray& from, const StridedArray& to,
+                            const std::array<uint64_t, 4>& shape, int value_size);
+  // Between any two memories.
+  virtual void copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes);
 };
 
 // Safe to share between threads. It must outlive its coders and its memory.
