@@ -66,6 +66,12 @@ class Resident {
     return bytes;
   }
 
+  // So that what an earlier run left there cannot pass for a result.
+  void spoil_output() const {
+    std::vector<std::byte> bytes(size_bytes, std::byte{0x7b});
+    backend_.borrow_coder()->copy(at(bytes.data()), output);
+  }
+
   size_t size_bytes;
   View input;
   View output;
@@ -138,31 +144,38 @@ Timings time_codec(const Codec& codec, const BenchVolume& volume, Settings setti
     time_stages(backend.device(), Resident(backend, make_waves(edge / 32 * 32 + 32)), timings);
   }
 
-  Encoded encoded;
-  const CodecReport& report = encoded.report;
-  const auto encode = [&] {
-    encoded = {};
-    return seconds_of([&] {
-      encoded = codec.encode(values.input.data, volume.element.type, volume.shape, settings);
+  const Type type = volume.element.type;
+  const ArrayView input{values.input.data, type, {volume.shape.begin(), volume.shape.end()}};
+  const ArrayView output{values.output.data, type, input.shape};
+  CodecReport report;
+  const auto round_trip = [&](std::span<std::byte> room) {
+    const double encoding = median_gb_per_s(values.size_bytes, [&] {
+      return seconds_of([&] { report = codec.encode_into(input, settings, room); });
     });
+    values.spoil_output();
+    const double decoding = median_gb_per_s(values.size_bytes, [&] {
+      return seconds_of([&] { codec.decode(room.first(report.encoded_bytes), output); });
+    });
+    check(values.fetch_output(), report.error_limit);
+    return std::pair{encoding, decoding};
   };
-  const auto decode = [&] {
-    return seconds_of(
-        [&] { codec.decode(encoded.bytes(), values.output.data, values.size_bytes); });
-  };
-  if (settings.bound.kind == BoundKind::kRel) {
-    encode();
-    settings.bound = {BoundKind::kAbs, report.error_limit};
-  }
+  const uint64_t max_bytes = codec.max_encoded_bytes(type, input.shape);
+  const DeviceMemory bricks = backend.device().allocate(max_bytes);
+  const std::unique_ptr<Coder> pinner = backend.device().make_coder();
   for (const bool fast : {true, false}) {
     settings.fast = fast;
-    timings.gb_per_s.emplace_back(fast ? "encode_fast" : "encode",
-                                  median_gb_per_s(values.size_bytes, encode));
-    timings.gb_per_s.emplace_back(fast ? "decode_fast" : "decode",
-                                  median_gb_per_s(values.size_bytes, decode));
+    const auto on_device = round_trip({bricks.get(), max_bytes});
+    // The CPU's memory is the host's.
+    const auto on_host =
+        backend.device().is_gpu() ? round_trip(pinner->staging(report.encoded_bytes)) : on_device;
+    timings.gb_per_s.insert(
+        timings.gb_per_s.end(),
+        {{fast ? "encode_fast" : "encode", on_device.first},
+         {fast ? "decode_fast" : "decode", on_device.second},
+         {fast ? "encode_fast_to_host" : "encode_to_host", on_host.first},
+         {fast ? "decode_fast_from_host" : "decode_from_host", on_host.second}});
     (fast ? timings.ratio_fast : timings.ratio) =
         static_cast<double>(values.size_bytes) / static_cast<double>(report.encoded_bytes);
-    check(values.fetch_output(), report.error_limit);
   }
   timings.device = report.device;
   timings.error_limit = report.error_limit;

@@ -49,7 +49,7 @@ void run_bench(const Codec& codec, const BenchVolume& volume, Bound bound,
                               guarantee_text({bound, timings.error_limit, {}}))};
   formats::Json speeds;
   for (const auto& [stage, speed] : timings.gb_per_s) {
-    report.lines.push_back(fmt::format("  {:<16}{:9.3f} GB/s", stage, speed));
+    report.lines.push_back(fmt::format("  {:<22}{:9.3f} GB/s", stage, speed));
     speeds.set(stage, speed);
   }
   report.json.set("type", volume.element.name()).set("shape", shape);

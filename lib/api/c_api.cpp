@@ -98,6 +98,42 @@ Settings from_c(const cubelet_settings& settings) {
           {settings.fill_bits, settings.fill_bits + settings.fill_count}};
 }
 
+// A struct from a later header may be longer, as long as it asks for nothing more.
+template <class T>
+T& given_tagged(T* pointer, const char* name, bool is_input = true) {
+  const size_t size = given(pointer, name).struct_size;
+  constexpr size_t kLargestStruct = 4096;
+  if (size < sizeof(T) || size > kLargestStruct) {
+    throw Error(Fault::kInvalidArgument, std::string(name) + "->struct_size is not its sizeof");
+  }
+  const auto* bytes = reinterpret_cast<const char*>(pointer);
+  if (is_input && std::any_of(bytes + sizeof(T), bytes + size, [](char c) { return c != 0; })) {
+    throw Error(Fault::kInvalidArgument,
+                std::string(name) + " sets fields that this cubelet lacks; upgrade cubelet");
+  }
+  return *pointer;
+}
+
+ArrayView from_c(const cubelet_array& array) {
+  check_argument(array.rank >= 1 && array.rank <= CUBELET_MAX_RANK, "the rank must be from 1 to 4");
+  ArrayView view{array.data, from_c(array.type), {array.shape, array.shape + array.rank}};
+  if (array.strides != nullptr) view.stride_bytes.assign(array.strides, array.strides + array.rank);
+  return view;
+}
+
+Settings from_c(const cubelet_options& options) {
+  cubelet_settings common{options.kind, options.value, options.fast, options.fill_count, {}};
+  std::ranges::copy(options.fill_bits, common.fill_bits);
+  Settings settings = from_c(common);
+  return settings;
+}
+
+void hand_over(const CodecReport& report, cubelet_result& result) {
+  result = {result.struct_size, report.encoded_bytes, report.error_limit, report.psnr, {}, {}};
+  set_text(result.device, report.device);
+  set_text(result.note, report.note);
+}
+
 cubelet_box to_c(const Box& box) {
   cubelet_box result;
   std::copy(box.start.begin(), box.start.end(), result.start);
@@ -191,10 +227,9 @@ cubelet_status cubelet_encode(cubelet_context* context, const void* values, cube
   return guarded([&] {
     given(bytes, "bytes") = nullptr;
     given(size, "size") = 0;
-    const VolumeShape lengths = {given(shape, "shape"), shape[1], shape[2]};
-    Encoded encoded =
-        given(context, "context")
-            .encode(values, from_c(type), lengths, from_c(given(settings, "settings")));
+    const ArrayView volume{
+        const_cast<void*>(values), from_c(type), {given(shape, "shape"), shape[1], shape[2]}};
+    Encoded encoded = given(context, "context").encode(volume, from_c(given(settings, "settings")));
     hand_over(encoded.report, report);
     *size = encoded.report.encoded_bytes;
     *bytes = encoded.memory.release();
@@ -204,9 +239,11 @@ cubelet_status cubelet_encode(cubelet_context* context, const void* values, cube
 cubelet_status cubelet_describe(const void* bytes, size_t size, cubelet_type* type,
                                 uint64_t shape[3]) {
   return guarded([&] {
-    const auto [stored_type, lengths] = describe_volume(given_bytes(bytes, size));
-    given(type, "type") = static_cast<cubelet_type>(stored_type);
-    std::copy(lengths.begin(), lengths.end(), &given(shape, "shape"));
+    ArrayView array = describe_encoded(given_bytes(bytes, size));
+    check_argument(array.shape.size() <= 3, "the array has 4 axes; call cubelet_describe_array");
+    array.shape.insert(array.shape.begin(), 3 - array.shape.size(), 1);
+    given(type, "type") = static_cast<cubelet_type>(array.type);
+    std::ranges::copy(array.shape, &given(shape, "shape"));
   });
 }
 
@@ -219,6 +256,50 @@ cubelet_status cubelet_decode(cubelet_context* context, const void* bytes, size_
 }
 
 void cubelet_free(void* bytes) { pipeline::ResultBytes(static_cast<std::byte*>(bytes)).reset(); }
+
+cubelet_status cubelet_max_encoded_size(const cubelet_context* context, const cubelet_array* array,
+                                        size_t* size) {
+  return guarded([&] {
+    const ArrayView view = from_c(given_tagged(array, "array"));
+    given(size, "size") = given(context, "context").max_encoded_bytes(view.type, view.shape);
+  });
+}
+
+cubelet_status cubelet_encode_array(cubelet_context* context, const cubelet_array* array,
+                                    const cubelet_options* options, void* bytes, size_t capacity,
+                                    void* stream, cubelet_result* result) {
+  return guarded([&] {
+    given_tagged(result, "result", /*is_input=*/false).encoded_bytes = 0;
+    check_argument(bytes != nullptr, "bytes is NULL");
+    const ArrayView values = from_c(given_tagged(array, "array"));
+    const Settings settings = from_c(given_tagged(options, "options"));
+    const std::span room(static_cast<std::byte*>(bytes), capacity);
+    hand_over(given(context, "context").encode_into(values, settings, room, stream), *result);
+  });
+}
+
+cubelet_status cubelet_describe_array(cubelet_context* context, const void* bytes, size_t size,
+                                      void* stream, cubelet_array* array) {
+  return guarded([&] {
+    given_tagged(array, "array", /*is_input=*/false);
+    const ArrayView found = given(context, "context").describe(given_bytes(bytes, size), stream);
+    array->type = static_cast<cubelet_type>(found.type);
+    array->rank = static_cast<int>(found.shape.size());
+    std::fill(std::ranges::copy(found.shape, array->shape).out, std::end(array->shape), 0);
+  });
+}
+
+cubelet_status cubelet_decode_array(cubelet_context* context, const void* bytes, size_t size,
+                                    const cubelet_array* array, void* stream,
+                                    cubelet_result* result) {
+  return guarded([&] {
+    if (result != nullptr) given_tagged(result, "result", /*is_input=*/false);
+    const ArrayView values = from_c(given_tagged(array, "array"));
+    const CodecReport report =
+        given(context, "context").decode(given_bytes(bytes, size), values, stream);
+    if (result != nullptr) hand_over(report, *result);
+  });
+}
 
 cubelet_status cubelet_choose_brick(const cubelet_context* context, cubelet_layout* layout) {
   return guarded([&] {

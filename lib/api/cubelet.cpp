@@ -1,6 +1,6 @@
 #include "api/cubelet.hpp"
 
-#include "pipeline/container.hpp"
+#include "pipeline/array_coding.hpp"
 #include "pipeline/volume_decoder.hpp"
 #include "pipeline/volume_encoder.hpp"
 #include "pipeline/work_shapes.hpp"
@@ -10,17 +10,8 @@ namespace {
 
 using namespace pipeline;
 
-DenseBox callers_volume(const void* values, const Layout& layout) {
-  check_argument(values != nullptr || layout.whole.empty(), "values is NULL");
-  check_argument(reinterpret_cast<uintptr_t>(values) % size_of(layout.type) == 0,
-                 "values is not aligned to the size of its type");
-  return {static_cast<std::byte*>(const_cast<void*>(values)), layout.type, layout.whole};
-}
-
-CodecReport finish_decoding(Job& job, uint64_t encoded_bytes) {
-  CodecReport report;
-  report.encoded_bytes = encoded_bytes;
-  return job.finish(report);
+ArrayView description_of(const ArrayLayout& layout) {
+  return {nullptr, layout.bricks.type, layout.shape};
 }
 
 }  // namespace
@@ -47,43 +38,46 @@ Context& Codec::context() const {
 
 void Codec::expect_batch(uint64_t value_count) const { context().expect_batch(value_count); }
 
-Encoded Codec::encode(const void* values, Type type, const VolumeShape& shape,
-                      const Settings& settings) const {
-  BrickLayout plain{type, {1, shape[0], shape[1], shape[2]}};
-  plain.brick = choose_brick(plain);
-  const Layout layout = checked_layout(plain);
-  const DenseBox volume = callers_volume(values, layout);
-  check_settings(settings, layout.type);
+Encoded Codec::encode(const ArrayView& values, const Settings& settings, Stream stream) const {
+  Encoded encoded{context().spare_result().take(), {}};
+  encoded.report = encode_array(context(), values, settings, encoded.memory, stream);
+  return encoded;
+}
 
-  Job job(context(), encoding_work(layout, settings), values);
-  Source source(job, layout, volume);
-  ContainerWriter writer(layout, context().spare_result().take());
-  const CodecReport report =
-      encode_volume(job, source, settings, index_size_bytes(layout),
-                    [&](const Box& box, Bytes&& brick) { writer.add(box, std::move(brick)); });
-  return {writer.finish(job), job.finish(report)};
+CodecReport Codec::encode_into(const ArrayView& values, const Settings& settings,
+                               std::span<std::byte> room, Stream stream) const {
+  return encode_array(context(), values, settings, room, stream);
+}
+
+uint64_t Codec::max_encoded_bytes(Type type, const Dims& shape) const {
+  return max_container_bytes(ArrayLayout::choose(type, shape, context().memory_bytes()).bricks);
+}
+
+ArrayView Codec::describe(ByteSpan bytes, Stream stream) const {
+  return description_of(describe_array(context(), bytes, stream));
+}
+
+CodecReport Codec::decode(ByteSpan bytes, const ArrayView& values, Stream stream) const {
+  return decode_array(
+      context(), bytes, [&](const ArrayLayout&) { return values; }, stream);
 }
 
 CodecReport Codec::decode(ByteSpan bytes, void* values, size_t capacity_bytes) const {
-  const ContainerReader container(bytes);
-  const Layout& layout = container.layout();
-  if (const uint64_t needed = layout.bytes(layout.whole.size()); needed > capacity_bytes) {
-    throw Error(Fault::kInvalidArgument, "the volume takes " + std::to_string(needed) +
-                                             " bytes, but there is room for " +
-                                             std::to_string(capacity_bytes));
-  }
-  const DenseBox volume = callers_volume(values, layout);
-  DecodeIo io;
-  io.fetch = [&](const Box& box, const DecodeIo::Room&) {
-    return StoredBrick{BrickForm::kEncoded, container.brick(box)};
+  const auto dense = [&](const ArrayLayout& layout) -> ArrayView {
+    const Type type = layout.bricks.type;
+    if (const uint64_t needed = product(layout.shape, size_of(type)); needed > capacity_bytes) {
+      throw Error(Fault::kInvalidArgument, "the volume takes " + std::to_string(needed) +
+                                               " bytes, but there is room for " +
+                                               std::to_string(capacity_bytes));
+    }
+    return {values, type, layout.shape};
   };
-  Job job(context(), decoding_work(layout), values);
-  decode_volume(job, layout, io, &volume);
-  return finish_decoding(job, bytes.size());
+  return decode_array(context(), bytes, dense, {});
 }
 
 Index Codec::choose_brick(const BrickLayout& layout) const {
-  return pipeline::choose_brick(checked_volume(layout), context().memory_bytes());
+  return pipeline::choose_brick(checked_volume(layout), context().memory_bytes(),
+                                std::max<uint64_t>(layout.brick[0], 1));
 }
 
 CodecReport Codec::encode_bricks(const BrickLayout& layout, const Settings& settings,
@@ -99,15 +93,17 @@ CodecReport Codec::decode_bricks(const BrickLayout& layout, const Box& region,
                                  const DecodeIo& io) const {
   const Layout checked = checked_layout(layout, &region);
   Job job(context(), decoding_work(checked), nullptr, io.progress);
-  return finish_decoding(job, decode_volume(job, checked, io, nullptr));
+  CodecReport report;
+  report.encoded_bytes = decode_volume(job, checked, io, nullptr);
+  return job.finish(report);
 }
 
-std::pair<Type, VolumeShape> describe_volume(ByteSpan bytes) {
-  const Layout layout = ContainerReader(bytes).layout();
-  const Index& shape = layout.whole.count;
-  return {layout.type, {shape[1], shape[2], shape[3]}};
+ArrayView describe_encoded(ByteSpan bytes) {
+  return description_of(ContainerReader(bytes).layout());
 }
 
-BrickInfo inspect_brick(ByteSpan bytes) { return {kFormatVersion, count_blocks_by_mode(bytes)}; }
+BrickInfo inspect_brick(ByteSpan bytes) {
+  return {std::max(read_brick_header(bytes).format_version, 1), count_blocks_by_mode(bytes)};
+}
 
 }  // namespace cubelet

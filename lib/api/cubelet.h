@@ -99,6 +99,59 @@ cubelet_status cubelet_decode(cubelet_context* context, const void* bytes, size_
                               void* values, size_t capacity_bytes, cubelet_report* report);
 void cubelet_free(void* bytes);
 
+/* ---- An array of rank 1 to 4, to bytes in your own buffer and back ----
+ *
+ * Values and bytes may each be in host or GPU memory. `stream` is a cudaStream_t, and NULL is
+ * CUDA's default stream: GPU memory is touched after the work that is queued there. A call returns
+ * when its own work is done.
+ *
+ * Set each struct's `struct_size` to its sizeof, and all that you do not use to 0. */
+
+#define CUBELET_MAX_RANK 4
+
+typedef struct cubelet_array {
+  size_t struct_size;
+  void* data; /* the value whose indices are all 0 */
+  cubelet_type type;
+  int rank;
+  uint64_t shape[CUBELET_MAX_RANK]; /* the first `rank` count */
+  const int64_t* strides;           /* in bytes, for each axis; NULL for dense values in C order */
+} cubelet_array;
+
+typedef struct cubelet_options {
+  size_t struct_size;
+  cubelet_bound_kind kind;
+  int fast;
+  double value;
+  int loose_zeros; /* lets zeros change within the bound, as other values do */
+  int fill_count;  /* as in cubelet_settings */
+  uint64_t fill_bits[CUBELET_MAX_FILLS];
+} cubelet_options;
+
+typedef struct cubelet_result {
+  size_t struct_size;
+  uint64_t encoded_bytes;
+  double error_limit; /* these four as in cubelet_report */
+  double psnr;
+  char device[96];
+  char note[512];
+} cubelet_result;
+
+/* A capacity that is enough for any values of the array's type and shape, in this context. */
+cubelet_status cubelet_max_encoded_size(const cubelet_context* context, const cubelet_array* array,
+                                        size_t* size);
+/* Writes `result->encoded_bytes` bytes, or returns CUBELET_INVALID_ARGUMENT if they do not fit. */
+cubelet_status cubelet_encode_array(cubelet_context* context, const cubelet_array* array,
+                                    const cubelet_options* options, void* bytes, size_t capacity,
+                                    void* stream, cubelet_result* result);
+/* Sets the array's type, rank and shape, and leaves its data and strides alone. */
+cubelet_status cubelet_describe_array(cubelet_context* context, const void* bytes, size_t size,
+                                      void* stream, cubelet_array* array);
+/* The array has the type and shape that the bytes hold. `result` may be NULL. */
+cubelet_status cubelet_decode_array(cubelet_context* context, const void* bytes, size_t size,
+                                    const cubelet_array* array, void* stream,
+                                    cubelet_result* result);
+
 /* ---- Volumes of any size, through callbacks, within the context's memory ----
  *
  * Axis 0 counts the volumes of a stack that share one bound; axes 1 to 3 are z, y and x. Callbacks

@@ -15,9 +15,7 @@ const char* version();
 // 0 if there is no driver, no GPU, or no CUDA in this build.
 int gpu_count();
 
-using VolumeShape = std::array<uint64_t, 3>;  // z, y, x
-
-// A volume as one run of bytes in host memory. It may outlive its codec.
+// An array as one run of bytes in host memory. It may outlive its codec.
 struct Encoded {
   pipeline::ResultBytes memory;
   CodecReport report;
@@ -41,12 +39,22 @@ class Codec {
   // picks the device that suits the whole.
   void expect_batch(uint64_t value_count) const;
 
-  // `values` is in host or GPU memory.
-  [[nodiscard]] Encoded encode(const void* values, Type type, const VolumeShape& shape,
-                               const Settings& settings) const;
+  // Values and bytes may each be in host or GPU memory, but for those of an Encoded.
+  [[nodiscard]] Encoded encode(const ArrayView& values, const Settings& settings,
+                               Stream stream = {}) const;
+  CodecReport encode_into(const ArrayView& values, const Settings& settings,
+                          std::span<std::byte> room, Stream stream = {}) const;
+  // Room that is enough for any values and settings.
+  [[nodiscard]] uint64_t max_encoded_bytes(Type type, const Dims& shape) const;
+  // The type and shape in the bytes, with no data.
+  [[nodiscard]] ArrayView describe(std::span<const std::byte> bytes, Stream stream = {}) const;
+  // `values` has that type and shape.
+  CodecReport decode(std::span<const std::byte> bytes, const ArrayView& values,
+                     Stream stream = {}) const;
+  // Into dense values of whatever type and shape the bytes hold.
   CodecReport decode(std::span<const std::byte> bytes, void* values, size_t capacity_bytes) const;
 
-  // From the type, the shape, the source chunk and the codec's memory.
+  // From the type, the shape, the source chunk, the codec's memory, and the frames in `brick[0]`.
   [[nodiscard]] Index choose_brick(const BrickLayout& layout) const;
   [[nodiscard]] CodecReport encode_bricks(const BrickLayout& layout, const Settings& settings,
                                           const EncodeIo& io) const;
@@ -62,8 +70,8 @@ class Codec {
   mutable std::atomic<pipeline::Context*> context_;
 };
 
-// The type and shape in the bytes of Codec::encode.
-std::pair<Type, VolumeShape> describe_volume(std::span<const std::byte> bytes);
+// As Codec::describe, for bytes in host memory.
+ArrayView describe_encoded(std::span<const std::byte> bytes);
 
 inline constexpr std::array kModeNames = {"constant",    "wavelet",    "basis",
                                           "interpolate", "difference", "verbatim"};

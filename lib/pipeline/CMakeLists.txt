@@ -1,11 +1,15 @@
 add_library(cubelet_pipeline STATIC
+  array_coding.cpp
+  array_layout.cpp
   container.cpp
   context.cpp
   goal.cpp
   job.cpp
   layout.cpp
   pass.cpp
+  placement.cpp
   range_bound.cpp
+  reshape.cpp
   result_buffer.cpp
   root_search.cpp
   strided.cpp

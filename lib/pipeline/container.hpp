@@ -1,16 +1,23 @@
-// One volume as one run of bytes: an index, then the bricks. docs/api.md gives the fields.
+// One array as one run of bytes: an index, then the bricks. docs/api.md gives the fields.
 #pragma once
 
+#include "pipeline/array_layout.hpp"
 #include "pipeline/job.hpp"
-#include "pipeline/layout.hpp"
 
 namespace cubelet::pipeline {
 
+// Of all that comes before the bricks.
 uint64_t index_size_bytes(const Layout& layout);
+uint64_t max_container_bytes(const Layout& layout);
+Bytes make_index(const ArrayLayout& layout, std::span<const uint64_t> brick_sizes);
 
+// Leaves the result with room for `size_bytes`, and not far more.
+void fit_result(ResultBytes& result, uint64_t size_bytes);
+
+// Gathers bricks that are in host memory.
 class ContainerWriter {
  public:
-  ContainerWriter(const Layout& layout, ResultBytes memory);
+  ContainerWriter(const ArrayLayout& layout, ResultBytes memory);
 
   // One call at a time, in any order. Bricks that come in C order are copied at once while there
   // is room, which overlaps with coding; `finish` copies the rest on many threads.
@@ -18,26 +25,31 @@ class ContainerWriter {
   ResultBytes finish(Job& job);
 
  private:
-  void fit(uint64_t size_bytes);
   void place(uint64_t ordinal);
 
-  const Layout& layout_;
+  const ArrayLayout& layout_;
+  Grid grid_;
   ResultBytes bytes_;
   std::vector<Bytes> waiting_;
+  std::vector<uint64_t> sizes_;
   std::vector<uint64_t> offsets_;  // of each brick that has its place, and of their end
 };
 
 class ContainerReader {
  public:
-  // Checks the index, but not the bricks. Throws Error (kDamaged, kNewerFormat).
-  explicit ContainerReader(ByteSpan bytes);
+  // Checks the index, but not the bricks. Bytes in a GPU's memory need one of its coders. Throws
+  // Error (kDamaged, kNewerFormat).
+  explicit ContainerReader(ByteSpan bytes, Coder* gpu = nullptr);
 
-  [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] ByteSpan brick(const Box& box) const;
+  [[nodiscard]] const ArrayLayout& layout() const { return layout_; }
+  // In C order of their corners.
+  [[nodiscard]] ByteSpan brick(uint64_t ordinal) const {
+    return bytes_.subspan(offsets_[ordinal], offsets_[ordinal + 1] - offsets_[ordinal]);
+  }
 
  private:
   ByteSpan bytes_;
-  Layout layout_;
+  ArrayLayout layout_;
   std::vector<uint64_t> offsets_;  // of each brick, and of the end
 };
 

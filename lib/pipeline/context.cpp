@@ -20,6 +20,8 @@ constexpr uint64_t kStartupWorkPerThread = uint64_t{8} << 20;
 constexpr uint64_t kLeastGpuWork = uint64_t{4} << 20;
 // In a batch, other jobs keep it busy meanwhile.
 constexpr uint64_t kLeastGpuWorkInBatch = uint64_t{1} << 18;
+// With less free memory a GPU takes so few bricks at a time that the CPU is the faster.
+constexpr uint64_t kLeastFreeGpuBytes = uint64_t{1} << 30;
 
 // Under a job scheduler, a process may use only some of the machine's cores.
 int usable_cores() {
@@ -45,7 +47,7 @@ std::pair<DeviceChoice, int> parse_device(std::string_view device) {
 
 }  // namespace
 
-std::shared_ptr<Coder> Backend::borrow_coder() {
+std::shared_ptr<Coder> Backend::borrow_coder(Stream stream) {
   // The list's node travels with the coder, so that giving it back cannot fail.
   const auto loan = std::make_shared<std::list<std::unique_ptr<Coder>>>();
   {
@@ -53,6 +55,7 @@ std::shared_ptr<Coder> Backend::borrow_coder() {
     if (!idle_coders_.empty()) loan->splice(loan->end(), idle_coders_, idle_coders_.begin());
   }
   if (loan->empty()) loan->push_back(device_->make_coder());
+  loan->front()->use_stream(stream);
   return {loan->front().get(), [this, loan](Coder*) {
             const std::lock_guard lock(mutex_);
             idle_coders_.splice(idle_coders_.begin(), *loan);
@@ -82,6 +85,11 @@ DeviceMemory Backend::borrow_memory(uint64_t size_bytes) {
             idle_bytes_ += loan->front().size_bytes;
             idle_memory_.splice(idle_memory_.begin(), *loan);
           }};
+}
+
+bool Backend::has_room() {
+  if (!had_room_) had_room_ = fits_device(true, [&] { device_->allocate(kLeastFreeGpuBytes); });
+  return had_room_;
 }
 
 Context::Context(std::string_view device, int threads, uint64_t memory_bytes, GpuDriver driver)
@@ -114,6 +122,15 @@ Context::Gpu Context::start_gpu(int index) {
     });
   }
   return gpu;
+}
+
+std::optional<int> Context::gpu_holding(const void* address, const char* what) const {
+  const std::optional<int> home = address != nullptr ? driver_.device_of(address) : std::nullopt;
+  if (!home || choice_ == DeviceChoice::kAuto) return home;
+  if (choice_ == DeviceChoice::kCuda && *home == gpu_index_) return home;
+  throw Error(Fault::kInvalidArgument,
+              fmt::format("{} are in the memory of GPU {}, but the context was opened for {}", what,
+                          *home, choice_ == DeviceChoice::kCpu ? "the CPU" : "another GPU"));
 }
 
 bool Context::wants_gpu(uint64_t work) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "cuda/cuda_device.hpp"
+#include "pipeline/request.hpp"
 #include "pipeline/result_buffer.hpp"
 #include "pipeline/thread_pool.hpp"
 
@@ -21,11 +22,16 @@ class Backend {
 
   [[nodiscard]] Device& device() const { return *device_; }
   // Both come back here with the last copy of the pointer.
-  std::shared_ptr<Coder> borrow_coder();
+  std::shared_ptr<Coder> borrow_coder(Stream stream = {});
   DeviceMemory borrow_memory(uint64_t size_bytes);
+
+  // Whether a GPU has the memory to work at its usual pace. It is asked again after a shortage.
+  bool has_room();
+  void note_shortage() { had_room_ = false; }
 
  private:
   std::unique_ptr<Device> device_;
+  std::atomic<bool> had_room_ = false;
   uint64_t max_kept_bytes_;
   std::mutex mutex_;
   std::list<std::unique_ptr<Coder>> idle_coders_;
@@ -79,6 +85,10 @@ class Context {
   // machine has none.
   using Gpu = std::shared_future<std::unique_ptr<Backend>>;
   Gpu start_gpu(int index);
+  // For a GPU that is known to exist.
+  Backend& started_gpu(int index) { return *start_gpu(index).get(); }
+  // Nothing for host memory. Throws Error (kInvalidArgument) if this context may not use that GPU.
+  [[nodiscard]] std::optional<int> gpu_holding(const void* address, const char* what) const;
 
   // Whether a job should go to the GPU. `work` is in values encoded, or their worth in time.
   bool wants_gpu(uint64_t work);

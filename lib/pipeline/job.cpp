@@ -30,13 +30,7 @@ void Progress::finish() {
 
 Job::Job(Context& context, uint64_t work, const void* values, OnProgress on_progress)
     : context_(context), progress_(std::move(on_progress)) {
-  const std::optional<int> home =
-      values != nullptr ? context.driver().device_of(values) : std::nullopt;
-  if (home) {
-    check_argument(context.choice() != DeviceChoice::kCpu,
-                   "the values are in GPU memory, but the context was opened for the CPU");
-    check_argument(context.choice() == DeviceChoice::kAuto || context.gpu_index() == *home,
-                   "the values are on another GPU than the context's");
+  if (const std::optional<int> home = context.gpu_holding(values, "the values")) {
     values_on_gpu_ = true;
     gpu_ = context.start_gpu(*home);
   } else if (context.wants_gpu(work)) {
@@ -46,7 +40,10 @@ Job::Job(Context& context, uint64_t work, const void* values, OnProgress on_prog
 
 Backend& Job::backend() {
   try {
-    if (gpu_.valid() && gpu_.get()) return *gpu_.get();
+    if (Backend* gpu = gpu_.valid() ? gpu_.get().get() : nullptr) {
+      if (!may_use_cpu() || values_on_gpu_ || gpu->has_room()) return *gpu;
+      note(Setback::kMovedToCpu, "the GPU is nearly out of memory, so the CPU did the work");
+    }
   } catch (const Error& error) {
     if (!may_use_cpu() || values_on_gpu_) throw;
     note(Setback::kMovedToCpu, fmt::format("used the CPU, since {}", error.what()));
@@ -56,6 +53,7 @@ Backend& Job::backend() {
 }
 
 void Job::leave_gpu() {
+  if (gpu_.valid() && gpu_.get()) gpu_.get()->note_shortage();
   note(Setback::kMovedToCpu, "the GPU ran out of memory, so the CPU did the work");
   gpu_ = {};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/context.hpp"
-#include "pipeline/request.hpp"
+#include "pipeline/placement.hpp"
 
 namespace cubelet::pipeline {
 
@@ -39,6 +39,19 @@ class Job {
   Backend& backend();
   void leave_gpu();
 
+  // Work on values in a GPU's memory is queued on the caller's stream.
+  void set_stream(Stream stream) { stream_ = values_on_gpu_ ? stream : Stream(); }
+  [[nodiscard]] bool has_stream() const { return stream_.has_value(); }
+  std::shared_ptr<Coder> borrow_coder(Backend& from) const { return from.borrow_coder(stream_); }
+
+  // The bricks of the last pass, and not those of trials before it, go straight to `placement`.
+  void deliver_to(Placement& placement) { placement_ = &placement; }
+  void begin_delivery() { delivering_ = true; }
+  [[nodiscard]] Placement* placement() const { return delivering_ ? placement_ : nullptr; }
+  [[nodiscard]] uint64_t placed_bytes() const {
+    return placement() != nullptr ? placement_->size_bytes() : 0;
+  }
+
   // These two are safe from many threads. The first of the gravest setbacks is reported.
   enum class Setback { kNone, kSlowed, kMovedToCpu };
   void note(Setback setback, const std::string& text);
@@ -56,6 +69,9 @@ class Job {
   Progress progress_;
   Context::Gpu gpu_;  // not valid if the job is on the CPU
   bool values_on_gpu_ = false;
+  Stream stream_;
+  Placement* placement_ = nullptr;
+  bool delivering_ = false;
   std::atomic<const Device*> credited_gpu_ = nullptr;
   std::atomic<bool> credited_cpu_ = false;
   std::mutex mutex_;

@@ -32,6 +32,10 @@ Shape shape_of(const Index& count) {
 
 uint64_t block_count(const Index& count) { return Grid({{}, count}, {1, 32, 32, 32}).size(); }
 
+uint64_t block_count(Shape shape) {
+  return Shape{divide_up(shape.z, 32), divide_up(shape.y, 32), divide_up(shape.x, 32)}.count();
+}
+
 std::string describe(const Box& box) {
   return box.text(1) + (box.start[0] > 0 ? fmt::format(" of volume {}", box.start[0]) : "");
 }
@@ -40,6 +44,16 @@ View DenseBox::view(const Box& part) const {
   const uint64_t first = Grid(box, {1, 1, 1, 1}).ordinal_of(part.start);
   return {data + first * size_of(type), type, shape_of(part.count),
           static_cast<int64_t>(box.count[3]), static_cast<int64_t>(box.count[3] * box.count[2])};
+}
+
+EncodeJob DenseBox::encode_job(const Box& brick) const {
+  return {view(brick), static_cast<int>(brick.count[0]),
+          static_cast<int64_t>(box.count[1] * box.count[2] * box.count[3])};
+}
+
+DecodeJob DenseBox::decode_job(const Box& brick, ByteSpan bytes) const {
+  const EncodeJob place = encode_job(brick);
+  return {bytes, place.values, nullptr, place.frame_count, place.frame_pitch};
 }
 
 bool DenseBox::is_run(const Box& part) const {
@@ -98,7 +112,14 @@ Layout checked_layout(const BrickLayout& layout, const Box* region) {
                  "the volume has more than 2^32 bricks; choose larger ones");
   check_argument(std::cmp_less_equal(std::bit_width(layout.pad_bits), 8 * size_of(result.type)),
                  "the padding has more bits than the value type");
-  result.chunk = {shape_of(result.brick), layout.pad_bits, layout.big_endian};
+  result.chunk = {shape_of(result.brick), layout.pad_bits, layout.big_endian,
+                  static_cast<int>(result.brick[0])};
+  const auto frame_values = static_cast<uint64_t>(result.chunk.shape.count());
+  if (result.brick[0] > 1 && layout.frame_run > 0 && layout.frame_run != frame_values) {
+    check_argument(frame_values % layout.frame_run == 0, "a frame is not a whole number of runs");
+    result.chunk.frame_run = static_cast<int64_t>(layout.frame_run);
+  }
+  result.decodes_on_cpu = layout.decodes_on_cpu;
   for (int axis = 0; region != nullptr && axis < kRank; ++axis) {
     check_argument(region->start[axis] <= layout.shape[axis] &&
                        region->count[axis] <= layout.shape[axis] - region->start[axis],

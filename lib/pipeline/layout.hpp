@@ -1,13 +1,14 @@
 // A stack of volumes as the pipeline works on it: its bricks, and its values in memory.
 #pragma once
 
-#include "bitstream/brick.hpp"
+#include "bitstream/coder.hpp"
 #include "pipeline/request.hpp"
 
 namespace cubelet::pipeline {
 
 Shape shape_of(const Index& count);
 uint64_t block_count(const Index& count);
+uint64_t block_count(Shape shape);
 // "0:4,0:5,0:6 of volume 2"
 std::string describe(const Box& box);
 
@@ -17,8 +18,10 @@ struct DenseBox {
   Type type = Type::kU8;
   Box box;
 
-  // Of a part that lies within one volume.
+  // Of the part's first volume.
   [[nodiscard]] View view(const Box& part) const;
+  [[nodiscard]] EncodeJob encode_job(const Box& brick) const;
+  [[nodiscard]] DecodeJob decode_job(const Box& brick, ByteSpan bytes) const;
   // Whether the part is one run of memory.
   [[nodiscard]] bool is_run(const Box& part) const;
   [[nodiscard]] DenseBox run(const Box& part) const { return {view(part).data, type, part}; }
@@ -39,6 +42,7 @@ struct Layout {
   Index brick{};
   Index source_chunk{};  // its grid starts at the region's corner
   Chunk chunk;           // of which each brick is a part
+  bool decodes_on_cpu = false;
 
   [[nodiscard]] uint64_t bytes(uint64_t value_count) const { return value_count * size_of(type); }
   [[nodiscard]] Grid bricks(const Box& area) const { return {area, brick}; }

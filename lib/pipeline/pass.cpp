@@ -45,9 +45,8 @@ void Pass::prepare(const DenseBox* volume) {
   lead_.emplace(job_, *backend_);
   if (volume != nullptr && device.is_gpu() == job_.values_on_gpu()) {
     in_place_ = volume;
-    slabs_.emplace(volume->box, volume->box.count);
-    share_memory(0);
-    return;
+    slabs_.emplace(layout_.whole, layout_.whole.count);
+    return device.is_gpu() && !layout_.decodes_on_cpu ? use_one_coder() : share_memory(0);
   }
   const Box cover = layout_.cover();
   uint64_t budget =
@@ -62,9 +61,18 @@ void Pass::prepare(const DenseBox* volume) {
                     [&] { memory_ = backend_->borrow_memory(slots_ * slab_bytes_); })) {
       return;
     }
+    backend_->note_shortage();
     job_.note(Job::Setback::kSlowed, "the GPU ran short of memory, so it took smaller batches");
     budget = slots_ * slab_bytes_ / 2;
   }
+}
+
+// A GPU that has the values needs no feeding, and each call to it has a fixed cost.
+void Pass::use_one_coder() {
+  const uint64_t fitting =
+      job_.context().memory_bytes() / 2 / layout_.bytes(product(layout_.brick));
+  batch_bricks_ = job_.placement() != nullptr ? layout_.bricks(layout_.whole).size()
+                                              : std::max<uint64_t>(fitting, 1);
 }
 
 // Settles the threads, the batch and the slabs in flight.
@@ -129,7 +137,7 @@ Stage Pass::code_stage(const Code& code) const {
   };
   return {batch_count, [this, &code](Worker& worker, uint64_t index, uint64_t task) {
             Batch batch{slab(index), {}, {index, task}, {index, task + 1}};
-            const Grid bricks = layout_.bricks(batch.slab.box);
+            const Grid bricks = layout_.bricks((*slabs_)[index]);
             const uint64_t end = std::min(bricks.size(), (task + 1) * batch_bricks_);
             if (end == bricks.size()) batch.next_position = {index + 1, 0};
             uint64_t value_count = 0;

@@ -26,8 +26,8 @@ class Pass {
   using Transfer = std::function<void(Worker&, const DenseBox&, const Box& piece)>;
   using Code = std::function<void(Worker&, const Batch&)>;
 
-  // `volume` is the whole volume if it is in memory, or null. Where the job's device can work on
-  // that as it is, the pass makes no transfers.
+  // `volume` holds the whole volume if that is in memory, or is null. Where the job's device can
+  // work on that as it is, the pass makes no transfers.
   Pass(Job& job, const Layout& layout, const DenseBox* volume);
 
   void read_then_code(const Transfer& read, const Code& code, std::function<bool()> backlogged);
@@ -36,6 +36,7 @@ class Pass {
 
  private:
   void prepare(const DenseBox* volume);
+  void use_one_coder();
   void share_memory(uint64_t device_budget_bytes);
   [[nodiscard]] DenseBox slab(uint64_t index) const;
   [[nodiscard]] Stage transfer_stage(const Transfer& transfer) const;

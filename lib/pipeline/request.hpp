@@ -50,13 +50,27 @@ struct CodecReport {
 struct BrickLayout {
   Type type = Type::kU8;
   Index shape{};
-  Index brick{};  // 1 along axis 0
+  Index brick{};  // along axis 0, its frames: each may be predicted from those before it
   // The cell of the grid in which the values are stored outside the codec; all 1 for contiguous
   // data. Where memory allows, each cell is in one box only, each pass.
   Index source_chunk{};
   uint64_t pad_bits = 0;    // what a reader of whole bricks sees past the volume's edge
   bool big_endian = false;  // the byte order that a reader of whole bricks gets
+  // For that reader a brick's frames take turns in runs of this many values; 0 means whole frames.
+  uint64_t frame_run = 0;
+  bool decodes_on_cpu = false;  // the bricks are of format version 1, so a GPU would not help
 };
+
+// An array of rank 1 to 4 in host or GPU memory. It owns nothing.
+struct ArrayView {
+  void* data = nullptr;
+  Type type = Type::kU8;
+  Dims shape;
+  std::vector<int64_t> stride_bytes{};  // empty for dense values in C order
+};
+
+// A cudaStream_t on which to work with memory that is on a GPU. Nothing stands for cubelet's own.
+using Stream = std::optional<void*>;
 
 // Callbacks run on many threads at once unless a comment says otherwise. What one throws ends the
 // work, and reaches the caller. Values are dense, in host memory and in native byte order.

@@ -11,6 +11,10 @@ struct Axis {
   uint64_t from_pitch;
 };
 
+ptrdiff_t offset_of(uint64_t index, uint64_t pitch) {
+  return static_cast<ptrdiff_t>(index * pitch);
+}
+
 // The fewest axes that describe the same copy; never none.
 std::vector<Axis> merged_axes(const Strided& to, const Strided& from, const Dims& count,
                               size_t value_size) {
@@ -48,9 +52,9 @@ void copy_row(std::byte* to, const std::byte* from, Axis row, bool swap_bytes) {
   }
   for (uint64_t i = 0; i < row.count; ++i) {
     Word word = 0;
-    std::memcpy(&word, from + i * row.from_pitch, sizeof word);
+    std::memcpy(&word, from + offset_of(i, row.from_pitch), sizeof word);
     if (swap_bytes) word = reversed(word);
-    std::memcpy(to + i * row.to_pitch, &word, sizeof word);
+    std::memcpy(to + offset_of(i, row.to_pitch), &word, sizeof word);
   }
 }
 
@@ -59,8 +63,8 @@ void copy_axes(std::byte* to, const std::byte* from, const Axis* axis, const Axi
                bool swap_bytes) {
   if (axis == last) return copy_row<Word>(to, from, *axis, swap_bytes);
   for (uint64_t i = 0; i < axis->count; ++i) {
-    copy_axes<Word>(to + i * axis->to_pitch, from + i * axis->from_pitch, axis + 1, last,
-                    swap_bytes);
+    copy_axes<Word>(to + offset_of(i, axis->to_pitch), from + offset_of(i, axis->from_pitch),
+                    axis + 1, last, swap_bytes);
   }
 }
 
@@ -76,7 +80,7 @@ Strided Strided::dense(void* data, const Dims& count, size_t value_size) {
 Strided Strided::at(const Slab& part, const Dims& origin) const {
   Strided values = *this;
   for (size_t i = 0; i < part.rank(); ++i) {
-    values.data += (part.start[i] - origin[i]) * pitch_bytes[i];
+    values.data += offset_of(part.start[i] - origin[i], pitch_bytes[i]);
   }
   return values;
 }

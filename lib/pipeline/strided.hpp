@@ -10,7 +10,7 @@ namespace cubelet {
 // Where the values of some slab lie in memory. It owns nothing.
 struct Strided {
   std::byte* data = nullptr;
-  Dims pitch_bytes;
+  Dims pitch_bytes;  // a negative one has wrapped round
 
   static Strided dense(void* data, const Dims& count, size_t value_size);
   // The values of `part`, given that these are the values of a slab that starts at `origin`.

@@ -97,6 +97,8 @@ class Scheduler {
 }  // namespace
 
 void run_sweep(Job& job, Backend& backend, Worker& lead, int thread_count, const Sweep& sweep) {
+  // A stream such as cudaStreamPerThread means another on any other thread.
+  if (job.has_stream() && backend.device().is_gpu()) thread_count = 1;
   Scheduler scheduler(sweep);
   const auto help = [&] {
     std::optional<Worker> worker;

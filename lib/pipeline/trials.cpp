@@ -23,6 +23,7 @@ const Extremes& Trials::scan(double share_of_time) {
 
 Trial Trials::deliver(ErrorMode error_mode, double bound, const PutBrick& put) {
   job_.progress().begin_pass(1);
+  job_.begin_delivery();
   return encode(source_.bricks(), error_mode, bound, put);
 }
 
@@ -40,6 +41,7 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
     squares += brick.relative_squared_error;
     put(box, std::move(brick.bytes));
   });
+  trial.size_bytes += job_.placed_bytes();
   // The coders round each difference to the nearest double, and a limit must not fall short.
   if (trial.worst_error > (is_float(type()) ? 0 : 0x1p52)) {
     trial.worst_error = std::nextafter(trial.worst_error, HUGE_VAL);

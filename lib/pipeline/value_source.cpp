@@ -5,8 +5,8 @@
 namespace cubelet::pipeline {
 namespace {
 
-// A kernel has to read this much before its launch stops counting.
-constexpr uint64_t kGpuScanBytes = uint64_t{32} << 20;
+// Each scan on a GPU ends in a wait, so they are few.
+constexpr uint64_t kGpuScanBytes = uint64_t{1} << 30;
 
 // Passes on the bricks of batches that end in any order, in the order of their positions.
 class Reorderer {
@@ -159,7 +159,7 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings, cons
             for (const Box& brick : batch.bricks) {
               if (!chosen.has(brick)) continue;
               boxes.push_back(brick);
-              jobs.push_back({batch.slab.view(brick)});
+              jobs.push_back(batch.slab.encode_job(brick));
             }
             reorderer.add(batch, std::move(boxes), worker.encode(jobs, settings));
           },

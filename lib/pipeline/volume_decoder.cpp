@@ -7,12 +7,18 @@
 #include <cstring>
 
 #include "cpu/cpu_device.hpp"
+#include "pipeline/reshape.hpp"
+#include "pipeline/strided.hpp"
 #include "pipeline/work_shapes.hpp"
 
 namespace cubelet::pipeline {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
+
+Error in_brick(const Box& brick, const Error& error) {
+  return {error.fault(), fmt::format("brick {}: {}", describe(brick), error.what())};
+}
 
 class Decoder {
  public:
@@ -36,9 +42,9 @@ class Decoder {
           pad(worker, batch.slab, brick);
         } else if (stored.form == BrickForm::kPlain) {
           check_chunk_size(stored.bytes.size());
-          place(worker, {stored.bytes.begin(), stored.bytes.end()}, batch.slab, brick);
-        } else if (has_shape(stored.bytes, brick)) {
-          jobs.push_back({stored.bytes, batch.slab.view(brick), nullptr});
+          place(worker, stored.bytes, batch.slab, brick);
+        } else if (const auto job = job_for(stored.bytes, batch.slab, brick)) {
+          jobs.push_back(*job);
           job_boxes.push_back(brick);
         } else {
           place(worker, cpu::decode_chunk(stored.bytes), batch.slab, brick);
@@ -64,9 +70,7 @@ class Decoder {
       action();
     } catch (const Error& error) {
       if (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat) throw;
-      if (!io_.damaged) {
-        throw Error(error.fault(), fmt::format("brick {}: {}", describe(brick), error.what()));
-      }
+      if (!io_.damaged) throw in_brick(brick, error);
       pad(worker, slab, brick);
       const std::lock_guard lock(damage_mutex_);
       io_.damaged(brick, error);
@@ -86,8 +90,9 @@ class Decoder {
                 fmt::format("it holds {} bytes of values where {} belong", size_bytes, expected));
   }
 
-  // False for a sound brick that another program wrote, or whose volume it has since resized.
-  [[nodiscard]] bool has_shape(ByteSpan bytes, const Box& brick) const {
+  // Nothing for a sound brick that another program wrote, or whose volume it has since resized.
+  [[nodiscard]] std::optional<DecodeJob> job_for(ByteSpan bytes, const DenseBox& slab,
+                                                 const Box& brick) const {
     const BrickHeader header = read_brick_header(bytes);
     if (!header.shapeless &&
         (header.type != layout_.type ||
@@ -95,19 +100,33 @@ class Decoder {
       throw Error(Fault::kDamaged, "its value type is not the volume's");
     }
     check_chunk_size(header.size_bytes);
-    return !header.shapeless && header.chunk.shape == layout_.chunk.shape &&
-           header.shape == shape_of(brick.count);
+    const Chunk& chunk = layout_.chunk;
+    DecodeJob job = slab.decode_job(brick, bytes);
+    if (header.shapeless || header.frame_count != job.frame_count ||
+        header.chunk.frame_count != chunk.frame_count ||
+        header.chunk.frame_run != chunk.frame_run) {
+      return std::nullopt;
+    }
+    const Reshaped stored{header.chunk.shape, header.shape};
+    if (!is_folding({chunk.shape, job.target.shape}, stored)) return std::nullopt;
+    job.target = folded_view(job.target, chunk.shape, stored);
+    return job;
   }
 
-  // Puts the first corner of a whole chunk, in the layout's byte order, into the slab.
-  void place(Worker& worker, Bytes chunk, const DenseBox& slab, const Box& brick) const {
-    const int value_size = size_of(layout_.type);
-    if (layout_.chunk.big_endian) {
-      for (auto value = chunk.begin(); value != chunk.end(); value += value_size) {
-        std::reverse(value, value + value_size);
-      }
-    }
-    worker.copy({chunk.data(), layout_.type, {brick.start, layout_.brick}}, slab, brick);
+  // Puts the first corner of a whole chunk, in the layout's order of bytes and frames, into the
+  // slab.
+  void place(Worker& worker, ByteSpan chunk, const DenseBox& slab, const Box& brick) const {
+    const uint64_t value_size = layout_.bytes(1);
+    const uint64_t frames = layout_.brick[0];
+    const uint64_t frame_values = layout_.chunk.shape.count();
+    const uint64_t run = layout_.chunk.frame_run > 0 ? layout_.chunk.frame_run : frame_values;
+    const Dims count = {frames, frame_values / run, run};
+    const Strided in_turns{const_cast<std::byte*>(chunk.data()),
+                           {run * value_size, frames * run * value_size, value_size}};
+    Bytes values(chunk.size());
+    copy_values(Strided::dense(values.data(), count, value_size), in_turns, count, value_size,
+                layout_.chunk.big_endian);
+    worker.copy({values.data(), layout_.type, {brick.start, layout_.brick}}, slab, brick);
   }
 
   void pad(Worker& worker, const DenseBox& slab, const Box& brick) const {
@@ -151,6 +170,20 @@ uint64_t decode_volume(Job& job, const Layout& layout, const DecodeIo& io, const
       .code_then_write([&](Worker& worker, const Batch& batch) { decoder.decode(worker, batch); },
                        drain);
   return decoder.fetched_bytes();
+}
+
+bool decode_in_one_call(Job& job, const Layout& layout, const DenseBox& volume,
+                        const std::function<ByteSpan(uint64_t ordinal)>& brick) {
+  const Grid grid = layout.bricks(layout.whole);
+  const Shape chunk = layout.chunk.shape;
+  std::vector<DecodeJob> jobs;
+  jobs.reserve(grid.size());
+  for (uint64_t i = 0; i < grid.size(); ++i) {
+    View& target = jobs.emplace_back(volume.decode_job(grid[i], brick(i))).target;
+    target = folded_view(target, chunk, reshape(chunk, target.shape));
+  }
+  Worker(job, job.backend()).decode(jobs);
+  return std::ranges::none_of(jobs, [](const DecodeJob& one) { return bool{one.fault}; });
 }
 
 }  // namespace cubelet::pipeline

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/number.hpp"
+#include "pipeline/reshape.hpp"
 
 namespace cubelet::pipeline {
 namespace {
@@ -80,30 +81,74 @@ std::vector<Extent> extents(const Layout& layout, int axis) {
   return result;
 }
 
+// One frame of a brick that has this many, for a volume of these lengths.
+Index choose_frame(const Layout& layout, const Index& lengths, uint64_t memory_bytes,
+                   uint64_t frame_count) {
+  uint64_t value_count = divide_up(
+      std::clamp(memory_bytes / layout.bytes(16), kLeastBrickValues, kBrickValues), frame_count);
+  value_count = std::max(value_count, kLeastBrickValues);
+  const auto is_legal = [&](const Index& frame) {
+    return block_count(frame) * frame_count <= kMaxBrickBlocks;
+  };
+  if (product(lengths) <= 2 * value_count && is_legal(lengths)) return lengths;
+
+  Index brick = spread(lengths, value_count, UINT64_MAX);
+  while (!is_legal(brick) && value_count > 1) brick = spread(lengths, value_count /= 2, UINT64_MAX);
+
+  // A slab is at least one brick deep, and should be at least one source chunk wide.
+  const uint64_t plane_bytes =
+      layout.bytes(frame_count * std::max(layout.source_chunk[2], brick[2]) *
+                   std::max(layout.source_chunk[3], brick[3]));
+  const uint64_t planes = host_slab_budget(memory_bytes) / plane_bytes;
+  const uint64_t depth = planes >= kBlockEdge ? planes / kBlockEdge * kBlockEdge
+                                              : std::max(std::bit_floor(planes), kLeastDepth);
+  if (depth >= brick[1] || depth < layout.source_chunk[1]) return brick;
+  const Index shallow = spread(lengths, value_count, depth);
+  return is_legal(shallow) ? shallow : brick;
+}
+
+// Shortens a line or a plane to a length that folds into whole blocks. What is left over at the
+// volume's end may not fold, so that is kept short.
+void make_foldable(Index& brick, const Index& lengths) {
+  const int axis = brick[2] > 1 ? 2 : 3;
+  const uint64_t unit = axis == 2 ? kBlockEdge : kBlockEdge * kBlockEdge;
+  const uint64_t length = lengths[axis];
+  Index other = brick;
+  other[axis] = length / divide_up(length, brick[axis]) / unit * unit;
+  if (other[axis] == 0) return;
+  if (2 * folded_block_count(lengths, other) < folded_block_count(lengths, brick)) brick = other;
+}
+
 }  // namespace
 
-Index choose_brick(const Layout& layout, uint64_t memory_bytes) {
+uint64_t folded_block_count(const Index& volume, const Index& brick) {
+  // Along each axis a brick is whole or is the last.
+  uint64_t blocks = 0;
+  for (int last = 0; last < 8; ++last) {
+    Index part = brick;
+    uint64_t count = volume[0];
+    for (int axis = 1; axis < kRank; ++axis) {
+      if ((last >> (axis - 1) & 1) != 0) {
+        part[axis] = volume[axis] % brick[axis];
+      } else {
+        count *= volume[axis] / brick[axis];
+      }
+    }
+    if (count == 0 || product(part) == 0) continue;
+    blocks += count * block_count(reshape(shape_of(brick), shape_of(part)).brick);
+  }
+  return blocks;
+}
+
+Index choose_brick(const Layout& layout, uint64_t memory_bytes, uint64_t frame_count) {
   Index lengths = {1, 1, 1, 1};
   for (int axis = 1; axis < kRank; ++axis) {
     lengths[axis] = std::max<uint64_t>(1, layout.whole.count[axis]);
   }
-  uint64_t value_count =
-      std::clamp(memory_bytes / layout.bytes(16), kLeastBrickValues, kBrickValues);
-  if (product(lengths) <= 2 * value_count && block_count(lengths) <= kMaxBrickBlocks)
-    return lengths;
-
-  Index brick = spread(lengths, value_count, UINT64_MAX);
-  while (block_count(brick) > kMaxBrickBlocks)
-    brick = spread(lengths, value_count /= 2, UINT64_MAX);
-
-  // A slab is at least one brick deep, and should be at least one source chunk wide.
-  const uint64_t plane_bytes = layout.bytes(std::max(layout.source_chunk[2], brick[2]) *
-                                            std::max(layout.source_chunk[3], brick[3]));
-  const uint64_t planes = host_slab_budget(memory_bytes) / plane_bytes;
-  const uint64_t depth = planes >= kBlockEdge ? planes / kBlockEdge * kBlockEdge
-                                              : std::max(std::bit_floor(planes), kLeastDepth);
-  return depth < brick[1] && depth >= layout.source_chunk[1] ? spread(lengths, value_count, depth)
-                                                             : brick;
+  Index brick = choose_frame(layout, lengths, memory_bytes, frame_count);
+  if (brick[1] == 1) make_foldable(brick, lengths);
+  brick[0] = frame_count;
+  return brick;
 }
 
 Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_values) {

@@ -10,7 +10,10 @@ namespace cubelet::pipeline {
 inline uint64_t host_slab_budget(uint64_t memory_bytes) { return memory_bytes / 16 * 9; }
 
 // Reads all of the layout but its brick.
-Index choose_brick(const Layout& layout, uint64_t memory_bytes);
+Index choose_brick(const Layout& layout, uint64_t memory_bytes, uint64_t frame_count = 1);
+
+// The blocks that a coder meets in a whole stack, with thin bricks folded. Time follows this.
+uint64_t folded_block_count(const Index& volume, const Index& brick);
 
 // The slab that splits the fewest source chunks and rows within the budget, and is no larger than
 // that needs. It is one brick at least. The thread count plays no part, since bricks leave slab by

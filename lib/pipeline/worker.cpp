@@ -1,65 +1,122 @@
 #include "pipeline/worker.hpp"
 
+#include <utility>
+
+#include "pipeline/reshape.hpp"
+
 namespace cubelet::pipeline {
 
 // False if the caller has to try again: with half the bricks, or, given one, on the CPU.
 template <class Action>
 bool Worker::fits(size_t brick_count, const Action& action) {
   if (fits_device(brick_count > 1 || job_.may_use_cpu(), action)) return true;
+  backend_.note_shortage();
   job_.note(Job::Setback::kSlowed, "the GPU ran short of memory, so it took smaller batches");
   return false;
 }
 
-std::pair<Coder&, View> Worker::stand_in(const View& like) {
+std::pair<Coder&, View> Worker::stand_in(const View& like, int frame_count) {
   job_.note(Job::Setback::kMovedToCpu, "the GPU ran out of memory, so the CPU took over bricks");
   Backend& cpu = job_.context().cpu();
   job_.credit(cpu.device());
   if (!cpu_coder_) cpu_coder_ = cpu.borrow_coder();
-  stand_in_values_.resize(like.shape.count() * size_of(like.type));
+  stand_in_values_.resize(frame_count * like.shape.count() * size_of(like.type));
   return {*cpu_coder_, dense_view(stand_in_values_.data(), like.type, like.shape)};
+}
+
+void Worker::copy_frames(View from, int64_t from_pitch, View to, int64_t to_pitch,
+                         int frame_count) {
+  const auto frame = [](View first, int64_t offset) {
+    first.data += offset * size_of(first.type);
+    return first;
+  };
+  for (int i = 0; i < frame_count; ++i) {
+    coder_->copy(frame(from, i * from_pitch), frame(to, i * to_pitch));
+  }
 }
 
 std::vector<EncodedBrick> Worker::encode(std::span<const EncodeJob> bricks,
                                          const EncodeSettings& settings) {
+  std::vector<EncodedBrick> results;
+  // Bricks go to the coder together while their chunks fold alike.
+  EncodeSettings folded = settings;
+  std::vector<EncodeJob> alike;
+  std::vector<std::vector<PlaneBound>> planes;
+  for (EncodeJob brick : bricks) {
+    const Reshaped shapes = reshape(settings.chunk.shape, brick.values.shape);
+    if (shapes.chunk != folded.chunk.shape) {
+      encode_alike(alike, folded, results);
+      alike.clear();
+      folded.chunk.shape = shapes.chunk;
+    }
+    if (!brick.planes.empty() && shapes.brick != brick.values.shape) {
+      std::vector<PlaneBound>& repeated = planes.emplace_back();
+      for (const PlaneBound& plane : brick.planes) {
+        repeated.insert(repeated.end(), shapes.brick.z, plane);
+      }
+      brick.planes = repeated;
+    }
+    brick.values = folded_view(brick.values, settings.chunk.shape, shapes);
+    alike.push_back(brick);
+  }
+  encode_alike(alike, folded, results);
+  return results;
+}
+
+void Worker::encode_alike(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
+                          std::vector<EncodedBrick>& results) {
+  if (bricks.empty()) return;
+  Placement* placement = job_.placement();
   std::vector<EncodedBrick> encoded;
-  if (bricks.empty()) return encoded;
-  if (fits(bricks.size(), [&] { encoded = coder_->encode(bricks, settings); })) {
+  const auto on_device = [&] {
+    encoded = placement != nullptr ? placement->encode(*coder_, bricks, settings)
+                                   : coder_->encode(bricks, settings);
+  };
+  if (fits(bricks.size(), on_device)) {
     job_.credit(device_);
   } else if (const size_t half = bricks.size() / 2; half > 0) {
-    encoded = encode(bricks.first(half), settings);
-    for (EncodedBrick& brick : encode(bricks.subspan(half), settings)) {
-      encoded.push_back(std::move(brick));
-    }
+    encode_alike(bricks.first(half), settings, results);
+    encode_alike(bricks.subspan(half), settings, results);
   } else {
-    const auto [cpu, values] = stand_in(bricks[0].values);
-    coder_->copy(bricks[0].values, values);
-    EncodeJob on_cpu = bricks[0];
-    on_cpu.values = values;
+    const EncodeJob& brick = bricks[0];
+    const auto [cpu, values] = stand_in(brick.values, brick.frame_count);
+    const EncodeJob on_cpu{values, brick.frame_count, values.shape.count(), brick.planes};
+    copy_frames(brick.values, brick.frame_pitch, values, on_cpu.frame_pitch, brick.frame_count);
     encoded = cpu.encode({&on_cpu, 1}, settings);
+    if (placement != nullptr) placement->append(*coder_, std::exchange(encoded[0].bytes, {}));
   }
-  return encoded;
+  std::ranges::move(encoded, std::back_inserter(results));
 }
 
 void Worker::decode(std::span<DecodeJob> jobs) {
   if (jobs.empty()) return;
   if (fits(jobs.size(), [&] { coder_->decode(jobs); })) {
-    job_.credit(device_);
+    for (const DecodeJob& job : jobs) {
+      job_.credit(job.on_cpu ? job_.context().cpu().device() : device_);
+    }
+    if (std::ranges::any_of(jobs, &DecodeJob::on_cpu)) {
+      job_.note(Job::Setback::kMovedToCpu, "bricks of format version 1 are decoded by the CPU");
+    }
   } else if (const size_t half = jobs.size() / 2; half > 0) {
     decode(jobs.first(half));
     decode(jobs.subspan(half));
   } else {
-    const auto [cpu, values] = stand_in(jobs[0].target);
-    DecodeJob on_cpu{jobs[0].brick, values, nullptr};
+    DecodeJob& job = jobs[0];
+    Bytes brick(job.brick.size());
+    coder_->copy_bytes(job.brick.data(), brick.data(), brick.size());
+    const auto [cpu, values] = stand_in(job.target, job.frame_count);
+    DecodeJob on_cpu{brick, values, nullptr, job.frame_count, values.shape.count()};
     cpu.decode({&on_cpu, 1});
-    jobs[0].fault = on_cpu.fault;
-    if (!on_cpu.fault) coder_->copy(values, jobs[0].target);
+    job.fault = on_cpu.fault;
+    if (job.fault) return;
+    copy_frames(values, on_cpu.frame_pitch, job.target, job.frame_pitch, job.frame_count);
   }
 }
 
 Extremes Worker::scan(const View& values, const Fills& fills) {
   Extremes found;
   if (fits(1, [&] { found = coder_->scan(values, fills); })) return found;
-  const auto [cpu, on_host] = stand_in(values);
+  const auto [cpu, on_host] = stand_in(values, 1);
   coder_->copy(values, on_host);
   return cpu.scan(on_host, fills);
 }

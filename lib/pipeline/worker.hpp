@@ -14,8 +14,12 @@ inline constexpr uint64_t kPieceBytes = uint64_t{2} << 20;
 class Worker {
  public:
   Worker(Job& job, Backend& backend)
-      : job_(job), device_(backend.device()), coder_(backend.borrow_coder()) {}
+      : job_(job),
+        backend_(backend),
+        device_(backend.device()),
+        coder_(job.borrow_coder(backend)) {}
 
+  // Folds thin bricks. Those that go to the job's placement come back without their bytes.
   std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
                                    const EncodeSettings& settings);
   void decode(std::span<DecodeJob> jobs);
@@ -34,10 +38,14 @@ class Worker {
  private:
   template <class Action>
   bool fits(size_t brick_count, const Action& action);
-  // The CPU's coder, and host memory shaped like `like`, to stand in for the GPU's.
-  std::pair<Coder&, View> stand_in(const View& like);
+  void encode_alike(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
+                    std::vector<EncodedBrick>& results);
+  // The CPU's coder, to stand in for the GPU's, and host memory for frames shaped like `like`.
+  std::pair<Coder&, View> stand_in(const View& like, int frame_count);
+  void copy_frames(View from, int64_t from_pitch, View to, int64_t to_pitch, int frame_count);
 
   Job& job_;
+  Backend& backend_;
   Device& device_;
   std::shared_ptr<Coder> coder_;
   std::shared_ptr<Coder> cpu_coder_;

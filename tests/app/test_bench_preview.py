@@ -41,6 +41,7 @@ def test_bench_times_every_stage_and_keeps_the_bound(dtype):
     assert min(report["ratio"], report["ratio_fast"]) > 4
     for stage in ("copy", "wavelet", "tensor", "encode", "encode_fast", "decode"):
         assert report["gb_per_s"][stage] > 0
+    assert min(report["gb_per_s"][key] for key in ("encode_to_host", "decode_from_host")) > 0
 
 
 @pytest.mark.parametrize("command", ["bench", "preview -o out.png"])

@@ -69,6 +69,15 @@ TEST_F(DeviceChoice, auto_uses_the_cpu_if_the_gpu_cannot_hold_one_brick) {
   EXPECT_THAT(report.note, HasSubstr("out of memory"));
 }
 
+TEST_F(DeviceChoice, auto_leaves_a_nearly_full_gpu_alone_until_it_has_room) {
+  const ContextPtr context = gpu.open("auto", 1);
+  gpu.max_allocation_bytes = size_t{300} << 20;
+  EXPECT_THAT(round_trip(context, large_volume()).note, HasSubstr("nearly out of memory"));
+  EXPECT_EQ(gpu.call_count, 0);
+  gpu.max_allocation_bytes = SIZE_MAX;
+  EXPECT_STREQ(round_trip(context, large_volume()).device, "mock");
+}
+
 TEST_F(DeviceChoice, a_gpu_short_of_memory_takes_smaller_slabs_batches_and_fewer_coders) {
   gpu.max_allocation_bytes = small.bytes.size() / 2;
   gpu.max_batch = 1;
@@ -83,10 +92,9 @@ TEST_F(DeviceChoice, a_gpu_short_of_memory_takes_smaller_slabs_batches_and_fewer
 }
 
 TEST_F(DeviceChoice, the_cpu_takes_over_midway_and_both_are_named) {
-  const ContextPtr context = gpu.open("auto", 1);
+  const ContextPtr context = gpu.open("auto", 1, 1 << 20);
   Store store(large_volume(), {128, 128, 128});
   gpu.max_batch = 1;
-  gpu.max_allocation_bytes = size_t{2} << 20;
   store.hook = [&](std::string_view callback) {
     if (callback == "put_brick") gpu.max_batch = 0;
     return 0;
@@ -108,7 +116,7 @@ TEST_F(DeviceChoice, a_gpu_that_was_asked_for_is_never_replaced_by_the_cpu) {
 }
 
 TEST_F(DeviceChoice, values_on_the_gpu_are_coded_in_place) {
-  gpu.own_address = small.bytes.data();
+  gpu.own_addresses = {small.bytes.data()};
   gpu.max_allocation_bytes = 0;
   const ContextPtr context = gpu.open("auto", 2, 1 << 20);
   const Volume original = small;
@@ -118,12 +126,43 @@ TEST_F(DeviceChoice, values_on_the_gpu_are_coded_in_place) {
                            small.bytes.data(), small.bytes.size(), nullptr),
             CUBELET_OK);
   EXPECT_TRUE(keeps_promises(original, small, bound(CUBELET_REL, 1e-3), 1));
-  EXPECT_EQ(gpu.copy_count, 0);
+}
+
+TEST_F(DeviceChoice, an_array_on_the_gpu_takes_one_call_each_way_on_the_callers_stream) {
+  const ContextPtr context = gpu.open("auto", 4, 1 << 20);
+  Buffer bytes(2 * small.bytes.size());
+  Buffer back(small.bytes.size());
+  gpu.own_addresses = {small.bytes.data(), bytes.data(), back.data()};
+  gpu.max_allocation_bytes = 0;
+  int streams[2] = {};
+  for (const cubelet::Dims& shape : {cubelet::Dims{8, 128, 256}, {2, 4, 128, 256}, {1 << 18}}) {
+    gpu.call_count = 0;
+    const cubelet::CodecReport report =
+        context->encode_into({small.bytes.data(), cubelet::Type::kF32, shape}, {}, bytes, streams);
+    EXPECT_EQ(gpu.call_count, 1);
+    EXPECT_EQ(gpu.last_stream, streams);
+    std::ranges::fill(back, std::byte{});
+    context->decode({bytes.data(), report.encoded_bytes}, {back.data(), cubelet::Type::kF32, shape},
+                    streams + 1);
+    EXPECT_EQ(gpu.call_count, 2);
+    EXPECT_EQ(gpu.last_stream, streams + 1);
+    EXPECT_TRUE(back == small.bytes);
+  }
+}
+
+TEST_F(DeviceChoice, bricks_that_a_gpu_leaves_to_the_cpu_are_reported_so) {
+  const ContextPtr context = gpu.open("cuda", 1);
+  const Buffer bytes = encode(context.get(), small, bound(CUBELET_ABS, 1)).bytes;
+  gpu.decodes_on_cpu = true;
+  const cubelet::CodecReport report =
+      context->decode(bytes, small.bytes.data(), small.bytes.size());
+  EXPECT_THAT(report.device, StartsWith("cpu"));
+  EXPECT_THAT(report.note, HasSubstr("version 1"));
 }
 
 TEST_F(DeviceChoice, the_cpu_can_stand_in_for_values_on_a_full_gpu) {
   const Buffer expected = encode(open_context("cpu").get(), small, bound(CUBELET_REL, 1e-3)).bytes;
-  gpu.own_address = small.bytes.data();
+  gpu.own_addresses = {small.bytes.data()};
   gpu.max_batch = 0;
   const ContextPtr context = gpu.open("auto", 2);
   EXPECT_TRUE(encode(context.get(), small, bound(CUBELET_REL, 1e-3)).bytes == expected);
@@ -134,7 +173,7 @@ TEST_F(DeviceChoice, the_cpu_can_stand_in_for_values_on_a_full_gpu) {
 }
 
 TEST_F(DeviceChoice, a_cpu_context_refuses_gpu_memory) {
-  gpu.own_address = small.bytes.data();
+  gpu.own_addresses = {small.bytes.data()};
   EXPECT_EQ(encode(gpu.open("cpu", 1).get(), small, bound(CUBELET_ABS, 1)).status,
             CUBELET_INVALID_ARGUMENT);
 }

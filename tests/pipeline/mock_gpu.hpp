@@ -14,12 +14,15 @@ struct MockGpu {
   size_t max_allocation_bytes = SIZE_MAX;
   size_t max_batch = SIZE_MAX;
   int max_coders = INT32_MAX;
-  const void* own_address = nullptr;  // counts as GPU memory
+  std::vector<const void*> own_addresses;  // count as GPU memory
+  bool decodes_on_cpu = false;
 
   std::atomic<int> start_count = 0;
   std::atomic<int> started_index = -1;
   std::atomic<int> coder_count = 0;
   std::atomic<int> copy_count = 0;
+  std::atomic<int> call_count = 0;           // to encode, decode or scan
+  std::atomic<void*> last_stream = nullptr;  // of those calls
 
   ContextPtr open(const char* device, int threads, uint64_t memory_bytes = 0);
 };
@@ -34,15 +37,16 @@ class MockCoder : public cubelet::Coder {
 
   std::vector<cubelet::EncodedBrick> encode(std::span<const cubelet::EncodeJob> bricks,
                                             const cubelet::EncodeSettings& settings) override {
-    need_gpu_memory(bricks.size() <= gpu_.max_batch);
+    begin_call(bricks.size());
     return cpu_->encode(bricks, settings);
   }
   void decode(std::span<cubelet::DecodeJob> jobs) override {
-    need_gpu_memory(jobs.size() <= gpu_.max_batch);
+    begin_call(jobs.size());
     cpu_->decode(jobs);
+    for (cubelet::DecodeJob& job : jobs) job.on_cpu = gpu_.decodes_on_cpu;
   }
   cubelet::Extremes scan(const cubelet::View& values, const cubelet::Fills& fills) override {
-    need_gpu_memory(gpu_.max_batch > 0);
+    begin_call(1);
     return cpu_->scan(values, fills);
   }
   std::span<std::byte> staging(size_t size_bytes) override {
@@ -53,10 +57,18 @@ class MockCoder : public cubelet::Coder {
     ++gpu_.copy_count;
     cpu_->copy(from, to);
   }
+  void use_stream(std::optional<void*> stream) override { stream_ = stream.value_or(nullptr); }
 
  private:
+  void begin_call(size_t brick_count) {
+    need_gpu_memory(brick_count <= gpu_.max_batch);
+    ++gpu_.call_count;
+    gpu_.last_stream = stream_;
+  }
+
   MockGpu& gpu_;
   std::unique_ptr<Coder> cpu_;
+  void* stream_ = nullptr;
 };
 
 class MockDevice : public cubelet::Device {
@@ -88,7 +100,9 @@ class MockDevice : public cubelet::Device {
 inline ContextPtr MockGpu::open(const char* device, int threads, uint64_t memory_bytes) {
   const cubelet::pipeline::GpuDriver driver{
       [] { return 1; },
-      [this](const void* at) { return at == own_address ? std::optional(0) : std::nullopt; },
+      [this](const void* at) {
+        return std::ranges::count(own_addresses, at) > 0 ? std::optional(0) : std::nullopt;
+      },
       [this](int index) -> std::unique_ptr<cubelet::Device> {
         ++start_count;
         started_index = index;
