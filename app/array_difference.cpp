@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "formats/io/buffer.hpp"
 
@@ -36,6 +37,14 @@ Real lost_from_difference(Real a, Real b) {
   return (a - (difference + b_part)) + (b_part - b);
 }
 
+// Dense values, but with one axis moved to the front.
+Strided with_slowest_axis(std::span<std::byte> bytes, Dims count, size_t value_size, size_t axis) {
+  const uint64_t length = std::exchange(count[axis], 1);
+  Strided values = Strided::dense(bytes.data(), count, value_size);
+  values.pitch_bytes[axis] = bytes.size() / length;
+  return values;
+}
+
 }  // namespace
 
 Tolerance tolerance_of(const formats::Guarantee& guarantee) {
@@ -46,8 +55,9 @@ Tolerance tolerance_of(const formats::Guarantee& guarantee) {
 }
 
 Difference::Difference(formats::Element element, const std::vector<uint64_t>& fills,
-                       Tolerance tolerance)
+                       Tolerance tolerance, const std::optional<ValueRange>& valid)
     : element_(element),
+      valid_(element, valid),
       tolerance_(tolerance),
       safe_limit_(safe_limit_of(element, tolerance)),
       largest_(element.kind() == 'f' ? kLargestFloat : kLargestInteger) {
@@ -57,9 +67,15 @@ Difference::Difference(formats::Element element, const std::vector<uint64_t>& fi
   rounded_fills_.assign(fills_.begin(), fills_.end());
 }
 
+void Difference::split_along(size_t axis, uint64_t length) {
+  level_axis_ = axis;
+  levels_ = std::vector<Difference>(length, *this);
+}
+
 std::optional<Real> Difference::present_value(uint64_t bits) const {
   const auto value = element_.value_of(bits);
-  return value && std::ranges::find(fills_, *value) == fills_.end() ? value : std::nullopt;
+  return value && valid_.holds(*value) && std::ranges::count(fills_, *value) == 0 ? value
+                                                                                  : std::nullopt;
 }
 
 // For values whose bits differ. Rounding keeps order, so only a tie needs a closer look.
@@ -92,6 +108,8 @@ void Difference::add_exactly(const std::byte* original, const std::byte* other) 
   const Real error = std::abs(*after - *before);
   worst_ = std::max(worst_, error);
   sum_of_squares_ += error * error;
+  sum_ += *after - *before;
+  zeros_changed_count_ += *before == 0 && *after != 0 ? 1 : 0;
   beyond_count_ += is_beyond(*before, *after) ? 1 : 0;
 }
 
@@ -101,8 +119,8 @@ bool Difference::is_plain(double original, double other) const {
   const double limit =
       safe_limit_ * (tolerance_.kind == Tolerance::Kind::kPointwise ? std::abs(original) : 1);
   const auto is_fill = [&](double fill) { return original == fill || other == fill; };
-  return std::abs(original) <= largest_ && std::abs(other) <= largest_ &&
-         (error == 0 || (error >= kLeastError && error <= limit)) &&
+  return std::abs(original) <= largest_ && std::abs(other) <= largest_ && valid_.holds(original) &&
+         valid_.holds(other) && (error == 0 || (error >= kLeastError && error <= limit)) &&
          std::ranges::none_of(rounded_fills_, is_fill);
 }
 
@@ -114,7 +132,7 @@ bool Difference::is_plain(const Summary& run) const {
   const bool inside =
       tolerance_.kind == Tolerance::Kind::kPointwise ? run.excess <= 0 : run.worst <= safe_limit_;
   return std::isfinite(run.squares) && low >= -largest_ && high <= largest_ && inside &&
-         (run.worst == 0 || run.worst >= kLeastError) &&
+         valid_.holds(low) && valid_.holds(high) && (run.worst == 0 || run.worst >= kLeastError) &&
          std::ranges::none_of(rounded_fills_, is_near);
 }
 
@@ -128,6 +146,8 @@ Difference::Summary Difference::summarise(const double* original, const double* 
   Pair worst{};
   Pair excess{};
   Pair squares{};
+  Pair sum{};
+  Pair zeros_changed{};
   const auto take = [&](Pair before, Pair after) {
     const Pair error = size_of(after - before);
     lowest = lowest < before ? lowest : before;
@@ -136,13 +156,20 @@ Difference::Summary Difference::summarise(const double* original, const double* 
     // The least error keeps a product that is too small to round well from passing any.
     excess = most(excess, error - most(limit * size_of(before) - kLeastError, Pair{}));
     squares += error * error;
+    sum += after - before;
+    zeros_changed += (before == 0) & (after != 0) ? Pair{1, 1} : Pair{};
   };
   size_t i = 0;
   for (; i + 1 < count; i += 2)
     take(Pair{original[i], original[i + 1]}, Pair{other[i], other[i + 1]});
   if (i < count) take(Pair{original[i], original[i]}, Pair{other[i], original[i]});
-  return {std::min(lowest[0], lowest[1]), std::max(highest[0], highest[1]),
-          std::max(worst[0], worst[1]), std::max(excess[0], excess[1]), squares[0] + squares[1]};
+  return {std::min(lowest[0], lowest[1]),
+          std::max(highest[0], highest[1]),
+          std::max(worst[0], worst[1]),
+          std::max(excess[0], excess[1]),
+          squares[0] + squares[1],
+          sum[0] + sum[1],
+          zeros_changed[0] + zeros_changed[1]};
 }
 
 // Nearly every run is plain. In any other, the pairs that are not are taken out one by one.
@@ -176,6 +203,29 @@ void Difference::add_run(const std::byte* original, const std::byte* other, size
   highest_ = std::max<Real>(highest_, run.highest);
   worst_ = std::max<Real>(worst_, run.worst);
   sum_of_squares_ += run.squares;
+  sum_ += run.sum;
+  zeros_changed_count_ += static_cast<uint64_t>(run.zeros_changed);
+}
+
+void Difference::add_levels(const Slab& part, std::span<const std::byte> original,
+                            std::span<const std::byte> other) {
+  const size_t size_bytes = original.size() / part.count[level_axis_];
+  for (size_t i = 0; i < part.count[level_axis_]; ++i) {
+    levels_[part.start[level_axis_] + i].add(original.subspan(i * size_bytes, size_bytes),
+                                             other.subspan(i * size_bytes, size_bytes));
+  }
+}
+
+void Difference::take_totals(const Difference& level) {
+  present_count_ += level.present_count_;
+  beyond_count_ += level.beyond_count_;
+  missing_changed_count_ += level.missing_changed_count_;
+  zeros_changed_count_ += level.zeros_changed_count_;
+  lowest_ = std::min(lowest_, level.lowest_);
+  highest_ = std::max(highest_, level.highest_);
+  worst_ = std::max(worst_, level.worst_);
+  sum_of_squares_ += level.sum_of_squares_;
+  sum_ += level.sum_;
 }
 
 void Difference::add(std::span<const std::byte> original, std::span<const std::byte> other) {
@@ -204,14 +254,18 @@ void Difference::add(formats::ArrayReader& original, formats::ArrayReader& other
     const Slab part = cell.meet(all);
     const auto read = [&](formats::ArrayReader& reader, formats::Buffer& buffer) {
       const auto bytes = buffer.take(product(part.count, size));
-      reader.read(part, Strided::dense(bytes.data(), part.count, size));
+      reader.read(part, levels_.empty() ? Strided::dense(bytes.data(), part.count, size)
+                                        : with_slowest_axis(bytes, part.count, size, level_axis_));
       return bytes;
     };
     if (original.holds_data(part) || other.holds_data(part)) {
-      add(read(original, buffers[0]), read(other, buffers[1]));
+      const auto before = read(original, buffers[0]);
+      const auto after = read(other, buffers[1]);
+      levels_.empty() ? add(before, after) : add_levels(part, before, after);
     }
     steps.next(static_cast<double>(product(part.count)))(1);
   });
+  for (const Difference& level : levels_) take_totals(level);
 }
 
 Real Difference::rmse() const {

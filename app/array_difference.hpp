@@ -23,7 +23,11 @@ class Difference {
   using Real = formats::Real;
 
   // `fills` are the bits of the values that count as missing, beside NaN and the infinities.
-  Difference(formats::Element element, const std::vector<uint64_t>& fills, Tolerance tolerance);
+  Difference(formats::Element element, const std::vector<uint64_t>& fills, Tolerance tolerance,
+             const std::optional<ValueRange>& valid = {});
+
+  // Makes the `add` of whole arrays keep each index along an axis apart as well.
+  void split_along(size_t axis, uint64_t length);
 
   // Dense values in native byte order.
   void add(std::span<const std::byte> original, std::span<const std::byte> other);
@@ -34,6 +38,10 @@ class Difference {
   [[nodiscard]] Real worst_error() const { return worst_; }
   [[nodiscard]] Real range() const { return present_count_ > 0 ? highest_ - lowest_ : 0; }
   [[nodiscard]] Real rmse() const;
+  // Of the other values less the originals.
+  [[nodiscard]] Real mean_error() const { return present_count_ > 0 ? sum_ / present_count_ : 0; }
+  [[nodiscard]] uint64_t zeros_changed_count() const { return zeros_changed_count_; }
+  [[nodiscard]] const std::vector<Difference>& levels() const { return levels_; }
   // Infinite if there is no error.
   [[nodiscard]] Real psnr() const;
   [[nodiscard]] uint64_t beyond_count() const { return beyond_count_; }
@@ -48,6 +56,8 @@ class Difference {
     double worst;
     double excess;   // above 0 if a pair may break a pointwise bound
     double squares;  // not finite if any value is not
+    double sum;      // of the errors, with their signs
+    double zeros_changed;
   };
 
   [[nodiscard]] Summary summarise(const double* original, const double* other, size_t count) const;
@@ -57,10 +67,15 @@ class Difference {
   [[nodiscard]] bool is_beyond(Real original, Real other) const;
   void add_exactly(const std::byte* original, const std::byte* other);
   void add_run(const std::byte* original, const std::byte* other, size_t count);
+  // The level's axis is the slowest in memory.
+  void add_levels(const Slab& part, std::span<const std::byte> original,
+                  std::span<const std::byte> other);
+  void take_totals(const Difference& level);
 
   formats::Element element_;
   std::vector<Real> fills_;
   std::vector<double> rounded_fills_;
+  formats::ValidValues valid_;
   Tolerance tolerance_;
   double safe_limit_;
   double largest_;  // magnitude that doubles are trusted with
@@ -71,6 +86,10 @@ class Difference {
   Real highest_ = std::numeric_limits<Real>::lowest();
   Real worst_ = 0;
   Real sum_of_squares_ = 0;
+  Real sum_ = 0;
+  uint64_t zeros_changed_count_ = 0;
+  size_t level_axis_ = 0;
+  std::vector<Difference> levels_;
 };
 
 }  // namespace cubelet::app

@@ -8,6 +8,7 @@ _cubelet() {
   else
     case ${COMP_WORDS[COMP_CWORD - 1]} in
       --device) choices='auto cpu cuda' ;;
+      --zeros) choices='keep loose' ;;
       --shard) choices=auto ;;
       --type) choices=$(echo {,u}int{8,16,32,64} float{16,32,64}) ;;
       *)

@@ -36,8 +36,11 @@ std::string size_change(uint64_t from_bytes, uint64_t to_bytes) {
 
 std::string guarantee_text(const formats::Guarantee& guarantee) {
   const Bound& bound = guarantee.bound;
-  if (bound.kind == BoundKind::kLossless) return bound.name();
+  const std::string total =
+      guarantee.total_loss ? ", with earlier trips " + guarantee.total_loss->text() : "";
+  if (bound.kind == BoundKind::kLossless) return bound.name() + total;
   std::string text = fmt::format("{} {}", bound.name(), bound.value);
+  if (guarantee.per_axis) text += fmt::format(" per index of axis {}", *guarantee.per_axis);
   if (guarantee.psnr) text += fmt::format(", reached {:.2f} dB", *guarantee.psnr);
   if (bound.kind == BoundKind::kPsnr || bound.kind == BoundKind::kRatio) {
     text += fmt::format(", worst error {:.6g}", guarantee.error_limit);
@@ -45,7 +48,7 @@ std::string guarantee_text(const formats::Guarantee& guarantee) {
     text += fmt::format(", error at most {:.6g}{}", guarantee.error_limit,
                         bound.kind == BoundKind::kAbs ? " as stored" : "");
   }
-  return text;
+  return text + total;
 }
 
 std::string dataset_text(const DatasetOutcome& dataset) {
@@ -64,6 +67,12 @@ Json dataset_json(const DatasetOutcome& dataset) {
              Json().set("kind", guarantee.bound.name()).set("value", guarantee.bound.value));
     json.set("error_limit", guarantee.error_limit);
     if (guarantee.psnr) json.set("psnr", *guarantee.psnr);
+    if (guarantee.per_axis) json.set<uint64_t>("per", *guarantee.per_axis);
+    if (guarantee.total_loss) {
+      json.set("total_error_limit", guarantee.total_loss->limit);
+      json.set("total_is_pointwise", guarantee.total_loss->pointwise);
+    }
+    json.set("kept_exact", guarantee.kept_exact);
   }
   if (dataset.brick_bytes > 0) {
     json.set("original_bytes", value_bytes(dataset)).set("stored_bytes", dataset.brick_bytes);

@@ -107,6 +107,20 @@ Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text
   return {kind, std::abs(value)};
 }
 
+int64_t parse_axis(std::string_view option, std::string_view text) {
+  const auto axis = read_all<int64_t>(text);
+  constexpr auto kAxes = static_cast<int64_t>(kMaxRank);
+  if (!axis || *axis < -kAxes || *axis >= kAxes) {
+    refuse(option, text, "the number of an axis, such as 0 for the first or -1 for the last");
+  }
+  return *axis;
+}
+
+bool parse_zeros(std::string_view option, std::string_view text) {
+  if (text != "keep" && text != "loose") refuse(option, text, "keep or loose");
+  return text == "keep";
+}
+
 formats::Pattern parse_pattern(std::string_view option, std::string_view text) {
   const size_t equals = text.rfind('=');
   const std::string glob(text.substr(0, equals));

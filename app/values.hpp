@@ -23,6 +23,10 @@ Dims parse_shape(std::string_view option, std::string_view text);
 // "0:10,:,5:"
 formats::Region parse_region(std::string_view option, std::string_view text);
 Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text);
+// "1", or "-1" for the last
+int64_t parse_axis(std::string_view option, std::string_view text);
+// True for "keep", and false for "loose".
+bool parse_zeros(std::string_view option, std::string_view text);
 // "GLOB", "GLOB=abs:0.01" or "GLOB=lossless"
 formats::Pattern parse_pattern(std::string_view option, std::string_view text);
 

@@ -16,6 +16,7 @@ add_library(
   array/element.cpp
   array/flat.cpp
   array/fold.cpp
+  array/packing.cpp
   hdf5/attributes.cpp
   hdf5/brick_reader.cpp
   hdf5/brick_writer.cpp
@@ -26,6 +27,7 @@ add_library(
   hdf5/file_access.cpp
   hdf5/filters.cpp
   hdf5/handle.cpp
+  hdf5/missing_values.cpp
   hdf5/readers.cpp
   hdf5/record.cpp
   hdf5/source_file.cpp
@@ -44,11 +46,13 @@ add_library(
   io/seal.cpp
   io/watch.cpp
   npy/npy.cpp
+  transcode/bound_warnings.cpp
   transcode/compress_file.cpp
   transcode/dataset_plan.cpp
   transcode/decompress_file.cpp
   transcode/examine.cpp
   transcode/input.cpp
+  transcode/meaning_checks.cpp
   transcode/pattern.cpp)
 target_include_directories(cubelet_formats PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(cubelet_formats SYSTEM PRIVATE ${stb_INCLUDE_DIRS})

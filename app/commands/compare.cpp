@@ -1,3 +1,4 @@
+#include <cmath>
 #include <map>
 
 #include "app/array_difference.hpp"
@@ -17,6 +18,11 @@ using formats::Json;
 
 // Sums in another order may differ by this much.
 constexpr double kPsnrSlackDb = 1e-6;
+
+bool holds_by_own_range(Bound bound, const Difference& level) {
+  if (bound.kind == BoundKind::kPsnr) return level.psnr() >= bound.value - kPsnrSlackDb;
+  return std::fma(level.range(), formats::Real{bound.value}, -level.worst_error()) >= 0;
+}
 
 // Says in a failure which dataset it was, and which file if it is not the one being reported on.
 class NamedReader final : public formats::ArrayReader {
@@ -116,17 +122,22 @@ class Comparison {
   void compare(const Entry& entry, const Entry& twin, const formats::Progress& progress) {
     formats::DatasetOutcome dataset(twin);
     std::vector<uint64_t> fills;
+    std::optional<ValueRange> valid;
     formats::within(twin.label(), [&] {
       dataset.guarantee = other_.guarantee(twin);
       fills = twin.compressed ? fills_with(other_, twin, declared_fills_)
                               : fills_with(original_, entry, declared_fills_);
+      valid = twin.compressed ? other_.valid_range(twin) : original_.valid_range(entry);
     });
     // In a sealed file, whatever is not compressed was copied.
     const bool copied = !twin.compressed && seal_state(other_) == formats::SealState::kIntact;
     Tolerance tolerance{copied ? Tolerance::Kind::kSameBits : Tolerance::Kind::kAny};
     if (dataset.guarantee) tolerance = tolerance_of(*dataset.guarantee);
 
-    Difference difference(*entry.element, fills, tolerance);
+    Difference difference(*entry.element, fills, tolerance, valid);
+    if (const auto axis = dataset.guarantee ? dataset.guarantee->per_axis : std::nullopt) {
+      difference.split_along(*axis, entry.shape[*axis]);
+    }
     NamedReader before(original_, entry, codec_, names_[0]);
     NamedReader after(other_, twin, codec_, "");
     difference.add(before, after, entry.shape, progress);
@@ -142,6 +153,7 @@ class Comparison {
     const auto worst = static_cast<double>(difference.worst_error());
     const auto psnr = static_cast<double>(difference.psnr());
     const auto rmse = static_cast<double>(difference.rmse());
+    const auto mean = static_cast<double>(difference.mean_error());
     if (difference.beyond_count() > 0) {
       fault(fmt::format("the bound is broken by {}; the worst error is {}",
                         counted(difference.beyond_count(), "value"), worst));
@@ -149,6 +161,12 @@ class Comparison {
     if (dataset.guarantee && dataset.guarantee->bound.kind == BoundKind::kPsnr &&
         psnr < dataset.guarantee->bound.value - kPsnrSlackDb) {
       fault(fmt::format("the bound is broken: the PSNR is {:.3f} dB", psnr));
+    }
+    for (size_t i = 0; i < difference.levels().size(); ++i) {
+      if (holds_by_own_range(dataset.guarantee->bound, difference.levels()[i])) continue;
+      fault(fmt::format("the bound is broken at index {} of axis {}", i,
+                        *dataset.guarantee->per_axis));
+      break;
     }
     if (bounded && difference.missing_changed_count() > 0) {
       fault(counted(difference.missing_changed_count(), "missing value") + " came or went");
@@ -158,14 +176,19 @@ class Comparison {
     Json json = dataset_json(dataset);
     json.set("max_error", worst).set("rmse", rmse).set("psnr", psnr);
     json.set("range", static_cast<double>(difference.range()));
+    json.set("mean_error", mean).set("zeros_changed", difference.zeros_changed_count());
     json.set("missing_changed", difference.missing_changed_count());
     datasets_.push_back(bounded ? json.set("bound_holds", holds) : json);
 
     const bool identical = worst == 0 && holds && difference.missing_changed_count() == 0;
     identical_count_ += identical ? 1 : 0;
     if (identical && !dataset.guarantee && dataset.shape.size() < 3) return;
-    std::string line = fmt::format("{}  worst error {:.6g}  RMSE {:.6g}  PSNR {:.2f} dB",
-                                   dataset_text(dataset), worst, rmse, psnr);
+    std::string line =
+        fmt::format("{}  worst error {:.6g}  RMSE {:.6g}  PSNR {:.2f} dB  mean error {:.3g}",
+                    dataset_text(dataset), worst, rmse, psnr, mean);
+    if (difference.zeros_changed_count() > 0) {
+      line += fmt::format("  zeros changed: {}", difference.zeros_changed_count());
+    }
     if (difference.missing_changed_count() > 0) {
       line += fmt::format("  missing values changed: {}", difference.missing_changed_count());
     }

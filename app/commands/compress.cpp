@@ -23,10 +23,26 @@ std::optional<formats::BrickShape> brick_of(const Arguments& arguments) {
   return formats::BrickShape{shape[0], shape[1], shape[2]};
 }
 
+std::optional<int64_t> per_axis_of(const Arguments& arguments,
+                                   const formats::CompressOptions& options) {
+  const auto text = arguments.one("per");
+  if (!text) return std::nullopt;
+  const auto takes_range = [](const std::optional<Bound>& bound) {
+    return bound && (bound->kind == BoundKind::kRel || bound->kind == BoundKind::kPsnr);
+  };
+  if (!takes_range(options.bound) &&
+      std::ranges::none_of(options.patterns, takes_range, &formats::Pattern::bound)) {
+    throw UsageError("--per sets the range of --rel or --psnr, and neither is given");
+  }
+  return parse_axis("--per", *text);
+}
+
 int compress(const Arguments& arguments) {
-  const formats::CompressOptions options{
-      bound_of(arguments), patterns_of(arguments, /*with_bounds=*/true), fills_of(arguments),
-      brick_of(arguments), arguments.has("fast")};
+  formats::CompressOptions options{bound_of(arguments),
+                                   patterns_of(arguments, /*with_bounds=*/true),
+                                   fills_of(arguments), brick_of(arguments), arguments.has("fast")};
+  options.per_axis = per_axis_of(arguments, options);
+  options.keep_zeros = parse_zeros("--zeros", arguments.one("zeros").value_or("keep"));
   const auto has_bound = [](const formats::Pattern& pattern) { return pattern.bound.has_value(); };
   if (!options.bound &&
       (options.patterns.empty() || !std::ranges::all_of(options.patterns, has_bound))) {
@@ -54,6 +70,8 @@ Command compress_command() {
             {{"o,output", "OUT", "a file, or DIR/ to mirror the inputs (default: NAME.cbl.EXT)"},
              {"d,dataset", "PATTERN", "only these datasets; PATTERN=KIND:VALUE sets their bound"},
              {"fast", nullptr, "try only the wavelet: faster, and about 1.4 times as large"},
+             {"per", "AXIS", "--rel and --psnr take each index's own range; -1 is the last axis"},
+             {"zeros", "keep|loose", "whether zeros come back as zeros (default: keep)"},
              fill_option(),
              {"brick", "ZxYxX", "the unit of random access (default: about 128x128x128)"}}},
            raw_options(),

@@ -12,6 +12,7 @@ int decompress(const Arguments& arguments) {
   formats::DecompressOptions options;
   options.patterns = patterns_of(arguments);
   options.restore_filters = !arguments.has("no-filters");
+  options.record_loss = !arguments.has("no-record");
   const auto named_output = arguments.one("output");
   if (const auto region = arguments.one("region")) {
     options.region = parse_region("--region", *region);
@@ -32,20 +33,22 @@ int decompress(const Arguments& arguments) {
 }  // namespace
 
 Command decompress_command() {
-  return {"decompress",
-          "IN... [-o OUT] [OPTION]...",
-          "Restore compressed files, or extract a part as HDF5, .npy or raw values",
-          {{"Options",
-            {{"o,output", "OUT", "a file (.npy and .raw hold one array), or DIR/ to mirror"},
-             dataset_option(),
-             {"region", "RANGES", "only Z0:Z1,Y0:Y1,X0:X1, counted from 0, ends left out"},
-             {"no-filters", nullptr, "do not restore gzip and other lossless filters"},
-             {"salvage", nullptr, "recover what a damaged file still holds, and list the rest"}}},
-           batch_options()},
-          "  cubelet decompress run.cbl.h5\n"
-          "  cubelet decompress run.cbl.h5 -d /fields/T --region 0:64,:,128:256 -o part.npy\n"
-          "  cubelet decompress -r packed -o restored/\n",
-          decompress};
+  return {
+      "decompress",
+      "IN... [-o OUT] [OPTION]...",
+      "Restore compressed files, or extract a part as HDF5, .npy or raw values",
+      {{"Options",
+        {{"o,output", "OUT", "a file (.npy and .raw hold one array), or DIR/ to mirror"},
+         dataset_option(),
+         {"region", "RANGES", "only Z0:Z1,Y0:Y1,X0:X1, counted from 0, ends left out"},
+         {"no-filters", nullptr, "do not restore gzip and other lossless filters"},
+         {"no-record", nullptr, "leave out cubelet_loss, the attribute that says what was lost"},
+         {"salvage", nullptr, "recover what a damaged file still holds, and list the rest"}}},
+       batch_options()},
+      "  cubelet decompress run.cbl.h5\n"
+      "  cubelet decompress run.cbl.h5 -d /fields/T --region 0:64,:,128:256 -o part.npy\n"
+      "  cubelet decompress -r packed -o restored/\n",
+      decompress};
 }
 
 }  // namespace cubelet::app

@@ -58,6 +58,9 @@ Json describe(const formats::Input& input, const Entry& entry, FileResult& resul
   }
   lines.push_back("    bound   " +
                   (dataset.guarantee ? guarantee_text(*dataset.guarantee) : "none is recorded"));
+  for (const std::string& what : dataset.guarantee.value_or(formats::Guarantee{}).kept_exact) {
+    lines.push_back("    exact   " + what);
+  }
   describe_bricks(entry, survey, json, lines);
   report_damage(dataset, result);
   return json;

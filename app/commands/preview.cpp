@@ -26,6 +26,7 @@ class Slicer {
       : shape_(entry.shape),
         element_(*entry.element),
         fills_(fills_with(input, entry, declared_fills)),
+        valid_(element_, input.valid_range(entry)),
         reader_(input.reader(entry, codec)) {}
 
   std::array<Slice, 3> slices() {
@@ -50,7 +51,8 @@ class Slicer {
 
   [[nodiscard]] Real value_at(const std::byte* value) const {
     const uint64_t bits = element_.load_bits(value);
-    return std::ranges::count(fills_, bits) > 0 ? NAN : element_.value_of(bits).value_or(NAN);
+    const Real number = element_.value_of(bits).value_or(NAN);
+    return std::ranges::count(fills_, bits) == 0 && valid_.holds(number) ? number : NAN;
   }
 
   Slice slice(size_t down, size_t across) {
@@ -86,6 +88,7 @@ class Slicer {
   Dims shape_;
   formats::Element element_;
   std::vector<uint64_t> fills_;
+  formats::ValidValues valid_;
   std::unique_ptr<formats::ArrayReader> reader_;
 };
 

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <sstream>
 
 #include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/missing_values.hpp"
+#include "formats/hdf5/record.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
@@ -24,7 +27,60 @@ const std::array<std::optional<Real>, 11> kNetcdfFills = {std::nullopt,
                                                           9.9692099683868690e+36,
                                                           9.9692099683868690e+36};
 
+// netCDF stores a variable under this prefix if it has a dimension's name and more axes.
+constexpr std::string_view kNonCoordinate = "_nc4_non_coord_";
+
+constexpr const char* kFlags = "flags or codes";
+constexpr const char* kCoordinates = "coordinates";
+constexpr const char* kGrid = "it describes the grid";
+
+// An attribute of CF's that names other variables.
+struct List {
+  std::string_view attribute;
+  const char* reason;      // null if only the flags among them stay exact
+  bool with_keys = false;  // a word before a colon is a name too, as in "crs: x y"
+};
+
+constexpr std::array<List, 15> kLists = {{{"coordinates", kCoordinates},
+                                          {"bounds", kCoordinates},
+                                          {"climatology", kCoordinates},
+                                          {"nodes", kCoordinates},
+                                          {"node_coordinates", kCoordinates},
+                                          {"coordinate_interpolation", kCoordinates, true},
+                                          {"interpolation_parameters", kGrid},
+                                          {"tie_point_mapping", kGrid},
+                                          {"cell_measures", kGrid},
+                                          {"formula_terms", kGrid},
+                                          {"grid_mapping", kGrid, true},
+                                          {"node_count", kGrid},
+                                          {"part_node_count", kGrid},
+                                          {"interior_ring", kGrid},
+                                          {"ancillary_variables", nullptr}}};
+
 std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string lowered(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  return text;
+}
+
+// The words of a list such as "lat lon" or "area: cell_area volume: cell_volume".
+std::vector<std::string> names_in(const std::string& list, bool with_keys) {
+  std::vector<std::string> names;
+  std::string spaced;
+  for (const char letter : list) {
+    spaced += letter == ':' ? " : " : std::string(1, letter == ',' ? ' ' : letter);
+  }
+  std::istringstream words(spaced);
+  for (std::string word; words >> word;) {
+    if (word != ":") {
+      names.push_back(last_part(word));
+    } else if (!with_keys && !names.empty()) {
+      names.pop_back();
+    }
+  }
+  return names;
+}
 
 bool has_any(hid_t object, std::initializer_list<const char*> names) {
   return std::ranges::any_of(names, [&](const char* name) { return has_attribute(object, name); });
@@ -32,6 +88,85 @@ bool has_any(hid_t object, std::initializer_list<const char*> names) {
 
 bool says_any(hid_t object, const char* name, std::initializer_list<std::string_view> texts) {
   return std::ranges::count(texts, attribute_text(object, name)) > 0;
+}
+
+bool mentions_any(const std::string& text, std::initializer_list<std::string_view> words) {
+  const std::string lower = lowered(text);
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
+}
+
+// CF allows degrees_north, degree_north, degree_N, degrees_N, degreeN and degreesN, and the same
+// for east. UDUNITS knows west and south too.
+bool is_latitude_or_longitude(const std::string& units) {
+  std::string rest = lowered(units);
+  std::erase_if(rest, [](char letter) { return letter == '_' || letter == ' '; });
+  if (!rest.starts_with("degree")) return false;
+  rest.erase(0, rest.starts_with("degrees") && rest != "degreesouth" ? 7 : 6);
+  constexpr std::array<std::string_view, 8> kWays = {"north", "east", "west", "south",
+                                                     "n",     "e",    "w",    "s"};
+  return std::ranges::count(kWays, rest) > 0;
+}
+
+// UDUNITS has other words for "since". They count only after a unit of time, unlike that of
+// "degrees from north". "day as %Y%m%d" is CDO's.
+bool is_time(const std::string& units) {
+  std::istringstream words(lowered(units));
+  std::string unit;
+  std::string link;
+  words >> unit >> link;
+  const bool shifts =
+      link == "after" || link == "from" || link == "ref" || link == "as" || link.starts_with('@');
+  return mentions_any(units, {" since"}) ||
+         (shifts && mentions_any(unit, {"sec", "min", "hour", "day", "week", "month", "year"}));
+}
+
+// Of the ancillary variables, measures such as a standard error are data like any other.
+bool looks_like_flags(const std::string& name, const Dataset& dataset) {
+  const std::string words = name + ' ' + attribute_text(dataset.id, "standard_name") + ' ' +
+                            attribute_text(dataset.id, "long_name");
+  return (dataset.element->kind() != 'f' && !has_attribute(dataset.id, "scale_factor")) ||
+         mentions_any(words, {"flag", "quality", "status", "qc", "number_of_observations"});
+}
+
+std::optional<Packing> packing_of(hid_t id) {
+  Packing packing;
+  const auto largest = [&](const char* name) {
+    Real found = 0;
+    for (const Real number : attribute_numbers(id, name)) {
+      if (!std::isfinite(number)) continue;
+      found = std::max(found, std::abs(number));
+      packing.single_precision |= H5Tget_size(Attribute(id, name).type) <= sizeof(float);
+    }
+    return found;
+  };
+  if (const Real scale = largest("scale_factor"); scale > 0) packing.scale = scale;
+  packing.offset = largest("add_offset");
+  return packing.scale != 1 || packing.offset != 0 ? std::optional(packing) : std::nullopt;
+}
+
+// Writers that pack rain put 0 on a stored integer, but for the rounding of the two attributes.
+std::optional<Real> stored_zero_of(hid_t id, Element element) {
+  constexpr Real kMostRoundingSteps = 0.01;
+  const std::vector<Real> scale = attribute_numbers(id, "scale_factor");
+  const std::vector<Real> offset = attribute_numbers(id, "add_offset");
+  if (element.kind() == 'f' || offset.size() != 1 || scale.size() > 1) return std::nullopt;
+  const Real place = -offset[0] / (scale.empty() ? 1 : scale[0]);
+  const Real stored = std::round(place);
+  return stored != 0 && std::abs(place - stored) <= kMostRoundingSteps ? std::optional(stored)
+                                                                       : std::nullopt;
+}
+
+// netCDF's _QuantizeBitRound... and their like, CF's quantization, and NCO's and netCDF4's own.
+std::string quantisation_mark(hid_t id) {
+  for (const std::string& name : attribute_names(id)) {
+    const std::string lower = lowered(name);
+    for (const char* start : {"_quantize", "quantizebit", "quantizegranular", "quantization",
+                              "least_significant_digit", "number_of_significant_"}) {
+      if (lower.starts_with(start)) return name;
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -44,27 +179,50 @@ void add_fill(std::vector<uint64_t>& fills, Element element, Real value) {
 Conventions::Conventions(const Source& source)
     : is_netcdf_(has_any(source.id(), {"_NCProperties", "_nc3_strict"})) {
   for (const Object& object : source.tree().objects) {
-    within(object.label(), [&] {
-      const Handle id = source.open(object);
-      for (const char* list : {"coordinates", "bounds", "climatology"}) {
-        std::istringstream names(attribute_text(id, list));
-        for (std::string name; names >> name;) coordinate_names_.insert(last_part(name));
+    within(object.label(), [&] { note_references(source.open(object)); });
+  }
+}
+
+void Conventions::note_references(hid_t object) {
+  for (const std::string& attribute : attribute_names(object)) {
+    const auto* list = std::ranges::find(kLists, attribute, &List::attribute);
+    if (list == kLists.end()) continue;
+    for (std::string& name : names_in(attribute_text(object, attribute.c_str()), list->with_keys)) {
+      if (list->reason != nullptr) {
+        reasons_.emplace(std::move(name), list->reason);
+      } else {
+        ancillaries_.insert(std::move(name));
       }
-    });
+    }
   }
 }
 
 const char* Conventions::why_exact(const Object& object, const Dataset& dataset) const {
   const hid_t id = dataset.id;
+  const std::string name = last_part(object.path);
   if (has_any(id, {"flag_values", "flag_masks", "flag_meanings"}) ||
-      says_any(id, "MATLAB_class", {"logical", "char"})) {
-    return "flags or codes";
+      says_any(id, "MATLAB_class", {"logical", "char"}) ||
+      attribute_text(id, "standard_name").ends_with("_flag") ||
+      (ancillaries_.contains(name) && looks_like_flags(name, dataset))) {
+    return kFlags;
   }
-  if (coordinate_names_.contains(last_part(object.path)) ||
-      says_any(id, "CLASS", {"DIMENSION_SCALE"}) ||
-      says_any(id, "standard_name", {"latitude", "longitude", "time"}) ||
-      says_any(id, "units", {"degrees_north", "degrees_east", "degree_north", "degree_east"})) {
-    return "coordinates";
+  if (const auto found = reasons_.find(name); found != reasons_.end()) return found->second;
+  for (const std::string& alias : object.aliases) {
+    if (const auto found = reasons_.find(last_part(alias)); found != reasons_.end()) {
+      return found->second;
+    }
+  }
+  const std::string units = attribute_text(id, "units");
+  if (name.starts_with(kNonCoordinate) || is_latitude_or_longitude(units) ||
+      says_any(id, "CLASS", {"DIMENSION_SCALE"}) || says_any(id, "axis", {"X", "Y", "Z", "T"}) ||
+      says_any(id, "standard_name",
+               {"latitude", "longitude", "time", "grid_latitude", "grid_longitude",
+                "projection_x_coordinate", "projection_y_coordinate"})) {
+    return kCoordinates;
+  }
+  if (is_time(units)) return "times";
+  if (has_any(id, {"cf_role", "compress", "sample_dimension", "instance_dimension"})) {
+    return "ids or indices";
   }
   // Stored -1 and 0 are neighbours, and would be read as the largest and the smallest value.
   if (dataset.element->kind() == 'i' && says_any(id, "_Unsigned", {"true", "True", "TRUE"})) {
@@ -80,7 +238,7 @@ Meaning Conventions::meaning_of(const Object& object, const Dataset& dataset) co
   meaning.exact = why_exact(object, dataset);
 
   for (const char* name : {"_FillValue", "missing_value"}) {
-    for (const Real value : attribute_numbers(id, name)) add_fill(meaning.fills, element, value);
+    for (const Real value : declared_numbers(id, name)) add_fill(meaning.fills, element, value);
   }
   if (const auto fill = element.value_of(dataset.fill_bits()); fill && *fill != 0) {
     add_fill(meaning.fills, element, *fill);
@@ -91,12 +249,13 @@ Meaning Conventions::meaning_of(const Object& object, const Dataset& dataset) co
     add_fill(meaning.fills, element, *default_fill);
   }
 
-  for (const Real scale : attribute_numbers(id, "scale_factor")) {
-    if (!std::isfinite(scale) || scale == 0) continue;
-    meaning.scale = std::max(meaning.scale.value_or(0), std::abs(scale));
-  }
-  meaning.has_offset = std::ranges::any_of(attribute_numbers(id, "add_offset"),
-                                           [](Real offset) { return offset != 0; });
+  meaning.valid = valid_range_of(dataset);
+  meaning.packing = packing_of(id);
+  meaning.stored_zero = stored_zero_of(id, element);
+  meaning.states_extremes = has_any(id, {"actual_range", "actual_min", "actual_max"});
+  meaning.quantised_by = quantisation_mark(id);
+  meaning.earlier_loss = read_loss(dataset);
+  meaning.loss_unreadable = !meaning.earlier_loss && has_attribute(id, kLossName);
   return meaning;
 }
 

@@ -1,6 +1,7 @@
 #include "formats/hdf5/record.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "formats/hdf5/attributes.hpp"
 #include "formats/io/failure.hpp"
@@ -10,7 +11,8 @@ namespace cubelet::formats::h5 {
 namespace {
 
 constexpr uint64_t kRecordVersion = 1;
-constexpr size_t kRoomForResults = 64;  // an error limit and a PSNR, at 17 digits each
+constexpr size_t kRoomForResults = 112;  // two limits and a PSNR, or why nothing changed
+constexpr const char* kWriteRecord = "write cubelet's attribute";
 
 // In the order of H5D_layout_t and H5D_alloc_time_t.
 constexpr std::array<const char*, 3> kLayouts = {"compact", "contiguous", "chunked"};
@@ -31,6 +33,14 @@ Json to_json(const Record& record) {
   json.set("value", guarantee.bound.value).set("error_limit", guarantee.error_limit);
   if (guarantee.psnr) json.set("psnr", *guarantee.psnr);
   if (!record.fills.empty()) json.set("fill_bits", record.fills);
+  if (record.valid) json.set("valid_bits", Dims{record.valid->lowest, record.valid->highest});
+  if (guarantee.per_axis) json.set<uint64_t>("per", *guarantee.per_axis);
+  if (!guarantee.kept_exact.empty()) json.set("exact", guarantee.kept_exact);
+  if (guarantee.unchanged) json.set("unchanged", true);
+  if (guarantee.total_loss) {
+    json.set("total_error_limit", guarantee.total_loss->limit);
+    json.set("total_is_pointwise", guarantee.total_loss->pointwise);
+  }
   json.set("layout", kLayouts.at(storage.layout));
   json.set("allocation", kAllocations.at(storage.allocation));
   if (storage.layout != H5D_CHUNKED) return json;
@@ -52,6 +62,18 @@ Record from_json(const Json& json) {
   guarantee.error_limit = json.get<double>("error_limit");
   if (json.has("psnr")) guarantee.psnr = json.get<double>("psnr");
   if (json.has("fill_bits")) record.fills = json.get<Dims>("fill_bits");
+  if (json.has("valid_bits")) {
+    const auto ends = json.get<Dims>("valid_bits");
+    if (ends.size() != 2) throw Failure("\"valid_bits\" does not have two ends");
+    record.valid = {ends[0], ends[1]};
+  }
+  if (json.has("per")) guarantee.per_axis = json.get<uint64_t>("per");
+  if (json.has("exact")) guarantee.kept_exact = json.get<std::vector<std::string>>("exact");
+  guarantee.unchanged = json.has("unchanged") && json.get<bool>("unchanged");
+  if (json.has("total_error_limit")) {
+    guarantee.total_loss = {json.get<double>("total_error_limit"),
+                            json.get<bool>("total_is_pointwise")};
+  }
   storage.layout = choice<H5D_layout_t>(json, "layout", kLayouts);
   storage.allocation = choice<H5D_alloc_time_t>(json, "allocation", kAllocations);
   if (storage.layout != H5D_CHUNKED) return record;
@@ -65,6 +87,31 @@ Record from_json(const Json& json) {
                                {}});
   }
   return record;
+}
+
+// In place if it fits. A new attribute gets room for `spare_bytes` more.
+void write_text(hid_t dataset, const char* name, std::string text, size_t spare_bytes) {
+  if (has_attribute(dataset, name) && H5Tget_size(Attribute(dataset, name).type) <= text.size()) {
+    check(H5Adelete(dataset, name), kWriteRecord);
+  }
+  if (!has_attribute(dataset, name)) {
+    const Handle type(H5Tcopy(H5T_C_S1), kWriteRecord);
+    check(H5Tset_size(type, text.size() + 1 + spare_bytes), kWriteRecord);
+    Handle(H5Acreate2(dataset, name, type, space_of({}, {}), H5P_DEFAULT, H5P_DEFAULT),
+           kWriteRecord)
+        .close();
+  }
+  const Attribute attribute(dataset, name);
+  text.resize(H5Tget_size(attribute.type));
+  check(H5Awrite(attribute.id, attribute.type, text.data()), kWriteRecord);
+}
+
+std::optional<Loss> parse_loss(const Dataset& dataset) {
+  // A copy that was made through the plugin has the record of the file that it came from.
+  if (const auto record = read_record(dataset.id)) return record->guarantee.loss(*dataset.element);
+  if (!has_attribute(dataset.id, kLossName)) return std::nullopt;
+  const Json json = Json::parse(attribute_text(dataset.id, kLossName));
+  return Loss{json.get<double>("error_limit"), json.get<bool>("pointwise")};
 }
 
 }  // namespace
@@ -81,18 +128,23 @@ std::optional<Record> read_record(hid_t dataset) {
 }
 
 void write_record(hid_t dataset, const Record& record) {
-  constexpr const char* kWrite = "write cubelet's attribute";
-  std::string text = to_json(record).dump();
-  if (!has_attribute(dataset, kRecordName)) {
-    const Handle type(H5Tcopy(H5T_C_S1), kWrite);
-    check(H5Tset_size(type, text.size() + kRoomForResults), kWrite);
-    Handle(H5Acreate2(dataset, kRecordName, type, space_of({}, {}), H5P_DEFAULT, H5P_DEFAULT),
-           kWrite)
-        .close();
+  write_text(dataset, kRecordName, to_json(record).dump(), kRoomForResults);
+}
+
+std::optional<Loss> read_loss(const Dataset& dataset) {
+  try {
+    const std::optional<Loss> loss = parse_loss(dataset);
+    return loss && loss->limit > 0 && std::isfinite(loss->limit) ? loss : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
   }
-  const Attribute attribute(dataset, kRecordName);
-  text.resize(H5Tget_size(attribute.type));
-  check(H5Awrite(attribute.id, attribute.type, text.data()), kWrite);
+}
+
+void write_loss(hid_t dataset, const std::optional<Loss>& loss) {
+  if (has_attribute(dataset, kLossName)) check(H5Adelete(dataset, kLossName), kWriteRecord);
+  if (!loss) return;
+  const Json json = Json().set("error_limit", loss->limit).set("pointwise", loss->pointwise);
+  write_text(dataset, kLossName, json.dump(), 0);
 }
 
 }  // namespace cubelet::formats::h5

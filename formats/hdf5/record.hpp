@@ -7,6 +7,8 @@
 namespace cubelet::formats::h5 {
 
 inline constexpr const char* kRecordName = "cubelet_record";
+// On a restored dataset that is not what it was.
+inline constexpr const char* kLossName = "cubelet_loss";
 
 inline bool is_record_name(const std::string& name) { return name == kRecordName; }
 
@@ -15,12 +17,18 @@ struct Record {
   std::vector<uint64_t> fills;
   Storage storage;
   bool had_holes = false;  // some chunks had never been written
+  std::optional<ValueRange> valid{};
 };
 
 // Nothing if the dataset has none, as when another program applied the filter.
 std::optional<Record> read_record(hid_t dataset);
 
-// The first call leaves room for any guarantee, so that a later one moves nothing in the file.
+// The first call leaves room for the results, so that a later one moves nothing in the file.
 void write_record(hid_t dataset, const Record& record);
+
+// What an uncompressed dataset has lost on earlier trips, as far as its attributes can be read.
+std::optional<Loss> read_loss(const Dataset& dataset);
+// Replaces any that it had, or removes it.
+void write_loss(hid_t dataset, const std::optional<Loss>& loss);
 
 }  // namespace cubelet::formats::h5

@@ -172,6 +172,13 @@ void Target::put_chunk(const Dataset& dataset, const Dims& corner, std::span<con
   file().note_written(bytes.size());
 }
 
+void Target::drop_chunks(const Dataset& dataset) {
+  if (dataset.stored_bytes() == 0) return;
+  const Lock lock;
+  check(H5Dset_extent(dataset.id, sizes_of(Dims(dataset.shape.size())).data()), kWrite);
+  check(H5Dset_extent(dataset.id, sizes_of(dataset.shape).data()), kWrite);
+}
+
 void Target::finish(bool sealed) {
   // With an object still open, closing would be put off and its errors lost.
   if (H5Fget_obj_count(id_, H5F_OBJ_ALL & ~H5F_OBJ_FILE) != 0) {

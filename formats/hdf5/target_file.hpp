@@ -32,6 +32,9 @@ class Target {
   [[nodiscard]] size_t brick_count() const { return bricks_.size(); }
   void keep_bricks(size_t count) { bricks_.resize(count); }
 
+  // Frees every chunk that a dataset has so far.
+  static void drop_chunks(const Dataset& dataset);
+
   // Every object must be closed first. The output is then ready to commit.
   void finish(bool sealed);
 

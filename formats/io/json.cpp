@@ -90,6 +90,7 @@ template uint64_t Json::get(const char*) const;
 template double Json::get(const char*) const;
 template std::string Json::get(const char*) const;
 template Dims Json::get(const char*) const;
+template std::vector<std::string> Json::get(const char*) const;
 template std::vector<Json> Json::get(const char*) const;
 
 }  // namespace cubelet::formats

@@ -1,7 +1,6 @@
 #include "formats/transcode/compress_file.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "formats/hdf5/brick_writer.hpp"
@@ -10,7 +9,7 @@
 #include "formats/hdf5/tree_copy.hpp"
 #include "formats/hdf5/writers.hpp"
 #include "formats/io/failure.hpp"
-#include "formats/transcode/dataset_plan.hpp"
+#include "formats/transcode/meaning_checks.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -31,6 +30,20 @@ double total_bytes(const std::vector<Plan>& plans) {
 uint64_t break_even_bytes(const h5::Dataset& original) {
   const uint64_t cost = kRecordBytes + (original.storage.layout == H5D_CHUNKED ? 0 : kIndexBytes);
   return std::max(original.stored_bytes(), cost) - cost;
+}
+
+// For a chunk in which each plane of a brick has one index along `axis`.
+LevelOf level_finder(const h5::Dataset& bricks, size_t axis) {
+  return [axis, fold = Fold(*bricks.element, bricks.shape, bricks.storage.chunk)](
+             uint64_t volume, uint64_t z) -> size_t {
+    const Slab place = fold.hull({{volume, z, 0, 0}, {1, 1, 1, 1}});
+    return place.empty() ? 0 : place.start[axis];  // a folded brick can reach past the array
+  };
+}
+
+bool planes_have_one_index(const Fold& fold, const Dims& chunk, size_t axis) {
+  const Index brick = fold.layout(chunk).brick;
+  return fold.hull({{}, {1, 1, brick[2], brick[3]}}).count[axis] == 1;
 }
 
 class Compression {
@@ -100,7 +113,7 @@ class Compression {
     adopt(bricks);
 
     h5::Record record{{},
-                      plan.fills,
+                      plan.settings.fills,
                       original.indirect() ? h5::Storage{} : original.storage,
                       reader->has_holes()};
     // Unwritten chunks come back exactly, so that they can be told from the rest.
@@ -127,7 +140,7 @@ class Compression {
           plan.compress ? storage_for(plan, *reader) : h5::Storage{}, nullptr);
       target.link(dataset.id, entry.name);
       if (plan.compress) {
-        encode(plan, *reader, target, dataset, {{}, plan.fills, {}}, kNoLimit);
+        encode(plan, *reader, target, dataset, {{}, plan.settings.fills, {}}, kNoLimit);
       } else {
         const Slab all = Slab::whole(entry.shape);  // of one value, or of none
         auto values = read_values(*reader, *entry.element, all);
@@ -141,30 +154,48 @@ class Compression {
 
   [[nodiscard]] h5::Storage storage_for(const Plan& plan, const ArrayReader& reader) const {
     const Element element = *plan.entry->element;
-    return h5::brick_storage(
-        choose_chunk(codec_, element, plan.entry->shape, reader.chunk(), options_.brick), element);
+    const auto chunk_for = [&](const Dims& shape) {
+      return choose_chunk(codec_, element, shape, reader.chunk(), options_.brick);
+    };
+    Dims shape = plan.entry->shape;
+    const Dims chunk = chunk_for(shape);
+    // Errors are measured by brick, so a PSNR by level needs bricks that lie in one level.
+    if (!plan.per_axis || (plan.bound.kind == BoundKind::kRel &&
+                           planes_have_one_index({element, shape, chunk}, chunk, *plan.per_axis))) {
+      return h5::brick_storage(chunk, element);
+    }
+    shape[*plan.per_axis] = 1;
+    return h5::brick_storage(chunk_for(shape), element);
   }
 
   // False if the bricks would take more than `max_bytes`.
   bool encode(const Plan& plan, ArrayReader& reader, h5::Target& target, const h5::Dataset& bricks,
               h5::Record record, uint64_t max_bytes) {
-    // Written ahead of the bricks, so that it survives a cut among them.
-    record.guarantee.bound = plan.bound;
-    h5::write_record(bricks.id, record);
-    Settings settings{{plan.bound.kind, plan.stored_value}, options_.fast, record.fills};
-    // A plan with more than this is lossless, which needs none.
-    if (settings.fills.size() > kMaxFills) settings.fills.clear();
-    const auto report =
-        h5::encode_bricks(codec_, settings, reader, target, bricks, max_bytes,
-                          steps_.next(static_cast<double>(plan.entry->size_bytes())));
-    if (!report) return false;
-    outcome_.take(*report, observer_);
-    record.guarantee.error_limit =
-        std::min(report->error_limit, std::numeric_limits<double>::max());
-    const bool measured =
-        plan.bound.kind == BoundKind::kPsnr || plan.bound.kind == BoundKind::kRatio;
-    if (measured && std::isfinite(report->psnr)) record.guarantee.psnr = report->psnr;
-    h5::write_record(bricks.id, record);
+    Plan with_blanks = plan;
+    with_blanks.settings.fills = record.fills;
+    if (plan.per_axis) with_blanks.settings.level_of = level_finder(bricks, *plan.per_axis);
+    const Progress progress = steps_.next(static_cast<double>(plan.entry->size_bytes()));
+    const size_t bricks_before = target.brick_count();
+    const auto write_record = [&](const Settings& settings, const Guarantee& guarantee) {
+      // Lossless settings may leave the missing values out.
+      record.fills = (settings.fills.empty() ? with_blanks.settings : settings).fills;
+      std::erase(record.fills, plan.packed_zero);
+      record.valid = settings.valid ? settings.valid : plan.settings.valid;
+      record.guarantee = guarantee;
+      h5::write_record(bricks.id, record);
+    };
+    const auto attempt = [&](ArrayReader& values, const Settings& settings,
+                             const Guarantee& expected) {
+      h5::Target::drop_chunks(bricks);
+      target.keep_bricks(bricks_before);
+      // Written ahead of the bricks, so that it survives a cut among them.
+      write_record(settings, expected);
+      return h5::encode_bricks(codec_, settings, values, target, bricks, max_bytes, progress);
+    };
+    const auto checked = encode_checked(with_blanks, reader, bricks.shape, attempt, observer_);
+    if (!checked) return false;
+    outcome_.take(checked->report, observer_);
+    write_record(checked->settings, checked->guarantee);
 
     DatasetOutcome& outcome = outcome_of(plan);
     outcome.coded = true;

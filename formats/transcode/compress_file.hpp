@@ -16,6 +16,9 @@ struct CompressOptions {
   std::vector<Real> fills;
   std::optional<BrickShape> brick;
   bool fast = false;
+  // Under rel and psnr, each index along this axis has its own range. -1 is the last axis.
+  std::optional<int64_t> per_axis{};
+  bool keep_zeros = true;
 };
 
 // Writes a sealed HDF5 file, and leaves it to the caller to commit.

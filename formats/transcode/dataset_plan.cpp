@@ -1,7 +1,5 @@
 #include "formats/transcode/dataset_plan.hpp"
 
-#include <cmath>
-
 #include "formats/hdf5/chunks.hpp"
 #include "formats/hdf5/conventions.hpp"
 #include "formats/io/failure.hpp"
@@ -14,9 +12,10 @@ constexpr uint64_t kTinyBytes = 4096;
 
 struct Request {
   Bound bound;
-  bool matched = false;    // by a pattern
-  bool spelled = false;    // by a pattern that is its very name
-  bool own_bound = false;  // from such a pattern
+  bool matched = false;            // by a pattern
+  bool spelled = false;            // by a pattern that is its very name
+  bool own_bound = false;          // from such a pattern
+  const Pattern* giver = nullptr;  // of the bound
 };
 
 std::optional<Request> request_for(const Input& input, const Entry& entry,
@@ -30,6 +29,7 @@ std::optional<Request> request_for(const Input& input, const Entry& entry,
     request.spelled |= pattern.spells(entry);
     if (!pattern.bound) continue;
     request.bound = *pattern.bound;
+    request.giver = &pattern;
     request.own_bound = pattern.spells(entry);
   }
   return request.matched || by_default ? std::optional(request) : std::nullopt;
@@ -54,38 +54,90 @@ std::string why_copied(const Input& input, const Entry& entry, const Request& re
   return h5::too_sparse(dataset) ? "too sparse" : "";
 }
 
-// Rounded toward zero, so that the bound holds in physical units too.
-double in_stored_units(double bound, Real scale) {
-  const auto quotient =
-      static_cast<double>(std::min<Real>(bound / scale, std::numeric_limits<double>::max()));
-  return std::fma(quotient, scale, -static_cast<Real>(bound)) > 0 ? std::nextafter(quotient, 0)
-                                                                  : quotient;
+const char* why_exact(const Request& request, const Plan& plan) {
+  const h5::Meaning& meaning = plan.meaning;
+  // One place is kept for the value of unwritten chunks.
+  if (meaning.fills.size() >= kMaxFills) return "too many missing values are declared";
+  if (plan.bound.kind == BoundKind::kPointwise && meaning.packing && meaning.packing->offset != 0) {
+    return "add_offset gives no pointwise bound a meaning";
+  }
+  if (plan.per_axis && product(plan.entry->shape) == plan.entry->shape[*plan.per_axis]) {
+    return "each index of the --per axis has one value";
+  }
+  return request.own_bound ? nullptr : meaning.exact;
 }
 
+Bound in_stored_units(Bound bound, const std::optional<Packing>& packing, Element element) {
+  if (packing && bound.kind == BoundKind::kAbs) bound.value = packing->stored_bound(bound.value);
+  if (packing && bound.kind == BoundKind::kPointwise) {
+    bound.value = packing->stored_fraction(element, bound.value);
+  }
+  return bound;
+}
+
+// Remembers the datasets that lack the axis of --per.
+class AxisChoice {
+ public:
+  std::optional<size_t> of(const Entry& entry, Bound bound, std::optional<int64_t> asked) {
+    if (!asked || (bound.kind != BoundKind::kRel && bound.kind != BoundKind::kPsnr)) return {};
+    const int64_t rank = std::ssize(entry.shape);
+    if (*asked >= -rank && *asked < rank) {
+      any_has_it_ = true;
+      return *asked < 0 ? *asked + rank : *asked;
+    }
+    lacking_.push_back(
+        fmt::format("{}: --per {} names none of its {} axes", entry.label(), *asked, rank));
+    return {};
+  }
+
+  void report(const Observer& observer) const {
+    if (!any_has_it_ && !lacking_.empty()) {
+      throw Failure("{}; they count from 0, or back from -1", lacking_.front());
+    }
+    for (const std::string& text : lacking_) observer.warn(text + ", so it has one range");
+  }
+
+ private:
+  bool any_has_it_ = false;
+  std::vector<std::string> lacking_;
+};
+
 void settle_bound(const Input& input, const Request& request, const CompressOptions& options,
-                  Plan& plan) {
+                  AxisChoice& axes, Plan& plan) {
   const Entry& entry = *plan.entry;
-  h5::Meaning meaning;
+  const Element element = *entry.element;
+  const Pattern own = request.giver != nullptr ? *request.giver : Pattern{};
+  h5::Meaning& meaning = plan.meaning;
   if (const h5::Source* source = input.hdf5()) {
     meaning = input.conventions().meaning_of(*entry.object, source->dataset(*entry.object));
   }
-  for (const Real fill : options.fills) h5::add_fill(meaning.fills, *entry.element, fill);
-  plan.fills = meaning.fills;
+  for (const Real fill : options.fills) h5::add_fill(meaning.fills, element, fill);
+  for (const Real fill : own.fills) h5::add_fill(meaning.fills, element, fill);
   plan.bound = request.bound;
+  plan.per_axis = axes.of(entry, plan.bound, own.per_axis ? own.per_axis : options.per_axis);
 
-  const char* exact = request.own_bound ? nullptr : meaning.exact;
-  if (plan.bound.kind == BoundKind::kPointwise && meaning.has_offset) {
-    exact = "add_offset gives no pointwise bound a meaning";
-  }
-  // One place is kept for the value of unwritten chunks.
-  if (plan.fills.size() >= kMaxFills) exact = "too many missing values are declared";
+  const char* exact = why_exact(request, plan);
   if (exact != nullptr && plan.bound.kind != BoundKind::kLossless) {
     plan.bound = {};
+    plan.why_exact = exact;
     plan.note = fmt::format("kept exact: {}", exact);
   }
-  const bool physical = plan.bound.kind == BoundKind::kAbs && meaning.scale;
-  plan.stored_value =
-      physical ? in_stored_units(plan.bound.value, *meaning.scale) : plan.bound.value;
+  if (plan.bound.value == 0) plan.per_axis.reset();
+
+  Settings& settings = plan.settings;
+  settings.bound = in_stored_units(plan.bound, meaning.packing, element);
+  settings.fast = options.fast;
+  settings.fills = meaning.fills;
+  settings.valid = meaning.valid;
+  settings.keep_zeros = own.keep_zeros.value_or(options.keep_zeros);
+  // As above, one place is kept.
+  if (settings.keep_zeros && meaning.stored_zero && settings.fills.size() + 1 < kMaxFills) {
+    h5::add_fill(settings.fills, element, *meaning.stored_zero);
+    if (settings.fills.size() > meaning.fills.size()) plan.packed_zero = settings.fills.back();
+  }
+  settings.keep_extremes = meaning.states_extremes;
+  // What unpacking adds to an error depends on how large the values are.
+  settings.review_first = meaning.packing && plan.bound.kind == BoundKind::kAbs;
 }
 
 }  // namespace
@@ -94,6 +146,7 @@ std::vector<Plan> plan_file(const Input& input, const CompressOptions& options,
                             const Observer& observer) {
   select(options.patterns, input.entries());  // refuses a pattern that matches nothing
   std::vector<Plan> plans;
+  AxisChoice axes;
   for (const Entry& entry : input.entries()) {
     if (!entry.missing_filter.empty()) {
       observer.warn(fmt::format(
@@ -109,9 +162,10 @@ std::vector<Plan> plan_file(const Input& input, const CompressOptions& options,
       plan.compress = plan.note.empty();
       if (!plan.compress) return;
       plan.even_if_larger = request->spelled || entry.indirect || input.hdf5() == nullptr;
-      settle_bound(input, *request, options, plan);
+      settle_bound(input, *request, options, axes, plan);
     });
   }
+  axes.report(observer);
   return plans;
 }
 

@@ -147,8 +147,9 @@ class Decompression {
         h5::Dataset part = target.create_dataset(translation.type_for(whole.type),
                                                  h5::space_of(shape, shape), {}, &whole);
         translation.copy_attributes(whole.id, part.id, is_left_out_of_extracts);
-        decode(*entry, record_of(*entry), *h5::open_writer(target, part, /*leave_holes=*/false),
-               false);
+        const auto record = record_of(*entry);
+        record_loss(part, record);
+        decode(*entry, record, *h5::open_writer(target, part, /*leave_holes=*/false), false);
         target.link(part.id, entry->name);
         part.id.close();
       });
@@ -178,8 +179,16 @@ class Decompression {
     const h5::Dataset plain = target.create_dataset(translation.type_for(bricks.type), bricks.space,
                                                     old_storage(entry, bricks, record), &bricks);
     adopt(plain);
+    record_loss(plain, record);
     const bool chunked = plain.storage.layout == H5D_CHUNKED;
     decode(entry, record, *h5::open_writer(target, plain, record && record->had_holes), chunked);
+  }
+
+  void record_loss(const h5::Dataset& restored, const std::optional<h5::Record>& record) const {
+    if (!record) return;
+    const Loss loss = record->guarantee.loss(*restored.element);
+    if (loss.limit == 0) return;
+    h5::write_loss(restored.id, options_.record_loss ? std::optional(loss) : std::nullopt);
   }
 
   // As it was, where that still suits the dataset: another program may have changed it since.

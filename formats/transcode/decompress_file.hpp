@@ -13,6 +13,7 @@ struct DecompressOptions {
   std::optional<Region> region;
   Format format = Format::kHdf5;  // of the output
   bool restore_filters = true;
+  bool record_loss = true;  // in an attribute of each dataset that lost anything
 };
 
 // Leaves it to the caller to commit the output. If the input was opened for salvage, bad bricks are

@@ -4,6 +4,7 @@
 
 #include "formats/hdf5/brick_reader.hpp"
 #include "formats/hdf5/conventions.hpp"
+#include "formats/hdf5/missing_values.hpp"
 #include "formats/hdf5/readers.hpp"
 #include "formats/hdf5/record.hpp"
 #include "formats/io/failure.hpp"
@@ -130,9 +131,19 @@ std::vector<uint64_t> Input::fills(const Entry& entry) const {
   return record ? record->fills : conventions().meaning_of(*entry.object, dataset).fills;
 }
 
+std::optional<ValueRange> Input::valid_range(const Entry& entry) const {
+  if (!source_) return std::nullopt;
+  const h5::Dataset dataset = source_->dataset(*entry.object);
+  const auto record = entry.compressed ? h5::read_record(dataset.id) : std::nullopt;
+  return record ? record->valid : h5::valid_range_of(dataset);
+}
+
 std::optional<Guarantee> Input::guarantee(const Entry& entry) const {
   if (!entry.compressed) return std::nullopt;
   const auto record = h5::read_record(source_->open(*entry.object));
+  if (record && record->guarantee.per_axis >= entry.shape.size()) {
+    throw Failure("attribute {}: \"per\" names none of its axes", h5::kRecordName);
+  }
   return record ? std::optional(record->guarantee) : std::nullopt;
 }
 

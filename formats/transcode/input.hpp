@@ -59,6 +59,8 @@ class Input {
   [[nodiscard]] std::unique_ptr<ArrayReader> reader(const Entry& entry, const Codec& codec) const;
   // The bits of the finite values that count as missing.
   [[nodiscard]] std::vector<uint64_t> fills(const Entry& entry) const;
+  // Values outside it count as missing too.
+  [[nodiscard]] std::optional<ValueRange> valid_range(const Entry& entry) const;
   // Nothing unless cubelet compressed the entry.
   [[nodiscard]] std::optional<Guarantee> guarantee(const Entry& entry) const;
 

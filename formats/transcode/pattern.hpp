@@ -9,6 +9,10 @@ namespace cubelet::formats {
 struct Pattern {
   std::string glob;
   std::optional<Bound> bound;
+  // These go with the bound, in place of the options of the same names; the fills add to theirs.
+  std::optional<int64_t> per_axis{};
+  std::optional<bool> keep_zeros{};
+  std::vector<Real> fills{};
 
   [[nodiscard]] bool matches(const Entry& entry) const;
   // True if it spells out one of the dataset's paths.

@@ -86,7 +86,14 @@ CodecReport Codec::encode_bricks(const BrickLayout& layout, const Settings& sett
   check_settings(settings, checked.type);
   Job job(context(), encoding_work(checked, settings), nullptr, io.progress);
   Source source(job, checked, io);
-  return job.finish(encode_volume(job, source, settings, 0, io.put_brick));
+  bool unchanged = true;
+  const auto put = [&](const Box& brick, Bytes&& bytes) {
+    unchanged = unchanged && read_brick_header(bytes).error_mode == ErrorMode::kLossless;
+    io.put_brick(brick, std::move(bytes));
+  };
+  CodecReport report = job.finish(encode_volume(job, source, settings, 0, put));
+  report.unchanged = unchanged;
+  return report;
 }
 
 CodecReport Codec::decode_bricks(const BrickLayout& layout, const Box& region,

@@ -18,3 +18,6 @@ target_compile_options(cubelet_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_property(SOURCE kernels.cpp PROPERTY COMPILE_OPTIONS -fno-tree-sink -fno-thread-jumps -fno-tree-pre)
 endif()
+
+target_sources(cubelet_cpu PRIVATE key_ranges.cpp)
+set_source_files_properties(key_ranges.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

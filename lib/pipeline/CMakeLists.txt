@@ -6,12 +6,15 @@ add_library(cubelet_pipeline STATIC
   goal.cpp
   job.cpp
   layout.cpp
+  level_bounds.cpp
   pass.cpp
   placement.cpp
+  profile.cpp
   range_bound.cpp
   reshape.cpp
   result_buffer.cpp
   root_search.cpp
+  sentinel_finder.cpp
   strided.cpp
   sweep.cpp
   thread_pool.cpp

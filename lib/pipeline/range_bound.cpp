@@ -14,20 +14,6 @@ static_assert(LDBL_MANT_DIG >= 64 && LDBL_MAX_EXP > 2 * DBL_MAX_EXP);
 
 constexpr long double kSentinelDistance = 1e6;
 
-// Exact for every type.
-long double number(Type type, uint64_t bits) {
-  if (type == Type::kI64) return static_cast<int64_t>(bits);
-  if (type == Type::kU64) return bits;
-  return to_double(type, bits);
-}
-
-std::string text_of(Type type, uint64_t bits) {
-  if (type == Type::kF64) return fmt::format("{}", to_double(type, bits));
-  if (is_float(type)) return fmt::format("{}", static_cast<float>(to_double(type, bits)));
-  if (type == Type::kU64) return fmt::format("{}", bits);
-  return fmt::format("{}", static_cast<int64_t>(number(type, bits)));
-}
-
 long double difference_rounded_down(long double high, long double low) {
   // Knuth's two-sum gives what the rounding lost.
   const long double difference = high - low;
@@ -38,28 +24,64 @@ long double difference_rounded_down(long double high, long double low) {
 
 }  // namespace
 
-long double range_of(Type type, const Extremes& extremes) {
-  if (extremes.present_count == 0) return 0;
-  return difference_rounded_down(number(type, extremes.highest), number(type, extremes.lowest));
+long double number_of(Type type, uint64_t bits) {
+  if (type == Type::kI64) return static_cast<int64_t>(bits);
+  if (type == Type::kU64) return bits;
+  return to_double(type, bits);
 }
 
-double relative_bound(Type type, const Extremes& extremes, double fraction) {
-  const long double range = range_of(type, extremes);
-  if (range == 0 || fraction == 0) return 0;
+std::string text_of(Type type, uint64_t bits) {
+  if (type == Type::kF64) return fmt::format("{}", to_double(type, bits));
+  if (is_float(type)) return fmt::format("{}", static_cast<float>(to_double(type, bits)));
+  if (type == Type::kU64) return fmt::format("{}", bits);
+  return fmt::format("{}", static_cast<int64_t>(number_of(type, bits)));
+}
+
+Fills fills_of(const Settings& settings, Type type) {
+  Fills fills;
+  fills.count = static_cast<int>(settings.fills.size());
+  std::ranges::copy(settings.fills, fills.bits);
+  if (settings.valid) {
+    fills.valid_lowest_key = key_of(type, settings.valid->lowest);
+    fills.valid_highest_key = key_of(type, settings.valid->highest);
+  }
+  return fills;
+}
+
+ValueRange range_of(const Extremes& extremes) {
+  return extremes.present_count > 0 ? ValueRange{extremes.lowest, extremes.highest} : ValueRange{};
+}
+
+long double span_of(Type type, const ValueRange& range) {
+  return difference_rounded_down(number_of(type, range.highest), number_of(type, range.lowest));
+}
+
+double relative_bound(Type type, const ValueRange& range, double fraction, double slack) {
+  const long double span = span_of(type, range);
+  if (span == 0 || fraction == 0) return 0;
   const double in_double =
-      fraction * (to_double(type, extremes.highest) - to_double(type, extremes.lowest));
+      fraction * (to_double(type, range.highest) - to_double(type, range.lowest));
   auto bound = static_cast<double>(
-      std::min({range * fraction, static_cast<long double>(in_double), 1.0L * DBL_MAX}));
-  while (std::fmal(range, fraction, -bound) < 0) bound = std::nextafter(bound, 0.0);
-  return bound;
+      std::min({span * fraction, static_cast<long double>(in_double), 1.0L * DBL_MAX}));
+  while (std::fmal(span, fraction, -bound) < 0) bound = std::nextafter(bound, 0.0);
+  // The range that the reader sees can fall short by the slack too.
+  return less_slack(bound, slack * (1 + fraction));
+}
+
+double psnr_of(long double span, double bound, long double mean_square) {
+  return static_cast<double>(20 * std::log10(span / bound) - 10 * std::log10(mean_square));
+}
+
+double less_slack(double bound, double slack) {
+  return slack > 0 ? std::nextafter(std::max(bound - slack, 0.0), 0.0) : bound;
 }
 
 void refuse_sentinel(Type type, const Extremes& extremes) {
   if (extremes.present_count == 0) return;
-  const long double lowest = number(type, extremes.lowest);
-  const long double second_lowest = number(type, extremes.second_lowest);
-  const long double second_highest = number(type, extremes.second_highest);
-  const long double highest = number(type, extremes.highest);
+  const long double lowest = number_of(type, extremes.lowest);
+  const long double second_lowest = number_of(type, extremes.second_lowest);
+  const long double second_highest = number_of(type, extremes.second_highest);
+  const long double highest = number_of(type, extremes.highest);
   // Where the rest is one value, as in a mask, there is nothing to erase.
   const auto far_out = [](long double gap, long double rest_span) {
     return rest_span > 0 && gap >= kSentinelDistance * rest_span;

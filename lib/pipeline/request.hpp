@@ -29,11 +29,44 @@ struct Bound {
   [[nodiscard]] const char* name() const { return kBoundNames.at(static_cast<size_t>(kind)); }
 };
 
+// The bits, zero-extended, of two finite values. Both belong to the range.
+struct ValueRange {
+  uint64_t lowest = 0;
+  uint64_t highest = 0;
+};
+
+// A part of a volume that has a range of its own, such as one height of an atmosphere.
+struct Level {
+  ValueRange range;            // both ends are 0 if no value is present
+  uint64_t present_count = 0;  // needed for a PSNR only
+};
+
+// Which level a plane belongs to.
+using LevelOf = std::function<size_t(uint64_t volume, uint64_t z)>;
+
+// What the caller has learned of the values while they were first read.
+struct Review {
+  // What a reader's own rounding can add to an error. It comes off an abs or a rel bound.
+  double slack = 0;
+  // If there are any, a rel or psnr bound holds for each by its own range.
+  std::vector<Level> levels{};
+};
+
 struct Settings {
   Bound bound;
   bool fast = false;
   // The bits, zero-extended, of values that count as missing beside NaN and the infinities.
   std::vector<uint64_t> fills{};
+  std::optional<ValueRange> valid{};  // values outside it are missing too
+  bool keep_zeros = true;
+  bool keep_extremes = false;
+
+  // Optional. It is called once, when every value has been read once, and what it throws ends the
+  // work. Under abs and pointwise that may be after the last brick, too late for the result to
+  // count, unless `review_first` is set.
+  std::function<Review()> review{};
+  bool review_first = false;
+  LevelOf level_of{};  // needed if the review gives levels; for psnr, a brick lies in one level
 };
 
 struct CodecReport {
@@ -44,6 +77,7 @@ struct CodecReport {
   // worst error for psnr and ratio, and the fraction of each magnitude for pointwise.
   double error_limit = 0;
   double psnr = 0;  // reached, for psnr and ratio
+  bool unchanged = false;  // after encode_bricks: every brick is exact, whatever the bound allowed
 };
 
 // A stack of volumes that share one bound, and its bricks.

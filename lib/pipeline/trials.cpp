@@ -1,24 +1,48 @@
 #include "pipeline/trials.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "pipeline/range_bound.hpp"
 
 namespace cubelet::pipeline {
 
 Trials::Trials(Job& job, Source& source, const Settings& settings, uint64_t overhead_bytes)
-    : job_(job), source_(source), overhead_bytes_(overhead_bytes) {
+    : job_(job), source_(source), overhead_bytes_(overhead_bytes), request_(settings) {
   settings_.fast = settings.fast;
   settings_.chunk = source.layout().chunk;
-  settings_.fills.count = static_cast<int>(settings.fills.size());
-  std::ranges::copy(settings.fills, settings_.fills.bits);
+  settings_.fills = fills_of(settings, type());
+  settings_.keep_zeros = settings.keep_zeros;
+  settings_.keep_extremes = settings.keep_extremes;
 }
 
 const Extremes& Trials::scan(double share_of_time) {
   job_.progress().begin_pass(share_of_time);
-  extremes_ = source_.scan(settings_.fills);
-  range_ = range_of(type(), extremes_);
+  extremes_ = source_.scan(&settings_.fills);
+  range_ = span_of(type(), range_of(extremes_));
+  review();
   return extremes_;
+}
+
+void Trials::preview() {
+  const uint64_t size_bytes = source_.layout().bytes(source_.layout().whole.size());
+  const bool few = size_bytes <= job_.context().memory_bytes() / 64;
+  if (!request_.review || !(request_.review_first || few)) return;
+  job_.progress().begin_pass(0.2);
+  source_.scan(nullptr);
+  review();
+}
+
+void Trials::review() {
+  if (std::exchange(reviewed_, true) || !request_.review) return;
+  const Review found = request_.review();
+  slack_ = found.slack;
+  if (!found.levels.empty()) levels_.emplace(type(), found.levels, request_.level_of, range_);
+}
+
+double Trials::bound_for_fraction(double fraction) {
+  return levels_ ? levels_->set_fraction(fraction, slack_)
+                 : relative_bound(type(), range_of(extremes_), fraction, slack_);
 }
 
 Trial Trials::deliver(ErrorMode error_mode, double bound, const PutBrick& put) {
@@ -29,16 +53,21 @@ Trial Trials::deliver(ErrorMode error_mode, double bound, const PutBrick& put) {
 
 Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
                      const PutBrick& put) {
-  settings_.error_mode = bound > 0 ? error_mode : ErrorMode::kLossless;
-  settings_.bound = bound;
+  const bool psnr_by_level = levels_ && error_mode == ErrorMode::kAverage;
+  settings_.bound = psnr_by_level ? levels_->set_scaled(bound) : bound;
+  settings_.error_mode = settings_.bound > 0 ? error_mode : ErrorMode::kLossless;
+  // Version 1 has no bounds by plane, and no valid range.
+  if (kFormatVersion < 2 && (levels_ || request_.valid)) settings_.bound = 0;
+  const LevelBounds* by_level = settings_.bound > 0 ? levels() : nullptr;
   Trial trial;
   trial.bound = bound;
   trial.size_bytes = overhead_bytes_;
   long double squares = 0;
-  source_.encode(bricks, settings_, [&](const Box& box, EncodedBrick&& brick) {
+  source_.encode(bricks, settings_, by_level, [&](const Box& box, EncodedBrick&& brick) {
     trial.size_bytes += brick.bytes.size();
     trial.worst_error = std::max(trial.worst_error, brick.worst_error);
     squares += brick.relative_squared_error;
+    if (psnr_by_level) levels_->add_errors(box, brick.relative_squared_error);
     put(box, std::move(brick.bytes));
   });
   trial.size_bytes += job_.placed_bytes();
@@ -50,11 +79,12 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
   if (value_count > 0) {
     trial.ratio = static_cast<double>(value_count * size_of(type()) / trial.size_bytes);
   }
-  if (squares > 0) {
+  if (psnr_by_level) {
+    trial.psnr = levels_->least_psnr();
+  } else if (squares > 0) {
     const long double present =
         value_count / source_.bricks().value_count() * extremes_.present_count;
-    trial.psnr =
-        static_cast<double>(20 * std::log10(range_ / bound) - 10 * std::log10(squares / present));
+    trial.psnr = psnr_of(range_, bound, squares / present);
   }
   return trial;
 }

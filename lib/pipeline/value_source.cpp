@@ -96,7 +96,7 @@ void Source::read(Worker& worker, const DenseBox& slab, const Box& part) const {
   });
 }
 
-Extremes Source::scan(const Fills& fills) {
+Extremes Source::scan(const Fills* fills) {
   Context& context = job_.context();
   const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
   std::optional<DenseBox> keep;
@@ -110,8 +110,8 @@ Extremes Source::scan(const Fills& fills) {
   Extremes total;
   const auto scan_part = [&](Worker& worker, const DenseBox& slab, const Box& part) {
     const Grid volumes = volumes_of(part);
-    for (uint64_t i = 0; i < volumes.size(); ++i) {
-      const Extremes found = worker.scan(slab.view(volumes[i]), fills);
+    for (uint64_t i = 0; fills != nullptr && i < volumes.size(); ++i) {
+      const Extremes found = worker.scan(slab.view(volumes[i]), *fills);
       const std::lock_guard lock(mutex);
       total = merge(layout_.type, total, found);
     }
@@ -146,7 +146,8 @@ Extremes Source::scan(const Fills& fills) {
   return total;
 }
 
-void Source::encode(const BrickSet& chosen, const EncodeSettings& settings, const Take& take) {
+void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
+                    const LevelBounds* levels, const Take& take) {
   Reorderer reorderer(take);
   Pass(job_, layout_, volume_ ? &*volume_ : nullptr)
       .read_then_code(
@@ -160,6 +161,10 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings, cons
               if (!chosen.has(brick)) continue;
               boxes.push_back(brick);
               jobs.push_back(batch.slab.encode_job(brick));
+            }
+            std::vector<std::vector<PlaneBound>> planes(levels != nullptr ? boxes.size() : 0);
+            for (size_t i = 0; i < planes.size(); ++i) {
+              jobs[i].planes = planes[i] = levels->planes_of(boxes[i]);
             }
             reorderer.add(batch, std::move(boxes), worker.encode(jobs, settings));
           },

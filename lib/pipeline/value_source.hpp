@@ -1,6 +1,7 @@
 // The values to be encoded: in the caller's memory, or behind its callbacks.
 #pragma once
 
+#include "pipeline/level_bounds.hpp"
 #include "pipeline/pass.hpp"
 
 namespace cubelet::pipeline {
@@ -37,12 +38,14 @@ class Source {
 
   // A pass that finds the range. It keeps the values for later passes if they fit in memory, and
   // leaves the GPU alone unless they are there already, so that CUDA starts meanwhile.
-  Extremes scan(const Fills& fills);
+  // Without `fills`, it only reads the values.
+  Extremes scan(const Fills* fills);
 
   // A pass that hands `take` each chosen brick: one call at a time, in an order that threads do
-  // not change.
+  // not change. `levels` may be null.
   using Take = std::function<void(const Box& brick, EncodedBrick&&)>;
-  void encode(const BrickSet& chosen, const EncodeSettings& settings, const Take& take);
+  void encode(const BrickSet& chosen, const EncodeSettings& settings, const LevelBounds* levels,
+              const Take& take);
 
  private:
   void read(Worker& worker, const DenseBox& slab, const Box& part) const;

@@ -15,6 +15,8 @@ namespace {
 // Covers the rounding in the coders' sums of squares.
 constexpr double kPsnrMargin = 0.001;
 constexpr double kPsnrWindow = 0.3;
+// Passes that bring the levels' PSNRs together, before one search moves them all.
+constexpr int kLevelRounds = 2;
 constexpr double kLeastRatioShare = 0.98;
 constexpr double kMostRatioShare = 1.05;
 
@@ -24,6 +26,7 @@ class Encoder {
 
   CodecReport to_bound(ErrorMode error_mode, double bound) {
     Trial trial = trials_.deliver(error_mode, bound, put_);
+    trials_.review();
     trial.worst_error = bound;
     trial.psnr = 0;
     return report(trial);
@@ -31,15 +34,18 @@ class Encoder {
 
   CodecReport to_fraction_of_range(double fraction) {
     if (fraction == 0) return to_bound(ErrorMode::kLossless, 0);
-    const Extremes& extremes = trials_.scan(0.25);
-    refuse_sentinel(trials_.type(), extremes);
-    return to_bound(ErrorMode::kAbsolute, relative_bound(trials_.type(), extremes, fraction));
+    refuse_sentinel(trials_.type(), trials_.scan(0.25));
+    return to_bound(ErrorMode::kAbsolute, trials_.bound_for_fraction(fraction));
   }
 
   CodecReport to_psnr(double psnr) {
     refuse_sentinel(trials_.type(), trials_.scan(0.1));
     const Goal goal{[&](const Trial& trial) { return trial.psnr - psnr - kPsnrMargin; }, -5,
                     trials_.range_log2() - psnr / (20 * std::log10(2)) + 1.2, 0.02, 0.25};
+    for (int round = 0; round < kLevelRounds && trials_.levels() != nullptr; ++round) {
+      trials_.attempt(trials_.bricks(), std::exp2(std::min(goal.first_bound_log2, 1020.0)));
+      trials_.levels()->aim_at(psnr);
+    }
     Trial best = search(trials_, goal).met.value_or(Trial{});
     if (best.worst_error == 0) {
       best = {};
@@ -52,8 +58,9 @@ class Encoder {
     return deliver(std::move(best), goal);
   }
 
-  CodecReport to_ratio(double ratio) {
-    trials_.scan(0.1);
+  CodecReport to_ratio(double ratio, bool refuses_sentinels) {
+    const Extremes& extremes = trials_.scan(0.1);
+    if (refuses_sentinels) refuse_sentinel(trials_.type(), extremes);
     const Goal goal{[&](const Trial& trial) { return std::log2(trial.ratio / ratio); }, 0.5,
                     trials_.range_log2() - 6 - 8 * size_of(trials_.type()) / ratio, std::log2(1.02),
                     std::log2(1.045)};
@@ -138,15 +145,19 @@ CodecReport encode_volume(Job& job, Source& source, const Settings& settings,
   Encoder encoder(trials, put);
   switch (settings.bound.kind) {
     case BoundKind::kAbs:
-      return encoder.to_bound(ErrorMode::kAbsolute, settings.bound.value);
+      trials.preview();
+      return encoder.to_bound(ErrorMode::kAbsolute,
+                              less_slack(settings.bound.value, trials.slack()));
     case BoundKind::kRel:
       return encoder.to_fraction_of_range(settings.bound.value);
     case BoundKind::kPointwise:
+      trials.preview();
       return encoder.to_bound(ErrorMode::kPointwise, settings.bound.value);
     case BoundKind::kPsnr:
       return encoder.to_psnr(settings.bound.value);
     case BoundKind::kRatio:
-      return encoder.to_ratio(settings.bound.value);
+      // The C calls, which review nothing, take any values under a ratio.
+      return encoder.to_ratio(settings.bound.value, static_cast<bool>(settings.review));
     case BoundKind::kLossless:
       break;
   }

@@ -105,7 +105,8 @@ def test_salvage_leaves_out_a_heap_that_makes_libhdf5_spin():
     assert "lost: dataset /words" in message
     with h5py.File("saved.h5") as file:
         assert list(file) == ["data"]
-        assert dict(file["data"].attrs) == {"number": 7}
+        assert set(file["data"].attrs) == {"cubelet_loss", "number"}
+        assert file["data"].attrs["number"] == 7
     assert np.array_equal(read("saved.h5"), read("back.h5"))
 
 

@@ -131,6 +131,7 @@ def test_ncdump_prints_the_same_header():
             variable.setncatts({name: 1 for name in "zyxwvutsrqpon"})
             variable[:] = field((20, 33, 40))
     assert round_trip("--rel 1e-3")["/inner/T"]["action"] == "compressed"
+    cubelet("decompress packed.h5 -f -o back.h5 --no-record")
     assert dump("ncdump", "-hs", "run.h5") == dump("ncdump", "-hs", "back.h5")
 
 

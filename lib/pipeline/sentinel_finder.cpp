@@ -1,0 +1,128 @@
+#include "pipeline/sentinel_finder.hpp"
+
+#include "core/number.hpp"
+#include "pipeline/range_bound.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+// Among so few distinct values, a wide gap is usual: classes and levels are often spaced by
+// factors.
+constexpr size_t kFewValues = 8;
+constexpr long double kGapAmongFewValues = 8;
+
+}  // namespace
+
+long double SentinelFinder::distance(uint64_t low_key, uint64_t high_key) const {
+  return number_of(type_, bits_of_key(type_, high_key)) -
+         number_of(type_, bits_of_key(type_, low_key));
+}
+
+void SentinelFinder::add(uint64_t key) {
+  if (ordinary_.holds(key)) return;
+  const auto [place, is_new] = outside_.try_emplace(key, false);
+  place->second = !is_new;
+  if (is_new) grow_ordinary();
+}
+
+bool SentinelFinder::absorb(const cpu::KeyInterval& keys) {
+  if (ordinary_.holds(keys)) return true;
+  if (ordinary_.empty()) return false;
+  const long double span = distance(ordinary_.lowest, ordinary_.highest);
+  if (distance(keys.lowest, ordinary_.lowest) > span ||
+      distance(ordinary_.highest, keys.highest) > span) {
+    return false;
+  }
+  widen_ordinary(keys);
+  return true;
+}
+
+void SentinelFinder::merge(const SentinelFinder& other) {
+  for (const auto& [key, repeated] : other.outside_) {
+    const auto [place, is_new] = outside_.try_emplace(key, repeated);
+    if (!is_new) place->second = true;
+  }
+  widen_ordinary(other.ordinary_);
+}
+
+void SentinelFinder::widen_ordinary(const cpu::KeyInterval& keys) {
+  ordinary_.add(keys);
+  std::erase_if(outside_, [&](const auto& entry) { return ordinary_.holds(entry.first); });
+  grow_ordinary();
+}
+
+SentinelFinder SentinelFinder::branch() const {
+  SentinelFinder copy = *this;
+  std::erase_if(copy.outside_, [](const auto& entry) { return !entry.second; });
+  return copy;
+}
+
+std::vector<uint64_t> SentinelFinder::repeated_keys() const {
+  std::vector<uint64_t> keys;
+  for (const auto& [key, repeated] : outside_) {
+    if (repeated) keys.push_back(key);
+  }
+  return keys;
+}
+
+// A key is ordinary if too many lie beyond it, or if it is no further from ordinary keys than those
+// span. Later values can undo neither.
+void SentinelFinder::grow_ordinary() {
+  const auto take = [&](auto place) {
+    ordinary_.add({place->first, place->first});
+    outside_.erase(place);
+  };
+  if (ordinary_.empty()) {
+    if (outside_.size() <= 2 * kMaxSentinelsEachEnd) return;
+    take(std::next(outside_.begin(), kMaxSentinelsEachEnd));
+  }
+  for (;;) {
+    const long double span = distance(ordinary_.lowest, ordinary_.highest);
+    const auto above = outside_.upper_bound(ordinary_.highest);
+    const auto below_count = static_cast<size_t>(std::distance(outside_.begin(), above));
+    if (above != outside_.end() && (outside_.size() - below_count > kMaxSentinelsEachEnd ||
+                                    distance(ordinary_.highest, above->first) <= span)) {
+      take(above);
+    } else if (below_count > kMaxSentinelsEachEnd ||
+               (below_count > 0 && distance(std::prev(above)->first, ordinary_.lowest) <= span)) {
+      take(std::prev(above));
+    } else {
+      return;
+    }
+  }
+}
+
+// Of the ways to cut keys off both ends, the one that cuts most. What lies beyond a sentinel is
+// one.
+SentinelFinder::Verdict SentinelFinder::verdict() const {
+  std::map<uint64_t, bool> all = outside_;
+  if (!ordinary_.empty()) all[ordinary_.lowest] = all[ordinary_.highest] = false;
+  if (all.empty()) return {};
+  const std::vector<std::pair<uint64_t, bool>> keys(all.begin(), all.end());
+  const size_t count = keys.size();
+  const bool few = ordinary_.empty() && count <= kFewValues;
+  Verdict best{{}, {keys.front().first, keys.back().first}};
+  for (size_t low = 0; low <= kMaxSentinelsEachEnd; ++low) {
+    for (size_t high = 0; high <= kMaxSentinelsEachEnd && low + high < count; ++high) {
+      const size_t last = count - 1 - high;
+      const cpu::KeyInterval rest{keys[low].first, keys[last].first};
+      const bool is_most = ordinary_.empty() ? 2 * (low + high) <= count : rest.holds(ordinary_);
+      const long double span = distance(rest.lowest, rest.highest);
+      const long double gap = span * (few ? kGapAmongFewValues : 1);
+      if (low + high <= best.sentinels.size() || !is_most || span == 0 ||
+          (low > 0 &&
+           !(keys[low - 1].second && distance(keys[low - 1].first, rest.lowest) > gap)) ||
+          (high > 0 &&
+           !(keys[last + 1].second && distance(rest.highest, keys[last + 1].first) > gap))) {
+        continue;
+      }
+      best = {{}, rest};
+      for (const auto& [key, repeated] : keys) {
+        if (!rest.holds(key)) best.sentinels.push_back(key);
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace cubelet::pipeline

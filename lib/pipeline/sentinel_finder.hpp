@@ -1,0 +1,49 @@
+// Finds undeclared fill values: repeated extremes that lie further from the rest than the rest
+// span.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "cpu/key_ranges.hpp"
+
+namespace cubelet::pipeline {
+
+inline constexpr size_t kMaxSentinelsEachEnd = 8;
+
+// Keeps an interval of keys that are surely ordinary data, and the few distinct keys outside it.
+// What it finds does not depend on the order in which it is shown the values.
+class SentinelFinder {
+ public:
+  explicit SentinelFinder(Type type) : type_(type) {}
+
+  // Takes the key of one value that is not missing.
+  void add(uint64_t key);
+  // Takes values of which only the ends are known, if those show them all to be ordinary.
+  bool absorb(const cpu::KeyInterval& keys);
+  void merge(const SentinelFinder& other);
+  // A finder for further values, to be merged into this one. It starts with what need not be seen
+  // again.
+  [[nodiscard]] SentinelFinder branch() const;
+
+  // Values in the interval, and those with one of the repeated keys, change nothing any more.
+  [[nodiscard]] const cpu::KeyInterval& ordinary() const { return ordinary_; }
+  [[nodiscard]] std::vector<uint64_t> repeated_keys() const;
+
+  struct Verdict {
+    std::vector<uint64_t> sentinels;  // their keys, in order
+    cpu::KeyInterval rest;
+  };
+  [[nodiscard]] Verdict verdict() const;
+
+ private:
+  [[nodiscard]] long double distance(uint64_t low_key, uint64_t high_key) const;
+  void widen_ordinary(const cpu::KeyInterval& keys);
+  void grow_ordinary();
+
+  Type type_;
+  cpu::KeyInterval ordinary_;
+  std::map<uint64_t, bool> outside_;  // true for a key that came more than once
+};
+
+}  // namespace cubelet::pipeline
