@@ -1,0 +1,67 @@
+"""What release 0.1 wrote gives the bits that it gave then, and its callers still work."""
+
+import hashlib
+import json
+import pathlib
+import shutil
+import subprocess
+
+import h5py
+import numpy as np
+import pytest
+from support import PROGRAM, ROOT, cubelet, datasets, needs_plugin, read, reports
+
+FOLDER = ROOT / "tests/conformance/v1/released"
+DIGESTS = json.loads((FOLDER / "digests.json").read_text())
+CALLER = pathlib.Path(PROGRAM).with_name("released_caller")
+
+
+@pytest.fixture(params=DIGESTS["files"])
+def expected(request: pytest.FixtureRequest) -> dict[str, str]:
+    """The digests of the datasets in old.h5."""
+    shutil.copy(FOLDER / request.param, "old.h5")
+    return dict(DIGESTS["files"][request.param])
+
+
+def digests(path: str, names: dict[str, str]) -> dict[str, str]:
+    return {name: hashlib.sha256(read(path, name).tobytes()).hexdigest() for name in names}
+
+
+def test_files_decompress_to_the_same_bits(expected: dict[str, str]) -> None:
+    assert reports("verify old.h5")[0]["seal"] == "sealed"
+    cubelet("decompress old.h5 -o back.h5")
+    assert digests("back.h5", expected) == expected
+    cubelet("compare back.h5 old.h5")
+
+
+@needs_plugin
+def test_the_plugin_reads_the_same_bits(expected: dict[str, str]) -> None:
+    assert digests("old.h5", expected) == expected
+
+
+def test_compressing_again_passes_them_through(expected: dict[str, str]) -> None:
+    with h5py.File("old.h5", "a") as file:
+        file["added"] = np.zeros((20, 20, 20))
+    assert "bound" in datasets("compress old.h5 -o again.h5 --abs 5")["/added"]
+    cubelet("decompress again.h5 -o back.h5")
+    assert digests("back.h5", expected) == expected
+
+
+def test_their_records_are_read_and_a_region_is_cut() -> None:
+    shutil.copy(FOLDER / "bounds.h5", "old.h5")
+    for name, dataset in datasets("info old.h5").items():
+        assert (dataset["bound"]["kind"], dataset["format_version"]) == (name[1:], 1)
+    cubelet("decompress old.h5 -o back.h5")
+    cubelet("decompress old.h5 -d /abs --region 2:9,:,30: -o part.npy")
+    assert np.array_equal(np.load("part.npy"), read("back.h5", "abs")[2:9, :, 30:])
+
+
+@pytest.mark.parametrize("name", DIGESTS["encoded"])
+def test_encoded_volumes_decode_to_the_same_bits(name: str) -> None:
+    values = subprocess.check_output([CALLER, FOLDER / name])
+    assert hashlib.sha256(values).hexdigest() == DIGESTS["encoded"][name]
+
+
+def test_a_program_built_against_the_released_header_runs() -> None:
+    done = subprocess.run([CALLER], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
