@@ -4,7 +4,6 @@ find_package(cxxopts REQUIRED)
 add_library(
   cubelet_app STATIC
   arguments.cpp
-  array_difference.cpp
   batch.cpp
   bench_timing.cpp
   budget.cpp

@@ -28,7 +28,8 @@ class Converter {
 
   void check_links(const Job& job, const formats::Input& input,
                    const formats::Observer& observer) const {
-    const std::vector<std::string>& linked = input.linked_files();
+    std::vector<std::string> linked;
+    for (const formats::FileLink& link : input.linked_files()) linked.push_back(link.path);
     const auto is_output = [&](const std::string& path) {
       return formats::same_file(path, job.output);
     };
@@ -67,6 +68,7 @@ class Converter {
     }
     formats::InputOptions options = conversion_.input;
     options.crashes = job.crashes;
+    options.memory_bytes = resources_of(arguments_).memory_bytes;
     auto input = std::make_unique<const formats::Input>(job.input, options);
     check_links(job, *input, observer);
     Budget::Share share = task.budget.admit(*input);

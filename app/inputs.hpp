@@ -17,6 +17,7 @@ struct Job {
   std::string problem;         // why the job cannot run, if that is known already
   formats::Crashes crashes{};  // of earlier tries at it
   bool owns_output = false;    // one of those may have given the output its name
+  std::string original{};      // what `compare` holds the input against
 };
 
 // The first fields of a job's report.

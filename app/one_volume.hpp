@@ -21,14 +21,4 @@ inline const formats::Entry& largest_volume(const formats::Input& input,
                          choices.empty() ? "" : " among ", formats::list_names(choices));
 }
 
-// The bits of the values that count as missing, by the file's word or the user's.
-inline std::vector<uint64_t> fills_with(const formats::Input& input, const formats::Entry& entry,
-                                        const std::vector<formats::Real>& declared) {
-  std::vector<uint64_t> fills = input.fills(entry);
-  for (const formats::Real fill : declared) {
-    if (const auto bits = entry.element->bits_of(fill)) fills.push_back(*bits);
-  }
-  return fills;
-}
-
 }  // namespace cubelet::app

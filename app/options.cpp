@@ -2,6 +2,7 @@
 
 #include "app/shard.hpp"
 #include "app/values.hpp"
+#include "formats/io/words.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -11,7 +12,7 @@ constexpr uint64_t kDefaultMemory = uint64_t{1} << 30;
 constexpr uint64_t kMaxGpuIndex = 1023;
 
 std::string device_of(const Arguments& arguments) {
-  std::string device = arguments.one("device").value_or("auto");
+  std::string device = formats::lower_case(arguments.one("device").value_or("auto"));
   if (device.starts_with("cuda:")) {
     parse_count("--device cuda", device.substr(device.find(':') + 1), 0, kMaxGpuIndex);
   } else if (device != "auto" && device != "cpu" && device != "cuda") {
@@ -93,13 +94,10 @@ OptionGroup raw_options() {
 formats::InputOptions input_options_of(const Arguments& arguments) {
   const auto shape = arguments.one("shape");
   const auto type = arguments.one("type");
-  if (!shape && !type) return {};
+  if (!shape && !type) return {.raw = {}, .memory_bytes = memory_of(arguments)};
   if (!shape || !type) throw UsageError("a raw input needs both --shape and --type");
-  const auto element = formats::Element::named(*type);
-  if (!element) {
-    throw UsageError("--type: '{}' is not a type, such as float32, f64, uint16 or int16be", *type);
-  }
-  return {formats::FlatLayout{*element, parse_shape("--shape", *shape)}};
+  return {.raw = formats::FlatLayout{parse_type("--type", *type), parse_shape("--shape", *shape)},
+          .memory_bytes = memory_of(arguments)};
 }
 
 Option dataset_option() {

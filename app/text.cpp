@@ -16,18 +16,6 @@ uint64_t value_bytes(const DatasetOutcome& dataset) {
 
 }  // namespace
 
-std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string size_text(uint64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  double size = static_cast<double>(bytes) / 1000;
-  const char* unit = "kMGTPE";
-  for (; size >= 999.5; size /= 1000) ++unit;
-  return fmt::format("{:.3g} {}B", size, *unit);
-}
-
 std::string size_change(uint64_t from_bytes, uint64_t to_bytes) {
   std::string text = fmt::format("{} -> {}", size_text(from_bytes), size_text(to_bytes));
   if (to_bytes == 0 || to_bytes > from_bytes) return text;

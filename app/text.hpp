@@ -2,12 +2,14 @@
 #pragma once
 
 #include "app/batch.hpp"
+#include "formats/io/words.hpp"
 #include "formats/transcode/outcome.hpp"
 
 namespace cubelet::app {
 
-std::string counted(uint64_t count, std::string_view noun);  // "1 file", "2 files"
-std::string size_text(uint64_t bytes);                       // "12.3 MB"
+using formats::counted;
+using formats::size_text;
+
 std::string size_change(uint64_t from_bytes, uint64_t to_bytes);
 std::string guarantee_text(const formats::Guarantee& guarantee);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "app/arguments.hpp"
+#include "formats/io/words.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -16,6 +17,20 @@ std::optional<Number> read_all(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return number;
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+// Moves the decimal point, so that "0.1%" is the very number that "0.001" is.
+std::string from_percent(std::string_view text) {
+  const std::string digits = formats::lower_case(trimmed(text.substr(0, text.size() - 1)));
+  const size_t mark = digits.find('e');
+  if (mark == std::string::npos) return digits + "e-2";
+  const auto exponent = read_all<int16_t>(std::string_view(digits).substr(mark + 1));
+  return exponent ? fmt::format("{}e{}", digits.substr(0, mark), *exponent - 2) : std::string(text);
 }
 
 [[noreturn]] void refuse(std::string_view option, std::string_view text, std::string_view wanted) {
@@ -52,24 +67,43 @@ uint64_t parse_count(std::string_view option, std::string_view text, uint64_t le
 }
 
 uint64_t parse_size(std::string_view option, std::string_view text) {
-  constexpr std::string_view kUnits = "KMGT";
-  std::string_view digits = text;
-  if (digits.ends_with('B')) digits.remove_suffix(digits.ends_with("iB") ? 2 : 1);
-  const size_t unit = digits.empty() ? std::string_view::npos
-                                     : kUnits.find(static_cast<char>(digits.back() & ~0x20));
+  constexpr std::string_view kUnits = "kmgt";
+  const std::string lower = formats::lower_case(text);
+  std::string_view digits = lower;
+  if (digits.ends_with('b')) digits.remove_suffix(digits.ends_with("ib") ? 2 : 1);
+  const size_t unit = digits.empty() ? std::string_view::npos : kUnits.find(digits.back());
   const bool has_unit = unit != std::string_view::npos;
   if (has_unit) digits.remove_suffix(1);
-  const double size = std::ldexp(read_all<double>(digits).value_or(0),
+  const double size = std::ldexp(read_all<double>(trimmed(digits)).value_or(0),
                                  has_unit ? 10 * (static_cast<int>(unit) + 1) : 0);
   if (!(size >= 0x1p20 && size <= 0x1p62)) refuse(option, text, "a size from 1M up, such as 512M");
   return static_cast<uint64_t>(size);
 }
 
+formats::Element parse_type(std::string_view option, std::string_view text) {
+  std::string name = formats::lower_case(text);
+  if (name == "half") name = "f16";
+  if (name == "float" || name == "single") name = "f32";
+  if (name == "double") name = "f64";
+  // "i8" and "u8" count bits. After a byte order they are NumPy's, and count bytes.
+  auto element = formats::Element::named(name);
+  const size_t at = name.find_first_not_of("<>=|");
+  if (!element && at <= 1 && name.size() == at + 2) {
+    element = formats::Element::of(name[at], name[at + 1] - '0', name[0] == '>');
+  }
+  if (!element) refuse(option, text, "a type, such as float32, f64, uint16 or int16be");
+  return *element;
+}
+
 Dims parse_shape(std::string_view option, std::string_view text) {
   Dims shape;
   double values = 1;
-  for (const std::string_view part : split(text, 'x')) {
-    const auto length = read_all<uint64_t>(part);
+  std::string lengths = formats::lower_case(text);
+  if (lengths.starts_with('(') && lengths.ends_with(')')) {
+    lengths = lengths.substr(1, lengths.size() - 2);
+  }
+  for (const std::string_view part : split(lengths, text.find(',') == text.npos ? 'x' : ',')) {
+    const auto length = read_all<uint64_t>(trimmed(part));
     if (!length || *length > kMaxLength) refuse(option, text, "a shape, such as 64x128x128");
     shape.push_back(*length);
     values *= static_cast<double>(*length);
@@ -95,13 +129,15 @@ formats::Region parse_region(std::string_view option, std::string_view text) {
 }
 
 Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text) {
-  const formats::Real exact = parse_number(option, text);
+  const bool is_fraction = kind == BoundKind::kRel || kind == BoundKind::kPointwise;
+  const formats::Real exact =
+      parse_number(option, is_fraction && text.ends_with('%') ? from_percent(text) : text);
   auto value = static_cast<double>(exact);
   if (value > exact) value = std::nextafter(value, 0);
   if (kind == BoundKind::kRatio && value < 1) refuse(option, text, "a ratio of 1 or more");
   if (kind == BoundKind::kPsnr && value <= 0) refuse(option, text, "a number of decibels above 0");
   if (value < 0) refuse(option, text, "a bound of 0 or more");
-  if ((kind == BoundKind::kRel || kind == BoundKind::kPointwise) && value >= 1) {
+  if (is_fraction && value >= 1) {
     refuse(option, text, "a fraction below 1, such as 0.001");
   }
   return {kind, std::abs(value)};

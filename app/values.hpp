@@ -16,12 +16,15 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 // A finite decimal number.
 formats::Real parse_number(std::string_view option, std::string_view text);
 uint64_t parse_count(std::string_view option, std::string_view text, uint64_t least, uint64_t most);
-// "512M", "2GiB": powers of 1024.
+// "512M", "2GiB", "1gb": powers of 1024.
 uint64_t parse_size(std::string_view option, std::string_view text);
-// "64x128x128"
+// "float32", "F32", "int16be"; NumPy's "f4" and ">u2"; C's "float" and "double"
+formats::Element parse_type(std::string_view option, std::string_view text);
+// "64x128x128", "64,128,128" or "(64, 128, 128)"
 Dims parse_shape(std::string_view option, std::string_view text);
 // "0:10,:,5:"
 formats::Region parse_region(std::string_view option, std::string_view text);
+// A fraction may be given in percent.
 Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text);
 // "1", or "-1" for the last
 int64_t parse_axis(std::string_view option, std::string_view text);

@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 pkg_check_modules(stb REQUIRED stb)
 pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(packers REQUIRED IMPORTED_TARGET blosc liblz4 liblzf zlib)
 
 # Later versions of libhdf5 keep the 1.10 interface under this switch.
 add_library(cubelet_hdf5_headers INTERFACE)
@@ -13,6 +14,8 @@ endif()
 
 add_library(
   cubelet_formats STATIC
+  array/array_comparison.cpp
+  array/array_difference.cpp
   array/element.cpp
   array/flat.cpp
   array/fold.cpp
@@ -28,6 +31,7 @@ add_library(
   hdf5/filters.cpp
   hdf5/handle.cpp
   hdf5/missing_values.cpp
+  hdf5/packers.cpp
   hdf5/readers.cpp
   hdf5/record.cpp
   hdf5/source_file.cpp
@@ -36,6 +40,9 @@ add_library(
   hdf5/translation.cpp
   hdf5/tree.cpp
   hdf5/tree_copy.cpp
+  hdf5/tree_difference.cpp
+  hdf5/value_matcher.cpp
+  hdf5/value_tiles.cpp
   hdf5/writers.cpp
   io/file.cpp
   io/json.cpp
@@ -47,6 +54,7 @@ add_library(
   io/watch.cpp
   npy/npy.cpp
   transcode/bound_warnings.cpp
+  transcode/compare_file.cpp
   transcode/compress_file.cpp
   transcode/dataset_plan.cpp
   transcode/decompress_file.cpp
@@ -60,7 +68,7 @@ target_link_libraries(
   cubelet_formats
   PUBLIC cubelet_api fmt::fmt
   PRIVATE cubelet_hdf5_headers ${HDF5_C_LIBRARIES} nlohmann_json::nlohmann_json
-          PNG::PNG PkgConfig::libdeflate PkgConfig::xxhash)
+          PNG::PNG PkgConfig::libdeflate PkgConfig::packers PkgConfig::zstd PkgConfig::xxhash)
 
 add_library(cubelet_plugin MODULE hdf5_filter/plugin.cpp)
 target_include_directories(cubelet_plugin PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)

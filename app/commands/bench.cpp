@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "app/array_difference.hpp"
 #include "app/bench_timing.hpp"
 #include "app/commands.hpp"
 #include "app/one_volume.hpp"
 #include "app/options.hpp"
 #include "app/text.hpp"
+#include "formats/array/array_difference.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -31,7 +31,8 @@ void run_bench(const Codec& codec, const BenchVolume& volume, Bound bound,
   const Settings settings{bound, false, fills};
   double worst_error = 0;
   const auto check = [&](const std::vector<std::byte>& decoded, double error_limit) {
-    Difference difference(volume.element, fills, tolerance_of({bound, error_limit, {}}));
+    formats::Difference difference(volume.element, fills,
+                                   formats::tolerance_of({bound, error_limit, {}}));
     difference.add(volume.bytes, decoded);
     if (difference.beyond_count() + difference.missing_changed_count() > 0) {
       throw formats::Failure("the round trip broke the bound, which is a fault in cubelet");

@@ -49,7 +49,8 @@ int compress(const Arguments& arguments) {
     throw UsageError(
         "no bound is given; use --abs, --rel, --pointwise, --psnr, --ratio or --lossless");
   }
-  if (const auto output = arguments.one("output"); output && output->ends_with(".npy")) {
+  if (const auto output = arguments.one("output");
+      output && formats::extension_of(*output) == "npy") {
     throw UsageError("-o: a compressed file is HDF5, so '{}' would be misnamed", *output);
   }
   const auto write = [&](const formats::Input& input, formats::PendingFile& output,

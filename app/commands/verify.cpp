@@ -15,8 +15,8 @@ int verify(const Arguments& arguments) {
     const formats::Input input(task.job.input);
     const Budget::Share share = task.budget.admit(input);
     const formats::SealState seal = formats::seal_state(input);
-    if (seal == formats::SealState::kAbsent) observer.warn(formats::kUnsealedWarning);
     const formats::Outcome outcome = formats::verify_file(input, codec, observer);
+    if (seal == formats::SealState::kAbsent) observer.warn(formats::kUnsealedWarning);
     result.report.lines.emplace_back();
     result.report.json.set("seal", formats::name_of(seal));
     report_outcome(outcome, "verified", result);

@@ -48,6 +48,14 @@ std::vector<std::string> attribute_names(hid_t object) {
   return names;
 }
 
+std::string comment_of(hid_t object) {
+  const Watch watch;
+  std::string comment(check(H5Oget_comment(object, nullptr, 0), "read the comment"), 0);
+  if (comment.empty()) return comment;
+  check(H5Oget_comment(object, comment.data(), comment.size() + 1), "read the comment");
+  return comment;
+}
+
 bool has_attribute(hid_t object, const char* name) {
   const Watch watch;
   return check(H5Aexists(object, name), kRead) > 0;

@@ -39,6 +39,7 @@ class ValueBuffer {
 
 // In the order of their creation, as far as the file tells it.
 std::vector<std::string> attribute_names(hid_t object);
+std::string comment_of(hid_t object);
 bool has_attribute(hid_t object, const char* name);
 // Its strings, joined by spaces; empty if it is absent or is not text.
 std::string attribute_text(hid_t object, const char* name);

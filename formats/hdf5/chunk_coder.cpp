@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "core/shuffle.hpp"
+#include "formats/hdf5/packers.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
@@ -29,7 +30,10 @@ bool ChunkCoder::handles(const Dataset& dataset) {
   if (starts_with(H5Z_FILTER_SHUFFLE) && rest[0].values[0] == dataset.element->size()) {
     rest = rest.subspan(1);
   }
-  if (starts_with(H5Z_FILTER_DEFLATE) && rest[0].values[0] <= kMaxGzipLevel) rest = rest.subspan(1);
+  if ((starts_with(H5Z_FILTER_DEFLATE) && rest[0].values[0] <= kMaxGzipLevel) ||
+      (!rest.empty() && packer_of(rest[0].id) != nullptr)) {
+    rest = rest.subspan(1);
+  }
   return rest.empty();
 }
 
@@ -46,14 +50,23 @@ std::span<std::byte> ChunkCoder::decode(std::span<std::byte> stored, uint32_t sk
     return false;
   };
   if (applied(H5Z_FILTER_DEFLATE)) stored = inflate(stored);
+  for (const Filter& filter : filters_) {
+    if (packer_of(filter.id) != nullptr && applied(filter.id)) {
+      stored = run_packer(filter, stored, /*undo=*/true);
+    }
+  }
   if (stored.size() != chunk_bytes_) throw Failure("the chunk is damaged: its length is wrong");
   return applied(H5Z_FILTER_SHUFFLE) ? shuffle(stored, /*undo=*/true) : stored;
 }
 
 std::span<std::byte> ChunkCoder::encode(std::span<std::byte> values) {
   for (const Filter& filter : filters_) {
-    values = filter.id == H5Z_FILTER_SHUFFLE ? shuffle(values, /*undo=*/false)
-                                             : deflate(values, filter.values[0]);
+    if (filter.id == H5Z_FILTER_SHUFFLE) {
+      values = shuffle(values, /*undo=*/false);
+    } else {
+      values = filter.id == H5Z_FILTER_DEFLATE ? deflate(values, filter.values[0])
+                                               : run_packer(filter, values, /*undo=*/false);
+    }
   }
   return values;
 }
@@ -78,6 +91,13 @@ std::span<std::byte> ChunkCoder::deflate(std::span<std::byte> from, unsigned lev
   const auto to = spare(from, libdeflate_zlib_compress_bound(coder.get(), from.size()));
   return to.first(
       libdeflate_zlib_compress(coder.get(), from.data(), from.size(), to.data(), to.size()));
+}
+
+std::span<std::byte> ChunkCoder::run_packer(const Filter& filter, std::span<std::byte> from,
+                                            bool undo) {
+  const Packer& packer = *packer_of(filter.id);
+  const auto to = spare(from, undo ? chunk_bytes_ : packed_limit(from.size()));
+  return to.first((undo ? packer.unpack : packer.pack)(filter.values, from, to));
 }
 
 std::span<std::byte> ChunkCoder::shuffle(std::span<std::byte> from, bool undo) {

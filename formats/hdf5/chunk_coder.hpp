@@ -1,4 +1,4 @@
-// HDF5's shuffle and gzip filters, run outside libhdf5 so that threads can share the work.
+// Shuffle, gzip and the built-in packers, run outside libhdf5 so that threads can share the work.
 #pragma once
 
 #include "formats/hdf5/dataset.hpp"
@@ -9,7 +9,7 @@ namespace cubelet::formats::h5 {
 // One for each thread. What it returns lasts until its next call.
 class ChunkCoder {
  public:
-  // True for a numeric, chunked dataset with shuffle, gzip, both in that order, or neither.
+  // True for a numeric, chunked dataset with at most a shuffle, and then gzip or a packer.
   static bool handles(const Dataset& dataset);
 
   explicit ChunkCoder(const Dataset& dataset);
@@ -24,6 +24,7 @@ class ChunkCoder {
   std::span<std::byte> spare(std::span<std::byte> in_use, size_t size);
   std::span<std::byte> inflate(std::span<std::byte> from);
   std::span<std::byte> deflate(std::span<std::byte> from, unsigned level);
+  std::span<std::byte> run_packer(const Filter& filter, std::span<std::byte> from, bool undo);
   std::span<std::byte> shuffle(std::span<std::byte> from, bool undo);
 
   const Pipeline& filters_;

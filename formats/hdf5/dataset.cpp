@@ -136,12 +136,12 @@ bool Dataset::fills_blanks() const {
   return fill_state() != H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER;
 }
 
-void Dataset::read(const Slab& slab, void* values) const {
+void Dataset::read(const Slab& slab, void* values, hid_t transfer_list) const {
   const auto [in_file, in_memory] = select(*this, slab);
   // Strings and sequences lie in the file's structure. Numbers may pass through slow filters.
   std::optional<Watch> watch;
   if (!element) watch.emplace();
-  check(H5Dread(id, type, in_memory, in_file, H5P_DEFAULT, values), "read the values");
+  check(H5Dread(id, type, in_memory, in_file, transfer_list, values), "read the values");
 }
 
 void Dataset::write(const Slab& slab, const void* values) const {

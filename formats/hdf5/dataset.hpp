@@ -39,7 +39,7 @@ struct Dataset {
   [[nodiscard]] uint64_t blank_bits() const { return fills_blanks() ? fill_bits() : 0; }
 
   // Moves a slab through libhdf5, as dense values of the dataset's own type.
-  void read(const Slab& slab, void* values) const;
+  void read(const Slab& slab, void* values, hid_t transfer_list = H5P_DEFAULT) const;
   void write(const Slab& slab, const void* values) const;
   // Finds a place for the values of a new contiguous, numeric dataset, all of which the caller must
   // then write. libhdf5 first writes the fill value throughout, if the dataset asks for that.

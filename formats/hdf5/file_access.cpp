@@ -1,15 +1,19 @@
 #include "formats/hdf5/file_access.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
+
+#include <cstdlib>
 
 #include "formats/hdf5/filters.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
 
 Handle file_access_list() {
   constexpr const char* kSetUp = "set up libhdf5";
   start_library();
-  register_filter_name();
+  register_filters();
   Handle access = new_list(H5P_FILE_ACCESS);
   // Offsets and descriptors are those of one plain file, whatever HDF5_DRIVER says.
   check(H5Pset_fapl_sec2(access), kSetUp);
@@ -20,9 +24,19 @@ Handle file_access_list() {
   // Contiguous values are also moved by offset, so the library must keep no copy of them.
   check(H5Pset_sieve_buf_size(access, 0), kSetUp);
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && H5_VERS_MINOR == 10)
-  check(H5Pset_file_locking(access, true, /*ignore_when_disabled=*/true), kSetUp);
+  // libhdf5 forgives ENOSYS alone, where NFS and Lustre give ENOLCK and Cray's DVS gives 524.
+  check(H5Pset_file_locking(access, false, /*ignore_when_disabled=*/true), kSetUp);
 #endif
   return access;
+}
+
+void lock_against_writers(const File& file) {
+  const char* setting = std::getenv("HDF5_USE_FILE_LOCKING");
+  const std::string_view locking = setting != nullptr ? setting : "";
+  if (locking == "FALSE" || locking == "0") return;
+  if (flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw Failure("cannot open it as HDF5: it is locked by a program that has it open for writing");
+  }
 }
 
 int claim_descriptor(hid_t file) {

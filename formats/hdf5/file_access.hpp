@@ -2,11 +2,16 @@
 #pragma once
 
 #include "formats/hdf5/handle.hpp"
+#include "formats/io/file.hpp"
 
 namespace cubelet::formats::h5 {
 
 // The settings that files are opened and created with.
 Handle file_access_list();
+
+// Takes the lock that libhdf5's readers take, until the file is closed. Throws Failure if a writer
+// holds it. Where the file system has no locks, no writer can hold one.
+void lock_against_writers(const File& file);
 
 // The descriptor behind an open file. It is marked so that it, and the file's lock and disk space,
 // do not pass to a program that this one starts.

@@ -4,22 +4,49 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
+
+#include "formats/hdf5/packers.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
 
-// From The HDF Group's list of registered filters.
-enum : int {
-  kLzo = 305,
-  kBzip2 = 307,
-  kLzf = 32000,
-  kBlosc = 32001,
-  kSnappy = 32003,
-  kLz4 = 32004,
-  kBitshuffle = 32008,
-  kZstd = 32015,
-  kBlosc2 = 32026,
-};
+// Runs a packer as libhdf5 wants it. What cannot be packed is stored as it is, if that is allowed.
+size_t run_packer(const Packer& packer, unsigned flags, Packer::Values values, size_t size,
+                  size_t* capacity, void** bytes) {
+  const bool undo = (flags & H5Z_FLAG_REVERSE) != 0;
+  const Packer::From from(static_cast<const std::byte*>(*bytes), size);
+  try {
+    const size_t limit = undo ? packer.unpacked_limit(values, from) : packed_limit(size);
+    std::unique_ptr<void, herr_t (*)(void*)> result(H5allocate_memory(limit, false), H5free_memory);
+    if (!result) return 0;
+    const Packer::To to(static_cast<std::byte*>(result.get()), limit);
+    const size_t filled = (undo ? packer.unpack : packer.pack)(values, from, to);
+    H5free_memory(std::exchange(*bytes, result.release()));
+    *capacity = limit;
+    return filled;
+  } catch (const std::exception& error) {
+    H5Epush2(H5E_DEFAULT, __FILE__, "filter", __LINE__, H5E_ERR_CLS, H5E_PLINE, H5E_CANTFILTER,
+             "%s", error.what());
+    return 0;
+  }
+}
+
+void register_filter(int id, const char* name, H5Z_func_t run) {
+  const H5Z_class2_t filter{H5Z_CLASS_T_VERS, id, 1, 1, name, nullptr, nullptr, run};
+  check(H5Zregister(&filter), "register a filter");
+}
+
+template <int... kIds>
+void register_packers() {
+  (register_filter(
+       kIds, packer_of(kIds)->name,
+       [](unsigned flags, size_t count, const unsigned* values, size_t size, size_t* capacity,
+          void** bytes) {
+         return run_packer(*packer_of(kIds), flags, {values, count}, size, capacity, bytes);
+       }),
+   ...);
+}
 
 bool has_ability(int id, unsigned ability) {
   unsigned abilities = 0;
@@ -84,25 +111,21 @@ Pipeline pipeline_of(hid_t creation_list) {
 void set_pipeline(hid_t creation_list, const Pipeline& pipeline) {
   check(H5Premove_filter(creation_list, H5Z_FILTER_ALL), "clear the filters");
   for (const Filter& filter : pipeline) {
-    const bool runs = filter.can_write();
-    // Whenever a dataset is created, bitshuffle puts three settings in front of those it is given.
-    const size_t added =
-        filter.id == kBitshuffle && runs ? std::min<size_t>(3, filter.values.size()) : 0;
-    check(H5Pset_filter(creation_list, filter.id, runs ? filter.flags : H5Z_FLAG_OPTIONAL,
-                        filter.values.size() - added, filter.values.data() + added),
+    check(H5Pset_filter(creation_list, filter.id,
+                        filter.can_write() ? filter.flags : H5Z_FLAG_OPTIONAL, filter.values.size(),
+                        filter.values.data()),
           "set a filter");
   }
 }
 
-void register_filter_name() {
+void register_filters() {
   const auto refuse = [](unsigned, size_t, const unsigned*, size_t, size_t*, void**) -> size_t {
     H5Epush2(H5E_DEFAULT, __FILE__, "filter", __LINE__, H5E_ERR_CLS, H5E_PLINE, H5E_CANTFILTER,
              "it maps to a compressed dataset; decompress that one first");
     return 0;
   };
-  const H5Z_class2_t filter{H5Z_CLASS_T_VERS,   kCubeletFilter, 1,       1,
-                            kCubeletFilterName, nullptr,        nullptr, refuse};
-  check(H5Zregister(&filter), "register the filter");
+  register_filter(kCubeletFilter, kCubeletFilterName, refuse);
+  register_packers<kLzf, kBlosc, kLz4, kBitshuffle, kZstd>();
 }
 
 }  // namespace cubelet::formats::h5

@@ -29,7 +29,8 @@ Pipeline pipeline_of(hid_t creation_list);
 // So that a dataset made from the list has these filters, with these very settings.
 void set_pipeline(hid_t creation_list, const Pipeline& pipeline);
 
-// Lets libhdf5 name cubelet's filter. Bricks never pass through it: they are moved as raw chunks.
-void register_filter_name();
+// Gives libhdf5 the built-in packers, and the name of cubelet's filter. Bricks never pass through
+// that: they are moved as raw chunks.
+void register_filters();
 
 }  // namespace cubelet::formats::h5

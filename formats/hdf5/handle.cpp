@@ -48,8 +48,10 @@ void fail(const char* action) {
                                    : system_message(number);
     if (kind == H5E_WRITEERROR) throw WriteFailure(reason);
   } else if (reason.find("version") != std::string::npos) {
-    reason += fmt::format("; the file is damaged, or needs a later libhdf5 than this {}.{}",
-                          H5_VERS_MAJOR, H5_VERS_MINOR);
+    reason += fmt::format(
+        "; its format is newer than libhdf5 {}.{} knows, so use a cubelet that is built with a "
+        "later one",
+        H5_VERS_MAJOR, H5_VERS_MINOR);
   }
   throw Failure("cannot {}: {}", action, reason.empty() ? "libhdf5 gives no reason" : reason);
 }

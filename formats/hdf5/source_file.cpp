@@ -8,6 +8,8 @@
 namespace cubelet::formats::h5 {
 namespace {
 
+constexpr uint64_t kLeastPieceLimit = uint64_t{512} << 20;
+
 // The switch that h5clear uses to open a file that is shorter than its header says.
 bool allow_cut(hid_t access) {
   hbool_t skip = true;
@@ -28,10 +30,11 @@ bool has_signature(const File& file) {
   return false;
 }
 
-Source::Source(const std::string& path, const File& file, Salvage& salvage)
+Source::Source(const std::string& path, const File& file, Salvage& salvage, uint64_t memory_bytes)
     : folder_(path.substr(0, path.rfind('/') + 1)),
       file_(file),
       salvage_(salvage),
+      piece_limit_(std::max(memory_bytes, kLeastPieceLimit)),
       seal_(check_seal(file)) {
   if (seal_.state == SealState::kBroken) {
     if (!salvage.enabled()) {
@@ -42,6 +45,7 @@ Source::Source(const std::string& path, const File& file, Salvage& salvage)
     salvage.note("its seal is broken: structure, attributes or copied values are damaged");
   }
   Watch::allow_for(file.size(), /*damaged=*/seal_.state == SealState::kBroken);
+  lock_against_writers(file);
   const Handle access = file_access_list();
   const Watch watch;
   hid_t id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
@@ -55,7 +59,16 @@ Source::Source(const std::string& path, const File& file, Salvage& salvage)
     throw Failure("was replaced while it was being opened");
   const Handle creation(H5Fget_create_plist(id_), "read its header");
   check(H5Pget_userblock(creation, &user_block_bytes_), "read its header");
+  haddr_t end = 0;
+  check(H5Fget_eoa(id_, &end), "read its header");
+  trailing_bytes_ = seal_.body_bytes - std::min<uint64_t>(end, seal_.body_bytes);
   tree_ = walk(id_, salvage);
+}
+
+void Source::admit_piece(const char* what, uint64_t size_bytes) const {
+  if (size_bytes <= piece_limit_) return;
+  throw Failure("{} is read in one piece, and takes more than the limit of {} MiB; raise --memory",
+                what, piece_limit_ >> 20);
 }
 
 Handle Source::open(const Object& object) const {

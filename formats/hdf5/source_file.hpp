@@ -14,7 +14,7 @@ class Source {
  public:
   // Checks the seal before libhdf5 sees the file. If salvage is on, a broken seal or a cut is
   // noted there, and does not stop it. `file` and `salvage` must outlive this.
-  Source(const std::string& path, const File& file, Salvage& salvage);
+  Source(const std::string& path, const File& file, Salvage& salvage, uint64_t memory_bytes);
 
   [[nodiscard]] Handle open(const Object& object) const;
   [[nodiscard]] Dataset dataset(const Object& object) const { return Dataset(open(object)); }
@@ -26,15 +26,23 @@ class Source {
   [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] const Seal& seal() const { return seal_; }
   [[nodiscard]] uint64_t user_block_bytes() const { return user_block_bytes_; }
+  // What lies between the end of the HDF5 data and the seal, or the file's end.
+  [[nodiscard]] uint64_t trailing_bytes() const { return trailing_bytes_; }
+  // The most that one chunk, attribute or value may take, since each is read in one piece.
+  [[nodiscard]] uint64_t piece_limit() const { return piece_limit_; }
+  // Throws Failure if `size_bytes` is above that. `what` is such as "a chunk".
+  void admit_piece(const char* what, uint64_t size_bytes) const;
   [[nodiscard]] Salvage& salvage() const { return salvage_; }
 
  private:
   std::string folder_;
   const File& file_;
   Salvage& salvage_;
+  uint64_t piece_limit_;
   Seal seal_;
   Handle id_;
   hsize_t user_block_bytes_ = 0;
+  uint64_t trailing_bytes_ = 0;
   Tree tree_;
 };
 

@@ -8,13 +8,18 @@ namespace cubelet::formats::h5 {
 namespace {
 
 constexpr uint64_t kStageBytes = uint64_t{4} << 20;
+constexpr uint64_t kStageChunks = 512;  // libhdf5 takes some kilobytes for each chunk of a call
 
 // Calls move(part, its dense stage).
 template <class Move>
 void for_each_stage(const Dataset& dataset, const Slab& slab, Move move) {
   const size_t size = dataset.element->size();
   Buffer buffer;
-  const Dims tile = tile_shape(slab.count, chunk_of(dataset), kStageBytes / size);
+  uint64_t most_values = kStageBytes / size;
+  if (!dataset.storage.chunk.empty()) {
+    most_values = std::min(most_values, product(dataset.storage.chunk, kStageChunks));
+  }
+  const Dims tile = tile_shape(slab.count, chunk_of(dataset), most_values);
   for_each_cell(slab, tile, [&](const Slab& cell) {
     const Slab part = cell.meet(slab);
     move(part, Strided::dense(buffer.take(product(part.count, size)).data(), part.count, size));

@@ -186,7 +186,7 @@ void Target::finish(bool sealed) {
   }
   id_.close();
   if (model_ != nullptr) file().copy_from(model_->file(), model_->user_block_bytes());
-  if (sealed) append_seal(file(), std::move(bricks_));
+  if (sealed) append_seal(file(), std::move(bricks_), output_.stamp());
 }
 
 }  // namespace cubelet::formats::h5

@@ -15,11 +15,8 @@ constexpr const char* kCopy = "copy it";
 unsigned member_count(hid_t type) { return check(H5Tget_nmembers(type), kType); }
 
 void copy_comment(hid_t from, hid_t to) {
-  const Watch watch;
-  std::string comment(check(H5Oget_comment(from, nullptr, 0), "read the comment"), 0);
-  if (comment.empty()) return;
-  check(H5Oget_comment(from, comment.data(), comment.size() + 1), "read the comment");
-  check(H5Oset_comment(to, comment.c_str()), "write the comment");
+  const std::string comment = comment_of(from);
+  if (!comment.empty()) check(H5Oset_comment(to, comment.c_str()), "write the comment");
 }
 
 }  // namespace
@@ -73,6 +70,7 @@ void Translation::copy_attribute(hid_t from, hid_t to, const std::string& name) 
   const Contents contents = contents_of(original.type);
   if (contents.references && references_ == References::kDrop) return;
   source_.salvage().admit_extra(contents.heap_data);
+  source_.admit_piece("it", product({original.count, H5Tget_size(original.type)}));
   const Handle creation(H5Aget_create_plist(original.id), kCopy);
   Handle(
       H5Acreate2(to, name.c_str(), type_for(original.type), original.space, creation, H5P_DEFAULT),

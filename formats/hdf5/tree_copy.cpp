@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/chunks.hpp"
 #include "formats/hdf5/record.hpp"
-#include "formats/hdf5/staging.hpp"
+#include "formats/hdf5/value_tiles.hpp"
 #include "formats/io/buffer.hpp"
 #include "formats/io/failure.hpp"
 
@@ -201,19 +200,16 @@ class TreeCopy {
   void copy_values(const Dataset& from, const Dataset& to) {
     if (from.indirect() || from.stored_bytes() == 0) return;
     const size_t size = H5Tget_size(from.type);
-    const auto copy_cell = [&](const Slab& cell) {
-      const Slab part = cell.meet(Slab::whole(from.shape));
-      ValueBuffer values(from.type, product(part.count));
-      from.read(part, values.data());
-      translation_.rewrite_references(from.type, values.data(), product(part.count), size);
-      to.write(part, values.data());
+    const auto copy_part = [&](const Slab& part, std::byte* values) {
+      translation_.rewrite_references(from.type, values, part.size(), size);
+      to.write(part, values);
       target_.file().note_written(product(part.count, size));
     };
-    if (from.storage.layout == H5D_CHUNKED)
-      return Chunks(source_, from).for_each_written(copy_cell);
-    constexpr uint64_t kTileBytes = 256 << 10;  // not counting what the values point to
-    for_each_cell(Slab::whole(from.shape),
-                  tile_shape(from.shape, chunk_of(from), kTileBytes / size), copy_cell);
+    const Slab all = Slab::whole(from.shape);
+    if (from.storage.layout != H5D_CHUNKED) return read_in_parts(source_, from, all, copy_part);
+    Chunks(source_, from).for_each_written([&](const Slab& cell) {
+      read_in_parts(source_, from, cell.meet(all), copy_part);
+    });
   }
 
   const Source& source_;

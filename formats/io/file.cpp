@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <system_error>
 #include <utility>
 
@@ -111,6 +112,11 @@ void File::note_written(uint64_t size) {
   sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
+void File::flush_and_forget() {
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail_to_write();
+  posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 void File::flush_and_close() {
   if (fsync(descriptor_) != 0 && errno != EINVAL) fail_to_write();
   if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
@@ -118,6 +124,17 @@ void File::flush_and_close() {
 
 void File::discard() const noexcept {
   [[maybe_unused]] const int ignored = ftruncate(descriptor_, 0);
+}
+
+bool same_bytes(const File& one, const File& two, uint64_t size) {
+  Buffer buffers[2];
+  for (uint64_t offset = 0; offset < size; offset += kCopyBytes) {
+    const size_t length = std::min(kCopyBytes, size - offset);
+    one.read(offset, buffers[0].take(length));
+    two.read(offset, buffers[1].take(length));
+    if (std::memcmp(buffers[0].data(), buffers[1].data(), length) != 0) return false;
+  }
+  return true;
 }
 
 }  // namespace cubelet::formats

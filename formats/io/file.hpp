@@ -30,6 +30,7 @@ class File {
   [[nodiscard]] Version version() const;
   [[nodiscard]] uint64_t size() const;
   [[nodiscard]] mode_t permissions() const;
+  [[nodiscard]] int descriptor() const { return descriptor_; }
   // Reads all of `bytes`, or throws.
   void read(uint64_t offset, std::span<std::byte> bytes) const;
   void write(uint64_t offset, std::span<const std::byte> bytes);
@@ -42,6 +43,8 @@ class File {
   // Counts bytes that went in through another descriptor. Every few megabytes the disk is set to
   // work, so that little is left for `flush_and_close` to wait for.
   void note_written(uint64_t size);
+  // Waits for the disk, and drops the copy in memory: what is read next is what the disk holds.
+  void flush_and_forget();
   void flush_and_close();
   // Frees the file's disk space, even if other descriptors stay open.
   void discard() const noexcept;
@@ -50,5 +53,8 @@ class File {
   int descriptor_;
   std::atomic<uint64_t> unflushed_bytes_ = 0;
 };
+
+// True if the first `size` bytes of both are the same.
+bool same_bytes(const File& one, const File& two, uint64_t size);
 
 }  // namespace cubelet::formats

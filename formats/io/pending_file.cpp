@@ -46,6 +46,17 @@ bool rename_if_free(const char* from, const char* to) {
   return true;
 }
 
+std::string part_path_for(const std::string& path) {
+  uint64_t tag = 0;
+  if (getrandom(&tag, sizeof tag, 0) < 0) tag = gettid();
+  return fmt::format("{}.{:08x}-{}-{:016x}{}", folder_of(path), machine_tag(), getpid(), tag,
+                     PendingFile::kSuffix);
+}
+
+[[noreturn]] void refuse_existing(const std::string& path) {
+  throw Failure("the output {} already exists; use -f to overwrite it", path);
+}
+
 }  // namespace
 
 bool same_file(const std::string& path, const std::string& other) {
@@ -76,13 +87,23 @@ void make_folders_for(const std::string& path) {
   }
 }
 
+void make_symbolic_link(const std::string& path, const std::string& target, bool overwrite) {
+  const std::string first = overwrite ? part_path_for(path) : path;
+  if (symlink(target.c_str(), first.c_str()) != 0) {
+    if (errno == EEXIST) refuse_existing(path);
+    throw Failure("cannot create {}: {}", path, system_message(errno));
+  }
+  if (overwrite && std::rename(first.c_str(), path.c_str()) != 0) {
+    const std::string reason = system_message(errno);
+    unlink(first.c_str());
+    throw Failure("cannot name the output {}: {}", path, reason);
+  }
+  flush_folder(folder_of(path));
+}
+
 PendingFile::PendingFile(std::string path, bool overwrite, mode_t permissions)
-    : path_(std::move(path)), overwrite_(overwrite) {
+    : path_(std::move(path)), temporary_path_(part_path_for(path_)), overwrite_(overwrite) {
   refuse_to_replace();
-  uint64_t tag = 0;
-  if (getrandom(&tag, sizeof tag, 0) < 0) tag = gettid();
-  temporary_path_ = fmt::format("{}.{:08x}-{}-{:016x}{}", folder_of(path_), machine_tag(), getpid(),
-                                tag, kSuffix);
   const int descriptor = open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                               permissions | S_IRUSR | S_IWUSR);
   if (descriptor < 0) {
@@ -103,7 +124,7 @@ void PendingFile::refuse_to_replace() const {
   if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     throw Failure("the output {} is not a regular file; choose another name", path_);
   }
-  if (!overwrite_) throw Failure("the output {} already exists; use -f to overwrite it", path_);
+  if (!overwrite_) refuse_existing(path_);
 }
 
 void PendingFile::commit() {

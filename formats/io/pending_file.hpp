@@ -20,6 +20,9 @@ void make_folders_for(const std::string& path);
 // With its last slash, or "./".
 std::string folder_of(const std::string& path);
 
+// Gives `path` to a new symbolic link. Refuses a path that exists, unless `overwrite` is set.
+void make_symbolic_link(const std::string& path, const std::string& target, bool overwrite);
+
 // Removes the part files of processes that have ended. Those of other machines, which may share the
 // folder, go only when nothing has been written to them for a day.
 void remove_dead_parts(const std::string& folder);
@@ -38,6 +41,9 @@ class PendingFile {
   File& file() { return *file_; }
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& temporary_path() const { return temporary_path_; }
+  // For the seal, if the file gets one.
+  [[nodiscard]] std::optional<uint64_t> stamp() const { return stamp_; }
+  void set_stamp(uint64_t stamp) { stamp_ = stamp; }
   // Flushes the file to disk and gives it its name.
   void commit();
 
@@ -48,6 +54,7 @@ class PendingFile {
   std::string temporary_path_;
   bool overwrite_;
   bool committed_ = false;
+  std::optional<uint64_t> stamp_;
   std::optional<File> file_;
 };
 

@@ -14,15 +14,18 @@
 namespace cubelet::formats {
 namespace {
 
-// A trailer is little-endian 64-bit words: an offset and a size for each run of bricks, then these.
+// A trailer is little-endian 64-bit words: a stamp and its magic word, if it has one; an offset and
+// a size for each run of bricks; then these.
 enum Footer { kRunCount, kVersion, kHash, kMagic, kFooterWords };
 
 constexpr uint64_t kMagicWord = 0x0a4c4145534c4243;  // "CBLSEAL\n"
+constexpr uint64_t kStampWord = 0x0a4d4f52464c4243;  // "CBLFROM\n"
 constexpr uint64_t kSealVersion = 1;
 constexpr int kMagicSlackBits = 2;  // a magic word this nearly right is a damaged one
 constexpr uint64_t kWordBytes = sizeof(uint64_t);
 constexpr uint64_t kRunBytes = 2 * kWordBytes;
 constexpr uint64_t kFooterBytes = kFooterWords * kWordBytes;
+static_assert(kFooterBytes == kSmallestSeal);
 constexpr uint64_t kReadBytes = 256 << 10;
 
 template <size_t kCount>
@@ -91,10 +94,14 @@ Seal check_seal(const File& file) {
   if (footer[kVersion] != kSealVersion) {
     throw Failure("its seal is of version {}, which is unknown; upgrade cubelet", footer[kVersion]);
   }
-  return {SealState::kIntact, body_bytes};
+  if (body_bytes - reached >= kStampBytes) {
+    const auto [stamp, magic] = read_words<2>(file, body_bytes - kStampBytes);
+    if (magic == kStampWord) return {SealState::kIntact, body_bytes - kStampBytes, runs, stamp};
+  }
+  return {SealState::kIntact, body_bytes, runs};
 }
 
-void append_seal(File& file, std::vector<Extent> bricks) {
+void append_seal(File& file, std::vector<Extent> bricks, std::optional<uint64_t> stamp) {
   std::ranges::sort(bricks, {}, &Extent::offset);
   std::vector<Extent> runs;
   for (const Extent& brick : bricks) {
@@ -105,6 +112,7 @@ void append_seal(File& file, std::vector<Extent> bricks) {
     }
   }
   std::vector<uint64_t> words;
+  if (stamp) words = {*stamp, kStampWord};
   for (const Extent& run : runs) words.insert(words.end(), {run.offset, run.size});
   words.insert(words.end(), {runs.size(), kSealVersion});
   append_words(file, words);

@@ -1,6 +1,7 @@
 // The trailer that vouches for every byte of a file outside its bricks. See docs/files.md.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "formats/io/file.hpp"
@@ -17,7 +18,14 @@ enum class SealState { kAbsent, kIntact, kBroken };
 struct Seal {
   SealState state = SealState::kAbsent;
   uint64_t body_bytes = 0;  // the file's length without its trailer
+  // These two are known only if it is intact.
+  std::vector<Extent> runs{};
+  std::optional<uint64_t> stamp{};
 };
+
+// Without bricks: the footer alone, or a stamp too.
+inline constexpr uint64_t kSmallestSeal = 32;
+inline constexpr uint64_t kStampBytes = 16;
 
 inline constexpr const char* kUnsealedWarning =
     "it is unsealed, so only compressed values can be checked; another program wrote or edited it, "
@@ -28,7 +36,8 @@ const char* name_of(SealState state);
 // Reads all of the file but its bricks. Throws Failure for a seal of a later version.
 Seal check_seal(const File& file);
 
-// `bricks` do not overlap, and are left out of the hash: each has a checksum of its own.
-void append_seal(File& file, std::vector<Extent> bricks);
+// `bricks` do not overlap, and are left out of the hash: each has a checksum of its own. A stamp
+// stands for what the file was made from.
+void append_seal(File& file, std::vector<Extent> bricks, std::optional<uint64_t> stamp = {});
 
 }  // namespace cubelet::formats

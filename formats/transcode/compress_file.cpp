@@ -66,7 +66,9 @@ class Compression {
       write_tree(output);
     } else {
       output.file().copy_from(input_.file(), input_.file().size());
-      if (input_.hdf5()->seal().state == SealState::kAbsent) append_seal(output.file(), {});
+      if (input_.hdf5()->seal().state == SealState::kAbsent) {
+        append_seal(output.file(), {}, output.stamp());
+      }
     }
     if (std::ranges::none_of(outcome_.datasets, &DatasetOutcome::coded)) {
       observer_.warn("nothing to compress, so the file is copied: " + why_nothing());

@@ -3,6 +3,7 @@
 #include "formats/hdf5/brick_reader.hpp"
 #include "formats/io/buffer.hpp"
 #include "formats/io/failure.hpp"
+#include "formats/io/words.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -48,7 +49,24 @@ SealState seal_state(const Input& input) {
   return input.hdf5() != nullptr ? input.hdf5()->seal().state : SealState::kAbsent;
 }
 
+uint64_t trailing_bytes(const Input& input) {
+  return input.hdf5() != nullptr ? input.hdf5()->trailing_bytes() : 0;
+}
+
+void refuse_spoilt_seal(const Input& input) {
+  const uint64_t size = trailing_bytes(input);
+  // A file in which nothing was compressed has only the length of its seal to tell it by.
+  const bool was_sealed = std::ranges::any_of(input.entries(), &Entry::compressed) ||
+                          size == kSmallestSeal || size == kSmallestSeal + kStampBytes;
+  if (size == 0 || !was_sealed || seal_state(input) == SealState::kIntact) return;
+  throw Failure(
+      "its seal is cut, overwritten or added to: {} that are not an intact seal follow "
+      "its HDF5 data; restore it from a copy",
+      counted(size, "byte"));
+}
+
 Outcome verify_file(const Input& input, const Codec& codec, const Observer& observer) {
+  refuse_spoilt_seal(input);
   double total = 0;
   for (const Entry& entry : input.entries()) {
     if (entry.compressed) total += static_cast<double>(entry.size_bytes());

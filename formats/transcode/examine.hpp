@@ -24,6 +24,11 @@ Survey survey(const Input& input, const Entry& entry);
 
 SealState seal_state(const Input& input);
 
+// Bytes after the HDF5 data that are not an intact seal.
+uint64_t trailing_bytes(const Input& input);
+// Throws Failure if such bytes stand where a compressed file had its seal.
+void refuse_spoilt_seal(const Input& input);
+
 // Decodes every brick, and lists the bad ones.
 Outcome verify_file(const Input& input, const Codec& codec, const Observer& observer);
 

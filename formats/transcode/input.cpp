@@ -1,6 +1,7 @@
 #include "formats/transcode/input.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "formats/hdf5/brick_reader.hpp"
 #include "formats/hdf5/conventions.hpp"
@@ -8,6 +9,7 @@
 #include "formats/hdf5/readers.hpp"
 #include "formats/hdf5/record.hpp"
 #include "formats/io/failure.hpp"
+#include "formats/io/words.hpp"
 #include "formats/npy/npy.hpp"
 
 namespace cubelet::formats {
@@ -29,10 +31,13 @@ std::string first_bytes(const File& file, uint64_t count) {
 
 }  // namespace
 
-Format format_of_name(const std::string& path) {
+std::string extension_of(const std::string& path) {
   const size_t dot = path.find_last_of("./");
-  const std::string extension =
-      dot != std::string::npos && path[dot] == '.' ? path.substr(dot + 1) : "";
+  return dot != std::string::npos && path[dot] == '.' ? lower_case(path.substr(dot + 1)) : "";
+}
+
+Format format_of_name(const std::string& path) {
+  const std::string extension = extension_of(path);
   if (extension == "npy") return Format::kNpy;
   const bool raw =
       extension == "raw" || extension == "bin" || extension == "dat" || Element::named(extension);
@@ -70,8 +75,9 @@ Input::Input(const std::string& path, const InputOptions& options)
   }
   if (format == Format::kRaw && !options.raw) refuse_unknown(file_);
   if (format == Format::kHdf5) {
-    source_ = std::make_unique<h5::Source>(path, file_, salvage_);
+    source_ = std::make_unique<h5::Source>(path, file_, salvage_, options.memory_bytes);
     list_datasets();
+    refuse_zeroed_seal();
     return;
   }
   flat_ = format == Format::kNpy ? parse_npy_header(first_bytes(file_, kMaxNpyHeaderBytes))
@@ -96,7 +102,8 @@ void Input::require_unchanged() const {
 }
 
 void Input::list_datasets() {
-  std::vector<std::string> names = source_->tree().external_files;
+  std::map<std::string, bool> raw_by_name;
+  for (const std::string& name : source_->tree().external_files) raw_by_name[name];
   for (const h5::Object& object : source_->tree().objects) {
     if (object.type != H5O_TYPE_DATASET) continue;
     salvage_.attempt(object.label(), [&] {
@@ -105,12 +112,28 @@ void Input::list_datasets() {
       entries_.push_back({object.path, object.aliases, dataset.shape, dataset.element,
                           dataset.compressed(), dataset.indirect(),
                           missing != nullptr ? missing->label() : "", &object});
-      for (std::string& name : dataset.source_files()) names.push_back(std::move(name));
+      for (const std::string& name : dataset.source_files()) {
+        raw_by_name[name] |= dataset.storage.layout != H5D_VIRTUAL;
+      }
     });
   }
-  std::ranges::sort(names);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
-  for (const std::string& name : names) linked_files_.push_back(source_->locate(name));
+  for (const auto& [name, raw] : raw_by_name) {
+    linked_files_.push_back({name, source_->locate(name), raw});
+  }
+}
+
+// A crash or a bad copy leaves zeros at a file's end, and they may reach into its copied values.
+void Input::refuse_zeroed_seal() const {
+  if (source_->seal().state != SealState::kAbsent || source_->trailing_bytes() < kSmallestSeal ||
+      std::ranges::none_of(entries_, &Entry::compressed)) {
+    return;
+  }
+  uint64_t last_word = 0;
+  file_.read(file_.size() - sizeof last_word, std::as_writable_bytes(std::span(&last_word, 1)));
+  if (last_word != 0) return;
+  const char* cause = "its end, with its seal, is overwritten with zeros";
+  if (salvage_.enabled()) return salvage_.note(cause);
+  throw Failure("is damaged: {}; restore it from a copy, or try decompress --salvage", cause);
 }
 
 const h5::Conventions& Input::conventions() const {
@@ -145,6 +168,15 @@ std::optional<Guarantee> Input::guarantee(const Entry& entry) const {
     throw Failure("attribute {}: \"per\" names none of its axes", h5::kRecordName);
   }
   return record ? std::optional(record->guarantee) : std::nullopt;
+}
+
+std::vector<uint64_t> fills_with(const Input& input, const Entry& entry,
+                                 const std::vector<Real>& declared) {
+  std::vector<uint64_t> fills = input.fills(entry);
+  for (const Real fill : declared) {
+    if (const auto bits = entry.element->bits_of(fill)) fills.push_back(*bits);
+  }
+  return fills;
 }
 
 std::vector<std::byte> read_values(ArrayReader& reader, Element element, const Slab& slab) {

@@ -22,13 +22,18 @@ struct Object;
 
 enum class Format { kHdf5, kNpy, kRaw };
 
-// By its extension: .npy; .raw, .bin, .dat or a type's short name such as .f32; or else HDF5.
+// In small letters, without the dot.
+std::string extension_of(const std::string& path);
+
+// By its extension, in capitals or not: .npy; .raw, .bin, .dat or a type's short name such as .f32;
+// or else HDF5.
 Format format_of_name(const std::string& path);
 
 struct InputOptions {
   std::optional<FlatLayout> raw;  // describes any input that is neither HDF5 nor .npy
   bool salvage = false;
   Crashes crashes{};
+  uint64_t memory_bytes = 0;  // raises the limit on what is read in one piece
 };
 
 // A dataset. The one array of a raw or .npy file is named "/data".
@@ -45,6 +50,13 @@ struct Entry {
   [[nodiscard]] std::string label() const { return "dataset " + name; }
   // For numeric datasets.
   [[nodiscard]] uint64_t size_bytes() const { return product(shape, element->size()); }
+};
+
+// Another file that an input names.
+struct FileLink {
+  std::string name;  // as it is stored
+  std::string path;  // where it would be found
+  bool holds_raw_values = false;
 };
 
 // Failures do not name the file: the caller does that.
@@ -64,8 +76,8 @@ class Input {
   // Nothing unless cubelet compressed the entry.
   [[nodiscard]] std::optional<Guarantee> guarantee(const Entry& entry) const;
 
-  // The files that links and indirect datasets name, where they would be found.
-  [[nodiscard]] const std::vector<std::string>& linked_files() const { return linked_files_; }
+  // The files that links and indirect datasets name.
+  [[nodiscard]] const std::vector<FileLink>& linked_files() const { return linked_files_; }
   [[nodiscard]] const File& file() const { return file_; }
   [[nodiscard]] Salvage& salvage() const { return salvage_; }
   // Throws Failure if the file has been written to since it was opened.
@@ -76,6 +88,7 @@ class Input {
 
  private:
   void list_datasets();
+  void refuse_zeroed_seal() const;
 
   File file_;
   File::Version version_;
@@ -84,7 +97,7 @@ class Input {
   std::unique_ptr<h5::Source> source_;
   mutable std::unique_ptr<h5::Conventions> conventions_;
   std::vector<Entry> entries_;
-  std::vector<std::string> linked_files_;
+  std::vector<FileLink> linked_files_;
 };
 
 // True if threads may each work on files of their own, which takes a thread-safe libhdf5.
@@ -94,6 +107,10 @@ std::string hdf5_version();
 
 // What a file's first bytes or its seal say that it is; raw if they say nothing.
 Format format_of_contents(const File& file);
+
+// The bits of the values that count as missing, by the file's word or the user's.
+std::vector<uint64_t> fills_with(const Input& input, const Entry& entry,
+                                 const std::vector<Real>& declared);
 
 // A slab as dense values in native byte order.
 std::vector<std::byte> read_values(ArrayReader& reader, Element element, const Slab& slab);

@@ -5,17 +5,19 @@
 #include <random>
 #include <thread>
 
-#include "app/array_difference.hpp"
 #include "app/console.hpp"
 #include "app/inputs.hpp"
 #include "app/message.hpp"
 #include "app/shard.hpp"
 #include "app/values.hpp"
+#include "formats/array/array_difference.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
 namespace {
 
+using formats::Difference;
+using formats::Tolerance;
 using Kind = Tolerance::Kind;
 
 template <class T>

@@ -188,9 +188,13 @@ def test_unwritten_chunks_stay_unwritten(fill):
 
 def test_dataset_with_an_absent_filter_is_copied_with_a_warning(volume):
     with h5py.File("run.h5", "a") as file:
-        file.create_dataset("fast", data=volume, compression="lzf")
-    assert "32000" in cubelet("compress run.h5 --abs 1", env={"HDF5_PLUGIN_PATH": "."}).stderr
-    assert np.array_equal(read("run.cbl.h5", "fast"), volume)
+        unknown = {"compression": 40999, "allow_unknown_filter": True, "chunks": volume.shape}
+        file.create_dataset("odd", volume.shape, "f4", **unknown)
+        file["odd"].id.write_direct_chunk((0, 0, 0), b"what it made")
+    assert "40999" in cubelet("compress run.h5 --abs 1").stderr
+    with h5py.File("run.cbl.h5") as file:
+        assert file["odd"].id.read_direct_chunk((0, 0, 0)) == (0, b"what it made")
+    cubelet("compare --strict run.h5 run.cbl.h5")
 
 
 def test_indirect_datasets_keep_their_mappings_unless_named(volume):

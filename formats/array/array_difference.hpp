@@ -4,11 +4,10 @@
 #include <limits>
 #include <span>
 
-#include "formats/array/array.hpp"
 #include "formats/array/bound.hpp"
-#include "formats/array/observer.hpp"
+#include "formats/array/element.hpp"
 
-namespace cubelet::app {
+namespace cubelet::formats {
 
 struct Tolerance {
   enum class Kind { kAny, kSameBits, kAbsolute, kPointwise };
@@ -16,24 +15,18 @@ struct Tolerance {
   double limit = 0;
 };
 
-Tolerance tolerance_of(const formats::Guarantee& guarantee);
+Tolerance tolerance_of(const Guarantee& guarantee);
 
 class Difference {
  public:
-  using Real = formats::Real;
-
   // `fills` are the bits of the values that count as missing, beside NaN and the infinities.
-  Difference(formats::Element element, const std::vector<uint64_t>& fills, Tolerance tolerance,
+  Difference(Element element, const std::vector<uint64_t>& fills, Tolerance tolerance,
              const std::optional<ValueRange>& valid = {});
-
-  // Makes the `add` of whole arrays keep each index along an axis apart as well.
-  void split_along(size_t axis, uint64_t length);
 
   // Dense values in native byte order.
   void add(std::span<const std::byte> original, std::span<const std::byte> other);
-  // Takes in two whole arrays, 128 MiB of each at a time.
-  void add(formats::ArrayReader& original, formats::ArrayReader& other, const Dims& shape,
-           const formats::Progress& progress);
+  // Takes in what another one, with the same settings, has seen.
+  void merge(const Difference& other);
 
   [[nodiscard]] Real worst_error() const { return worst_; }
   [[nodiscard]] Real range() const { return present_count_ > 0 ? highest_ - lowest_ : 0; }
@@ -41,7 +34,6 @@ class Difference {
   // Of the other values less the originals.
   [[nodiscard]] Real mean_error() const { return present_count_ > 0 ? sum_ / present_count_ : 0; }
   [[nodiscard]] uint64_t zeros_changed_count() const { return zeros_changed_count_; }
-  [[nodiscard]] const std::vector<Difference>& levels() const { return levels_; }
   // Infinite if there is no error.
   [[nodiscard]] Real psnr() const;
   [[nodiscard]] uint64_t beyond_count() const { return beyond_count_; }
@@ -67,15 +59,11 @@ class Difference {
   [[nodiscard]] bool is_beyond(Real original, Real other) const;
   void add_exactly(const std::byte* original, const std::byte* other);
   void add_run(const std::byte* original, const std::byte* other, size_t count);
-  // The level's axis is the slowest in memory.
-  void add_levels(const Slab& part, std::span<const std::byte> original,
-                  std::span<const std::byte> other);
-  void take_totals(const Difference& level);
 
-  formats::Element element_;
+  Element element_;
   std::vector<Real> fills_;
   std::vector<double> rounded_fills_;
-  formats::ValidValues valid_;
+  ValidValues valid_;
   Tolerance tolerance_;
   double safe_limit_;
   double largest_;  // magnitude that doubles are trusted with
@@ -88,8 +76,6 @@ class Difference {
   Real sum_of_squares_ = 0;
   Real sum_ = 0;
   uint64_t zeros_changed_count_ = 0;
-  size_t level_axis_ = 0;
-  std::vector<Difference> levels_;
 };
 
-}  // namespace cubelet::app
+}  // namespace cubelet::formats

@@ -1,19 +1,13 @@
-#include "app/array_difference.hpp"
+#include "formats/array/array_difference.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <utility>
 
-#include "formats/io/buffer.hpp"
-
-namespace cubelet::app {
+namespace cubelet::formats {
 namespace {
 
-using formats::Real;
-
-constexpr uint64_t kTileBytes = uint64_t{128} << 20;
 constexpr size_t kRunValues = 1024;
 constexpr double kWellInside = 1 - 1e-9;
 // Beyond these, squares of errors can leave a double's range, and differences of integers round.
@@ -24,7 +18,7 @@ constexpr double kLargestInteger = 0x1p52;
 using Pair [[gnu::vector_size(16)]] = double;
 
 // The largest error that is within the tolerance however doubles have rounded it.
-double safe_limit_of(formats::Element element, Tolerance tolerance) {
+double safe_limit_of(Element element, Tolerance tolerance) {
   if (tolerance.kind == Tolerance::Kind::kAny) return std::numeric_limits<double>::infinity();
   const bool unrounded = element.kind() != 'f' && tolerance.kind == Tolerance::Kind::kAbsolute;
   return unrounded ? tolerance.limit : kWellInside * tolerance.limit;
@@ -37,25 +31,17 @@ Real lost_from_difference(Real a, Real b) {
   return (a - (difference + b_part)) + (b_part - b);
 }
 
-// Dense values, but with one axis moved to the front.
-Strided with_slowest_axis(std::span<std::byte> bytes, Dims count, size_t value_size, size_t axis) {
-  const uint64_t length = std::exchange(count[axis], 1);
-  Strided values = Strided::dense(bytes.data(), count, value_size);
-  values.pitch_bytes[axis] = bytes.size() / length;
-  return values;
-}
-
 }  // namespace
 
-Tolerance tolerance_of(const formats::Guarantee& guarantee) {
+Tolerance tolerance_of(const Guarantee& guarantee) {
   if (guarantee.bound.kind == BoundKind::kLossless) return {Tolerance::Kind::kSameBits};
   const bool pointwise = guarantee.bound.kind == BoundKind::kPointwise;
   return {pointwise ? Tolerance::Kind::kPointwise : Tolerance::Kind::kAbsolute,
           guarantee.error_limit};
 }
 
-Difference::Difference(formats::Element element, const std::vector<uint64_t>& fills,
-                       Tolerance tolerance, const std::optional<ValueRange>& valid)
+Difference::Difference(Element element, const std::vector<uint64_t>& fills, Tolerance tolerance,
+                       const std::optional<ValueRange>& valid)
     : element_(element),
       valid_(element, valid),
       tolerance_(tolerance),
@@ -65,11 +51,6 @@ Difference::Difference(formats::Element element, const std::vector<uint64_t>& fi
     if (const auto value = element.value_of(bits)) fills_.push_back(*value);
   }
   rounded_fills_.assign(fills_.begin(), fills_.end());
-}
-
-void Difference::split_along(size_t axis, uint64_t length) {
-  level_axis_ = axis;
-  levels_ = std::vector<Difference>(length, *this);
 }
 
 std::optional<Real> Difference::present_value(uint64_t bits) const {
@@ -207,27 +188,6 @@ void Difference::add_run(const std::byte* original, const std::byte* other, size
   zeros_changed_count_ += static_cast<uint64_t>(run.zeros_changed);
 }
 
-void Difference::add_levels(const Slab& part, std::span<const std::byte> original,
-                            std::span<const std::byte> other) {
-  const size_t size_bytes = original.size() / part.count[level_axis_];
-  for (size_t i = 0; i < part.count[level_axis_]; ++i) {
-    levels_[part.start[level_axis_] + i].add(original.subspan(i * size_bytes, size_bytes),
-                                             other.subspan(i * size_bytes, size_bytes));
-  }
-}
-
-void Difference::take_totals(const Difference& level) {
-  present_count_ += level.present_count_;
-  beyond_count_ += level.beyond_count_;
-  missing_changed_count_ += level.missing_changed_count_;
-  zeros_changed_count_ += level.zeros_changed_count_;
-  lowest_ = std::min(lowest_, level.lowest_);
-  highest_ = std::max(highest_, level.highest_);
-  worst_ = std::max(worst_, level.worst_);
-  sum_of_squares_ += level.sum_of_squares_;
-  sum_ += level.sum_;
-}
-
 void Difference::add(std::span<const std::byte> original, std::span<const std::byte> other) {
   const size_t size = element_.size();
   for (size_t at = 0; at < original.size(); at += kRunValues * size) {
@@ -235,37 +195,16 @@ void Difference::add(std::span<const std::byte> original, std::span<const std::b
   }
 }
 
-void Difference::add(formats::ArrayReader& original, formats::ArrayReader& other, const Dims& shape,
-                     const formats::Progress& progress) {
-  const size_t size = element_.size();
-  // Tiles cut neither side's chunks where memory allows, and the larger kind's in any case.
-  const Dims one = original.chunk();
-  const Dims two = other.chunk();
-  Dims unit = one;
-  for (size_t i = 0; i < unit.size(); ++i) unit[i] = std::max(one[i], two[i]);
-  if (product(unit, size) > kTileBytes) {
-    unit = product(one) > product(two) ? one : two;
-  }
-  const Dims tile = tile_shape(shape, unit, kTileBytes / size);
-  const Slab all = Slab::whole(shape);
-  formats::Steps steps(progress, static_cast<double>(product(shape)));
-  formats::Buffer buffers[2];
-  for_each_cell(all, tile, [&](const Slab& cell) {
-    const Slab part = cell.meet(all);
-    const auto read = [&](formats::ArrayReader& reader, formats::Buffer& buffer) {
-      const auto bytes = buffer.take(product(part.count, size));
-      reader.read(part, levels_.empty() ? Strided::dense(bytes.data(), part.count, size)
-                                        : with_slowest_axis(bytes, part.count, size, level_axis_));
-      return bytes;
-    };
-    if (original.holds_data(part) || other.holds_data(part)) {
-      const auto before = read(original, buffers[0]);
-      const auto after = read(other, buffers[1]);
-      levels_.empty() ? add(before, after) : add_levels(part, before, after);
-    }
-    steps.next(static_cast<double>(product(part.count)))(1);
-  });
-  for (const Difference& level : levels_) take_totals(level);
+void Difference::merge(const Difference& other) {
+  present_count_ += other.present_count_;
+  beyond_count_ += other.beyond_count_;
+  missing_changed_count_ += other.missing_changed_count_;
+  lowest_ = std::min(lowest_, other.lowest_);
+  highest_ = std::max(highest_, other.highest_);
+  worst_ = std::max(worst_, other.worst_);
+  sum_of_squares_ += other.sum_of_squares_;
+  sum_ += other.sum_;
+  zeros_changed_count_ += other.zeros_changed_count_;
 }
 
 Real Difference::rmse() const {
@@ -276,4 +215,4 @@ Real Difference::psnr() const {
   return rmse() > 0 ? 20 * std::log10(range() / rmse()) : std::numeric_limits<Real>::infinity();
 }
 
-}  // namespace cubelet::app
+}  // namespace cubelet::formats

@@ -1,0 +1,255 @@
+#include "formats/transcode/compare_file.hpp"
+
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "formats/array/array_comparison.hpp"
+#include "formats/hdf5/brick_reader.hpp"
+#include "formats/hdf5/tree_difference.hpp"
+#include "formats/io/failure.hpp"
+#include "formats/io/words.hpp"
+#include "formats/transcode/examine.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+// Sums in another order may differ by this much.
+constexpr double kPsnrSlackDb = 1e-6;
+
+bool holds_by_own_range(Bound bound, const Difference& level) {
+  if (bound.kind == BoundKind::kPsnr) return level.psnr() >= bound.value - kPsnrSlackDb;
+  return std::fma(level.range(), Real{bound.value}, -level.worst_error()) >= 0;
+}
+
+// A dataset, and the file that holds it.
+struct Side {
+  const Input* input = nullptr;
+  const Entry* entry = nullptr;
+  std::string place;  // for messages
+};
+
+// Says in a failure which dataset it was.
+class NamedReader final : public ArrayReader {
+ public:
+  NamedReader(const Side& side, const Codec& codec)
+      : place_(side.place),
+        reader_(within(place_, [&] { return side.input->reader(*side.entry, codec); })) {}
+
+  [[nodiscard]] Dims chunk() const override { return reader_->chunk(); }
+  [[nodiscard]] std::string device() const override { return reader_->device(); }
+  [[nodiscard]] bool holds_data(const Slab& slab) const override {
+    return reader_->holds_data(slab);
+  }
+  void read(const Slab& slab, const Strided& values) override {
+    within(place_, [&] { reader_->read(slab, values); });
+  }
+
+  // Null unless the dataset is compressed throughout.
+  [[nodiscard]] const h5::BrickDecoder* bricks() const {
+    return reader_->has_holes() ? nullptr : dynamic_cast<const h5::BrickDecoder*>(reader_.get());
+  }
+
+ private:
+  std::string place_;
+  std::unique_ptr<ArrayReader> reader_;
+};
+
+class FileComparison {
+ public:
+  FileComparison(const Input& original, const Input& other, const CompareOptions& options,
+                 const Codec& codec)
+      : original_(original), other_(other), options_(options), codec_(codec) {}
+
+  Comparison run(const Observer& observer) {
+    const Pairs pairs = pair_up();
+    if (options_.strict) compare_the_rest(pairs);
+    double total = 0;
+    for (const auto& [entry, twin] : pairs) total += static_cast<double>(entry->size_bytes());
+    Steps steps(observer.progress, total);
+    for (const auto& [entry, twin] : pairs) {
+      Side before{&original_, entry, "original " + options_.original_name + ": " + entry->label()};
+      Side after{&other_, twin, twin->label()};
+      if (entry->compressed && !twin->compressed) std::swap(before, after);
+      measure(before, after, steps.next(static_cast<double>(entry->size_bytes())));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  using Levels = std::map<uint64_t, Difference>;
+  using Pairs = std::vector<std::pair<const Entry*, const Entry*>>;
+
+  [[nodiscard]] bool compares_trees() const {
+    return options_.strict && original_.hdf5() != nullptr && other_.hdf5() != nullptr;
+  }
+
+  // The one array of a raw or .npy file stands for the one dataset of its shape in the other.
+  [[nodiscard]] const Entry* namesake_of_array(const Entry& array, const Input& file) const {
+    std::vector<const Entry*> choices = select(options_.patterns, file.entries());
+    std::erase_if(choices, [&](const Entry* entry) { return entry->shape != array.shape; });
+    if (choices.size() == 1) return choices[0];
+    throw Failure("{} have the array's shape, {}; pick one with -d",
+                  counted(choices.size(), "dataset"), shape_text(array.shape));
+  }
+
+  Pairs pair_up() {
+    Pairs pairs;
+    if (original_.hdf5() == nullptr) {
+      const Entry& array = original_.entries().front();
+      pairs.emplace_back(&array, namesake_of_array(array, other_));
+    } else if (other_.hdf5() == nullptr) {
+      const Entry& array = other_.entries().front();
+      pairs.emplace_back(namesake_of_array(array, original_), &array);
+    } else {
+      // Which of a dataset's names comes first depends on the order in which they were made.
+      std::map<std::string_view, const Entry*> twins;
+      for (const Entry& twin : other_.entries()) {
+        twins[twin.name] = &twin;
+        for (const std::string& alias : twin.aliases) twins.emplace(alias, &twin);
+      }
+      for (const Entry* entry : select(options_.patterns, original_.entries())) {
+        pairs.emplace_back(entry, twins[entry->name]);
+      }
+    }
+    std::erase_if(pairs, [&](const auto& pair) { return !comparable(*pair.first, pair.second); });
+    return pairs;
+  }
+
+  bool comparable(const Entry& entry, const Entry* twin) {
+    const auto type = [](const Entry& of) {
+      return of.element ? static_cast<int>(of.element->type) : -1;
+    };
+    if (twin != nullptr && twin->shape == entry.shape && type(*twin) == type(entry)) {
+      const bool readable = entry.missing_filter.empty() && twin->missing_filter.empty();
+      // What cannot be read cannot have been compressed here, unless a filter has gone since.
+      return entry.element && (twin->compressed || entry.compressed ||
+                               (readable && !(twin->indirect && entry.indirect)));
+    }
+    // The comparison of trees says the same, but not of a dataset that -d picks.
+    if (compares_trees() && options_.patterns.empty()) return false;
+    result_.faults.push_back(twin == nullptr
+                                 ? "it has no dataset " + entry.name
+                                 : twin->label() + ": its shape or type is not the original's");
+    return false;
+  }
+
+  void compare_the_rest(const Pairs& pairs) {
+    uint64_t count = pairs.size();
+    if (compares_trees()) {
+      std::set<const h5::Object*> measured;
+      for (const auto& pair : pairs) measured.insert(pair.first->object);
+      std::set<const h5::Object*> picked;
+      for (const Entry* entry : select(options_.patterns, original_.entries())) {
+        picked.insert(entry->object);
+      }
+      h5::TreeDifference found = h5::compare_trees(
+          *original_.hdf5(), *other_.hdf5(),
+          [&](const h5::Object& one) { return options_.patterns.empty() || picked.contains(&one); },
+          [&](const h5::Object& one) { return measured.contains(&one); });
+      count += found.compared_count;
+      for (std::string& text : found.differences) result_.faults.push_back(std::move(text));
+    } else if (options_.patterns.empty() && original_.entries().size() != other_.entries().size()) {
+      result_.faults.emplace_back(
+          "one file holds more datasets than the other's one array; pick it with -d");
+    }
+    if (count == 0 && result_.faults.empty()) {
+      result_.faults.emplace_back("nothing was compared: the files hold no object or attribute");
+    }
+  }
+
+  void measure(const Side& before, const Side& after, const Progress& progress) {
+    const Entry& entry = *before.entry;
+    const Entry& twin = *after.entry;
+    DatasetOutcome dataset(twin);
+    std::vector<uint64_t> fills;
+    std::optional<ValueRange> valid;
+    within(after.place, [&] {
+      dataset.guarantee = after.input->guarantee(twin);
+      fills = twin.compressed ? fills_with(*after.input, twin, options_.fills)
+                              : fills_with(*before.input, entry, options_.fills);
+      valid = twin.compressed ? after.input->valid_range(twin) : before.input->valid_range(entry);
+    });
+    // In a sealed file, whatever is not compressed was copied.
+    const bool copied = !twin.compressed && seal_state(other_) == SealState::kIntact;
+    Tolerance tolerance{copied || options_.strict ? Tolerance::Kind::kSameBits
+                                                  : Tolerance::Kind::kAny};
+    if (dataset.guarantee) tolerance = tolerance_of(*dataset.guarantee);
+
+    Difference difference(*entry.element, fills, tolerance, valid);
+    const auto axis = dataset.guarantee ? dataset.guarantee->per_axis : std::nullopt;
+    const Levels levels = add_values(before, after, difference, axis, progress);
+    judge({dataset, difference, tolerance.kind != Tolerance::Kind::kAny}, levels, copied);
+  }
+
+  Levels add_values(const Side& before, const Side& after, Difference& difference,
+                    std::optional<size_t> level_axis, const Progress& progress) {
+    const Entry& entry = *before.entry;
+    NamedReader original(before, codec_);
+    NamedReader other(after, codec_);
+    ComparingWriter writer(original, *entry.element, difference, level_axis);
+    if (other.bricks() != nullptr && !entry.compressed) {
+      const CodecReport report = within(after.place, [&] {
+        return other.bricks()->decode(Slab::whole(entry.shape),
+                                      {.writer = &writer, .progress = progress});
+      });
+      result_.work.add_device(report.device);
+      return writer.levels();
+    }
+    // A decoder has threads of its own.
+    const int threads = after.entry->compressed ? 1 : options_.threads;
+    const auto holds_data = [&](const Slab& part) {
+      return original.holds_data(part) || other.holds_data(part);
+    };
+    compare_arrays(other, writer, holds_data, *entry.element, entry.shape, threads,
+                   options_.memory_bytes, progress);
+    for (const NamedReader* reader : {&original, &other}) result_.work.add_device(reader->device());
+    return writer.levels();
+  }
+
+  void judge(DatasetComparison found, const Levels& levels, bool copied) {
+    const DatasetOutcome& dataset = found.dataset;
+    const Difference& difference = found.difference;
+    const auto fault = [&](const std::string& what) {
+      found.holds = false;
+      result_.faults.push_back(fmt::format("dataset {}: {}", dataset.name, what));
+    };
+    const auto worst = static_cast<double>(difference.worst_error());
+    const auto psnr = static_cast<double>(difference.psnr());
+    if (difference.beyond_count() > 0) {
+      fault(fmt::format("{} {}; the worst error is {}",
+                        dataset.guarantee || copied ? "the bound is broken by"
+                                                    : "no bound is recorded, and it differs in",
+                        counted(difference.beyond_count(), "value"), worst));
+    }
+    if (dataset.guarantee && dataset.guarantee->bound.kind == BoundKind::kPsnr &&
+        psnr < dataset.guarantee->bound.value - kPsnrSlackDb) {
+      fault(fmt::format("the bound is broken: the PSNR is {:.3f} dB", psnr));
+    }
+    for (const auto& [index, level] : levels) {
+      if (holds_by_own_range(dataset.guarantee->bound, level)) continue;
+      fault(fmt::format("the bound is broken at index {} of axis {}", index,
+                        *dataset.guarantee->per_axis));
+      break;
+    }
+    if (found.bounded && difference.missing_changed_count() > 0) {
+      fault(counted(difference.missing_changed_count(), "missing value") + " came or went");
+    }
+    result_.datasets.push_back(std::move(found));
+  }
+
+  const Input& original_;
+  const Input& other_;
+  const CompareOptions& options_;
+  const Codec& codec_;
+  Comparison result_;
+};
+
+}  // namespace
+
+Comparison compare_files(const Input& original, const Input& other, const CompareOptions& options,
+                         const Codec& codec, const Observer& observer) {
+  return FileComparison(original, other, options, codec).run(observer);
+}
+
+}  // namespace cubelet::formats

@@ -1,0 +1,41 @@
+// Comparing a file with its original.
+#pragma once
+
+#include "formats/array/array_difference.hpp"
+#include "formats/transcode/outcome.hpp"
+#include "formats/transcode/pattern.hpp"
+
+namespace cubelet::formats {
+
+struct CompareOptions {
+  std::vector<Pattern> patterns;
+  std::vector<Real> fills;
+  // Everything counts, not numeric datasets alone, and values without a bound must be the same.
+  bool strict = false;
+  std::string original_name;  // for messages
+  int threads = 1;
+  uint64_t memory_bytes = uint64_t{1} << 30;
+};
+
+struct DatasetComparison {
+  DatasetOutcome dataset;
+  Difference difference;
+  bool bounded = false;  // some bound applies, if only that of the same bits
+  bool holds = true;
+
+  [[nodiscard]] bool identical() const {
+    return holds && difference.worst_error() == 0 && difference.missing_changed_count() == 0;
+  }
+};
+
+struct Comparison {
+  std::vector<DatasetComparison> datasets;  // the numeric ones
+  std::vector<std::string> faults;          // they speak of the other file; any one fails it
+  Outcome work;                             // has the devices
+};
+
+// Where only `original` records a bound, the two are taken to be swapped.
+Comparison compare_files(const Input& original, const Input& other, const CompareOptions& options,
+                         const Codec& codec, const Observer& observer);
+
+}  // namespace cubelet::formats
