@@ -145,7 +145,8 @@ Timings time_codec(const Codec& codec, const BenchVolume& volume, Settings setti
   }
 
   const Type type = volume.element.type;
-  const ArrayView input{values.input.data, type, {volume.shape.begin(), volume.shape.end()}};
+  ArrayView input{values.input.data, type, volume.array_shape};
+  if (input.shape.empty()) input.shape.assign(volume.shape.begin(), volume.shape.end());
   const ArrayView output{values.output.data, type, input.shape};
   CodecReport report;
   const auto round_trip = [&](std::span<std::byte> room) {

@@ -15,6 +15,7 @@ struct BenchVolume {
   formats::Element element;
   std::array<uint64_t, 3> shape{};
   std::vector<std::byte> bytes;
+  Dims array_shape{};  // the same values as the codec is given them, if not in that shape
 };
 
 struct Timings {

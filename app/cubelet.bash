@@ -9,8 +9,9 @@ _cubelet() {
     case ${COMP_WORDS[COMP_CWORD - 1]} in
       --device) choices='auto cpu cuda' ;;
       --zeros) choices='keep loose' ;;
+      --access) choices='boxes maps series' ;;
       --shard) choices=auto ;;
-      --type) choices=$(echo {,u}int{8,16,32,64} float{16,32,64}) ;;
+      --type) choices=$(echo {,u}int{8,16,32,64} float{16,32,64} complex{64,128}) ;;
       *)
         [[ $word == -* ]] || return 0 # file names
         choices=$("$program" "$command" --help 2>/dev/null |

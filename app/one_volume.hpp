@@ -12,7 +12,7 @@ inline const formats::Entry& largest_volume(const formats::Input& input,
   const std::vector<const formats::Entry*> choices = select(patterns, input.entries());
   const formats::Entry* largest = nullptr;
   for (const formats::Entry* entry : choices) {
-    if (!entry->element || entry->shape.size() < 3 || !entry->missing_filter.empty()) continue;
+    if (!entry->element || entry->rank() < 3 || !entry->missing_filter.empty()) continue;
     if (entry->indirect && patterns.empty()) continue;
     if (entry->size_bytes() > (largest != nullptr ? largest->size_bytes() : 0)) largest = entry;
   }

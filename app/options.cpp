@@ -88,7 +88,7 @@ std::optional<Bound> bound_of(const Arguments& arguments) {
 OptionGroup raw_options() {
   return {"Raw input",
           {{"shape", "ZxYxX", "its lengths, slowest axis first"},
-           {"type", "TYPE", "[u]int8 to [u]int64, float16 to float64; add 'be' if big-endian"}}};
+           {"type", "TYPE", "[u]int8..64, float16..64, complex64/128; add 'be' if big-endian"}}};
 }
 
 formats::InputOptions input_options_of(const Arguments& arguments) {
@@ -96,7 +96,8 @@ formats::InputOptions input_options_of(const Arguments& arguments) {
   const auto type = arguments.one("type");
   if (!shape && !type) return {.raw = {}, .memory_bytes = memory_of(arguments)};
   if (!shape || !type) throw UsageError("a raw input needs both --shape and --type");
-  return {.raw = formats::FlatLayout{parse_type("--type", *type), parse_shape("--shape", *shape)},
+  const formats::Element element = parse_type("--type", *type);
+  return {.raw = formats::FlatLayout{element, element.with_parts(parse_shape("--shape", *shape))},
           .memory_bytes = memory_of(arguments)};
 }
 

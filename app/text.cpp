@@ -42,13 +42,13 @@ std::string guarantee_text(const formats::Guarantee& guarantee) {
 std::string dataset_text(const DatasetOutcome& dataset) {
   return fmt::format("  {}  {} {}", dataset.name,
                      dataset.element ? dataset.element->name() : "other",
-                     shape_text(dataset.shape));
+                     shape_text(dataset.own_shape()));
 }
 
 Json dataset_json(const DatasetOutcome& dataset) {
   Json json;
   json.set("name", dataset.name).set("type", dataset.element ? dataset.element->name() : "other");
-  json.set("shape", dataset.shape);
+  json.set("shape", dataset.own_shape());
   if (dataset.guarantee) {
     const formats::Guarantee& guarantee = *dataset.guarantee;
     json.set("bound",

@@ -157,6 +157,12 @@ bool parse_zeros(std::string_view option, std::string_view text) {
   return text == "keep";
 }
 
+formats::Access parse_access(std::string_view option, std::string_view text) {
+  const auto* found = std::ranges::find(formats::kAccessNames, text);
+  if (found == formats::kAccessNames.end()) refuse(option, text, "boxes, maps or series");
+  return static_cast<formats::Access>(found - formats::kAccessNames.begin());
+}
+
 formats::Pattern parse_pattern(std::string_view option, std::string_view text) {
   const size_t equals = text.rfind('=');
   const std::string glob(text.substr(0, equals));

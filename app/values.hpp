@@ -30,6 +30,7 @@ Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text
 int64_t parse_axis(std::string_view option, std::string_view text);
 // True for "keep", and false for "loose".
 bool parse_zeros(std::string_view option, std::string_view text);
+formats::Access parse_access(std::string_view option, std::string_view text);
 // "GLOB", "GLOB=abs:0.01" or "GLOB=lossless"
 formats::Pattern parse_pattern(std::string_view option, std::string_view text);
 

@@ -16,12 +16,16 @@ add_library(
   cubelet_formats STATIC
   array/array_comparison.cpp
   array/array_difference.cpp
+  array/chunk_choice.cpp
+  array/chunk_samples.cpp
+  array/chunk_shapes.cpp
   array/element.cpp
   array/flat.cpp
   array/fold.cpp
   array/packing.cpp
   hdf5/attributes.cpp
   hdf5/brick_reader.cpp
+  hdf5/brick_storage.cpp
   hdf5/brick_writer.cpp
   hdf5/chunk_coder.cpp
   hdf5/chunks.cpp
@@ -31,6 +35,7 @@ add_library(
   hdf5/filters.cpp
   hdf5/handle.cpp
   hdf5/missing_values.cpp
+  hdf5/number_types.cpp
   hdf5/packers.cpp
   hdf5/readers.cpp
   hdf5/record.cpp

@@ -14,13 +14,20 @@ constexpr Bound kDefaultBound{BoundKind::kRel, 1e-3};
 constexpr uint64_t kCpuEdge = 256;
 constexpr uint64_t kGpuEdge = 768;
 
-// Leading axes fold into the slowest one.
+// The last axes, with any others folded into the first of them.
+Dims folded(const Dims& shape, size_t rank) {
+  Dims lengths(shape.end() - static_cast<ptrdiff_t>(std::min(rank, shape.size())), shape.end());
+  lengths.front() *= product(shape) / product(lengths);
+  return lengths;
+}
+
 BenchVolume load(const formats::Input& input, const formats::Entry& entry, const Codec& codec) {
-  const uint64_t y = entry.shape.end()[-2];
-  const uint64_t x = entry.shape.back();
+  Dims volume = folded(entry.own_shape(), 3);
+  if (entry.element->complex) volume.back() *= 2;
   return {*entry.element,
-          {product(entry.shape) / y / x, y, x},
-          read_values(*input.reader(entry, codec), *entry.element, Slab::whole(entry.shape))};
+          {volume[0], volume[1], volume[2]},
+          read_values(*input.reader(entry, codec), *entry.element, Slab::whole(entry.shape)),
+          folded(entry.shape, kRank)};
 }
 
 void run_bench(const Codec& codec, const BenchVolume& volume, Bound bound,
@@ -41,7 +48,8 @@ void run_bench(const Codec& codec, const BenchVolume& volume, Bound bound,
   };
   const Timings timings = time_codec(codec, volume, settings, check);
 
-  const Dims shape(volume.shape.begin(), volume.shape.end());
+  const Dims shape = volume.element.complex ? volume.element.without_parts(volume.array_shape)
+                                            : Dims(volume.shape.begin(), volume.shape.end());
   report.lines = {fmt::format("{} {} ({}) on {}, {}", volume.element.name(), shape_text(shape),
                               size_text(volume.bytes.size()), timings.device,
                               counted(timings.threads, "thread")),

@@ -12,15 +12,17 @@ namespace {
 
 constexpr uint64_t kMaxBrickValues = uint64_t{1} << 26;
 
-std::optional<formats::BrickShape> brick_of(const Arguments& arguments) {
+Dims brick_of(const Arguments& arguments) {
   const auto text = arguments.one("brick");
-  if (!text) return std::nullopt;
-  const Dims shape = parse_shape("--brick", *text);
-  const uint64_t values = product(shape);
-  if (shape.size() != 3 || values == 0 || values > kMaxBrickValues) {
-    throw UsageError("--brick: '{}' is not ZxYxX with 1 to 2^26 values", *text);
+  if (!text) return {};
+  if (arguments.has("access")) {
+    throw UsageError("--brick and --access both set the shape of bricks; give one");
   }
-  return formats::BrickShape{shape[0], shape[1], shape[2]};
+  Dims shape = parse_shape("--brick", *text);
+  if (const uint64_t values = product(shape); values == 0 || values > kMaxBrickValues) {
+    throw UsageError("--brick: '{}' does not hold 1 to 2^26 values", *text);
+  }
+  return shape;
 }
 
 std::optional<int64_t> per_axis_of(const Arguments& arguments,
@@ -43,6 +45,7 @@ int compress(const Arguments& arguments) {
                                    fills_of(arguments), brick_of(arguments), arguments.has("fast")};
   options.per_axis = per_axis_of(arguments, options);
   options.keep_zeros = parse_zeros("--zeros", arguments.one("zeros").value_or("keep"));
+  options.access = parse_access("--access", arguments.one("access").value_or("boxes"));
   const auto has_bound = [](const formats::Pattern& pattern) { return pattern.bound.has_value(); };
   if (!options.bound &&
       (options.patterns.empty() || !std::ranges::all_of(options.patterns, has_bound))) {
@@ -74,7 +77,8 @@ Command compress_command() {
              {"per", "AXIS", "--rel and --psnr take each index's own range; -1 is the last axis"},
              {"zeros", "keep|loose", "whether zeros come back as zeros (default: keep)"},
              fill_option(),
-             {"brick", "ZxYxX", "the unit of random access (default: about 128x128x128)"}}},
+             {"access", "WAY", "shape bricks for reading: boxes (the default), maps or series"},
+             {"brick", "SHAPE", "the unit of random access: ZxYxX, or a length for each axis"}}},
            raw_options(),
            batch_options()},
           "  cubelet compress run.h5 --rel 1e-3\n"

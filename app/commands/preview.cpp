@@ -30,7 +30,7 @@ class Slicer {
         reader_(input.reader(entry, codec)) {}
 
   std::array<Slice, 3> slices() {
-    std::vector<size_t> axes(shape_.size());
+    std::vector<size_t> axes(element_.without_parts(shape_).size());
     std::iota(axes.begin(), axes.end(), 0);
     std::ranges::stable_sort(axes, std::greater(), [&](size_t axis) { return shape_[axis]; });
     std::sort(axes.begin(), axes.begin() + 3);
@@ -59,6 +59,10 @@ class Slicer {
     Slab plane = Slab::whole(shape_);
     std::string label;
     for (size_t axis = 0; axis < shape_.size(); ++axis) {
+      if (axis == element_.parts_axis(shape_)) {
+        plane.count[axis] = 1;  // the real part
+        break;
+      }
       const bool shown = axis == down || axis == across;
       plane.start[axis] = shown ? 0 : shape_[axis] / 2;
       plane.count[axis] = shown ? shape_[axis] : 1;
@@ -101,7 +105,8 @@ const Entry& twin_of(const Entry& entry, const Input& other) {
     alike.push_back(&choice);
   }
   if (alike.size() == 1) return *alike[0];
-  throw formats::Failure("it has no dataset {} of shape {}", entry.name, shape_text(entry.shape));
+  throw formats::Failure("it has no dataset {} of shape {}", entry.name,
+                         shape_text(entry.own_shape()));
 }
 
 int preview(const Arguments& arguments) {
@@ -140,7 +145,7 @@ int preview(const Arguments& arguments) {
       });
     }
     const std::string title =
-        fmt::format("{}  {} {}", entry.name, entry.element->name(), shape_text(entry.shape));
+        fmt::format("{}  {} {}", entry.name, entry.element->name(), shape_text(entry.own_shape()));
     picture.file().write(0, draw_figure(title, std::move(volumes)).to_png());
     picture.commit();
     result.report.lines = {fmt::format("{}: {}, on {}", job.output, title, device_text(work))};

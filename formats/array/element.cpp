@@ -43,6 +43,10 @@ void widen(const std::byte* native, std::span<double> numbers) {
 }  // namespace
 
 std::optional<Element> Element::of(char kind, size_t size_bytes, bool big_endian) {
+  if (kind == 'c') {
+    if (size_bytes != 8 && size_bytes != 16) return std::nullopt;
+    return Element{size_bytes == 8 ? Type::kF32 : Type::kF64, big_endian, /*complex=*/true};
+  }
   for (int number = 0; number < kTypeCount; ++number) {
     const Element element{static_cast<Type>(number), big_endian && size_bytes > 1};
     if (element.kind() == kind && element.size() == size_bytes) return element;
@@ -53,6 +57,7 @@ std::optional<Element> Element::of(char kind, size_t size_bytes, bool big_endian
 std::optional<Element> Element::named(std::string_view name) {
   const bool big = name.ends_with("be");
   if (big || name.ends_with("le")) name.remove_suffix(2);
+  if (name == "complex64" || name == "complex128") return of('c', name.back() == '4' ? 8 : 16, big);
   for (int number = 0; number < kTypeCount; ++number) {
     const Element element{static_cast<Type>(number)};
     if (name == element.name() || name == fmt::format("{}{}", element.kind(), 8 * element.size())) {
@@ -68,9 +73,30 @@ char Element::kind() const {
 }
 
 std::string Element::name() const {
+  const char* order = big_endian ? "be" : "";
+  if (complex && kind() == 'f') return fmt::format("complex{}{}", 8 * stored_size(), order);
   const char* integer = kind() == 'i' ? "int" : "uint";
-  return fmt::format("{}{}{}", kind() == 'f' ? "float" : integer, 8 * size(),
-                     big_endian ? "be" : "");
+  return fmt::format("{}{}{}{}", complex ? "complex_" : "", kind() == 'f' ? "float" : integer,
+                     8 * size(), order);
+}
+
+Dims Element::with_parts(Dims lengths) const {
+  if (complex) lengths.push_back(2);
+  return lengths;
+}
+
+Slab Element::with_parts(Slab slab) const {
+  if (complex) slab.start.push_back(0);
+  return {std::move(slab.start), with_parts(std::move(slab.count))};
+}
+
+Dims Element::without_parts(Dims lengths) const {
+  if (complex && !lengths.empty()) lengths.pop_back();
+  return lengths;
+}
+
+Slab Element::without_parts(const Slab& slab) const {
+  return {without_parts(slab.start), without_parts(slab.count)};
 }
 
 uint64_t Element::load_bits(const std::byte* native) const {

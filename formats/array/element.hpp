@@ -20,10 +20,13 @@ using Real = long double;
 struct Element {
   Type type = Type::kF32;
   bool big_endian = false;
+  // The values are the parts of complex ones. Every shape then has one more axis than the user's,
+  // of length 2, at its end.
+  bool complex = false;
 
-  // `kind` is NumPy's letter: 'i', 'u' or 'f'.
+  // `kind` is NumPy's letter: 'i', 'u', 'f', or 'c' with the size of both parts.
   static std::optional<Element> of(char kind, size_t size_bytes, bool big_endian);
-  // "float32" or "f32", with "be" or "le" after it or not.
+  // "float32", "f32" or "complex64", with "be" or "le" after it or not.
   static std::optional<Element> named(std::string_view name);
 
   [[nodiscard]] char kind() const;
@@ -32,6 +35,17 @@ struct Element {
   [[nodiscard]] bool foreign_order() const {
     return big_endian != (std::endian::native == std::endian::big);
   }
+
+  // Of a whole value, as a file counts them.
+  [[nodiscard]] size_t stored_size() const { return complex ? 2 * size() : size(); }
+  [[nodiscard]] std::optional<size_t> parts_axis(const Dims& shape) const {
+    return complex ? std::optional(shape.size() - 1) : std::nullopt;
+  }
+  // From the user's axes to ours, and back.
+  [[nodiscard]] Dims with_parts(Dims lengths) const;
+  [[nodiscard]] Slab with_parts(Slab slab) const;
+  [[nodiscard]] Dims without_parts(Dims lengths) const;
+  [[nodiscard]] Slab without_parts(const Slab& slab) const;
 
   // "Bits" are a value's bit pattern, zero-extended.
   [[nodiscard]] uint64_t load_bits(const std::byte* native) const;

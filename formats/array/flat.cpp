@@ -105,13 +105,12 @@ class FlatReader final : public ArrayReader {
   Geometry geometry_;
 };
 
-Dims backwards(const Dims& dims) { return {dims.rbegin(), dims.rend()}; }
-
-// Fortran order is C order with the axes reversed.
+// Fortran order is C order with the axes reversed, but for that of complex parts.
 class FortranReader final : public ArrayReader {
  public:
   FortranReader(const File& file, const FlatLayout& layout)
-      : reversed_(file, {layout.element, backwards(layout.shape), layout.offset}) {}
+      : complex_(layout.element.complex),
+        reversed_(file, {layout.element, backwards(layout.shape), layout.offset}) {}
 
   [[nodiscard]] Dims chunk() const override { return reversed_.chunk(); }
 
@@ -121,6 +120,12 @@ class FortranReader final : public ArrayReader {
   }
 
  private:
+  [[nodiscard]] Dims backwards(Dims dims) const {
+    std::reverse(dims.begin(), dims.end() - (complex_ ? 1 : 0));
+    return dims;
+  }
+
+  bool complex_;
   FlatReader reversed_;
 };
 

@@ -2,35 +2,24 @@
 
 #include <algorithm>
 
+#include "pipeline/layout.hpp"
+
 namespace cubelet::formats {
 namespace {
 
-// An axis this short is taken to count components or cases, not samples of a field.
-constexpr uint64_t kShortAxis = 8;
-// Volumes with fewer values than this are joined along z, to spread each brick's fixed cost.
-constexpr uint64_t kSmallVolume = uint64_t{1} << 18;
-
-// The axes that bricks extend along: the last three long ones, made up with short ones.
-std::vector<size_t> volume_axes(const Dims& shape) {
-  std::vector<size_t> axes;
-  for (size_t i = shape.size(); i-- > 0;) {
-    if (shape[i] > 1) axes.push_back(i);
-  }
-  std::stable_sort(axes.begin(), axes.end(), [&](size_t a, size_t b) {
-    return std::min(shape[a], kShortAxis + 1) > std::min(shape[b], kShortAxis + 1);
-  });
-  axes.resize(std::min<size_t>(axes.size(), 3));
-  std::sort(axes.begin(), axes.end());
-  return axes;
-}
+// The most values that are moved together because they alternate in a file.
+constexpr uint64_t kMostAlternating = 4096;
 
 }  // namespace
 
-Fold::Fold(Element element, Dims shape, Dims chunk)
-    : element_(element), shape_(std::move(shape)), chunk_(std::move(chunk)) {
+Fold::Fold(Element element, Dims shape, BrickChunk chunk)
+    : element_(element), shape_(std::move(shape)), chunk_(std::move(chunk.lengths)) {
+  if (chunk.frame_axis && chunk_.at(*chunk.frame_axis) > 1) frame_axis_ = chunk.frame_axis;
   const Dims grid = grid_of(shape_, chunk_);
   auto long_axes = std::ranges::count_if(chunk_, [](uint64_t length) { return length > 1; });
+  if (frame_axis_) --long_axes;
   for (size_t i = 0; i < shape_.size(); ++i) {
+    if (i == frame_axis_) continue;
     const bool in_brick = chunk_[i] > 1;
     const size_t role = in_brick ? std::max<int64_t>(1, 4 - long_axes--) : 0;
     if (in_brick && digits_.at(role).empty()) {
@@ -40,6 +29,16 @@ Fold::Fold(Element element, Dims shape, Dims chunk)
     if (in_brick) digits_[1].push_back({i, chunk_[i], 1});
     if (grid[i] != 1) digits_[0].push_back({i, grid[i], chunk_[i]});
   }
+  if (!frame_axis_) return;
+  // No brick may run on from the last frame of one volume to the first of the next.
+  const size_t axis = *frame_axis_;
+  digits_[0].push_back({axis, digits_[0].empty() ? shape_[axis] : grid[axis] * chunk_[axis], 1});
+}
+
+bool Fold::is_tight() const { return product(layout(chunk_).shape) == product(shape_); }
+
+bool Fold::is_legal() const {
+  return pipeline::block_count(layout(chunk_).brick) <= kMaxBrickBlocks;
 }
 
 uint64_t Fold::length_of(std::span<const Digit> digits) {
@@ -61,10 +60,12 @@ uint64_t Fold::chunk_of(std::span<const Digit> digits, const Dims& source_chunk)
 }
 
 BrickLayout Fold::layout(const Dims& source_chunk) const {
-  // Short axes after x alternate in the file, so they are moved together even if it has no cells.
+  // The axes after x alternate in the file, so they are moved together even if it has no cells.
   Dims cell = source_chunk;
-  for (size_t i = cell.size(); i-- > 0 && chunk_[i] == 1 && shape_[i] <= kShortAxis;) {
-    if (product(source_chunk) == 1) cell[i] = shape_[i];
+  const size_t after_x = digits_[3].empty() ? cell.size() : digits_[3][0].axis + 1;
+  for (size_t i = cell.size(); product(source_chunk) == 1 && i-- > after_x;) {
+    cell[i] = std::clamp<uint64_t>(shape_[i], 1, kMostAlternating / product(cell));
+    if (cell[i] < shape_[i]) break;
   }
   BrickLayout layout{};
   layout.type = element_.type;
@@ -75,6 +76,11 @@ BrickLayout Fold::layout(const Dims& source_chunk) const {
     layout.brick[role] = 1;
     if (role == 0) continue;
     for (const Digit& digit : digits_.at(role)) layout.brick[role] *= chunk_[digit.axis];
+  }
+  if (frame_axis_) {
+    layout.brick[0] = chunk_[*frame_axis_];
+    layout.frame_run = 1;
+    for (size_t i = *frame_axis_ + 1; i < chunk_.size(); ++i) layout.frame_run *= chunk_[i];
   }
   return layout;
 }
@@ -189,43 +195,6 @@ std::vector<Box> Fold::cover(const Slab& slab) const {
     }
   });
   return boxes;
-}
-
-Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const Dims& source_chunk,
-                  const std::optional<BrickShape>& wanted) {
-  Dims chunk(shape.size(), 1);
-  if (wanted && shape.size() <= wanted->size()) {
-    std::copy(wanted->end() - shape.size(), wanted->end(), chunk.begin());
-    for (size_t i = 0; i < chunk.size(); ++i) chunk[i] = std::min(chunk[i], shape[i]);
-    return chunk;
-  }
-  const std::vector<size_t> axes = volume_axes(shape);
-  for (const size_t axis : axes) chunk[axis] = shape[axis];
-  size_t z_axis = axes.empty() ? 0 : axes.front();
-  while (!wanted && z_axis > 0 && product(chunk) < kSmallVolume) {
-    --z_axis;
-    chunk[z_axis] = shape[z_axis];
-  }
-
-  BrickLayout layout = Fold(element, shape, chunk).layout(source_chunk);
-  if (wanted) {
-    std::copy(wanted->begin(), wanted->end(), layout.brick.begin() + 1);
-  } else {
-    layout.brick = codec.choose_brick(layout);
-  }
-  // The brick's lengths go to x, y and then z; of the axes in z, only the first may be cut.
-  size_t role = 3;
-  uint64_t z_left = layout.brick[1];
-  for (size_t i = chunk.size(); i-- > 0;) {
-    if (chunk[i] == 1) continue;
-    if (role > 1) {
-      chunk[i] = std::min(chunk[i], layout.brick[role--]);
-    } else {
-      chunk[i] = std::clamp<uint64_t>(z_left, 1, chunk[i]);
-      z_left = chunk[i] == shape[i] ? z_left / chunk[i] : 1;
-    }
-  }
-  return chunk;
 }
 
 }  // namespace cubelet::formats

@@ -10,12 +10,19 @@
 
 namespace cubelet::formats {
 
-using BrickShape = std::array<uint64_t, 3>;
+// The chunk in which an array is stored as bricks.
+struct BrickChunk {
+  Dims lengths;
+  std::optional<size_t> frame_axis{};
 
-// The mapping follows from the array's shape and its chunk alone, so that a reader needs nothing
-// else. Of the axes along which the chunk is longer than 1, the last is x, the one before it y,
-// and the others fold into z. The place of a chunk along all but x, y and the first z axis is its
-// volume's place in the stack. A brick is then a chunk, with its values in the same order.
+  friend bool operator==(const BrickChunk&, const BrickChunk&) = default;
+};
+
+// The mapping follows from the array's shape and its chunk alone. Of the axes along which the chunk
+// is longer than 1, leaving out that of the frames, the last is x, the one before it y, and the
+// others fold into z. The place of a chunk along all but x, y and the first z axis is its volume's
+// place in the stack, where frames count fastest. A brick is then a chunk, and each of its frames
+// has its values in the chunk's order.
 class Fold {
  public:
   // A part of a box that is a slab of the array, and where it lies in the box's buffer.
@@ -24,10 +31,15 @@ class Fold {
     Strided values;
   };
 
-  Fold(Element element, Dims shape, Dims chunk);
+  Fold(Element element, Dims shape, BrickChunk chunk);
 
   // `source_chunk` is the cell in which the array is stored on the other side of the codec.
   [[nodiscard]] BrickLayout layout(const Dims& source_chunk) const;
+  // False if some bricks have places beyond the array between their values. Those can be read, but
+  // not written.
+  [[nodiscard]] bool is_tight() const;
+  // False if a brick would have more blocks than the format allows.
+  [[nodiscard]] bool is_legal() const;
   [[nodiscard]] Dims chunk_corner(const Index& brick_corner) const;
   // Pieces do not overlap, and leave out what lies beyond the array.
   [[nodiscard]] std::vector<Piece> pieces(const Box& box, void* values) const;
@@ -59,11 +71,8 @@ class Fold {
   Element element_;
   Dims shape_;
   Dims chunk_;
+  std::optional<size_t> frame_axis_;
   std::array<std::vector<Digit>, 4> digits_;  // of the stack, z, y and x; slowest first
 };
-
-// The chunk in which to store an array as bricks: of the codec's choice, or of `wanted` cut to fit.
-Dims choose_chunk(const Codec& codec, Element element, const Dims& shape, const Dims& source_chunk,
-                  const std::optional<BrickShape>& wanted);
 
 }  // namespace cubelet::formats

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/hdf5/brick_storage.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
@@ -66,7 +67,7 @@ struct BrickDecoder::Decoding {
   void mark_damage(const Fold::Piece& piece) {
     const std::lock_guard lock(damage_mutex);
     for (const Damage& damage : *options.damage) {
-      const Slab lost = damage.region.meet(piece.slab);
+      const Slab lost = decoder.bricks_.element->with_parts(damage.region).meet(piece.slab);
       if (lost.empty()) continue;
       fill_values(piece.values.at(lost, piece.slab.start), lost.count, *decoder.bricks_.element,
                   options.lost_bits);
@@ -74,7 +75,8 @@ struct BrickDecoder::Decoding {
   }
 
   void damaged(const Box& brick, const Error& cause) {
-    const Damage damage{decoder.fold_.hull(brick).meet(part), cause.what()};
+    const Damage damage{
+        decoder.bricks_.element->without_parts(decoder.fold_.hull(brick).meet(part)), cause.what()};
     if (cause.fault() == Fault::kNewerFormat) throw Failure("{}", damage.text());
     if (options.damage == nullptr) {
       throw Failure("{}; decompress --salvage recovers the rest", damage.text());
@@ -88,7 +90,7 @@ BrickDecoder::BrickDecoder(const Source& source, Dataset bricks, const Codec& co
     : bricks_(std::move(bricks)),
       codec_(codec),
       chunks_(source, bricks_),
-      fold_(*bricks_.element, bricks_.shape, bricks_.storage.chunk),
+      fold_(fold_of(bricks_)),
       blank_bits_(bricks_.blank_bits()) {
   product(bricks_.shape, bricks_.element->size());  // refuses a size that overflows
 }
@@ -129,6 +131,7 @@ CodecReport BrickDecoder::decode(const Slab& region, const DecodeOptions& option
   const Dims source_chunk = options.writer != nullptr ? options.writer->chunk() : this->chunk();
   BrickLayout layout = fold_.layout(source_chunk);
   layout.pad_bits = blank_bits_;
+  layout.decodes_on_cpu = decodes_on_cpu(bricks_);
   std::vector<Slab> parts;
   options.skip_holes ? add_occupied(region, source_chunk, parts) : parts.push_back(region);
 

@@ -1,19 +1,11 @@
 #include "formats/hdf5/brick_writer.hpp"
 
-#include "formats/array/fold.hpp"
-
 namespace cubelet::formats::h5 {
-
-Storage brick_storage(const Dims& chunk, Element element) {
-  const Filter filter{
-      kCubeletFilter, H5Z_FLAG_OPTIONAL, {static_cast<unsigned>(element.size())}, {}};
-  return {H5D_CHUNKED, chunk, {filter}, H5D_ALLOC_TIME_INCR};
-}
 
 std::optional<CodecReport> encode_bricks(const Codec& codec, const Settings& settings,
                                          ArrayReader& values, Target& target, const Dataset& bricks,
                                          uint64_t max_bytes, const Progress& progress) {
-  const Fold fold(*bricks.element, bricks.shape, bricks.storage.chunk);
+  const Fold fold = fold_of(bricks);
   BrickLayout layout = fold.layout(values.chunk());
   layout.pad_bits = bricks.blank_bits();
 

@@ -4,15 +4,13 @@
 #include "api/cubelet.hpp"
 #include "formats/array/array.hpp"
 #include "formats/array/observer.hpp"
+#include "formats/hdf5/brick_storage.hpp"
 #include "formats/hdf5/target_file.hpp"
 
 namespace cubelet::formats::h5 {
 
-// The storage of a compressed dataset.
-Storage brick_storage(const Dims& chunk, Element element);
-
-// `bricks` is a new dataset with that storage. Gives up, and returns nothing, as soon as the bricks
-// take more than `max_bytes`.
+// `bricks` is a new dataset with a brick_storage(). Gives up, and returns nothing, as soon as the
+// bricks take more than `max_bytes`.
 std::optional<CodecReport> encode_bricks(const Codec& codec, const Settings& settings,
                                          ArrayReader& values, Target& target, const Dataset& bricks,
                                          uint64_t max_bytes, const Progress& progress);

@@ -27,7 +27,7 @@ bool ChunkCoder::handles(const Dataset& dataset) {
   const auto starts_with = [&](int id) {
     return !rest.empty() && rest[0].id == id && rest[0].values.size() == 1;
   };
-  if (starts_with(H5Z_FILTER_SHUFFLE) && rest[0].values[0] == dataset.element->size()) {
+  if (starts_with(H5Z_FILTER_SHUFFLE) && rest[0].values[0] == dataset.element->stored_size()) {
     rest = rest.subspan(1);
   }
   if ((starts_with(H5Z_FILTER_DEFLATE) && rest[0].values[0] <= kMaxGzipLevel) ||
@@ -39,8 +39,8 @@ bool ChunkCoder::handles(const Dataset& dataset) {
 
 ChunkCoder::ChunkCoder(const Dataset& dataset)
     : filters_(dataset.storage.filters),
-      value_size_(dataset.element->size()),
-      chunk_bytes_(product(dataset.storage.chunk, value_size_)) {}
+      value_size_(dataset.element->stored_size()),
+      chunk_bytes_(product(dataset.storage.chunk, dataset.element->size())) {}
 
 std::span<std::byte> ChunkCoder::decode(std::span<std::byte> stored, uint32_t skipped_filters) {
   const auto applied = [&](int id) {

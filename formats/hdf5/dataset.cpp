@@ -9,24 +9,18 @@ namespace cubelet::formats::h5 {
 namespace {
 
 constexpr const char* kDescribe = "read the dataset's header";
-constexpr const char* kMakeType = "make a type";
 
-std::optional<Element> element_of(hid_t type) {
-  const H5T_class_t type_class = H5Tget_class(type);
-  if (type_class != H5T_INTEGER && type_class != H5T_FLOAT) return std::nullopt;
-  char kind = 'f';
-  if (type_class == H5T_INTEGER) kind = H5Tget_sign(type) == H5T_SGN_NONE ? 'u' : 'i';
-  const size_t size = H5Tget_size(type);
-  const auto element = Element::of(kind, size, H5Tget_order(type) == H5T_ORDER_BE);
-  if (!element) return std::nullopt;
-  // Types with unused bits, and floats that are not IEEE's, have values that ours do not.
-  const bool plain =
-      size == 1 ? H5Tget_precision(type) == 8 : H5Tequal(type, type_of(*element)) > 0;
-  return plain ? element : std::nullopt;
+// A brick is padded with one value, which has to serve for both parts.
+bool fills_parts_alike(const Dataset& dataset, size_t part_bytes) {
+  if (dataset.fill_state() != H5D_FILL_VALUE_USER_DEFINED) return true;
+  std::array<std::byte, kLargestNumberBytes> bytes{};
+  check(H5Pget_fill_value(dataset.creation, dataset.type, bytes.data()), kDescribe);
+  return std::equal(bytes.begin(), bytes.begin() + part_bytes, bytes.begin() + part_bytes);
 }
 
 // The slab selected in the file, and the space of its dense values.
-std::pair<Handle, Handle> select(const Dataset& dataset, const Slab& slab) {
+std::pair<Handle, Handle> select(const Dataset& dataset, const Slab& part) {
+  const Slab slab = dataset.element ? dataset.element->without_parts(part) : part;
   Handle in_file(H5Scopy(dataset.space), "select values");
   if (slab.rank() > 0) {
     check(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, sizes_of(slab.start).data(), nullptr,
@@ -66,10 +60,25 @@ Dataset::Dataset(Handle opened) : id(std::move(opened)) {
   // libhdf5 would take what follows the values for more of them.
   if (element && storage.layout != H5D_CHUNKED && !indirect()) {
     const uint64_t stored = stored_bytes();
-    if (stored != 0 && stored < product(shape, element->size())) {
+    if (stored != 0 && stored < product(shape, element->stored_size())) {
       throw Failure("its shape is damaged: it has more values than are stored");
     }
   }
+  if (element && element->complex) {
+    if (fills_parts_alike(*this, element->size())) parts_ = element;
+    element.reset();
+  }
+}
+
+Dataset Dataset::of_numbers(Handle opened) {
+  Dataset dataset(std::move(opened));
+  if (!dataset.parts_) return dataset;
+  dataset.element = dataset.parts_;
+  dataset.shape = dataset.parts_->with_parts(dataset.shape);
+  dataset.max_shape = dataset.parts_->with_parts(dataset.max_shape);
+  Dims& chunk = dataset.storage.chunk;
+  if (!chunk.empty()) chunk = dataset.parts_->with_parts(chunk);
+  return dataset;
 }
 
 // 0 stands both for an error and for a dataset that was never written.
@@ -87,7 +96,7 @@ uint64_t Dataset::offset() const {
 }
 
 bool Dataset::compressed() const {
-  return element && storage.layout == H5D_CHUNKED && storage.filters.size() == 1 &&
+  return (element || parts_) && storage.layout == H5D_CHUNKED && storage.filters.size() == 1 &&
          storage.filters[0].id == kCubeletFilter;
 }
 
@@ -124,7 +133,7 @@ H5D_fill_value_t Dataset::fill_state() const {
 
 uint64_t Dataset::fill_bits() const {
   if (fill_state() != H5D_FILL_VALUE_USER_DEFINED) return 0;
-  std::array<std::byte, sizeof(uint64_t)> bytes{};
+  std::array<std::byte, kLargestNumberBytes> bytes{};
   check(H5Pget_fill_value(creation, type, bytes.data()), kDescribe);
   if (element->foreign_order()) std::reverse(bytes.begin(), bytes.begin() + element->size());
   return element->load_bits(bytes.data());
@@ -150,23 +159,8 @@ void Dataset::write(const Slab& slab, const void* values) const {
 }
 
 void Dataset::allocate() const {
-  const uint64_t value = 0;
-  write(Slab::whole(Dims(shape.size(), 1)), &value);
-}
-
-Handle type_of(Element element) {
-  // In the order of Type.
-  const std::array models{H5T_STD_I8LE,   H5T_STD_U8LE,   H5T_STD_I16LE, H5T_STD_U16LE,
-                          H5T_STD_I32LE,  H5T_STD_U32LE,  H5T_STD_I64LE, H5T_STD_U64LE,
-                          H5T_IEEE_F32LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE};
-  Handle type(H5Tcopy(models.at(static_cast<size_t>(element.type))), kMakeType);
-  if (element.type == Type::kF16) {
-    check(H5Tset_fields(type, 15, 10, 5, 0, 10), kMakeType);
-    check(H5Tset_size(type, 2), kMakeType);
-    check(H5Tset_ebias(type, 15), kMakeType);
-  }
-  if (element.big_endian) check(H5Tset_order(type, H5T_ORDER_BE), kMakeType);
-  return type;
+  const std::array<std::byte, kLargestNumberBytes> value{};
+  write(Slab::whole(Dims(shape.size(), 1)), value.data());
 }
 
 Handle space_of(const Dims& shape, const Dims& max_shape) {

@@ -6,6 +6,7 @@
 
 #include "formats/array/element.hpp"
 #include "formats/hdf5/filters.hpp"
+#include "formats/hdf5/number_types.hpp"
 
 namespace cubelet::formats::h5 {
 
@@ -18,7 +19,11 @@ struct Storage {
 };
 
 struct Dataset {
+  // As libhdf5 sees it, so complex values have no `element`.
   explicit Dataset(Handle opened);
+  // Complex values are seen as their parts: the shapes and the chunk gain an axis, which the
+  // handles lack. libhdf5 ignores a coordinate too many.
+  static Dataset of_numbers(Handle opened);
 
   // True if its chunks are cubelet's bricks.
   [[nodiscard]] bool compressed() const;
@@ -38,7 +43,8 @@ struct Dataset {
   [[nodiscard]] bool fills_blanks() const;
   [[nodiscard]] uint64_t blank_bits() const { return fills_blanks() ? fill_bits() : 0; }
 
-  // Moves a slab through libhdf5, as dense values of the dataset's own type.
+  // Moves a slab through libhdf5, as dense values of the dataset's own type. Complex values
+  // move whole.
   void read(const Slab& slab, void* values, hid_t transfer_list = H5P_DEFAULT) const;
   void write(const Slab& slab, const void* values) const;
   // Finds a place for the values of a new contiguous, numeric dataset, all of which the caller must
@@ -53,9 +59,11 @@ struct Dataset {
   Dims max_shape;
   Storage storage;
   std::optional<Element> element;  // nothing unless it holds plain numbers
+
+ private:
+  std::optional<Element> parts_;
 };
 
-Handle type_of(Element element);
 Handle space_of(const Dims& shape, const Dims& max_shape);
 
 }  // namespace cubelet::formats::h5

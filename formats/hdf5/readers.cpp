@@ -73,7 +73,8 @@ class ChunkReader final : public LibraryReader {
       const auto stored = coder.input(chunks_->stored_size(cell.start));
       return coder.decode(stored, chunks_->read(cell.start, stored)).data();
     } catch (const Error& failure) {
-      throw Failure("region {}: {}", cell.meet(Slab::whole(dataset_.shape)).text(), failure.what());
+      const Slab region = dataset_.element->without_parts(cell.meet(Slab::whole(dataset_.shape)));
+      throw Failure("region {}: {}", region.text(), failure.what());
     }
   }
 
@@ -112,7 +113,7 @@ Dataset open_with_sources(const Source& source, const Object& object) {
   }
   const Handle list = new_list(H5P_DATASET_ACCESS);
   if (beside) check(H5Pset_efile_prefix(list, "${ORIGIN}"), "open it");
-  return Dataset({H5Dopen2(source.id(), object.path.c_str(), list), "open it"});
+  return Dataset::of_numbers({H5Dopen2(source.id(), object.path.c_str(), list), "open it"});
 }
 
 }  // namespace

@@ -17,7 +17,9 @@ class Source {
   Source(const std::string& path, const File& file, Salvage& salvage, uint64_t memory_bytes);
 
   [[nodiscard]] Handle open(const Object& object) const;
-  [[nodiscard]] Dataset dataset(const Object& object) const { return Dataset(open(object)); }
+  [[nodiscard]] Dataset dataset(const Object& object) const {
+    return Dataset::of_numbers(open(object));
+  }
   // Where a file that this one names is found: beside it, or else from the working folder.
   [[nodiscard]] std::string locate(const std::string& name) const;
 

@@ -29,25 +29,32 @@ void for_each_stage(const Dataset& dataset, const Slab& slab, Move move) {
 }  // namespace
 
 Dims chunk_of(const Dataset& dataset) {
-  return dataset.storage.chunk.empty() ? Dims(dataset.shape.size(), 1) : dataset.storage.chunk;
+  if (!dataset.storage.chunk.empty()) return dataset.storage.chunk;
+  Dims cell(dataset.shape.size(), 1);
+  if (dataset.element && dataset.element->complex) cell.back() = dataset.shape.back();
+  return cell;
 }
 
 void read_staged(const Dataset& dataset, const Slab& slab, const Strided& values) {
   const Element element = *dataset.element;
-  for_each_stage(dataset, slab, [&](const Slab& part, const Strided& stage) {
+  const Slab whole_values = element.with_parts(element.without_parts(slab));
+  for_each_stage(dataset, whole_values, [&](const Slab& part, const Strided& stage) {
     // Without a fill value, libhdf5 leaves unwritten parts as it finds them.
     std::memset(stage.data, 0, product(part.count, element.size()));
     {
       const Lock lock;
       dataset.read(part, stage.data);
     }
-    copy_values(values.at(part, slab.start), stage, part.count, element.size(),
-                element.foreign_order());
+    const Slab wanted = part.meet(slab);
+    copy_values(values.at(wanted, slab.start), stage.at(wanted, part.start), wanted.count,
+                element.size(), element.foreign_order());
   });
 }
 
 void write_staged(const Dataset& dataset, const Slab& slab, const Strided& values) {
   const Element element = *dataset.element;
+  check_argument(!element.complex || slab.count.back() == dataset.shape.back(),
+                 "complex values must be written whole");
   for_each_stage(dataset, slab, [&](const Slab& part, const Strided& stage) {
     copy_values(stage, values.at(part, slab.start), part.count, element.size(),
                 element.foreign_order());

@@ -37,10 +37,10 @@ void copy_fill_settings(const Dataset& from, hid_t to) {
   check(H5Pget_fill_time(from.creation, &time), kSettings);
   check(H5Pset_fill_time(to, time), kSettings);
   if (state == H5D_FILL_VALUE_DEFAULT) return;
-  uint64_t value = 0;
+  std::array<std::byte, kLargestNumberBytes> value{};
   const bool defined = state == H5D_FILL_VALUE_USER_DEFINED;
-  if (defined) check(H5Pget_fill_value(from.creation, from.type, &value), kSettings);
-  check(H5Pset_fill_value(to, from.type, defined ? &value : nullptr), kSettings);
+  if (defined) check(H5Pget_fill_value(from.creation, from.type, value.data()), kSettings);
+  check(H5Pset_fill_value(to, from.type, defined ? value.data() : nullptr), kSettings);
 }
 
 // Without times, the same input gives the same bytes.
@@ -100,7 +100,8 @@ Dataset Target::create_dataset(hid_t type, hid_t space, const Storage& storage,
   check(H5Pset_layout(creation, storage.layout), kSettings);
   if (storage.layout == H5D_CHUNKED) {
     const auto chunk = sizes_of(storage.chunk);
-    check(H5Pset_chunk(creation, static_cast<int>(chunk.size()), chunk.data()), "set the chunk");
+    const int rank = check(H5Sget_simple_extent_ndims(space), kSettings);  // without complex parts
+    check(H5Pset_chunk(creation, rank, chunk.data()), "set the chunk");
     set_pipeline(creation, storage.filters);
   }
   check(H5Pset_alloc_time(creation, storage.allocation), kSettings);
@@ -109,7 +110,8 @@ Dataset Target::create_dataset(hid_t type, hid_t space, const Storage& storage,
     copy_fill_settings(*model, creation);
     match_header_version(model->id);
   }
-  return Dataset({H5Dcreate_anon(id_, type, space, creation, H5P_DEFAULT), "create the dataset"});
+  return Dataset::of_numbers(
+      {H5Dcreate_anon(id_, type, space, creation, H5P_DEFAULT), "create the dataset"});
 }
 
 Dataset Target::create_twin(hid_t type, const Dataset& model, const Pipeline& filters,

@@ -52,7 +52,7 @@ class TreeCopy {
       if (!translation_.has_copy(object->address)) continue;
       salvage.attempt(object->label() + ": its references", [&] {
         Dataset copy(translation_.open_copy(object->address));
-        copy_values(source_.dataset(*object), copy);
+        copy_values(Dataset(source_.open(*object)), copy);
         copy.id.close();
       });
     }
@@ -112,7 +112,7 @@ class TreeCopy {
     // H5Ocopy would give the dataset a committed type of its own, leave stale addresses in
     // references and in a fill value on the heap, not tell where it put the bricks, and carry
     // damage over. Contiguous values are copied here too, in larger steps than it takes.
-    const Dataset original = source_.dataset(object);
+    const Dataset original(source_.open(object));
     const Contents contents = contents_of(original.type);
     if (!original.compressed()) source_.salvage().admit_extra(contents.heap_data);
     const bool contiguous = original.storage.layout == H5D_CONTIGUOUS && !original.indirect();
@@ -159,7 +159,7 @@ class TreeCopy {
                            ? objects.end()
                            : std::ranges::find(objects, address, &Object::address);
     if (found != objects.end() && found->type == H5O_TYPE_DATASET) {
-      const Dataset named = source_.dataset(*found);
+      const Dataset named(source_.open(*found));
       if (named.element && named.shape.size() < 3 && !named.compressed()) {
         translation_.note_copy(address, unlinked_.emplace_back(make_twin(*found, named)));
       }
@@ -169,7 +169,7 @@ class TreeCopy {
   }
 
   Handle copy_stored_bytes(const Object& object, hid_t parent, const char* name, hid_t creation) {
-    const Dataset dataset = source_.dataset(object);
+    const Dataset dataset(source_.open(object));
     const hid_t original = dataset.id;
     if (dataset.storage.layout == H5D_CHUNKED) {
       // H5Ocopy crashes if the disk fills up under it.

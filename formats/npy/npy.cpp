@@ -84,12 +84,16 @@ class Scanner {
 Element read_type(Scanner& scanner) {
   const std::string_view type = scanner.accept("[") ? "a structure" : scanner.string();
   std::optional<Element> element;
-  if (type.size() == 3 && std::string_view("<>|=").find(type[0]) != std::string_view::npos) {
+  const bool complex128 = type.size() == 4 && type.ends_with("c16");
+  if ((type.size() == 3 || complex128) &&
+      std::string_view("<>|=").find(type[0]) != std::string_view::npos) {
     const bool big = type[0] == '>' || (type[0] != '<' && std::endian::native == std::endian::big);
-    element = Element::of(type[1], static_cast<size_t>(type[2] - '0'), big);
+    element = Element::of(type[1], complex128 ? 16 : static_cast<size_t>(type[2] - '0'), big);
   }
   if (!element) {
-    throw Failure("its type is {}; convert it to integers or floats of up to 64 bits", type);
+    throw Failure(
+        "its type is {}; convert it to integers, floats or complex values of up to 64 bits a part",
+        type);
   }
   return *element;
 }
@@ -115,8 +119,8 @@ FlatLayout parse_dictionary(std::string_view text) {
   }
   if (!scanner.at_end()) malformed("text follows the dictionary");
   if (!element || !fortran_order || !shape) malformed("a key is missing");
-  product(*shape, element->size());  // refuses a size that overflows
-  return {*element, *shape, 0, *fortran_order};
+  product(*shape, element->stored_size());  // refuses a size that overflows
+  return {*element, element->with_parts(*shape), 0, *fortran_order};
 }
 
 }  // namespace
@@ -139,11 +143,14 @@ FlatLayout parse_npy_header(std::string_view bytes) {
 }
 
 std::string npy_header(Element element, const Dims& shape) {
+  // NumPy lacks other complex types, so their parts stay an axis.
+  element.complex = element.complex && element.kind() == 'f' && element.size() >= sizeof(float);
   std::string lengths;
-  for (const uint64_t length : shape) lengths += fmt::format("{}, ", length);
+  for (const uint64_t length : element.without_parts(shape)) lengths += fmt::format("{}, ", length);
   std::string text =
       fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                  element.big_endian ? '>' : '<', element.kind(), element.size(), lengths);
+                  element.big_endian ? '>' : '<', element.complex ? 'c' : element.kind(),
+                  element.stored_size(), lengths);
   text.append(kAlignment - 1 - (kLengthOffset + 2 + text.size()) % kAlignment, ' ');
   text += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(text.size() & 0xff),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "formats/array/chunk_choice.hpp"
 #include "formats/hdf5/brick_writer.hpp"
 #include "formats/hdf5/conventions.hpp"
 #include "formats/hdf5/record.hpp"
@@ -34,16 +35,10 @@ uint64_t break_even_bytes(const h5::Dataset& original) {
 
 // For a chunk in which each plane of a brick has one index along `axis`.
 LevelOf level_finder(const h5::Dataset& bricks, size_t axis) {
-  return [axis, fold = Fold(*bricks.element, bricks.shape, bricks.storage.chunk)](
-             uint64_t volume, uint64_t z) -> size_t {
+  return [axis, fold = h5::fold_of(bricks)](uint64_t volume, uint64_t z) -> size_t {
     const Slab place = fold.hull({{volume, z, 0, 0}, {1, 1, 1, 1}});
     return place.empty() ? 0 : place.start[axis];  // a folded brick can reach past the array
   };
-}
-
-bool planes_have_one_index(const Fold& fold, const Dims& chunk, size_t axis) {
-  const Index brick = fold.layout(chunk).brick;
-  return fold.hull({{}, {1, 1, brick[2], brick[3]}}).count[axis] == 1;
 }
 
 class Compression {
@@ -138,7 +133,7 @@ class Compression {
     {
       const auto reader = input_.reader(entry, codec_);
       h5::Dataset dataset = target.create_dataset(
-          h5::type_of(*entry.element), h5::space_of(entry.shape, entry.shape),
+          h5::type_of(*entry.element), h5::space_of(entry.own_shape(), entry.own_shape()),
           plan.compress ? storage_for(plan, *reader) : h5::Storage{}, nullptr);
       target.link(dataset.id, entry.name);
       if (plan.compress) {
@@ -154,20 +149,19 @@ class Compression {
     target.finish(/*sealed=*/true);
   }
 
-  [[nodiscard]] h5::Storage storage_for(const Plan& plan, const ArrayReader& reader) const {
-    const Element element = *plan.entry->element;
-    const auto chunk_for = [&](const Dims& shape) {
-      return choose_chunk(codec_, element, shape, reader.chunk(), options_.brick);
-    };
-    Dims shape = plan.entry->shape;
-    const Dims chunk = chunk_for(shape);
+  [[nodiscard]] h5::Storage storage_for(const Plan& plan, ArrayReader& reader) const {
+    const Entry& entry = *plan.entry;
     // Errors are measured by brick, so a PSNR by level needs bricks that lie in one level.
-    if (!plan.per_axis || (plan.bound.kind == BoundKind::kRel &&
-                           planes_have_one_index({element, shape, chunk}, chunk, *plan.per_axis))) {
-      return h5::brick_storage(chunk, element);
+    const ChunkWishes wishes{options_.brick, plan.access, plan.per_axis,
+                             plan.per_axis && plan.bound.kind != BoundKind::kRel};
+    const auto [chunk, shortened] =
+        choose_chunk(codec_, reader, *entry.element, entry.shape, plan.settings, wishes);
+    if (shortened) {
+      observer_.warn(fmt::format(
+          "{}: its bricks are {}, since with so many axes the middle lengths must divide its own",
+          entry.label(), shape_text(entry.element->without_parts(chunk.lengths))));
     }
-    shape[*plan.per_axis] = 1;
-    return h5::brick_storage(chunk_for(shape), element);
+    return h5::brick_storage(chunk, *entry.element);
   }
 
   // False if the bricks would take more than `max_bytes`.

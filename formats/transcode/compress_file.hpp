@@ -1,7 +1,7 @@
 // Compressing one file.
 #pragma once
 
-#include "formats/array/fold.hpp"
+#include "formats/array/access.hpp"
 #include "formats/io/pending_file.hpp"
 #include "formats/transcode/outcome.hpp"
 #include "formats/transcode/pattern.hpp"
@@ -14,11 +14,12 @@ struct CompressOptions {
   // a dataset is its own.
   std::vector<Pattern> patterns;
   std::vector<Real> fills;
-  std::optional<BrickShape> brick;
+  Dims brick;  // as ChunkWishes::lengths
   bool fast = false;
   // Under rel and psnr, each index along this axis has its own range. -1 is the last axis.
   std::optional<int64_t> per_axis{};
   bool keep_zeros = true;
+  Access access = Access::kBoxes;
 };
 
 // Writes a sealed HDF5 file, and leaves it to the caller to commit.

@@ -21,7 +21,7 @@ struct Request {
 std::optional<Request> request_for(const Input& input, const Entry& entry,
                                    const CompressOptions& options) {
   Request request{options.bound.value_or(Bound{})};
-  bool by_default = options.bound && (entry.shape.size() >= 3 || input.hdf5() == nullptr);
+  bool by_default = options.bound && (entry.rank() >= 3 || input.hdf5() == nullptr);
   for (const Pattern& pattern : options.patterns) {
     by_default = by_default && pattern.bound;
     if (!pattern.matches(entry)) continue;
@@ -46,7 +46,8 @@ std::string why_copied(const Input& input, const Entry& entry, const Request& re
   }
   if (!entry.missing_filter.empty()) return "filter " + entry.missing_filter + " is not installed";
   if (entry.indirect && !request.matched) return "its values lie elsewhere";
-  if (entry.shape.empty() || entry.size_bytes() == 0) return entry.shape.empty() ? "tiny" : "empty";
+  if (entry.rank() == 0) return "tiny";
+  if (entry.size_bytes() == 0) return "empty";
   if (input.hdf5() == nullptr) return {};
   if (entry.size_bytes() < kTinyBytes && !request.spelled) return "tiny";
   const h5::Dataset dataset = input.hdf5()->dataset(*entry.object);
@@ -80,7 +81,7 @@ class AxisChoice {
  public:
   std::optional<size_t> of(const Entry& entry, Bound bound, std::optional<int64_t> asked) {
     if (!asked || (bound.kind != BoundKind::kRel && bound.kind != BoundKind::kPsnr)) return {};
-    const int64_t rank = std::ssize(entry.shape);
+    const int64_t rank = std::ssize(entry.own_shape());
     if (*asked >= -rank && *asked < rank) {
       any_has_it_ = true;
       return *asked < 0 ? *asked + rank : *asked;
@@ -114,6 +115,7 @@ void settle_bound(const Input& input, const Request& request, const CompressOpti
   for (const Real fill : options.fills) h5::add_fill(meaning.fills, element, fill);
   for (const Real fill : own.fills) h5::add_fill(meaning.fills, element, fill);
   plan.bound = request.bound;
+  plan.access = own.access.value_or(options.access);
   plan.per_axis = axes.of(entry, plan.bound, own.per_axis ? own.per_axis : options.per_axis);
 
   const char* exact = why_exact(request, plan);

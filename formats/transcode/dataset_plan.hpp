@@ -18,6 +18,7 @@ struct Plan {
   h5::Meaning meaning;
   // The bits of the stored value that unpacks to 0. The coder keeps it as it keeps a fill value.
   std::optional<uint64_t> packed_zero;
+  Access access = Access::kBoxes;
 };
 
 // One for each dataset that the options pick, or that is already compressed.

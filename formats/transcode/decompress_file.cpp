@@ -86,7 +86,7 @@ class Decompression {
       if (entry->compressed) return false;
       if (!extracting || !entry->element) return true;
       return !named && (any_compressed || entry->indirect ||
-                        (entry->shape.size() < 3 && input_.entries().size() > 1));
+                        (entry->rank() < 3 && input_.entries().size() > 1));
     });
     if (extracting && chosen.empty()) {
       throw Failure("it has no numeric volume to extract; name a numeric dataset with -d");
@@ -95,7 +95,8 @@ class Decompression {
   }
 
   [[nodiscard]] Slab region_of(const Entry& entry) const {
-    return options_.region ? options_.region->within(entry.shape) : Slab::whole(entry.shape);
+    if (!options_.region) return Slab::whole(entry.shape);
+    return entry.element->with_parts(options_.region->within(entry.own_shape()));
   }
 
   [[nodiscard]] double total_values() const {
@@ -143,7 +144,7 @@ class Decompression {
       input_.salvage().attempt(entry->label(), [&] {
         h5::Translation translation(source(), target, h5::Translation::References::kDrop);
         const h5::Dataset whole = source().dataset(*entry->object);
-        const Dims shape = region_of(*entry).count;
+        const Dims shape = entry->element->without_parts(region_of(*entry).count);
         h5::Dataset part = target.create_dataset(translation.type_for(whole.type),
                                                  h5::space_of(shape, shape), {}, &whole);
         translation.copy_attributes(whole.id, part.id, is_left_out_of_extracts);

@@ -19,7 +19,8 @@ void count_blocks(const h5::Source& source, const h5::Dataset& bricks, Survey& f
     try {
       info = inspect_brick(bytes);
     } catch (const Error& error) {
-      found.damage.push_back({cell.meet(Slab::whole(bricks.shape)), error.what()});
+      found.damage.push_back(
+          {bricks.element->without_parts(cell.meet(Slab::whole(bricks.shape))), error.what()});
       return;
     }
     found.format_version = std::max(found.format_version, info.format_version);

@@ -84,7 +84,8 @@ Input::Input(const std::string& path, const InputOptions& options)
                                  : *options.raw;
   if (flat_.offset + flat_.size_bytes() != file_.size()) {
     throw Failure("has {} bytes, but {} values of {} make {}; {}", file_.size(),
-                  shape_text(flat_.shape), flat_.element.name(), flat_.offset + flat_.size_bytes(),
+                  shape_text(flat_.element.without_parts(flat_.shape)), flat_.element.name(),
+                  flat_.offset + flat_.size_bytes(),
                   format == Format::kNpy ? "it is damaged" : "check --shape and --type");
   }
   Entry& entry = entries_.emplace_back();

@@ -48,6 +48,9 @@ struct Entry {
   const h5::Object* object = nullptr;  // null outside HDF5
 
   [[nodiscard]] std::string label() const { return "dataset " + name; }
+  // As the user knows it: without the axis of complex parts.
+  [[nodiscard]] Dims own_shape() const { return element ? element->without_parts(shape) : shape; }
+  [[nodiscard]] size_t rank() const { return own_shape().size(); }
   // For numeric datasets.
   [[nodiscard]] uint64_t size_bytes() const { return product(shape, element->size()); }
 };

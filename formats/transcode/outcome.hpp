@@ -12,6 +12,8 @@ struct DatasetOutcome {
   explicit DatasetOutcome(const Entry& entry)
       : name(entry.name), shape(entry.shape), element(entry.element) {}
 
+  [[nodiscard]] Dims own_shape() const { return element ? element->without_parts(shape) : shape; }
+
   std::string name;
   Dims shape;
   std::optional<Element> element;

@@ -1,6 +1,7 @@
 // Choosing datasets by name.
 #pragma once
 
+#include "formats/array/access.hpp"
 #include "formats/transcode/input.hpp"
 
 namespace cubelet::formats {
@@ -13,6 +14,7 @@ struct Pattern {
   std::optional<int64_t> per_axis{};
   std::optional<bool> keep_zeros{};
   std::vector<Real> fills{};
+  std::optional<Access> access{};
 
   [[nodiscard]] bool matches(const Entry& entry) const;
   // True if it spells out one of the dataset's paths.

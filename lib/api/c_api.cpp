@@ -125,6 +125,7 @@ Settings from_c(const cubelet_options& options) {
   cubelet_settings common{options.kind, options.value, options.fast, options.fill_count, {}};
   std::ranges::copy(options.fill_bits, common.fill_bits);
   Settings settings = from_c(common);
+  settings.keep_zeros = options.loose_zeros == 0;
   return settings;
 }
 

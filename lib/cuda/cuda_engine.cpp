@@ -190,8 +190,7 @@ double Engine::time_stage(Stage stage, const View& values, const View& output) {
   if (stage == Stage::kCopy) {
     queue_copy(values, output);
   } else {
-    const bool all_whole = values.shape.count() == grid.count() * kBlockValues;
-    check(launch_transform(launch, stage, device_outputs, all_whole));
+    check(launch_transform(launch, stage, device_outputs, /*all_whole=*/false));
   }
   check(cudaEventRecord(stop.get(), stream_.get()));
   finish();

@@ -47,7 +47,7 @@ ArrayLayout ArrayLayout::choose(Type type, const Dims& shape, uint64_t memory_by
   Layout volume = checked_volume(bricks);
   Index& count = volume.whole.count;
   if (count[1] * count[2] <= kFewLines && count[3] >= kLongLine) count[1] = count[2] = 1;
-  bricks.brick = choose_brick(volume, memory_bytes);
+  bricks.brick = choose_brick(volume, memory_bytes, choose_frame_count(count[0]));
   layout.bricks = checked_layout(bricks);
   return layout;
 }

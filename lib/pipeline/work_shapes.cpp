@@ -16,6 +16,8 @@ constexpr uint64_t kBlockEdge = 32;
 constexpr uint64_t kBrickValues = uint64_t{1} << 21;
 constexpr uint64_t kLeastBrickValues = kBlockEdge * kBlockEdge * kBlockEdge;
 constexpr uint64_t kLeastDepth = 4;  // one cell
+// A brick's first frame has none to be predicted from, but to read one frame is to decode them all.
+constexpr uint64_t kMostFrames = 20;
 // What a system call costs, as bytes copied in the same time.
 constexpr double kCallBytes = 4096;
 
@@ -138,6 +140,11 @@ uint64_t folded_block_count(const Index& volume, const Index& brick) {
     blocks += count * block_count(reshape(shape_of(brick), shape_of(part)).brick);
   }
   return blocks;
+}
+
+uint64_t choose_frame_count(uint64_t length) {
+  if (!kCoderTakesFrames || length == 0) return 1;
+  return divide_up(length, divide_up(length, kMostFrames));
 }
 
 Index choose_brick(const Layout& layout, uint64_t memory_bytes, uint64_t frame_count) {

@@ -9,6 +9,13 @@ namespace cubelet::pipeline {
 // The most host memory that values may take; coders and callbacks need the rest.
 inline uint64_t host_slab_budget(uint64_t memory_bytes) { return memory_bytes / 16 * 9; }
 
+// Format version 1 has no frames.
+inline constexpr bool kCoderTakesFrames = false;
+
+// How many frames a brick should have along an axis of this length, so that the last has about as
+// many.
+uint64_t choose_frame_count(uint64_t length);
+
 // Reads all of the layout but its brick.
 Index choose_brick(const Layout& layout, uint64_t memory_bytes, uint64_t frame_count = 1);
 

@@ -2,8 +2,8 @@ cubelet_add_test(app_test SOURCES app_test.cpp LIBRARIES cubelet_app)
 
 # Debian's h5py, netCDF4 and xarray belong to the system's Python.
 find_program(CUBELET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
-foreach(topic arrays batches bench_preview bounds command_line damage meaning outputs plugin
-              released whole_files workers)
+foreach(topic arrays batches bench_preview bounds bricks command_line complex damage meaning
+              outputs plugin released whole_files workers)
   add_test(NAME program.${topic}
            COMMAND ${CUBELET_TEST_PYTHON} -B -m pytest -q -rs -p no:cacheprovider
                    ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)

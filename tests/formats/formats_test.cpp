@@ -10,6 +10,7 @@
 #include "formats/io/failure.hpp"
 #include "formats/io/seal.hpp"
 #include "formats/npy/npy.hpp"
+#include "pipeline/layout.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -36,6 +37,12 @@ class Dice {
     return part;
   }
 
+  BrickChunk chunk(const Dims& dims) {
+    BrickChunk found{slab(dims).count};
+    if (roll(0, 2) > 0) found.frame_axis = roll(0, dims.size() - 1);
+    return found;
+  }
+
  private:
   std::mt19937_64 engine_{1};
 };
@@ -58,21 +65,41 @@ struct Counting {
   std::vector<uint32_t> values;
 };
 
+// Whole frames, in the order that a reader of the chunk gets.
+std::vector<uint32_t> in_turns(const std::vector<uint32_t>& frames, const BrickLayout& layout) {
+  const uint64_t frame_values = frames.size() / layout.brick[0];
+  const uint64_t run = layout.frame_run > 0 ? layout.frame_run : frame_values;
+  std::vector<uint32_t> chunk(frames.size());
+  for (uint64_t i = 0; i < frames.size(); ++i) {
+    const uint64_t place = i % frame_values;
+    chunk[(place / run * layout.brick[0] + i / frame_values) * run + place % run] = frames[i];
+  }
+  return chunk;
+}
+
 TEST(fold, a_brick_is_a_chunk_with_its_values_in_the_same_order) {
   Dice dice;
   for (int trial = 0; trial < 300; ++trial) {
     Counting array(dice.shape(6));
-    const Dims chunk = dice.slab(array.shape).count;
-    const Fold fold(kIndex, array.shape, chunk);
+    const BrickChunk chosen = dice.chunk(array.shape);
+    const Dims& chunk = chosen.lengths;
+    const Fold fold(kIndex, array.shape, chosen);
     const BrickLayout layout = fold.layout(chunk);
     const Box all = Box::whole(layout.shape);
     uint64_t brick_count = 0;
     for_each_cell(all, layout.brick, [&](const Box& cell) {
       const Box box = cell.meet(all);
-      std::vector<uint32_t> dense(box.size());
-      for (const Fold::Piece& piece : fold.pieces(box, dense.data())) {
+      std::vector<uint32_t> held(box.size());
+      for (const Fold::Piece& piece : fold.pieces(box, held.data())) {
         copy_values(piece.values, array.at(piece.slab), piece.slab.count, 4, false);
       }
+      if (fold.is_tight()) {
+        ASSERT_EQ(std::ranges::count(held, 0), 0);
+      }
+      std::vector<uint32_t> frames(cell.size());
+      pipeline::copy_on_host({reinterpret_cast<std::byte*>(held.data()), kIndex.type, box},
+                             {reinterpret_cast<std::byte*>(frames.data()), kIndex.type, cell});
+      std::vector<uint32_t> dense = in_turns(frames, layout);
       std::erase(dense, 0);
       const Slab expected =
           Slab{fold.chunk_corner(box.start), chunk}.meet(Slab::whole(array.shape));
@@ -88,7 +115,7 @@ TEST(fold, cover_holds_each_value_of_a_slab_once) {
   Dice dice;
   for (int trial = 0; trial < 300; ++trial) {
     const Dims shape = dice.shape(6);
-    const Fold fold(kIndex, shape, dice.slab(shape).count);
+    const Fold fold(kIndex, shape, dice.chunk(shape));
     const Slab slab = dice.slab(shape);
     std::vector<uint32_t> room(product(shape) << shape.size());
     uint64_t covered = 0;
@@ -99,16 +126,6 @@ TEST(fold, cover_holds_each_value_of_a_slab_once) {
     }
     ASSERT_EQ(covered, product(slab.count));
   }
-}
-
-TEST(fold, components_stay_apart_and_small_volumes_are_joined) {
-  const Codec codec("cpu", 1, 0);
-  const auto chunk = [&](const Dims& shape) {
-    return choose_chunk(codec, kIndex, shape, Dims(shape.size(), 1), {});
-  };
-  EXPECT_EQ(chunk({100, 100, 100, 3}), (Dims{100, 100, 100, 1}));
-  EXPECT_EQ(chunk({7, 100, 100, 100}), (Dims{1, 100, 100, 100}));
-  EXPECT_EQ(chunk({10, 10, 20, 20}), (Dims{10, 10, 20, 20}));
 }
 
 TEST(flat, slabs_are_written_and_read_in_place_in_either_byte_order) {
@@ -166,7 +183,7 @@ TEST(npy, cut_overflowing_and_foreign_headers_are_refused) {
   }
   EXPECT_THROW(parse_npy_header(npy_header(kIndex, {1ULL << 40, 1ULL << 40})), Error);
   EXPECT_THROW(parse_npy_header(npy_header(kIndex, Dims(33, 1))), Failure);
-  EXPECT_THROW(parse_npy_header(std::string(header).replace(header.find("u4"), 2, "c8")), Failure);
+  EXPECT_THROW(parse_npy_header(std::string(header).replace(header.find("u4"), 2, "U4")), Failure);
 }
 
 }  // namespace

@@ -1,0 +1,165 @@
+#include "formats/array/chunk_samples.hpp"
+
+#include <cmath>
+
+namespace cubelet::formats {
+namespace {
+
+constexpr uint64_t kBlockEdge = 32;
+constexpr uint64_t kProbeEdge = 4;
+constexpr uint64_t kLeastEdge = 4;  // of a sample, along an axis that it is to judge
+constexpr uint64_t kLeastTileValues = uint64_t{1} << 16;
+constexpr uint64_t kMostTileValues = uint64_t{1} << 18;
+constexpr uint64_t kMostTiles = 3;
+// Samples take about this share of the array, both to read and for each chunk that is tried.
+constexpr uint64_t kShare = 32;
+constexpr uint64_t kFreeReadingBytes = uint64_t{64} << 20;
+constexpr double kUsualFraction = 1e-3;
+
+// Near the bound asked for, but needing no search.
+Settings quick_settings(const Settings& asked) {
+  Settings settings = asked;
+  settings.review = {};
+  if (settings.fills.size() > kMaxFills) settings.fills.clear();
+  if (asked.bound.kind == BoundKind::kPsnr) {
+    settings.bound = {BoundKind::kRel, 2 * std::pow(10, -asked.bound.value / 20)};
+  } else if (asked.bound.kind == BoundKind::kRatio) {
+    settings.bound = {BoundKind::kRel, kUsualFraction};
+  }
+  return settings;
+}
+
+}  // namespace
+
+uint64_t ChunkSamples::reading_budget() const {
+  return std::max(kFreeReadingBytes, product(shape_, element_.size()) / kShare);
+}
+
+// A part of a source chunk costs as much as the whole.
+uint64_t ChunkSamples::reading_bytes(const Dims& count) const {
+  const Dims cell = values_.chunk();
+  return product(grid_of(count, cell), product(cell, element_.size()));
+}
+
+// Up to `edge` along each axis. To fit, the longest is halved, and those of the plane come last.
+// With room to spare, those of the plane grow.
+Dims ChunkSamples::tile(const AxisList& axes, const AxisList& plane, uint64_t edge,
+                        uint64_t most_values) const {
+  Dims count(shape_.size(), 1);
+  for (const size_t axis : axes) count[axis] = std::min(shape_[axis], edge);
+  if (const auto parts = element_.parts_axis(shape_)) count[*parts] = shape_[*parts];
+  const auto fits = [&](const Dims& lengths) {
+    return product(lengths) <= most_values && reading_bytes(lengths) <= reading_budget();
+  };
+  const auto weight = [&](size_t axis) {
+    return std::ranges::count(plane, axis) > 0 ? count[axis] / 8 : count[axis];
+  };
+  while (!fits(count)) {
+    const size_t longest = std::ranges::max(axes, {}, weight);
+    if (count[longest] <= std::min(kLeastEdge, edge / 4)) break;
+    count[longest] = (count[longest] + 1) / 2;
+  }
+  for (bool grew = true; grew && product(count) < kLeastTileValues;) {
+    grew = false;
+    for (const size_t axis : plane) {
+      Dims wider = count;
+      wider[axis] = std::min(shape_[axis], 2 * count[axis]);
+      if (wider == count || !fits(wider)) continue;
+      count = wider;
+      grew = true;
+    }
+  }
+  return count;
+}
+
+// The first is in the middle, and steps of the golden ratio spread the others.
+Slab ChunkSamples::place(const Dims& count, uint64_t ordinal) const {
+  const Dims cell = values_.chunk();
+  Slab slab = Slab::whole(count);
+  for (size_t i = 0; i < count.size(); ++i) {
+    const double phase = std::fmod(0.5 + 0.618034 * static_cast<double>(ordinal * (i + 1)), 1);
+    const auto start = static_cast<uint64_t>(phase * static_cast<double>(shape_[i] - count[i]));
+    // It touches no more source chunks than it must.
+    const uint64_t slack = (cell[i] - count[i] % cell[i]) % cell[i];
+    slab.start[i] = start - start % cell[i] + std::min(start % cell[i], slack);
+  }
+  return slab;
+}
+
+std::vector<std::byte> ChunkSamples::read(const Slab& slab) const {
+  std::vector<std::byte> sample(product(slab.count, element_.size()));
+  values_.read(slab, Strided::dense(sample.data(), slab.count, element_.size()));
+  return sample;
+}
+
+std::vector<double> ChunkSamples::roughness(const AxisList& axes) const {
+  std::vector<double> bits(shape_.size(), HUGE_VAL);
+  const Dims count = tile(axes, {}, kProbeEdge, kLeastTileValues);
+  if (reading_bytes(count) > reading_budget()) return bits;
+  const std::vector<std::byte> sample = read(place(count, 0));
+  std::vector<double> numbers(product(count));
+  element_.to_doubles(sample.data(), numbers);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const uint64_t value = element_.load_bits(&sample[i * element_.size()]);
+    if (std::ranges::count(settings_.fills, value) > 0) numbers[i] = NAN;
+  }
+  const Dims pitch = Strided::dense(nullptr, count, 1).pitch_bytes;
+  for (const size_t axis : axes) {
+    // The mean of square roots heeds outliers little, and takes equal neighbours in its stride.
+    double sum = 0;
+    double pairs = 0;
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      if (i / pitch[axis] % count[axis] == 0) continue;
+      const double step = std::abs(numbers[i] - numbers[i - pitch[axis]]);
+      if (!std::isfinite(step)) continue;
+      sum += std::sqrt(step);
+      ++pairs;
+    }
+    if (pairs > 0) bits[axis] = 2 * std::log2(sum / pairs);
+  }
+  return bits;
+}
+
+uint64_t ChunkSamples::encode(std::vector<std::byte>& sample, const Dims& count,
+                              BrickChunk chunk) const {
+  for (size_t i = 0; i < count.size(); ++i) chunk.lengths[i] = chunk.lengths[i] > 1 ? count[i] : 1;
+  const Fold fold(element_, count, chunk);
+  const Strided all = Strided::dense(sample.data(), count, element_.size());
+  EncodeIo io;
+  io.read = [&](const Box& box, std::byte* dense) {
+    for (const auto& [slab, values] : fold.pieces(box, dense)) {
+      copy_values(values, all.at(slab, Dims(count.size())), slab.count, element_.size(),
+                  /*swap_bytes=*/false);
+    }
+  };
+  io.put_brick = [](const Box&, std::vector<std::byte>&&) {};
+  const BrickLayout layout = fold.layout(Dims(count.size(), 1));
+  Settings settings = quick_settings(settings_);
+  try {
+    return codec_.encode_bricks(layout, settings, io).encoded_bytes;
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kSentinel) throw;
+  }
+  settings.bound.kind = BoundKind::kPointwise;  // which no sentinel upsets
+  return codec_.encode_bricks(layout, settings, io).encoded_bytes;
+}
+
+std::vector<uint64_t> ChunkSamples::encoded_bytes(const std::vector<BrickChunk>& chunks,
+                                                  const AxisList& axes,
+                                                  const AxisList& plane) const {
+  const uint64_t total = product(shape_);
+  const Dims count =
+      tile(axes, plane, kBlockEdge, std::clamp(total / 8, kLeastTileValues, kMostTileValues));
+  const uint64_t tile_count =
+      std::min(reading_budget() / reading_bytes(count),
+               std::clamp<uint64_t>(total / kShare / product(count), 1, kMostTiles));
+  if (tile_count == 0) return {};
+  std::vector<uint64_t> sizes(chunks.size());
+  for (uint64_t ordinal = 0; ordinal < tile_count; ++ordinal) {
+    std::vector<std::byte> sample = read(place(count, ordinal));
+    for (size_t i = 0; i < chunks.size(); ++i) sizes[i] += encode(sample, count, chunks[i]);
+  }
+  return sizes;
+}
+
+}  // namespace cubelet::formats

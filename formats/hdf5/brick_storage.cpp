@@ -1,0 +1,34 @@
+#include "formats/hdf5/brick_storage.hpp"
+
+namespace cubelet::formats::h5 {
+namespace {
+
+// Of the filter's settings. It holds the frames' axis counted from 1, or 0. Release 0.1 has only
+// the one before it.
+constexpr size_t kFrameSetting = 1;
+
+}  // namespace
+
+Storage brick_storage(const BrickChunk& chunk, Element element) {
+  const auto frames = static_cast<unsigned>(chunk.frame_axis ? *chunk.frame_axis + 1 : 0);
+  const Filter filter{
+      kCubeletFilter, H5Z_FLAG_OPTIONAL, {static_cast<unsigned>(element.size()), frames}, {}};
+  return {H5D_CHUNKED, chunk.lengths, {filter}, H5D_ALLOC_TIME_INCR};
+}
+
+Fold fold_of(const Dataset& bricks) {
+  const std::vector<unsigned>& settings = bricks.storage.filters.at(0).values;
+  const size_t frames = settings.size() > kFrameSetting ? settings[kFrameSetting] : 0;
+  // Another program may have copied the settings to a dataset of other shapes.
+  if (frames > 0 && frames <= bricks.shape.size()) {
+    Fold fold(*bricks.element, bricks.shape, {bricks.storage.chunk, frames - 1});
+    if (fold.is_legal()) return fold;
+  }
+  return {*bricks.element, bricks.shape, {bricks.storage.chunk}};
+}
+
+bool decodes_on_cpu(const Dataset& bricks) {
+  return bricks.storage.filters.at(0).values.size() <= kFrameSetting;
+}
+
+}  // namespace cubelet::formats::h5
