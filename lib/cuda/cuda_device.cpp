@@ -87,6 +87,7 @@ int device_count() {
 
 std::optional<int> device_of(const void* address) {
   if (!is_driver_loaded()) return std::nullopt;
+  const KeptContext kept;
   cudaPointerAttributes attributes{};
   if (cudaPointerGetAttributes(&attributes, address) != cudaSuccess) {
     cudaGetLastError();

@@ -26,15 +26,15 @@ void* current_context() {
 
 bool is_driver_loaded() { return driver_function<int(unsigned)>("cuInit") != nullptr; }
 
-OnDevice::OnDevice(int index) : previous_(current_context()) { check(cudaSetDevice(index)); }
+KeptContext::KeptContext() noexcept : previous_(current_context()) {}
 
-OnDevice::OnDevice(int index, std::nothrow_t /*tag*/) noexcept : previous_(current_context()) {
-  cudaSetDevice(index);
-}
-
-OnDevice::~OnDevice() {
+KeptContext::~KeptContext() {
   static const auto set = driver_function<int(void*)>("cuCtxSetCurrent");
-  if (previous_ != nullptr && set != nullptr) set(previous_);
+  if (set != nullptr && current_context() != previous_) set(previous_);
 }
+
+OnDevice::OnDevice(int index) { check(cudaSetDevice(index)); }
+
+OnDevice::OnDevice(int index, std::nothrow_t /*tag*/) noexcept { cudaSetDevice(index); }
 
 }  // namespace cubelet::cuda

@@ -8,18 +8,27 @@ namespace cubelet::cuda {
 // Without the driver there is no device memory, and asking the runtime would load it.
 bool is_driver_loaded();
 
-// Makes a device current on this thread, and then puts back the context that was, if any.
+// Puts back the context that was current on this thread, or none if there was none.
+class KeptContext {
+ public:
+  KeptContext() noexcept;
+  KeptContext(const KeptContext&) = delete;
+  KeptContext& operator=(const KeptContext&) = delete;
+  ~KeptContext();
+
+ private:
+  void* previous_;
+};
+
+// Makes a device current on this thread for as long as it lives.
 class OnDevice {
  public:
   explicit OnDevice(int index);
   // For freeing memory, which on a thread with no context would start device 0.
   OnDevice(int index, std::nothrow_t /*tag*/) noexcept;
-  OnDevice(const OnDevice&) = delete;
-  OnDevice& operator=(const OnDevice&) = delete;
-  ~OnDevice();
 
  private:
-  void* previous_;
+  KeptContext kept_;
 };
 
 }  // namespace cubelet::cuda

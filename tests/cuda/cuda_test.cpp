@@ -157,7 +157,7 @@ TEST_P(Cuda, ALargeMixedBatchGivesTheCpusBricks) {
               bricks_from(*cpu_, dense, {32, 64, 96}, 1e-8));
 }
 
-TEST_P(Cuda, TheCallersOwnContextStaysCurrent) {
+TEST_P(Cuda, TheCallersOwnContextOrNoneStaysCurrent) {
   const std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_LAZY), dlclose);
   const auto call = [&](const char* name, auto... arguments) {
     return reinterpret_cast<int (*)(decltype(arguments)...)>(dlsym(driver.get(), name))(
@@ -171,6 +171,12 @@ TEST_P(Cuda, TheCallersOwnContextStaysCurrent) {
   EXPECT_EQ(call("cuCtxGetCurrent", &current), 0);
   EXPECT_EQ(current, own);
   EXPECT_EQ(call("cuCtxDestroy_v2", own), 0);
+
+  ASSERT_EQ(call("cuCtxSetCurrent", static_cast<void*>(nullptr)), 0);
+  encode_on(*gpu_, test);
+  EXPECT_FALSE(cuda::device_of(&test));
+  EXPECT_EQ(call("cuCtxGetCurrent", &current), 0);
+  EXPECT_EQ(current, nullptr);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Cuda, testing::Bool(), [](const auto& test) {
