@@ -112,13 +112,15 @@ Index choose_frame(const Layout& layout, const Index& lengths, uint64_t memory_b
 // Shortens a line or a plane to a length that folds into whole blocks. What is left over at the
 // volume's end may not fold, so that is kept short.
 void make_foldable(Index& brick, const Index& lengths) {
-  const int axis = brick[2] > 1 ? 2 : 3;
-  const uint64_t unit = axis == 2 ? kBlockEdge : kBlockEdge * kBlockEdge;
-  const uint64_t length = lengths[axis];
-  Index other = brick;
-  other[axis] = length / divide_up(length, brick[axis]) / unit * unit;
-  if (other[axis] == 0) return;
-  if (2 * folded_block_count(lengths, other) < folded_block_count(lengths, brick)) brick = other;
+  const Index plain = brick;
+  const uint64_t unit = plain[2] > 1 ? kBlockEdge : kBlockEdge * kBlockEdge;
+  for (const int axis : {2, 3}) {
+    const uint64_t length = lengths[axis];
+    Index other = plain;
+    other[axis] = length / divide_up(length, plain[axis]) / unit * unit;
+    if (other[axis] == 0) continue;
+    if (2 * folded_block_count(lengths, other) < folded_block_count(lengths, brick)) brick = other;
+  }
 }
 
 }  // namespace

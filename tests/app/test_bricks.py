@@ -107,3 +107,22 @@ def test_size_does_not_depend_on_which_axis_comes_first() -> None:
 def test_of_many_axes_the_smooth_ones_share_a_brick() -> None:
     values = np.stack([unrelated(5, (10, 36, 40), 1) * (i + 1) for i in range(4)], 1)
     assert brick(values, "")[0] == 10
+
+
+@needs_plugin
+@pytest.mark.parametrize(
+    "shape",
+    [(1, 1, 200003), (200003, 1, 1), (1, 13, 20011), (1, 20011, 13), (1, 521, 523), (2, 2, 200003)],
+)
+def test_thin_shapes_are_folded_into_few_blocks(shape: tuple[int, ...]) -> None:
+    brick(field(shape), "")
+    blocks = sum(datasets("info packed.h5")["/data"]["blocks_by_mode"].values())
+    assert blocks <= np.prod(shape) / 4096
+    cubelet("decompress packed.h5 -o part.h5 --region :,:,:1")
+    assert np.array_equal(read("part.h5"), read("back.h5")[:, :, :1])
+
+
+@needs_plugin
+@pytest.mark.parametrize("given", ["1x1x4096", "1x7x2048", "1x64x100", "1x70x6144"])
+def test_folded_bricks_may_end_early_along_each_axis(given: str) -> None:
+    brick(field((2, 96, 7168)), f"--brick {given}")
