@@ -37,6 +37,11 @@ void describe_bricks(const Entry& entry, const Survey& survey, Json& json,
   lines.push_back("    size    " + size_change(entry.size_bytes(), survey.stored_bytes));
   lines.push_back(fmt::format("    bricks  {} of {}, format version {}", survey.brick_count,
                               shape_text(brick), survey.format_version));
+  if (const auto axis = survey.frame_axis) {
+    json.set<uint64_t>("frame_axis", *axis);
+    lines.push_back(*axis < brick.size() ? fmt::format("    frames  along axis {}", *axis)
+                                         : "    frames  the real and the imaginary part");
+  }
   lines.push_back("    blocks  " + (counts.empty() ? "none" : counts));
   lines.push_back(fmt::format("    cache   rdcc_nbytes={} holds one layer of bricks", cache_bytes));
 }

@@ -33,6 +33,7 @@ class Fold {
 
   Fold(Element element, Dims shape, BrickChunk chunk);
 
+  [[nodiscard]] std::optional<size_t> frame_axis() const { return frame_axis_; }
   // `source_chunk` is the cell in which the array is stored on the other side of the codec.
   [[nodiscard]] BrickLayout layout(const Dims& source_chunk) const;
   // False if some bricks have places beyond the array between their values. Those can be read, but

@@ -1,6 +1,7 @@
 #include "formats/transcode/examine.hpp"
 
 #include "formats/hdf5/brick_reader.hpp"
+#include "formats/hdf5/brick_storage.hpp"
 #include "formats/io/buffer.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"
@@ -42,7 +43,9 @@ Survey survey(const Input& input, const Entry& entry) {
   found.stored_bytes = entry.indirect ? 0 : dataset.stored_bytes();
   found.chunk = dataset.storage.chunk;
   for (const h5::Filter& filter : dataset.storage.filters) found.filters.push_back(filter.label());
-  if (entry.compressed) count_blocks(*input.hdf5(), dataset, found);
+  if (!entry.compressed) return found;
+  found.frame_axis = h5::fold_of(dataset).frame_axis();
+  count_blocks(*input.hdf5(), dataset, found);
   return found;
 }
 
