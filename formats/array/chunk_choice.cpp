@@ -127,7 +127,7 @@ class Chooser {
       const Fold fold = shapes_.fold(chunk);
       if (fold.is_tight() && fold.is_legal()) chunks.push_back(chunk);
     };
-    const bool open = pipeline::kCoderTakesFrames && rank_ == shape_.size() && axes_.size() > 3;
+    const bool open = rank_ == shape_.size() && axes_.size() > 3;
     for (const size_t axis : axes_) {
       if (open && plain.lengths[axis] <= kMostGivenFrames) add({plain.lengths, axis});
       if (axis == axes_.front()) add(plain);

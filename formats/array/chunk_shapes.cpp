@@ -60,8 +60,8 @@ BrickChunk ChunkShapes::whole(const AxisList& volume, std::optional<size_t> fram
   for (const size_t axis : volume) chunk.lengths[axis] = shape_[axis];
   if (const auto parts = element_.parts_axis(shape_)) {
     chunk.lengths[*parts] = shape_[*parts];
-    if (pipeline::kCoderTakesFrames) chunk.frame_axis = parts;
-  } else if (frame_axis && pipeline::kCoderTakesFrames) {
+    chunk.frame_axis = parts;
+  } else if (frame_axis) {
     chunk.frame_axis = frame_axis;
     chunk.lengths[*frame_axis] =
         std::min(pipeline::choose_frame_count(shape_[*frame_axis]), affordable(*frame_axis));

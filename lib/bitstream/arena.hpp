@@ -9,6 +9,11 @@
 
 namespace cubelet {
 
+struct Extent {
+  size_t start = 0;
+  size_t size_bytes = 0;
+};
+
 class Arena {
  public:
   // A whole cell may be read up to this far past the end of any extent.

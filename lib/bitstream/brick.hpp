@@ -9,7 +9,9 @@
 
 namespace cubelet {
 
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
+// As the C API counts blocks: constant, wavelet, basis, interpolate, predicted, and verbatim.
+inline constexpr int kModeCount = 6;
 // Both count all frames.
 inline constexpr int64_t kMaxBrickValues = int64_t{1} << 26;
 inline constexpr int64_t kMaxBrickBlocks = int64_t{1} << 16;  // of 32^3, short ones included

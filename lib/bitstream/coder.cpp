@@ -1,29 +1,9 @@
-// The Coder that every back end shares, over its own BlockEngine.
-#include <algorithm>
-#include <cfenv>
+#include "bitstream/coder.hpp"
 
-#include "bitstream/brick_decoder.hpp"
-#include "bitstream/brick_encoder.hpp"
+#include <algorithm>
 
 namespace cubelet {
-namespace {
 
-// The program around us may flush subnormals to zero or round another way, and bits would differ.
-class StandardArithmetic {
- public:
-  StandardArithmetic() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  StandardArithmetic(const StandardArithmetic&) = delete;
-  StandardArithmetic& operator=(const StandardArithmetic&) = delete;
-  ~StandardArithmetic() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
-
-// The two lowest and two highest distinct values of a few.
 Extremes extremes_of(Type type, uint64_t present_count, std::vector<uint64_t> keys) {
   std::ranges::sort(keys);
   keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
@@ -33,66 +13,6 @@ Extremes extremes_of(Type type, uint64_t present_count, std::vector<uint64_t> ke
           bits_of_key(type, keys[step]), bits_of_key(type, keys[last - step])};
 }
 
-class BrickCoder final : public Coder {
- public:
-  explicit BrickCoder(std::unique_ptr<BlockEngine> engine)
-      : engine_(std::move(engine)), encoder_(*engine_), decoder_(*engine_) {}
-
-  std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
-                                   const EncodeSettings& settings) override {
-    const StandardArithmetic standard;
-    std::vector<View> views;
-    for (const EncodeJob& brick : bricks) views.push_back(brick.values);
-    return encoder_.encode(views, settings);
-  }
-
-  void decode(std::span<DecodeJob> jobs) override {
-    const StandardArithmetic standard;
-    decoder_.decode(jobs);
-  }
-
-  Extremes scan(const View& values, const Fills& fills) override {
-    const BlockGrid grid(values.shape);
-    std::vector<View> blocks;
-    for (int64_t i = 0; i < grid.count(); ++i) blocks.push_back(grid.block(values, i));
-    const MissingRule rule{fills};
-    const std::span<const BlockSurvey> surveys = engine_->survey(blocks, rule);
-    uint64_t present_count = 0;
-    std::vector<uint64_t> keys;
-    std::vector<View> present;
-    for (size_t i = 0; i < blocks.size(); ++i) {
-      const int64_t count = blocks[i].shape.count() - surveys[i].missing_count;
-      if (count == 0) continue;
-      present_count += count;
-      present.push_back(blocks[i]);
-      keys.insert(keys.end(), {surveys[i].lowest_key, surveys[i].highest_key});
-    }
-    if (present_count == 0) return {};
-
-    // Only a block that holds an extreme can hide the runner-up.
-    const auto [lowest, highest] = std::ranges::minmax(keys);
-    blocks.clear();
-    for (size_t i = 0; i < present.size(); ++i) {
-      const bool extreme = keys[2 * i] == lowest || keys[2 * i + 1] == highest;
-      if (extreme && keys[2 * i] != keys[2 * i + 1]) blocks.push_back(present[i]);
-    }
-    for (const KeyRange& inner : engine_->keys_between(blocks, rule, {lowest, highest})) {
-      if (inner.lowest <= inner.highest) keys.insert(keys.end(), {inner.lowest, inner.highest});
-    }
-    return extremes_of(values.type, present_count, std::move(keys));
-  }
-
-  std::span<std::byte> staging(size_t size_bytes) override { return engine_->staging(size_bytes); }
-  void copy(const View& from, const View& to) override { engine_->copy(from, to); }
-
- private:
-  std::unique_ptr<BlockEngine> engine_;
-  BrickEncoder encoder_;
-  BrickDecoder decoder_;
-};
-
-}  // namespace
-
 Extremes merge(Type type, const Extremes& a, const Extremes& b) {
   if (a.present_count == 0 || b.present_count == 0) return a.present_count == 0 ? b : a;
   std::vector<uint64_t> keys{a.lowest, a.second_lowest, a.second_highest, a.highest,
@@ -101,8 +21,42 @@ Extremes merge(Type type, const Extremes& a, const Extremes& b) {
   return extremes_of(type, a.present_count + b.present_count, std::move(keys));
 }
 
-std::unique_ptr<Coder> make_coder(std::unique_ptr<BlockEngine> engine) {
-  return std::make_unique<BrickCoder>(std::move(engine));
+std::vector<PlacedBrick> Coder::encode_into(std::span<const EncodeJob> bricks,
+                                            const EncodeSettings& settings,
+                                            std::span<std::byte> room) {
+  std::vector<PlacedBrick> placed;
+  for (const EncodedBrick& brick : encode(bricks, settings)) {
+    check_argument(brick.bytes.size() <= room.size(), "the bricks do not fit in the buffer");
+    copy_bytes(brick.bytes.data(), room.data(), brick.bytes.size());
+    room = room.subspan(brick.bytes.size());
+    placed.push_back({brick.bytes.size(), brick.relative_squared_error, brick.worst_error});
+  }
+  return placed;
+}
+
+void Coder::copy_strided(const StridedArray& from, const StridedArray& to,
+                         const std::array<uint64_t, 4>& shape, int value_size) {
+  const uint64_t run =
+      from.stride_bytes[3] == value_size && to.stride_bytes[3] == value_size ? shape[3] : 1;
+  const auto address = [&](const StridedArray& array, uint64_t ordinal) {
+    int64_t offset = 0;
+    for (int axis = 3; axis >= 0; ordinal /= shape[axis--]) {
+      offset += static_cast<int64_t>(ordinal % shape[axis]) * array.stride_bytes[axis];
+    }
+    return array.data + offset;
+  };
+  for (uint64_t i = 0; i < shape[0] * shape[1] * shape[2] * shape[3]; i += run) {
+    copy_bytes(address(from, i), address(to, i), run * value_size);
+  }
+}
+
+void Coder::copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes) {
+  constexpr size_t kLongestRow = size_t{1} << 30;
+  for (size_t done = 0; done < size_bytes; done += kLongestRow) {
+    const Shape row{1, 1, static_cast<int>(std::min(size_bytes - done, kLongestRow))};
+    copy(dense_view(const_cast<std::byte*>(from) + done, Type::kU8, row),
+         dense_view(to + done, Type::kU8, row));
+  }
 }
 
 }  // namespace cubelet

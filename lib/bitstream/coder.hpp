@@ -73,13 +73,15 @@ struct Extremes {
   uint64_t second_highest = 0;  // equal to `highest` likewise
 };
 
+// From keys, of which there is at least one.
+Extremes extremes_of(Type type, uint64_t present_count, std::vector<uint64_t> keys);
 Extremes merge(Type type, const Extremes& a, const Extremes& b);
 
 // Memory that a device's coders can work on. It is freed with the last copy of the pointer.
 using DeviceMemory = std::shared_ptr<std::byte>;
 
 // One thread's way to a device, with its own CUDA stream and reused buffers. Each call returns when
-// its work is done, so copies, kernels and zstd overlap by running one coder on each thread. Views
+// its work is done, so copies and kernels overlap by running one coder on each thread. Views
 // are in the device's memory unless a comment says otherwise. Failures are thrown as Error.
 class Coder {
  public:

@@ -1,14 +1,11 @@
-// A brick's header and checksum.
+// A brick's header and checksum, on the host.
 #pragma once
 
-#include "bitstream/brick.hpp"
+#include "bitstream/envelope_layout.hpp"
 
 namespace cubelet {
 
-// The numbers are part of the format.
-enum class Body : uint8_t { kBlocks, kVerbatim, kShapeless };
-
-Bytes begin_brick(const BrickHeader& header, Body body);
+Bytes begin_brick(BrickHeader header, Body body);
 void seal_brick(Bytes& brick);
 
 struct OpenBrick {
@@ -18,8 +15,5 @@ struct OpenBrick {
 };
 
 OpenBrick open_brick(ByteSpan brick);
-
-// Whether a brick of this shape is within the format's limits.
-bool is_valid_brick_shape(Shape shape);
 
 }  // namespace cubelet

@@ -1,6 +1,5 @@
 #include "bitstream/sections.hpp"
 
-#define ZSTD_STATIC_LINKING_ONLY  // for the name of ZSTD_c_literalCompressionMode
 #include <zstd.h>
 
 namespace cubelet {
@@ -15,11 +14,7 @@ void configure(ZSTD_CCtx* context, Effort effort) {
   const auto set = [=](ZSTD_cParameter name, int value) {
     ZSTD_CCtx_setParameter(context, name, value);
   };
-  if (effort == Effort::kEntropy) {
-    set(ZSTD_c_compressionLevel, -100000);
-    set(ZSTD_c_literalCompressionMode, 1);
-    set(ZSTD_c_hashLog, ZSTD_HASHLOG_MIN);
-  } else if (effort == Effort::kMatches) {
+  if (effort == Effort::kMatches) {
     set(ZSTD_c_compressionLevel, 6);
   } else {
     set(ZSTD_c_compressionLevel, 1);
@@ -42,7 +37,7 @@ SectionWriter::SectionWriter() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
 
 void SectionWriter::put(Bytes& out, ByteSpan content, Effort effort) {
   bool framed = false;
-  if (effort != Effort::kNone && content.size() > kLeastCompressible) {
+  if (content.size() > kLeastCompressible) {
     configure(context_.get(), effort);
     frame_.set_size(0);
     const Extent room = frame_.allocate(ZSTD_compressBound(content.size()));
@@ -71,10 +66,13 @@ Extent SectionReader::get(ByteReader& in, uint64_t limit_bytes, Arena& arena) {
   require(size <= limit_bytes, "a section is larger than its blocks can use");
   if (!framed) return arena.append(stored);
   const Extent extent = arena.allocate(size);
-  const size_t got = ZSTD_decompressDCtx(context_.get(), arena.data() + extent.start, size,
-                                         stored.data(), stored.size());
-  require(got == size, "a zstd frame does not decode");
+  require(inflate(stored, {arena.data() + extent.start, size}), "a zstd frame does not decode");
   return extent;
+}
+
+bool SectionReader::inflate(ByteSpan frame, std::span<std::byte> content) {
+  return is_one_frame(frame) && ZSTD_decompressDCtx(context_.get(), content.data(), content.size(),
+                                                    frame.data(), frame.size()) == content.size();
 }
 
 }  // namespace cubelet

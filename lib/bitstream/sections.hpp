@@ -9,9 +9,7 @@ struct ZSTD_DCtx_s;
 namespace cubelet {
 
 enum class Effort : uint8_t {
-  kNone,        // for bits that are as good as random
-  kEntropy,     // Huffman coding alone: matches would cost packed symbols 4 to 5%
-  kMatches,     // for masks and raw values
+  kMatches,
   kFarMatches,  // quick, and finds whole sections that repeat
 };
 
@@ -30,6 +28,8 @@ class SectionReader {
   SectionReader();
   // Appends the content to `arena`. More than `limit_bytes` of it is damage.
   Extent get(ByteReader& in, uint64_t limit_bytes, Arena& arena);
+  // Whether one frame fills `content` exactly.
+  bool inflate(ByteSpan frame, std::span<std::byte> content);
 
  private:
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;

@@ -14,9 +14,15 @@ inline constexpr int kBlockCells = kCellsAcross * kCellsAcross * kCellsAcross;
 
 CUBELET_HOST_DEVICE constexpr Shape whole_block() { return {kEdge, kEdge, kEdge}; }
 
-// The numbers are part of the format and of the C API.
-enum class Mode : uint8_t { kConstant, kWavelet, kBasis, kInterpolate, kDifference, kVerbatim };
-inline constexpr int kModeCount = 6;
+// The numbers are part of the format. The last two keep every bit.
+enum class Mode : uint8_t { kConstant, kWavelet, kBasis, kInterpolate, kPredict, kExact, kCopy };
+inline constexpr int kBlockModes = 7;
+
+CUBELET_HOST_DEVICE constexpr uint32_t mode_bit(Mode mode) { return 1U << static_cast<int>(mode); }
+CUBELET_HOST_DEVICE constexpr bool is_exact(Mode mode) { return mode >= Mode::kExact; }
+CUBELET_HOST_DEVICE constexpr bool is_transform(Mode mode) {
+  return mode == Mode::kWavelet || mode == Mode::kBasis;
+}
 
 // What can be run on its own, for benchmarks and tests.
 enum class Stage : uint8_t { kCopy, kWavelet, kInverseWavelet, kTensor, kInverseTensor };
@@ -33,6 +39,16 @@ CUBELET_HOST_DEVICE CodeFor<Real> as_code(Real slot) {
   return bit_cast<CodeFor<Real>>(slot);
 }
 
+// Codes that are larger might not come back whole from a Real, so a trial that has one is dropped.
+template <class Real>
+inline constexpr Real kLargestCode = sizeof(Real) == 4 ? 0x1p22 : 0x1p51;
+
+template <class Real>
+CUBELET_HOST_DEVICE CodeFor<Real> to_code(Real whole) {
+  constexpr Real kLimit = 2 * kLargestCode<Real>;
+  return static_cast<CodeFor<Real>>(clamp(whole, -kLimit, kLimit));
+}
+
 inline constexpr int kStepCount = 32;
 
 // The transform modes' quantiser step, in units.
@@ -41,92 +57,90 @@ CUBELET_HOST_DEVICE Real step_size(int step) {
   return static_cast<Real>(step + 12) * Real{0.125};
 }
 
-// Along one axis, the difference mode takes (last * previous + second * the one before) / 16 off
-// each integer.
-struct Taps {
-  static constexpr int kOne = 16;
-  static constexpr int kLimit = 32;  // of their magnitudes
-
-  int8_t last = 0;
-  int8_t second = 0;
-
-  [[nodiscard]] CUBELET_HOST_DEVICE bool is_none() const { return last == 0 && second == 0; }
-  [[nodiscard]] CUBELET_HOST_DEVICE bool is_plain() const { return last == kOne && second == 0; }
-};
-
-struct BlockHeader {
-  Mode mode = Mode::kConstant;
-  uint8_t step = 0;      // transform modes
-  Taps taps[3];          // difference
-  uint8_t shift = 0;     // exact: low bits that are zero in every value
-  bool exact = false;    // difference: of the values' own bits, not of quantised values
-  bool masked = false;   // some values are missing
-  bool signs = false;    // pointwise: some values are negative
-  int64_t level = 0;     // subtracted from every value before all else
-  uint64_t pattern = 0;  // the value of a constant block, or of missing values
-};
-
-// A block's code is a set of pieces. The first kClassStreams hold the packed cells.
-inline constexpr int kClassStreams = 7;
-enum Piece : uint8_t {
-  kSignPiece = kClassStreams,  // a bit for each non-zero code of a sparse cell
-  kLowPiece,                   // the low bit planes of dense cells
-  kEscapePiece,                // Words: by how much a symbol went past its top value
-  kCorrectionPiece,            // Corrections, by rising position
-  kExactPiece,                 // ExactValues, by rising position
-  kMaskPiece,                  // a uint32_t for each row: bit x is set where a value is missing
-  kNegativePiece,              // likewise, where it is negative
-  kPieceCount
-};
-
 // Positions are (z * 32 + y) * 32 + x.
 CUBELET_HOST_DEVICE constexpr Shape place_of(int position) {
   return {position >> 10, position >> 5 & 31, position & 31};
 }
 
-struct Correction {
-  uint16_t position;
-  int16_t steps;  // of two units
+// How an exact block's values become integers. See numbering.hpp.
+struct Numbering {
+  enum Kind : uint8_t { kOrdered, kFixedPoint, kBinary, kDecimal, kPalette, kKinds };
+
+  Kind kind = kOrdered;
+  uint8_t shift = 0;  // low bits that are zero in every value
+  int16_t exponent = 0;
 };
 
-struct ExactValue {
-  uint64_t position;
-  uint64_t bits;
+inline constexpr int kMaxTaps = 32;
+inline constexpr int kMaxTapPrecision = 20;
+
+// The weights of a linear prediction, in steps of 2^-precision. Those past `count` are 0.
+struct Taps {
+  uint8_t count = 0;
+  uint8_t precision = 0;
+  int32_t weights[kMaxTaps] = {};
 };
 
-// Where a piece lies in its batch's arena. It is aligned for its elements.
-struct Extent {
-  uint64_t start = 0;
-  uint64_t size_bytes = 0;
+struct BlockHeader {
+  Mode mode = Mode::kConstant;
+  uint8_t step = 0;         // transform modes
+  bool masked = false;      // some values are missing
+  bool has_second = false;  // BlockNotes::second is not empty
+  bool snaps = false;       // work values within a unit of 0 become 0
+  bool learned = false;     // predictor: with the brick's taps, not Lorenzo's
+  uint8_t reach = 0;        // predictor: missing values are held within 2^reach
+  Numbering numbering;
+  int64_t level = 0;          // subtracted from every value
+  uint64_t patterns[2] = {};  // the value of a constant block, or those of missing values
+  Taps frame_taps;
 };
 
-template <class Entry>
-struct PieceView {
-  const Entry* entries;
-  int count;
+// A block's code is a set of pieces. The first kClassStreams hold the symbols of its cells.
+inline constexpr int kClassStreams = 7;
 
-  CUBELET_HOST_DEVICE PieceView(const std::byte* arena, Extent extent)
-      : entries(reinterpret_cast<const Entry*>(arena + extent.start)),
-        count(static_cast<int>(extent.size_bytes / sizeof(Entry))) {}
+// Sets of places, each with a number.
+enum List : uint8_t {
+  kNudgeList,       // the sign of a correction of one step, which is two units
+  kCorrectionList,  // the zigzag steps of another; 0 makes the work value 0
+  kValueList,       // the bits of a value that is stored as it is
+  kCodeList,        // a zigzag code that is too large for its cell
+  kMaskList,        // no number: where BlockNotes::mask changes
+  kSecondList,      // likewise
+  kListCount
+};
+inline constexpr int kNumberedLists = kMaskList;
+
+enum Piece : uint8_t {
+  kEscapePiece = kClassStreams,  // a byte: by how much a symbol went past its top value
+  kGapPiece,                     // one for each list
+  kMaskPiece = kGapPiece + int{kMaskList},
+  // The rest are as good as random. They lie end to end in a brick.
+  kClassPiece = kGapPiece + int{kListCount},
+  kLowPiece,    // the low bits of dense cells
+  kFieldPiece,  // one for each numbered list: the gaps' low bits, and the numbers
+  kTapPiece = kFieldPiece + kNumberedLists,  // the frame taps
+  kSignPiece,                                // a bit for each non-zero code of a sparse cell
+  kTailPiece,                                // what fixed-point numbers leave of their values
+  kPieceCount
+};
+
+struct Span {
+  uint8_t* data = nullptr;
+  uint32_t size = 0;
+};
+
+struct ListForm {
+  uint8_t shift = 0;  // low bits of each gap that are in the fields. For masks: the predictor
+  uint8_t width = 0;  // of each number
 };
 
 struct BlockCode {
   BlockHeader header;
-  Extent pieces[kPieceCount];
+  ListForm lists[kListCount];
+  Span pieces[kPieceCount];
   double relative_squared_error = 0;  // for ErrorMode::kAverage
   double worst_error = 0;
   alignas(8) uint8_t classes[kBlockCells] = {};  // cell (z * 8 + y) * 8 + x
-};
-
-// What one look at a block's values shows. Keys and bits are zero-extended.
-struct BlockSurvey {
-  uint64_t lowest_key = 0;  // these four are of the values that are not missing
-  uint64_t highest_key = 0;
-  uint64_t least_magnitude = 0;
-  uint64_t used_bits = 0;  // the OR of their magnitudes
-  uint64_t lowest_missing_bits = 0;
-  uint64_t highest_missing_bits = 0;
-  int missing_count = 0;
 };
 
 // A transform of lines, zero past its order. Each matrix has its input index first.
@@ -136,15 +150,51 @@ struct Basis {
   alignas(64) Real synthesis[kEdge][kEdge];
 };
 
-// One block for a back end to work on. Indices count within the batch.
-struct BlockJob {
+// The three bases of a block, by axis.
+template <class Real>
+struct BlockBases {
+  const Basis<Real>* of[3];
+
+  template <bool kInverse>
+  [[nodiscard]] CUBELET_HOST_DEVICE const Real* matrix(int axis) const {
+    return kInverse ? of[axis]->synthesis[0] : of[axis]->analysis[0];
+  }
+};
+
+// A brick has two bases for each axis: one for whole blocks, and one for the short last block.
+inline constexpr int kBasisSlots = 6;
+
+CUBELET_HOST_DEVICE int basis_slot(int axis, Shape block) {
+  return 2 * axis + (block[axis] < kEdge ? 1 : 0);
+}
+
+// What a brick has learned. It has one for blocks that are predicted from frames, and one for the
+// rest.
+struct Model {
+  void* bases[kBasisSlots] = {};  // Basis<Real>
+  Taps* taps = nullptr;           // one for each place of predictor.hpp
+
+  template <class Real>
+  [[nodiscard]] CUBELET_HOST_DEVICE BlockBases<Real> bases_for(Shape block) const {
+    const auto of = [&](int axis) {
+      return static_cast<const Basis<Real>*>(bases[basis_slot(axis, block)]);
+    };
+    return {{of(0), of(1), of(2)}};
+  }
+};
+
+inline constexpr int kModels = 2;
+
+CUBELET_HOST_DEVICE int model_of(const BlockHeader& header) {
+  return header.frame_taps.count > 0 ? 1 : 0;
+}
+
+// Where a block lies.
+struct BlockSite {
   View values;
-  int map_index = 0;
-  int basis_index[3] = {};
-  // For encoding: `masked`, `signs`, `pattern`, and the `level` and `shift` of the exact mode.
-  BlockHeader start;
-  bool try_exact = false;
-  bool mixed_missing = false;  // some missing values are not `start.pattern`
+  int frame = 0;
+  int first_plane = 0;  // among those of all the brick's frames
+  bool is_last = true;  // no later frame needs it
 };
 
 }  // namespace cubelet

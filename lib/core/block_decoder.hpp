@@ -1,30 +1,18 @@
-// Decodes one block. Beside what team.hpp lists, the Team has:
+// Decodes the block on a Team's desk. The encoder runs most of these stages too.
 //
-//   unpack(shape, code, arena)     the cells' codes into tile(), by notes().classes
-//   wavelet<kInverse>(shape)       in tile()
-//   tensor<kInverse>(shape, used, bases)    likewise; tile() is zero outside the corner `used`
+//   unpack(shape, code, step)   puts each code in tile(), times `step`, or as it is if that is 0.
+//                               Returns the bytes of signs that it used, or -1 if pieces run out.
+//   tensor<kInverse>(shape, used, bases)    tile() is zero outside the corner `used`
 #pragma once
 
 #include "core/bound_check.hpp"
-#include "core/difference.hpp"
+#include "core/copy_mode.hpp"
+#include "core/frames.hpp"
 #include "core/interpolate.hpp"
+#include "core/masks.hpp"
 #include "core/quantiser.hpp"
-#include "core/tile_io.hpp"
 
 namespace cubelet {
-
-// The three bases of a block, by axis.
-template <class Real>
-struct BlockBases {
-  const Basis<Real>* table;
-  const int* index;
-
-  template <bool kInverse>
-  [[nodiscard]] CUBELET_HOST_DEVICE const Real* matrix(int axis) const {
-    const Basis<Real>& basis = table[index[axis]];
-    return kInverse ? basis.synthesis[0] : basis.analysis[0];
-  }
-};
 
 // The corner of the block that holds every cell which is not all zeros.
 template <class Team>
@@ -37,79 +25,148 @@ CUBELET_HOST_DEVICE Shape used_corner(Team& team, Shape shape) {
   });
   used = team.any_bits(used);
   const auto reach = [](uint32_t layers, int length) {
-    const int last = coarse_log2(static_cast<float>((layers & 0xff) * 2 + 1)) / kLogOne;
-    return min(last * kCellEdge, length);
+    return min(bit_length(layers & 0xff) * kCellEdge, length);
   };
   return {reach(used >> 16, shape.z), reach(used >> 8, shape.y), reach(used, shape.x)};
 }
 
-// Codes in tile() become work values, or, in the exact mode, integers.
 template <class Team>
-CUBELET_HOST_DEVICE void reconstruct(Team& team, Shape shape, const BlockHeader& header,
-                                     BlockBases<typename Team::Real> bases) {
-  using Real = typename Team::Real;
-  if (header.mode == Mode::kInterpolate) {
-    interpolate_inverse(team, shape);
-  } else if (header.mode == Mode::kDifference) {
-    undo_differences(team, shape, header.taps);
-    if (header.exact) return;
-    team.each(whole_block(), [tile = team.tile()](int z, int y, int x) {
-      Real& slot = tile[Team::Layout::at(z, y, x)];
-      slot = Real{2} * static_cast<Real>(as_code(slot));
-    });
+CUBELET_HOST_DEVICE void invert_transform(Team& team, Shape shape, const BlockHeader& header) {
+  if (header.mode == Mode::kWavelet) {
+    team.template wavelet<true>(shape);
   } else {
-    dequantise(team, header.step);
-    if (header.mode == Mode::kWavelet) {
-      team.template wavelet<true>(shape);
-    } else {
-      team.template tensor<true>(shape, used_corner(team, shape), bases);
-    }
+    const Model& model = team.desk().models[model_of(header)];
+    team.template tensor<true>(shape, used_corner(team, shape),
+                               model.bases_for<typename Team::Real>(shape));
   }
 }
 
-// The stream layer has checked that every piece is whole and every position inside the block.
 template <class Team>
-CUBELET_HOST_DEVICE void decode_block(Team& team, const BlockJob& job, const ValueMap& map,
-                                      const Basis<typename Team::Real>* bases,
-                                      const BlockCode& code, const std::byte* arena) {
+CUBELET_HOST_DEVICE const Taps* taps_for(Team& team, const BlockHeader& header) {
+  return header.learned ? team.desk().models[model_of(header)].taps : nullptr;
+}
+
+template <class Real>
+CUBELET_HOST_DEVICE int reach_of(const BlockHeader& header) {
+  return header.masked ? min<int>(header.reach, kMaxReach<Real>) : kMaxReach<Real>;
+}
+
+// Adds the level and the frames' guess back to tile(), and applies the dead zone.
+template <class Team>
+CUBELET_STAGE void restore_offsets(Team& team, Shape shape, const BlockHeader& header) {
   using Real = typename Team::Real;
-  const View values = job.values;
-  const Shape shape = values.shape;
+  if (header.frame_taps.count > 0) {
+    beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot += guess; });
+  }
+  if (is_exact(header.mode) || (header.level == 0 && !header.snaps)) return;
+  const auto level = static_cast<Real>(header.level);
+  const Real dead = header.snaps ? 1 : -1;
+  team.each(shape, [=, tile = team.tile()](int z, int y, int x) {
+    Real& slot = tile[Team::Layout::at(z, y, x)];
+    slot = absolute(slot + level) <= dead ? 0 : slot + level;
+  });
+}
+
+// Adds the frames' guess, rounded, to `words`, or takes it off.
+template <class Team>
+CUBELET_HOST_DEVICE void offset_words(Team& team, CodeFor<typename Team::Real>* words, bool add) {
+  using Real = typename Team::Real;
+  const Real* guess = team.spare(kGuessSpare);
+  const auto limit = static_cast<Real>(power_of_two(kMaxReach<Real>));
+  team.items(kBlockValues, [=](int i) {
+    const WordFor<Real> whole = nearest_word(guess[i], limit);
+    words[i] = static_cast<CodeFor<Real>>(words[i] + (add ? whole : 0 - whole));
+  });
+}
+
+// Keeps tile() for later frames. The limit keeps their guesses finite.
+template <class Team>
+CUBELET_STAGE void keep_history(Team& team) {
+  using Real = typename Team::Real;
+  const BlockSite& site = team.desk().site;
+  if (site.is_last) return;
+  Real* history = history_of(team, site.frame);
+  team.each(site.values.shape, [=, tile = team.tile()](int z, int y, int x) {
+    history[PlainLayout::at(z, y, x)] =
+        clamp(tile[Team::Layout::at(z, y, x)], Real{-0x1p63}, Real{0x1p63});
+  });
+}
+
+// To later frames, a constant block is all zeros.
+template <class Team>
+CUBELET_HOST_DEVICE void clear_history(Team& team) {
+  const BlockSite& site = team.desk().site;
+  if (!site.is_last) clear_spare(team, history_of(team, site.frame));
+}
+
+// The directory has been checked, and each piece lies in the pool. False if the block is damaged.
+template <class Team>
+CUBELET_HOST_DEVICE bool decode_block(Team& team) {
+  using Real = typename Team::Real;
+  const Desk& desk = team.desk();
+  const BlockCode& code = desk.code;
   const BlockHeader& header = code.header;
+  const Shape shape = desk.site.values.shape;
   if (header.mode == Mode::kConstant) {
-    store_constant(team, values, header.pattern);
-    return;
+    store_constant(team, desk.site.values, header.patterns[0]);
+    clear_history(team);
+    return true;
   }
 
-  BlockNotes& notes = team.notes();
-  const PieceView<uint32_t> mask(arena, code.pieces[kMaskPiece]);
-  const PieceView<uint32_t> negative(arena, code.pieces[kNegativePiece]);
-  team.items(kBlockRows, [&](int row) {
-    const int stored = (row & 31) < shape.y ? (row >> 5) * shape.y + (row & 31) : kBlockRows;
-    notes.mask[row] = stored < mask.count ? mask.entries[stored] : 0;
-    notes.negative[row] = stored < negative.count ? negative.entries[stored] : 0;
+  Real* tile = team.tile();
+  const auto slot = [=](int position) -> Real& { return tile[Team::Layout::at(position)]; };
+  clear_masks(team);
+  bool whole = !header.masked || read_mask(team, shape, code, kMaskList);
+  whole &= !header.has_second || read_mask(team, shape, code, kSecondList);
+  team.items(kBlockCells, [&](int cell) { team.notes().classes[cell] = code.classes[cell]; });
+  const bool exact = is_exact(header.mode);
+  const Real step = exact ? 0 : (is_transform(header.mode) ? step_size<Real>(header.step) : 2);
+  const int sign_bytes = team.unpack(shape, code, step);
+  if (sign_bytes < 0) return false;
+  whole &= read_list(team, shape, code, kCodeList, [=](int position, uint64_t number) {
+    const auto own = static_cast<CodeFor<Real>>(unzigzag(number));
+    slot(position) = exact ? bit_cast<Real>(own) : static_cast<Real>(own) * step;
   });
-  team.items(kBlockCells, [&](int cell) { notes.classes[cell] = code.classes[cell]; });
-  team.unpack(shape, code, arena);
-  reconstruct(team, shape, header, {bases, job.basis_index});
+  const Span signs = code.pieces[kSignPiece];
+  const Span tails{signs.data + sign_bytes, signs.size - sign_bytes};
+  if (header.frame_taps.count > 0)
+    guess_from_frames(team, shape, desk.site.frame, header.frame_taps);
 
-  if (header.exact) {
-    store_exact(team, values, header);
+  if (exact) {
+    auto* words = code_spare(team, 0);
+    save_tile(team, team.spare(kCodeSpare));
+    if (header.mode == Mode::kCopy) {
+      copy_exactly(team, shape, true, words);
+    } else {
+      predict_exactly(team, shape, taps_for(team, header), reach_of<Real>(header), true, words);
+    }
+    if (header.frame_taps.count > 0) offset_words(team, words, true);
+    restore_offsets(team, shape, header);
+    whole &= store_numbers(team, words, tails);
   } else {
-    const PieceView<Correction> corrections(arena, code.pieces[kCorrectionPiece]);
-    team.items(corrections.count, [=, tile = team.tile()](int i) {
-      const Correction correction = corrections.entries[i];
-      Real& slot = tile[Team::Layout::at(correction.position)];
-      slot = corrected(slot, static_cast<Real>(correction.steps));
-    });
-    store_work(team, values, header, map);
+    if (header.mode == Mode::kInterpolate) {
+      interpolate_inverse(team, shape);
+    } else if (header.mode == Mode::kPredict) {
+      predict_inverse(team, shape, taps_for(team, header), reach_of<Real>(header));
+    } else {
+      invert_transform(team, shape, header);
+    }
+    restore_offsets(team, shape, header);
+    for (int list = kNudgeList; list <= kCorrectionList; ++list) {
+      whole &= read_list(team, shape, code, list, [=](int position, uint64_t number) {
+        const auto steps = static_cast<int>(list == kNudgeList ? 1 - 2 * number : unzigzag(number));
+        slot(position) = corrected(slot(position), steps);
+      });
+    }
+    store_work(team);
+    whole &= tails.size == 0;
   }
-  if (header.masked) store_missing(team, values, header.pattern);
-  const PieceView<ExactValue> exact(arena, code.pieces[kExactPiece]);
-  team.items(exact.count, [=](int i) {
-    const auto [z, y, x] = place_of(static_cast<int>(exact.entries[i].position));
-    AnyConverter<Real>::write(values, z, y, x, exact.entries[i].bits);
+  keep_history(team);
+  if (header.masked) store_missing(team);
+  whole &= read_list(team, shape, code, kValueList, [&](int position, uint64_t bits) {
+    write_bits(desk.site.values, position >> 10, position >> 5 & 31, position & 31, bits);
   });
+  return whole;
 }
 
 }  // namespace cubelet

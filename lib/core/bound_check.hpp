@@ -1,79 +1,96 @@
 // Holds the bound: finds the values that need a correction, and those that must be stored exactly.
 #pragma once
 
-#include "core/converters.hpp"
-#include "core/team.hpp"
+#include "core/lists.hpp"
+#include "core/tile_io.hpp"
 
 namespace cubelet {
 
-// While a block is checked, notes().words holds two masks.
-CUBELET_HOST_DEVICE uint32_t* correction_rows(BlockNotes& notes) { return notes.words; }
-CUBELET_HOST_DEVICE uint32_t* exact_rows(BlockNotes& notes) { return notes.words + kBlockRows; }
+inline constexpr int kMaxCorrectionWidth = 16;
 
-template <class Real>
-CUBELET_HOST_DEVICE Real correction_steps(Real wanted, Real decoded) {
-  return clamp(nearest((wanted - decoded) * Real{0.5}), Real{-32767}, Real{32767});
+// While a block is checked, the scratch of notes() holds a mask for each of the first three lists.
+CUBELET_HOST_DEVICE uint32_t* outlier_rows(BlockNotes& notes, int list) {
+  return list == kValueList ? reinterpret_cast<uint32_t*>(notes.reals)
+                            : notes.words + list * kBlockRows;
+}
+
+// By position. They lie past what write_list uses of the same spare tile.
+template <class Team>
+CUBELET_HOST_DEVICE int16_t* correction_steps(Team& team) {
+  return reinterpret_cast<int16_t*>(team.spare(kOddsSpare)) + kBlockValues;
 }
 
 template <class Real>
-CUBELET_HOST_DEVICE Real corrected(Real decoded, Real steps) {
-  return fma(Real{2}, steps, decoded);
+CUBELET_HOST_DEVICE Real corrected(Real decoded, int steps) {
+  return steps == 0 ? 0 : fma(Real{2}, static_cast<Real>(steps), decoded);
 }
 
 template <class Team>
 CUBELET_HOST_DEVICE void clear_outliers(Team& team) {
-  team.items(2 * kBlockRows, [rows = team.notes().words](int row) { rows[row] = 0; });
-}
-
-// Runs the decoder's last steps on its work values in tile(), and tests each result in the stored
-// type. Where one needs a correction, that takes its place in tile(). It follows clear_outliers.
-template <class Team>
-CUBELET_HOST_DEVICE void check_bound(Team& team, const View& values, const BlockHeader& header,
-                                     const ValueMap& map) {
-  using Real = typename Team::Real;
-  using Layout = typename Team::Layout;
-  Real* tile = team.tile();
   BlockNotes* notes = &team.notes();
-  const auto level = static_cast<Real>(header.level);
-  const bool corrects = map.error_mode != ErrorMode::kAverage;
-  with_converter<Real, true>(map, [&]<class Converter>(const Converter converter) {
-    using Word = typename Converter::Word;
-    const auto is_good = [=](int z, int y, int x, Real work, Word original) {
-      const Word bits = converter.from_work(work + level, is_set(notes->negative, z, y, x));
-      return (bits == original) | converter.holds(bits, original);
-    };
-    team.mark(
-        values, [=](int z, int y, int x) { return converter.read(values, z, y, x); },
-        [=](int z, int y, int x, Word original) {
-          return is_good(z, y, x, tile[Layout::at(z, y, x)], original) ? 0U : 1U;
-        },
-        correction_rows(*notes), exact_rows(*notes));
-    if (header.masked) {
-      team.items(kBlockRows, [=](int row) { correction_rows(*notes)[row] &= ~notes->mask[row]; });
-    }
-    // The few that fail get a correction, and are tested again.
-    team.marked(correction_rows(*notes), [=](int position) {
-      const auto [z, y, x] = place_of(position);
-      Real& slot = tile[Layout::at(z, y, x)];
-      const Word original = converter.read(values, z, y, x);
-      const Real steps = corrects ? correction_steps(converter.to_work(original) - level, slot) : 0;
-      if (!is_good(z, y, x, corrected(slot, steps), original)) {
-        correction_rows(*notes)[z * kEdge + y] &= ~(1U << x);
-        exact_rows(*notes)[z * kEdge + y] |= 1U << x;
-      }
-      slot = steps;
-    });
+  team.items(kBlockRows, [=](int row) {
+    CUBELET_UNROLL
+    for (int list = 0; list <= kValueList; ++list) outlier_rows(*notes, list)[row] = 0;
   });
 }
 
-// Missing values other than the block's pattern are stored exactly.
+// Runs the decoder's last steps on its work values in tile(), tests each result in the stored type,
+// and corrects those that fail. It follows clear_outliers.
 template <class Team>
-CUBELET_HOST_DEVICE void check_missing(Team& team, const BlockJob& job) {
+CUBELET_STAGE void check_bound(Team& team) {
+  using Real = typename Team::Real;
+  using Layout = typename Team::Layout;
+  const Desk& desk = team.desk();
+  const View values = desk.site.values;
+  Real* tile = team.tile();
+  BlockNotes* notes = &team.notes();
+  int16_t* all_steps = correction_steps(team);
+  const bool corrects = desk.map.error_mode != ErrorMode::kAverage;
+  const bool pinned = desk.plan.pinned;
+  each_converted_plane(
+      team, desk.map.fill_in_range || pinned, [&]<class C>(int z, const C converter) {
+        using Word = typename C::Word;
+        const auto is_good = [=](int y, int x, Real work, Word original) {
+          return converter.holds(converter.from_work(work, is_set(notes->second, z, y, x)),
+                                 original);
+        };
+        uint32_t* nudges = outlier_rows(*notes, kNudgeList) + z * kEdge;
+        team.mark(
+            values, z, [=](int y, int x) { return converter.read(values, z, y, x); },
+            [=](int y, int x, Word original) {
+              return !is_good(y, x, tile[Layout::at(z, y, x)], original);
+            },
+            nudges);
+        // The few that fail get a correction, and are tested again.
+        team.marked_in_plane(values.shape.y, nudges, notes->mask + z * kEdge, [&](int y, int x) {
+          Real& slot = tile[Layout::at(z, y, x)];
+          const Word original = converter.read(values, z, y, x);
+          const Real wanted = converter.to_work(original);
+          const bool zero = desk.map.anchored && wanted == 0;
+          const int pull = pinned ? desk.map.pull(original) : 0;
+          const Real miss = clamp(nearest((wanted - slot) * Real{0.5}), Real{-32766}, Real{32766});
+          const int steps = zero ? 0 : (corrects || pull != 0 ? static_cast<int>(miss) + pull : 0);
+          const bool mends =
+              (zero || steps != 0) && is_good(y, x, corrected(slot, steps), original);
+          all_steps[PlainLayout::at(z, y, x)] = static_cast<int16_t>(steps);
+          if (mends) slot = corrected(slot, steps);
+          if (mends && (steps == 1 || steps == -1)) return;
+          nudges[y] &= ~(1U << x);
+          outlier_rows(*notes, mends ? kCorrectionList : kValueList)[z * kEdge + y] |= 1U << x;
+        });
+      });
+}
+
+// Missing values other than the block's patterns are stored exactly.
+template <class Team>
+CUBELET_STAGE void check_missing(Team& team) {
+  const Desk& desk = team.desk();
   BlockNotes& notes = team.notes();
   team.marked(notes.mask, [&](int position) {
     const auto [z, y, x] = place_of(position);
-    const uint64_t bits = AnyConverter<float>::read(job.values, z, y, x);
-    exact_rows(notes)[z * kEdge + y] |= (bits != job.start.pattern ? 1U : 0U) << x;
+    const uint64_t bits = read_bits(desk.site.values, z, y, x);
+    if (bits == desk.plan.patterns[0] || bits == desk.plan.patterns[1]) return;
+    outlier_rows(notes, kValueList)[position >> 5] |= 1U << x;
   });
 }
 
@@ -84,45 +101,54 @@ struct Errors {
 
 // After check_bound, under ErrorMode::kAverage.
 template <class Team>
-CUBELET_HOST_DEVICE Errors measure_errors(Team& team, const View& values, const BlockHeader& header,
-                                          const ValueMap& map) {
-  using Real = typename Team::Real;
-  const Real* tile = team.tile();
+CUBELET_STAGE Errors measure_errors(Team& team) {
+  const Desk& desk = team.desk();
+  const View values = desk.site.values;
+  const auto* tile = team.tile();
   BlockNotes* notes = &team.notes();
-  const auto level = static_cast<Real>(header.level);
-  const double per_bound = 1 / map.bound;
   double squares = 0;
   double worst = 0;
-  with_converter<Real>(map, [&](const auto converter) {
-    team.each(values, [&](int z, int y, int x) {
-      if (is_set(notes->mask, z, y, x) || is_set(exact_rows(*notes), z, y, x)) return;
-      const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)] + level, false);
-      const double error = converter.distance(bits, converter.read(values, z, y, x));
-      squares += (error * per_bound) * (error * per_bound);
-      worst = max(worst, error);
-    });
+  each_converted_plane(team, false, [&](int z, const auto converter) {
+    const double bound = desk.map.scale_of(desk.site.first_plane + z).bound;
+    const double per_bound = bound > 0 ? 1 / bound : 0;
+    team.plane(
+        values, z, [=](int y, int x) { return converter.read(values, z, y, x); },
+        [&](int y, int x, auto original) {
+          if (is_set(notes->mask, z, y, x) || is_set(outlier_rows(*notes, kValueList), z, y, x))
+            return;
+          const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)], false);
+          const double error = converter.distance(bits, original);
+          squares += (error * per_bound) * (error * per_bound);
+          worst = max(worst, error);
+        });
   });
   return {team.sum(squares), team.most(worst)};
 }
 
+// Writes one of the first three lists, which has `count` entries, to the desk's code.
 template <class Team>
-CUBELET_HOST_DEVICE int count_marks(Team& team, const uint32_t* rows) {
-  int count = 0;
-  team.items(kBlockRows, [&](int row) { count += count_ones(rows[row]); });
-  return team.sum(count);
-}
-
-// Lists entry(position) for each marked position, in the arena.
-template <class Team, class MakeEntry>
-CUBELET_HOST_DEVICE Extent list_marks(Team& team, const uint32_t* rows, int count,
-                                      MakeEntry entry) {
-  using Entry = decltype(entry(0));
-  if (count == 0) return {};
-  const Extent extent = team.allocate(count * sizeof(Entry));
-  if (auto* list = reinterpret_cast<Entry*>(team.address(extent))) {
-    team.numbered(rows, [=](int i, int position) { list[i] = entry(position); });
+CUBELET_STAGE void write_outliers(Team& team, int list, int count) {
+  Desk& desk = team.desk();
+  if (count == 0) {
+    team.once(
+        [&] { desk.code.pieces[kGapPiece + list] = desk.code.pieces[kFieldPiece + list] = {}; });
+    return;
   }
-  return extent;
+  const View values = desk.site.values;
+  const uint32_t* rows = outlier_rows(team.notes(), list);
+  const int16_t* steps = correction_steps(team);
+  const auto number = [=](int position) -> uint64_t {
+    if (list == kNudgeList) return steps[position] < 0 ? 1 : 0;
+    if (list == kCorrectionList) return zigzag<int32_t>(steps[position]);
+    return read_bits(values, position >> 10, position >> 5 & 31, position & 31);
+  };
+  int width = list == kNudgeList ? 1 : 8 * size_of(values.type);
+  if (list == kCorrectionList) {
+    uint32_t used = 0;
+    team.marked(rows, [&](int position) { used |= static_cast<uint32_t>(number(position)); });
+    width = bit_length(team.any_bits(used));
+  }
+  write_list(team, desk.pool, values.shape, rows, list, width, number, desk.code);
 }
 
 }  // namespace cubelet

@@ -15,6 +15,9 @@ CUBELET_HOST_DEVICE constexpr int class_limit(int code_bits) {
   return kFirstDenseClass + 2 * code_bits;
 }
 
+// A code that would need a larger escape is in the block's list of codes.
+inline constexpr int kLargestEscape = 255;
+
 struct Packing {
   int stream;
   int width;  // bits a symbol
@@ -31,8 +34,9 @@ struct Packing {
   [[nodiscard]] CUBELET_HOST_DEVICE constexpr int symbol_bytes(int count) const {
     return (count * width + 7) >> 3;
   }
+  // Low bits are packed like symbols, in slices of up to 8 bits, the lowest first.
   [[nodiscard]] CUBELET_HOST_DEVICE constexpr int low_bytes(int count) const {
-    return shift * ((count + 7) >> 3);
+    return (shift >> 3) * count + (((shift & 7) * count + 7) >> 3);
   }
 };
 

@@ -19,6 +19,10 @@ struct StoredAs {
   }
 };
 
+CUBELET_HOST_DEVICE bool is_unbounded(const ValueMap& map, const Scale& scale) {
+  return map.error_mode == ErrorMode::kAverage && scale.bound > 0;
+}
+
 template <class S, class Real>
 using CarrierFor = std::conditional_t<S::kBits == 64, double, Real>;
 
@@ -28,13 +32,16 @@ class LinearFloat : public StoredAs<S> {
   using Word = typename S::Word;
   using Carrier = CarrierFor<S, Real>;
 
-  CUBELET_HOST_DEVICE explicit LinearFloat(const ValueMap& map)
-      : lowest_(S::number(static_cast<Word>(map.lowest))),
-        highest_(S::number(static_cast<Word>(map.highest))),
-        base_(lowest_ * Carrier{0.5} + highest_ * Carrier{0.5} + Carrier{0}),
-        unit_(static_cast<Carrier>(map.unit)),
+  CUBELET_HOST_DEVICE LinearFloat(const ValueMap& map, const Scale& scale)
+      : lowest_(S::number(static_cast<Word>(scale.lowest))),
+        highest_(S::number(static_cast<Word>(scale.highest))),
+        base_(map.anchored && lowest_ <= 0 && highest_ >= 0
+                  ? 0
+                  : lowest_ * Carrier{0.5} + highest_ * Carrier{0.5} + Carrier{0}),
+        unit_(static_cast<Carrier>(scale.unit)),
         per_unit_(1 / unit_),
-        limit_(map.error_mode == ErrorMode::kAverage ? Carrier{INFINITY} : at_most(map.bound)) {}
+        limit_(is_unbounded(map, scale) ? Carrier{INFINITY} : at_most(scale.bound)),
+        limit_at_zero_(map.anchored ? 0 : limit_) {}
 
   [[nodiscard]] CUBELET_HOST_DEVICE Real to_work(Word bits) const {
     return static_cast<Real>((S::number(bits) - base_) * per_unit_);
@@ -45,7 +52,9 @@ class LinearFloat : public StoredAs<S> {
   }
   // Rounding never takes a difference that is over the limit to below it.
   [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
-    return absolute(static_cast<Carrier>(S::number(decoded)) - S::number(original)) < limit_;
+    const Carrier wanted = S::number(original);
+    const Carrier error = absolute(static_cast<Carrier>(S::number(decoded)) - wanted);
+    return (error < (wanted == 0 ? limit_at_zero_ : limit_)) | (error == 0);
   }
   [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
     return absolute(static_cast<double>(S::number(a)) - S::number(b));
@@ -58,7 +67,7 @@ class LinearFloat : public StoredAs<S> {
     return rounded > bound ? bit_cast<float>(bit_cast<uint32_t>(rounded) - 1) : rounded;
   }
 
-  Carrier lowest_, highest_, base_, unit_, per_unit_, limit_;
+  Carrier lowest_, highest_, base_, unit_, per_unit_, limit_, limit_at_zero_;
 };
 
 template <class S, class Real>
@@ -68,16 +77,19 @@ class LinearInteger : public StoredAs<S> {
   using Signed = std::make_signed_t<Word>;
   using Carrier = CarrierFor<S, Real>;
 
-  CUBELET_HOST_DEVICE explicit LinearInteger(const ValueMap& map)
+  CUBELET_HOST_DEVICE LinearInteger(const ValueMap& map, const Scale& scale)
       : flip_(S::sign_flip(map.type)),
-        unit_(static_cast<Carrier>(map.unit)),
+        unit_(static_cast<Carrier>(scale.unit)),
         per_unit_(1 / unit_),
-        limit_(map.error_mode == ErrorMode::kAverage || map.bound >= 2 * kHalfRange
+        limit_(is_unbounded(map, scale) || scale.bound >= 2 * kHalfRange
                    ? ~Word{0}
-                   : static_cast<Word>(map.bound)) {
-    const Word lowest = static_cast<Word>(map.lowest) ^ flip_;
-    const Word highest = static_cast<Word>(map.highest) ^ flip_;
-    base_ = highest - (highest - lowest) / 2;
+                   : static_cast<Word>(scale.bound)),
+        limit_at_zero_(map.anchored ? 0 : limit_) {
+    const Word lowest = static_cast<Word>(scale.lowest) ^ flip_;
+    const Word highest = static_cast<Word>(scale.highest) ^ flip_;
+    const bool from_zero =
+        map.anchored && lowest == flip_ && static_cast<Signed>(highest - lowest) >= 0;
+    base_ = from_zero ? lowest : highest - (highest - lowest) / 2;
     below_ = static_cast<Signed>(lowest - base_);
     above_ = static_cast<Signed>(highest - base_);
   }
@@ -96,7 +108,7 @@ class LinearInteger : public StoredAs<S> {
     return (base_ + static_cast<Word>(clamp(offset, below_, above_))) ^ flip_;
   }
   [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
-    return gap(decoded, original) <= limit_;
+    return gap(decoded, original) <= (original == 0 ? limit_at_zero_ : limit_);
   }
   [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
     const auto rounded = static_cast<double>(gap(a, b));
@@ -113,7 +125,7 @@ class LinearInteger : public StoredAs<S> {
   Word flip_, base_;
   Signed below_, above_;
   Carrier unit_, per_unit_;
-  Word limit_;
+  Word limit_, limit_at_zero_;
 };
 
 template <class S, class Real>
@@ -125,14 +137,15 @@ class Logarithmic : public StoredAs<S> {
  public:
   using Word = typename S::Word;
 
-  CUBELET_HOST_DEVICE explicit Logarithmic(const ValueMap& map)
+  CUBELET_HOST_DEVICE Logarithmic(const ValueMap& map, const Scale& scale)
       : flip_(S::sign_flip(map.type)),
-        lowest_key_(S::key(static_cast<Word>(map.lowest), flip_)),
-        highest_key_(S::key(static_cast<Word>(map.highest), flip_)),
-        largest_(max(size(static_cast<Word>(map.lowest)), size(static_cast<Word>(map.highest)))),
+        lowest_key_(S::key(static_cast<Word>(scale.lowest), flip_)),
+        highest_key_(S::key(static_cast<Word>(scale.highest), flip_)),
+        largest_(
+            max(size(static_cast<Word>(scale.lowest)), size(static_cast<Word>(scale.highest)))),
         base_(map.log_base),
-        unit_(map.unit),
-        fraction_(map.bound * (1 - 0x1p-50)) {}
+        unit_(scale.unit),
+        fraction_(scale.bound * (1 - 0x1p-50)) {}
 
   [[nodiscard]] CUBELET_HOST_DEVICE Real to_work(Word bits) const {
     return static_cast<Real>((precise_log2(size(bits)) - base_) / unit_);
@@ -169,23 +182,21 @@ class Logarithmic : public StoredAs<S> {
   double largest_, base_, unit_, fraction_;
 };
 
-// The rare cases, for any type, at the price of deciding anew for each value: pointwise bounds,
-// and a fill value inside the data's range. One copy of each loop then serves them all.
+// The rare cases, for any type, at the price of deciding anew for each value: pointwise bounds, a
+// fill value inside the data's range, and pinned extremes. One copy of each loop serves them all.
 template <class Real>
 class AnyConverter {
  public:
   using Word = uint64_t;
 
-  CUBELET_HOST_DEVICE explicit AnyConverter(const ValueMap& map) : map_(&map) {}
+  CUBELET_HOST_DEVICE AnyConverter(const ValueMap& map, const Scale& scale)
+      : map_(&map), scale_(&scale) {}
 
-  CUBELET_RARE static Word read(View view, int z, int y, int x) {
-    return with_storage(view.type,
-                        [&]<class S>(S) -> Word { return read_value<S>(view, z, y, x); });
+  CUBELET_HOST_DEVICE static Word read(const View& view, int z, int y, int x) {
+    return read_bits(view, z, y, x);
   }
-  CUBELET_RARE static void write(View view, int z, int y, int x, Word bits) {
-    with_storage(view.type, [&]<class S>(S) {
-      write_value<S>(view, z, y, x, static_cast<typename S::Word>(bits));
-    });
+  CUBELET_HOST_DEVICE static void write(const View& view, int z, int y, int x, Word bits) {
+    write_bits(view, z, y, x, bits);
   }
   [[nodiscard]] CUBELET_RARE Real to_work(Word bits) const {
     return with_converter([=]<class C>(const C& converter) {
@@ -197,10 +208,10 @@ class AnyConverter {
         [=](const auto& converter) -> Word { return converter.from_work(work, negative); });
   }
   [[nodiscard]] CUBELET_RARE bool holds(Word decoded, Word original) const {
-    const bool missing = with_storage(map_->type, [&]<class S>(S) {
-      return MissingTest<S>(map_->missing)(static_cast<typename S::Word>(decoded));
-    });
-    return !missing && with_converter([=]<class C>(const C& converter) {
+    if (decoded == original) return true;
+    if (map_->pull(original) != 0) return false;
+    if (map_->fill_in_range && is_missing(map_->missing, map_->type, decoded)) return false;
+    return with_converter([=]<class C>(const C& converter) {
       using Own = typename C::Word;
       return converter.holds(static_cast<Own>(decoded), static_cast<Own>(original));
     });
@@ -215,12 +226,15 @@ class AnyConverter {
   template <class Action>
   CUBELET_HOST_DEVICE auto with_converter(Action action) const {
     return with_storage(map_->type, [&]<class S>(S) {
-      if (map_->error_mode == ErrorMode::kPointwise) return action(Logarithmic<S, Real>(*map_));
-      return action(Linear<S, Real>(*map_));
+      if (map_->error_mode == ErrorMode::kPointwise) {
+        return action(Logarithmic<S, Real>(*map_, *scale_));
+      }
+      return action(Linear<S, Real>(*map_, *scale_));
     });
   }
 
   const ValueMap* map_;
+  const Scale* scale_;
 };
 
 // Each pair that has loops of its own adds to the build time. A GPU is quick enough without them.
@@ -229,18 +243,21 @@ inline constexpr bool kHasOwnLoops =
 #ifdef __CUDA_ARCH__
     S::kFloat ? S::kBits >= 32 : S::kBits <= 16 && sizeof(Real) == 4;
 #else
-    S::kBits >= 32 || sizeof(Real) == 4;
+    sizeof(Real) == 4 ? S::kFloat || S::kBits <= 32 : S::kFloat&& S::kBits >= 32;
 #endif
 
-// Calls `action` with the fastest converter for the map. Only with kJudges may it call holds().
-template <class Real, bool kJudges = false, class Action>
-CUBELET_HOST_DEVICE void with_converter(const ValueMap& map, Action action) {
-  const bool done = map.error_mode != ErrorMode::kPointwise && !(kJudges && map.fill_in_range) &&
+// Calls `action` with the std::type_identity of the fastest converter for the map. With `careful`,
+// that is one whose holds() knows of fill values and pinned extremes.
+template <class Real, class Action>
+CUBELET_HOST_DEVICE void with_converter(const ValueMap& map, bool careful, Action action) {
+  const bool done = map.error_mode != ErrorMode::kPointwise && !careful &&
                     with_storage(map.type, [&]<class S>(S) {
-                      if constexpr (kHasOwnLoops<S, Real>) action(Linear<S, Real>(map));
+                      if constexpr (kHasOwnLoops<S, Real>) {
+                        action(std::type_identity<Linear<S, Real>>());
+                      }
                       return kHasOwnLoops<S, Real>;
                     });
-  if (!done) action(AnyConverter<Real>(map));
+  if (!done) action(std::type_identity<AnyConverter<Real>>());
 }
 
 }  // namespace cubelet

@@ -23,13 +23,6 @@ CUBELET_HOST_DEVICE float bits_per_code(float mean) {
 // What the mean magnitude would be without a few outliers, from the mean of log_size.
 CUBELET_HOST_DEVICE float mean_from_logs(float mean_log) { return coarse_exp2(mean_log) - 1; }
 
-CUBELET_HOST_DEVICE int row_cost(int log_sum, int count) {
-  const auto n = static_cast<float>(count);
-  const float mean = mean_from_logs(static_cast<float>(log_sum) / n);
-  const float skew = 1 + 0.4F * mean / (1 + mean);  // of a mean over a geometric mean
-  return static_cast<int>(bits_per_code(mean * skew) * n * kBitCost);
-}
-
 CUBELET_HOST_DEVICE Cost sparse_list_cost(int entries, int places, float bits_each) {
   if (entries == 0) return 0;
   const auto n = static_cast<float>(entries);

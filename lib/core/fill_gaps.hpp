@@ -27,7 +27,7 @@ CUBELET_HOST_DEVICE void bridge_line(Real* line, int pitch, int length, uint32_t
 
 // In tile(), where notes().mask is set.
 template <class Team>
-CUBELET_HOST_DEVICE void fill_gaps(Team& team, Shape shape) {
+CUBELET_STAGE void fill_gaps(Team& team, Shape shape) {
   using Real = typename Team::Real;
   using Layout = typename Team::Layout;
   Real* tile = team.tile();

@@ -3,36 +3,34 @@
 // u[i] * u[j] over the lines in order, where u is a line of tile() times its weight.
 #pragma once
 
-#include "core/block_decoder.hpp"
+#include "core/logarithm.hpp"
+#include "core/team.hpp"
 
 namespace cubelet {
 
 inline constexpr int kGramGroups = 8;
 
-// Sums in double, over the sample blocks that share an axis and a length.
-struct Gram {
-  double products[kEdge][kEdge];
-  double lines;  // that are not quiet
-  double noise;  // what the quantiser's own error would add to each product on the diagonal
-};
-
-// Of one block and axis. Short sums in float lose nothing that matters.
-struct GramParts {
+// Short sums in float lose nothing that matters.
+struct GramGroups {
   alignas(64) float products[kGramGroups][kEdge][kEdge];
-  float lines;
-  float noise;
 };
 
-// `job` names DCT bases. It is the logarithm of each coefficient that costs bits, so a line is
-// scaled by the geometric mean of its coefficients: 0.7% better than by their mean square.
+// Of one block and axis.
+struct Gram {
+  float products[kEdge][kEdge];
+  float lines;  // that are not quiet
+  float noise;  // what the quantiser's own error would add to each product on the diagonal
+};
+
+// Of the work values in tile(), which are lost. It is the logarithm of each coefficient that costs
+// bits, so a line is scaled by the geometric mean of its coefficients: 0.7% better than by their
+// mean square.
 template <class Team>
-CUBELET_HOST_DEVICE void sample_block(Team& team, const BlockJob& job, const ValueMap& map,
-                                      const Basis<typename Team::Real>* bases, GramParts* parts) {
+CUBELET_HOST_DEVICE void measure_grams(Team& team, Shape shape, BlockBases<typename Team::Real> dct,
+                                       Gram* grams) {
   using Layout = typename Team::Layout;
-  const Shape shape = job.values.shape;
-  find_masks(team, job, map);
-  load_work(team, job, map);
-  team.template tensor<false>(shape, shape, {bases, job.basis_index});
+  team.template tensor<false>(shape, shape, dct);
+  auto* groups = reinterpret_cast<GramGroups*>(team.spare(kOddsSpare));
   const auto* tile = team.tile();
   float* weights = team.notes().reals;
   float* activities = weights + kBlockRows;
@@ -62,10 +60,16 @@ CUBELET_HOST_DEVICE void sample_block(Team& team, const BlockJob& job, const Val
     lines = team.sum(lines);
     noise = team.sum(noise);
     team.once([=] {
-      parts[axis].lines = static_cast<float>(lines) / kFixedOne;
-      parts[axis].noise = static_cast<float>(noise) / kFixedOne;
+      grams[axis].lines = static_cast<float>(lines) / kFixedOne;
+      grams[axis].noise = static_cast<float>(noise) / kFixedOne;
     });
-    team.gram(axis, weights, parts[axis]);
+    team.gram(axis, weights, *groups);
+    team.each(Shape{1, kEdge, kEdge}, [=](int, int i, int j) {
+      float sum = 0;
+      CUBELET_UNROLL
+      for (const auto& group : groups->products) sum += group[i][j];
+      grams[axis].products[i][j] = j <= i ? sum : 0;
+    });
   }
 }
 

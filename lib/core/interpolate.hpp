@@ -54,7 +54,7 @@ CUBELET_HOST_DEVICE void interpolate_pass(Team& team, Shape grid, int level, int
     const auto guess = kInterior ? predict<true, 2>(here, pitch)
                                  : predict_anywhere(here, pitch, p[axis], grid[axis]);
     *here = visit(p.z * spacing, p.y * spacing, p.x * spacing, guess,
-                  Layout::at(code_place(0, i), code_place(1, j), code_place(2, k)));
+                  PlainLayout::at(code_place(0, i), code_place(1, j), code_place(2, k)));
   });
 }
 
@@ -83,34 +83,29 @@ CUBELET_HOST_DEVICE void interpolate_pyramid(Team& team, Shape block, Visit visi
   }
 }
 
-// Work values in tile() become codes. Missing values get code 0.
+// The work values in tile() become decoded ones. Missing values get code 0.
 template <class Team>
-CUBELET_HOST_DEVICE void interpolate_forward(Team& team, Shape block) {
+CUBELET_STAGE void interpolate_forward(Team& team, Shape block,
+                                       CodeFor<typename Team::Real>* codes) {
   using Real = typename Team::Real;
-  using Layout = typename Team::Layout;
   const Real* tile = team.tile();
-  Real* codes = team.spare();
   const uint32_t* mask = team.notes().mask;
   interpolate_pyramid(team, block, [=](int z, int y, int x, Real guess, int place) {
-    const Real miss = tile[Layout::at(z, y, x)] - guess;
+    const Real miss = tile[Team::Layout::at(z, y, x)] - guess;
     const Real code = is_set(mask, z, y, x) ? 0 : nearest(miss * Real{0.5});
-    codes[place] = bit_cast<Real>(static_cast<CodeFor<Real>>(code));
+    codes[place] = to_code(code);
     return fma(Real{2}, code, guess);
   });
-  team.map(
-      block, [=](int z, int y, int x) { return codes[Layout::at(z, y, x)]; },
-      [out = team.tile()](int z, int y, int x, Real code) { out[Layout::at(z, y, x)] = code; });
 }
 
-// Codes in tile() become work values.
+// tile() holds twice each code.
 template <class Team>
-CUBELET_HOST_DEVICE void interpolate_inverse(Team& team, Shape block) {
+CUBELET_STAGE void interpolate_inverse(Team& team, Shape block) {
   using Real = typename Team::Real;
-  const Real* codes = team.spare();
-  copy_tile(team, team.tile(), team.spare());
-  interpolate_pyramid(team, block, [=](int, int, int, Real guess, int place) {
-    return fma(Real{2}, static_cast<Real>(as_code(codes[place])), guess);
-  });
+  Real* misses = team.spare(kCodeSpare);
+  save_tile(team, misses);
+  interpolate_pyramid(team, block,
+                      [=](int, int, int, Real guess, int place) { return guess + misses[place]; });
 }
 
 }  // namespace cubelet

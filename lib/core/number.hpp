@@ -68,6 +68,20 @@ CUBELET_HOST_DEVICE int trailing_zeros(uint64_t word) {
 #endif
 }
 
+// The bits that `word` needs: 0 for 0.
+CUBELET_HOST_DEVICE int bit_length(uint64_t word) {
+#ifdef __CUDA_ARCH__
+  return 64 - __clzll(static_cast<long long>(word));
+#else
+  return word == 0 ? 0 : 64 - __builtin_clzll(word);
+#endif
+}
+
+// `count` is 0 to 64.
+CUBELET_HOST_DEVICE uint64_t low_bits(uint64_t word, int count) {
+  return count >= 64 ? word : word & ((uint64_t{1} << count) - 1);
+}
+
 // 0, -1, 1, -2, ... become 0, 1, 2, 3, ...
 template <class Signed>
 CUBELET_HOST_DEVICE std::make_unsigned_t<Signed> zigzag(Signed x) {
@@ -158,6 +172,25 @@ CUBELET_HOST_DEVICE void write_value(const View& view, int z, int y, int x, type
   using Bits = typename S::Bits;
   (reinterpret_cast<Bits*>(view.data) + z * view.plane_pitch + y * view.row_pitch)[x] =
       static_cast<Bits>(bits);
+}
+
+// For code that is too rarely run to be built for each type.
+CUBELET_HOST_DEVICE uint64_t read_bits(const View& view, int z, int y, int x) {
+  const int64_t at = z * view.plane_pitch + y * view.row_pitch + x;
+  const int size = size_of(view.type);
+  if (size == 4) return reinterpret_cast<const uint32_t*>(view.data)[at];
+  if (size == 8) return reinterpret_cast<const uint64_t*>(view.data)[at];
+  if (size == 2) return reinterpret_cast<const uint16_t*>(view.data)[at];
+  return reinterpret_cast<const uint8_t*>(view.data)[at];
+}
+
+CUBELET_HOST_DEVICE void write_bits(const View& view, int z, int y, int x, uint64_t bits) {
+  const int64_t at = z * view.plane_pitch + y * view.row_pitch + x;
+  const int size = size_of(view.type);
+  if (size == 4) reinterpret_cast<uint32_t*>(view.data)[at] = static_cast<uint32_t>(bits);
+  if (size == 8) reinterpret_cast<uint64_t*>(view.data)[at] = bits;
+  if (size == 2) reinterpret_cast<uint16_t*>(view.data)[at] = static_cast<uint16_t>(bits);
+  if (size == 1) reinterpret_cast<uint8_t*>(view.data)[at] = static_cast<uint8_t>(bits);
 }
 
 // Calls `action` with the type's Storage.

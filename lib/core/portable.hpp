@@ -7,11 +7,14 @@
 #ifdef __CUDACC__
 #define CUBELET_HOST_DEVICE __host__ __device__ __forceinline__
 #define CUBELET_RARE __host__ __device__ __noinline__
+#define CUBELET_STAGE CUBELET_RARE
 #else
 // Always inlined, so that the body is compiled for the instruction set of its caller.
 #define CUBELET_HOST_DEVICE inline __attribute__((always_inline))
 // Kept out of line, where it would bloat every loop that calls it.
 #define CUBELET_RARE __attribute__((noinline))
+// A long stage, which on a GPU is a function with registers of its own.
+#define CUBELET_STAGE CUBELET_HOST_DEVICE
 #endif
 
 #ifdef __CUDA_ARCH__
@@ -24,3 +27,45 @@
 #define CUBELET_UNROLL _Pragma("GCC unroll 32")
 #define CUBELET_NO_UNROLL
 #endif
+
+namespace cubelet {
+
+// On the host, the memory of a batch belongs to one thread. Each returns what was there before.
+template <class T>
+CUBELET_HOST_DEVICE T atomic_add(T* place, T value) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(place, value);
+#else
+  const T before = *place;
+  *place = before + value;
+  return before;
+#endif
+}
+
+CUBELET_HOST_DEVICE void prefetch(const void* place) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.L1 [%0];" ::"l"(place));
+#else
+  __builtin_prefetch(place);
+#endif
+}
+
+CUBELET_HOST_DEVICE void atomic_or(uint32_t* place, uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  atomicOr(place, bits);
+#else
+  *place |= bits;
+#endif
+}
+
+CUBELET_HOST_DEVICE uint64_t compare_and_swap(uint64_t* place, uint64_t expected, uint64_t value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(reinterpret_cast<unsigned long long*>(place), expected, value);
+#else
+  const uint64_t before = *place;
+  if (before == expected) *place = value;
+  return before;
+#endif
+}
+
+}  // namespace cubelet

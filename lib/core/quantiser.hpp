@@ -18,6 +18,8 @@ CUBELET_HOST_DEVICE bool has_row(Shape shape, int row) {
   return (row >> 3) * kCellEdge < shape.z && (row & 7) * kCellEdge < shape.y;
 }
 
+inline constexpr int kSpectrumBit = 2 * kLogOne / kColumnValues;  // about
+
 struct Spectrum {
   Cost cost;        // for comparing transforms with each other only
   int significant;  // coefficients that a fine step would not round to 0
@@ -26,7 +28,7 @@ struct Spectrum {
 // Of the coefficients in tile(). log2(1 + 3 * mean^2) stands for a column's rate and distortion
 // together.
 template <class Team>
-CUBELET_HOST_DEVICE Spectrum measure_spectrum(Team& team, Shape shape) {
+CUBELET_STAGE Spectrum measure_spectrum(Team& team, Shape shape) {
   using Layout = typename Team::Layout;
   const auto* tile = team.tile();
   int logs = 0;
@@ -57,16 +59,35 @@ CUBELET_HOST_DEVICE int step_for_density(int significant, int count) {
   return clamp(static_cast<int>(nearest(step * 8)) - 12, 0, kStepCount - 1);
 }
 
-// Coefficients in tile() become codes. The fewer non-zero codes a cell has, the more bits each one
+// What the classes are chosen from. They are left in notes(), by column.
+struct ColumnSums {
+  float sizes = 0;
+  int logs = 0;
+
+  CUBELET_HOST_DEVICE void add(float code) {
+    sizes += absolute(code);
+    logs += log_size(code);
+  }
+  CUBELET_HOST_DEVICE void store(BlockNotes* notes, int column) const {
+    notes->reals[column] = sizes;
+    notes->words[column] = logs;
+  }
+};
+
+// Gives the codes of the coefficients in tile(), which become what the codes stand for. Codes of
+// empty cells may be left unwritten. The fewer non-zero codes a cell has, the more bits each one
 // costs, and the further past the middle of a bin a coefficient must be to be rounded up.
 template <class Team>
-CUBELET_HOST_DEVICE void quantise(Team& team, Shape shape, int step) {
+CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
+                            CodeFor<typename Team::Real>* codes) {
   using Real = typename Team::Real;
   using Code = CodeFor<Real>;
   using Layout = typename Team::Layout;
   Real* tile = team.tile();
-  float* columns = team.notes().reals;
-  const Real per_step = 1 / step_size<Real>(step);
+  BlockNotes* notes = &team.notes();
+  float* columns = notes->reals;
+  const Real size = step_size<Real>(step);
+  const Real per_step = 1 / size;
   constexpr auto kFirstRounding = static_cast<Real>(0.4);
   team.rows(kCellRows, [&](int row) {
     team.lanes(kEdge, [&](int x) {
@@ -82,43 +103,57 @@ CUBELET_HOST_DEVICE void quantise(Team& team, Shape shape, int step) {
   constexpr float kStepsPerBit = 0.058F;  // ln(2) / 12: where a bit saved is worth the error added
   team.items(kBlockCells, [=](int cell) {
     const auto count = static_cast<float>(cell_count(shape, cell));
-    const float bits_to_round_up = rough_log2(1 + count / (sum_of_cell(columns, cell) + 0.01F));
-    const float rounding = 0.5F - kStepsPerBit * bits_to_round_up;
+    const float sum = sum_of_cell(columns, cell);
+    const float rounding =
+        sum > 0 ? 0.5F - kStepsPerBit * rough_log2(1 + count / (sum + 0.01F)) : 0;
+    notes->classes[cell] = sum > 0 ? 1 : 0;
     CUBELET_UNROLL
     for (int i = 0; i < kCellEdge; ++i) columns[cell * kCellEdge + i] = rounding;
   });
   team.rows(kCellRows, [&](int row) {
-    if (!has_row(shape, row)) return;
+    if (is_empty_row(notes->classes, row)) {
+      team.lanes(kEdge, [&](int x) {
+        CUBELET_UNROLL
+        for (int i = 0; i < kColumnValues; ++i) tile[column_value_at<Layout>(row, x, i)] = 0;
+        ColumnSums().store(notes, row * kEdge + x);
+      });
+      return;
+    }
     team.lanes(kEdge, [&](int x) {
       const Real rounding = columns[row * kEdge + x];
+      ColumnSums sums;
       CUBELET_UNROLL
       for (int i = 0; i < kColumnValues; ++i) {
         Real& slot = tile[column_value_at<Layout>(row, x, i)];
-        const auto size = static_cast<Code>(fma(absolute(slot), per_step, rounding));
-        slot = bit_cast<Real>(slot < 0 ? -size : size);
+        const auto steps = static_cast<Code>(
+            min(fma(absolute(slot), per_step, rounding), Real{0x1p8} * kLargestCode<Real>));
+        const Code code = slot < 0 ? -steps : steps;
+        codes[column_value_at<PlainLayout>(row, x, i)] = code;
+        slot = static_cast<Real>(code) * size;
+        sums.add(static_cast<float>(code));
       }
+      sums.store(notes, row * kEdge + x);
     });
   });
 }
 
-// Codes in tile() become coefficients.
+// For the codes of other modes. Returns a size that none of them passes.
 template <class Team>
-CUBELET_HOST_DEVICE void dequantise(Team& team, int step) {
-  using Real = typename Team::Real;
-  using Layout = typename Team::Layout;
-  Real* tile = team.tile();
-  const uint8_t* classes = team.notes().classes;
-  const Real size = step_size<Real>(step);
+CUBELET_STAGE float sum_columns(Team& team, const CodeFor<typename Team::Real>* codes) {
+  BlockNotes* notes = &team.notes();
+  int largest = 0;
   team.rows(kCellRows, [&](int row) {
-    if (is_empty_row(classes, row)) return;
     team.lanes(kEdge, [&](int x) {
+      ColumnSums sums;
       CUBELET_UNROLL
       for (int i = 0; i < kColumnValues; ++i) {
-        Real& slot = tile[column_value_at<Layout>(row, x, i)];
-        slot = static_cast<Real>(as_code(slot)) * size;
+        sums.add(static_cast<float>(codes[column_value_at<PlainLayout>(row, x, i)]));
       }
+      sums.store(notes, row * kEdge + x);
+      largest = max(largest, bit_cast<int>(sums.sizes));
     });
   });
+  return bit_cast<float>(team.most(largest));
 }
 
 CUBELET_HOST_DEVICE int class_for_mean(float mean) {
@@ -128,28 +163,12 @@ CUBELET_HOST_DEVICE int class_for_mean(float mean) {
   return mean < kDenseFrom ? sparse : kFirstDenseClass + static_cast<int>(2 * octaves);
 }
 
-// Classes the cells of the codes in tile(), and returns what they will cost.
+// Classes the cells by their ColumnSums, and returns what their codes will cost.
 template <class Team>
-CUBELET_HOST_DEVICE Cost classify(Team& team, Shape shape) {
-  using Layout = typename Team::Layout;
-  const auto* tile = team.tile();
-  float* sums = team.notes().reals;
-  uint32_t* logs = team.notes().words;
+CUBELET_STAGE Cost classify(Team& team, Shape shape) {
+  const float* sums = team.notes().reals;
+  const uint32_t* logs = team.notes().words;
   uint8_t* classes = team.notes().classes;
-  team.rows(kCellRows, [&](int row) {
-    team.lanes(kEdge, [&](int x) {
-      float sum = 0;
-      int log_sum = 0;
-      CUBELET_UNROLL
-      for (int i = 0; i < kColumnValues; ++i) {
-        const auto code = static_cast<float>(as_code(tile[column_value_at<Layout>(row, x, i)]));
-        sum += absolute(code);
-        log_sum += log_size(code);
-      }
-      sums[row * kEdge + x] = sum;
-      logs[row * kEdge + x] = log_sum;
-    });
-  });
   int cost = 0;
   constexpr float kClassBits = 1.8F;
   team.items(kBlockCells, [&](int cell) {

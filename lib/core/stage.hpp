@@ -1,7 +1,7 @@
 // One transform on its own, for benchmarks and for tests of a back end.
 #pragma once
 
-#include "core/block_decoder.hpp"
+#include "core/team.hpp"
 
 namespace cubelet {
 
@@ -16,21 +16,20 @@ CUBELET_HOST_DEVICE void transform_tile(Team& team, Stage stage, Shape shape,
   }
 }
 
-// The job's values and `output` are of the Team's own Real type.
+// `input` and `output` are of the Team's own Real type.
 template <class Team>
-CUBELET_HOST_DEVICE void transform_block(Team& team, Stage stage, const BlockJob& job,
-                                         const Basis<typename Team::Real>* bases,
+CUBELET_HOST_DEVICE void transform_block(Team& team, Stage stage, const View& input,
+                                         BlockBases<typename Team::Real> bases,
                                          const View& output) {
   using Real = typename Team::Real;
   using S = Storage<WordFor<Real>, true>;
-  const View input = job.values;
   const Shape shape = input.shape;
   Real* tile = team.tile();
-  if (shape.count() < kBlockValues) clear_tile(team, tile);
+  if (shape.count() < kBlockValues) clear_tile(team);
   team.map(
       input, [=](int z, int y, int x) { return S::number(read_value<S>(input, z, y, x)); },
       [=](int z, int y, int x, Real value) { tile[Team::Layout::at(z, y, x)] = value; });
-  transform_tile(team, stage, shape, {bases, job.basis_index});
+  transform_tile(team, stage, shape, bases);
   team.each(output, [=](int z, int y, int x) {
     write_value<S>(output, z, y, x, S::from_number(tile[Team::Layout::at(z, y, x)]));
   });

@@ -6,6 +6,17 @@
 
 namespace cubelet {
 
+// Keys and bits are zero-extended.
+struct BlockSurvey {
+  uint64_t lowest_key = 0;  // these four are of the values that are not missing
+  uint64_t highest_key = 0;
+  uint64_t least_magnitude = 0;
+  uint64_t used_bits = 0;  // the OR of their magnitudes
+  uint64_t lowest_missing_bits = 0;
+  uint64_t highest_missing_bits = 0;
+  int missing_count = 0;
+};
+
 template <class S, class Team, class IsMissing>
 CUBELET_HOST_DEVICE BlockSurvey survey_as(Team& team, const View& values, IsMissing is_missing) {
   using Word = typename S::Word;
@@ -50,7 +61,9 @@ CUBELET_HOST_DEVICE BlockSurvey survey_block(Team& team, const View& values,
       const BlockSurvey all = survey_as<S>(team, values, [](Word) { return false; });
       const Word flip = S::sign_flip(values.type);
       bool clean = S::finite(S::from_key(static_cast<Word>(all.lowest_key), flip)) &&
-                   S::finite(S::from_key(static_cast<Word>(all.highest_key), flip));
+                   S::finite(S::from_key(static_cast<Word>(all.highest_key), flip)) &&
+                   all.lowest_key >= rule.fills.valid_lowest_key &&
+                   all.highest_key <= rule.fills.valid_highest_key;
       for (int i = 0; i < rule.fills.count; ++i) {
         const auto fill = static_cast<Word>(rule.fills.bits[i]);
         const Word key = S::key(fill, flip);
@@ -59,7 +72,7 @@ CUBELET_HOST_DEVICE BlockSurvey survey_block(Team& team, const View& values,
       }
       if (clean) return all;
     }
-    return survey_as<S>(team, values, MissingTest<S>(rule));
+    return survey_as<S>(team, values, MissingTest<S>(rule, values.type));
   });
 }
 
@@ -76,7 +89,7 @@ CUBELET_HOST_DEVICE KeyRange keys_between(Team& team, const View& values, const 
   return with_storage(values.type, [&]<class S>(S) {
     using Word = typename S::Word;
     const Word flip = S::sign_flip(values.type);
-    const MissingTest<S> is_missing(rule);
+    const MissingTest<S> is_missing(rule, values.type);
     const auto above = static_cast<Word>(outer.lowest);
     const auto below = static_cast<Word>(outer.highest);
     Word lowest = ~Word{0};

@@ -1,39 +1,50 @@
 // clang-format off
-// The stages of the block coder are written once, for a Team: on the CPU one thread with SIMD
-// loops, on the GPU one thread block. Every member runs the same control flow. A Team has:
+// Every step of the codec is written once, for a Team: on the CPU one thread with SIMD loops, on
+// the GPU one thread block. Every member runs the same control flow. A Team has kSolo, and loops,
+// each of which ends with a barrier, and whose bodies may run in any order:
 //
-//   Real, Layout            the number type, and the TileLayout of its tiles
-//   tile(), stash(), spare()   three tiles; tile() is the fastest. Between stages it holds zeros
-//                           outside the block's own shape. tile()[-1] can be read.
-//   notes()                 the BlockNotes
-//
-// loops, each of which ends with a barrier, and whose bodies may run in any order:
-//
-//   rows(n, f(row))         a warp takes a row; inside, lanes(n, f(x)) spreads x over its lanes
 //   items(n, f(i))          a thread takes an item
+//   tasks(n, f(i))          likewise, for long bodies. Inside, few(n, f(i)) is a loop of its own
+//   rows(n, f(row))         a warp takes a row. Inside, and with no barrier:
+//     lanes(n, f(x))                                   spreads x over its lanes
+//     spread(n, f(x))                                  likewise, for any n, and for long bodies
+//     plane(view, z, fetch(y, x), use(y, x, fetched))  likewise; fetches are issued well ahead
+//     mark(view, z, fetch(y, x), test(y, x, fetched), rows)    sets bit x of rows[y] to the test
+//     marked_in_plane(n, rows, hidden, f(y, x))        clears the bits of `hidden`, and visits the rest
+//     is_first_lane()
 //   each(shape, f(z, y, x))    for stored values, give their View as the shape
-//   map(shape, fetch(z, y, x), use(z, y, x, fetched))       fetches are issued well ahead
-//   mark(view, fetch, test(z, y, x, fetched), first, second)
-//                           bits 0 and 1 of each test go to bit x of row z * 32 + y of two masks
-//   marked(rows, f(position))      the set bits of such a mask; one thread takes all of a row's
-//   numbered(rows, f(i, position)) likewise, counting them by rising position
-//   along<kAxis, Word, kWords>(shape, f(slot, is_missing, state))
-//                           walks each line of tile() in order; the state starts at 0
+//   map(shape, fetch(z, y, x), use(z, y, x, fetched))
+//   marked(rows, f(position))  the set bits of a block's rows; one thread takes all of a row's
+//   scan(n, size(i), use(i, before, size))     with the sum of the sizes before; returns the total
+//   copy_all(n, move(i))    does up to 32 Moves
 //   once(f())               one thread
+//   errands(f(), g(), ...)  one thread for each, side by side
+//   share(f())              likewise, and every member gets the result, of up to 8 bytes
 //   wait()                  the barrier alone
 //
-// and reductions, which give every member the result:
+// and reductions of each member's own variable: sum(v), least(v), most(v), any_bits(v).
 //
-//   sum(v), least(v), most(v), any_bits(v)     of each member's own variable
-//   row_sum(v)              likewise, among the lanes of a row; is_first_lane() names one of them
+// A Team that codes blocks has, beside these:
 //
-// The transforms and the packing of cells are each back end's own. See block_encoder.hpp.
+//   Real, Layout            the number type, and the TileLayout of tile()
+//   tile()                  the block in hand. Between stages it holds zeros outside the block's own
+//                           shape. Its padding, and kTileMargin values before it, are always zeros.
+//   spare(which)            slower tiles, in PlainLayout
+//   notes()                 the BlockNotes
+//   chains<State>(n, length, f(chain, i, state))    walks up to kFrontRows chains side by side
+//   front(), front_extra(), front_lanes(...), load_taps(...), tap(...), taps_at(...)   for predictor.hpp
+//   wavelet<kInverse>(shape), tensor<kInverse>(shape, used, bases), gram(...), pack(...), unpack(...)
 // clang-format on
 #pragma once
 
 #include "core/block.hpp"
 
 namespace cubelet {
+
+struct Move {
+  Span from;
+  uint8_t* to;
+};
 
 // Where value (z, y, x) lies in a tile.
 template <int kRow, int kPlane>
@@ -53,6 +64,27 @@ struct TileLayout {
     return axis == 0 ? kPlane : (axis == 1 ? kRow : 1);
   }
 };
+
+using PlainLayout = TileLayout<kEdge, kBlockRows>;
+inline constexpr int kTileMargin = 80;
+
+// The frames that a block may be predicted from.
+inline constexpr int kHistoryFrames = 3;
+
+enum Spare : uint8_t {
+  kCodeSpare,  // two: the best trial's codes, and the next one's
+  kStashSpare = 2,
+  kOddsSpare,   // scratch, which no stage expects another to leave alone
+  kSpareCount,  // the rest are only there for bricks with frames
+  kGuessSpare = kSpareCount,
+  kHistorySpare,  // a ring, with room for the frame in hand
+  kSpareCountWithFrames = kHistorySpare + kHistoryFrames + 1
+};
+
+template <class Team>
+CUBELET_HOST_DEVICE auto* code_spare(Team& team, int which) {
+  return reinterpret_cast<CodeFor<typename Team::Real>*>(team.spare(kCodeSpare + which));
+}
 
 // Where line (a, b) along an axis starts; a and b are the other two axes, in order.
 template <class Layout>
@@ -75,10 +107,11 @@ CUBELET_HOST_DEVICE constexpr int column_value_at(int row, int x, int i) {
 // The small arrays of the block in hand.
 struct BlockNotes {
   uint32_t mask[kBlockRows];
-  uint32_t negative[kBlockRows];
-  // Scratch, which no stage expects another to leave alone.
+  // Where a value is missing, it has the second pattern; elsewhere, it is negative.
+  uint32_t second[kBlockRows];
+  // Scratch, which no stage expects another to leave alone. Some use both as one.
   alignas(64) float reals[kBlockColumns];
-  alignas(64) uint32_t words[kBlockColumns];
+  alignas(64) uint32_t words[kBlockColumns + 3 * kBlockRows / 4];
   alignas(8) uint8_t classes[kBlockCells];
 };
 
@@ -99,17 +132,43 @@ CUBELET_HOST_DEVICE void for_missing(Team& team, Shape shape, Body body) {
   });
 }
 
-template <class Team, class Real>
-CUBELET_HOST_DEVICE void copy_tile(Team& team, const Real* from, Real* to) {
-  using Layout = typename Team::Layout;
+// Calls body(slot in tile(), the value at the same place in `spare`) for a whole tile.
+template <class Team, class T, class Body>
+CUBELET_HOST_DEVICE void beside_spare(Team& team, const T* spare, Body body) {
+  auto* tile = team.tile();
   team.map(
-      whole_block(), [=](int z, int y, int x) { return from[Layout::at(z, y, x)]; },
-      [=](int z, int y, int x, Real value) { to[Layout::at(z, y, x)] = value; });
+      whole_block(), [=](int z, int y, int x) { return spare[PlainLayout::at(z, y, x)]; },
+      [=](int z, int y, int x, T value) { body(tile[Team::Layout::at(z, y, x)], value); });
 }
 
 template <class Team, class Real>
-CUBELET_HOST_DEVICE void clear_tile(Team& team, Real* tile) {
-  team.each(whole_block(), [=](int z, int y, int x) { tile[Team::Layout::at(z, y, x)] = 0; });
+CUBELET_HOST_DEVICE void restore_tile(Team& team, const Real* spare) {
+  beside_spare(team, spare, [](Real& slot, Real value) { slot = value; });
+}
+
+template <class Team, class Real>
+CUBELET_HOST_DEVICE void save_tile(Team& team, Real* spare) {
+  team.each(whole_block(), [=, tile = team.tile()](int z, int y, int x) {
+    spare[PlainLayout::at(z, y, x)] = tile[Team::Layout::at(z, y, x)];
+  });
+}
+
+template <class Team>
+CUBELET_HOST_DEVICE void clear_tile(Team& team) {
+  team.each(whole_block(),
+            [tile = team.tile()](int z, int y, int x) { tile[Team::Layout::at(z, y, x)] = 0; });
+}
+
+template <class Team, class T>
+CUBELET_HOST_DEVICE void clear_spare(Team& team, T* spare) {
+  team.items(kBlockValues, [=](int i) { spare[i] = 0; });
+}
+
+template <class Team>
+CUBELET_HOST_DEVICE int count_marks(Team& team, const uint32_t* rows) {
+  int count = 0;
+  team.items(kBlockRows, [&](int row) { count += count_ones(rows[row]); });
+  return team.sum(count);
 }
 
 }  // namespace cubelet

@@ -1,141 +1,176 @@
 // Between a block's stored values and a tile, converting the type on the way.
 #pragma once
 
-#include "core/converters.hpp"
-#include "core/exact_number.hpp"
+#include "core/desk.hpp"
 #include "core/fill_gaps.hpp"
-#include "core/team.hpp"
 
 namespace cubelet {
 
-// Fills notes().mask and notes().negative from the values.
-template <class Team>
-CUBELET_HOST_DEVICE void find_masks(Team& team, const BlockJob& job, const ValueMap& map) {
-  BlockNotes& notes = team.notes();
-  team.items(kBlockRows, [&](int row) { notes.mask[row] = notes.negative[row] = 0; });
-  if (!job.start.masked && !job.start.signs) return;
-  const View values = job.values;
-  with_storage(values.type, [&]<class S>(S) {
-    const MissingTest<S> is_missing(map.missing);
-    const auto flip = S::sign_flip(values.type);
-    const bool signs = job.start.signs;
-    team.mark(
-        values, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
-        [=](int, int, int, typename S::Word bits) {
-          return is_missing(bits) ? 1U : ((signs & S::negative(bits, flip)) ? 2U : 0U);
-        },
-        notes.mask, notes.negative);
+// Calls body(z, converter) for each plane, with a warp to a plane.
+template <class Team, class Body>
+CUBELET_HOST_DEVICE void each_converted_plane(Team& team, bool careful, Body body) {
+  const Desk& desk = team.desk();
+  with_converter<typename Team::Real>(desk.map, careful, [&]<class Identity>(Identity) {
+    team.rows(desk.site.values.shape.z, [&](int z) {
+      body(z, typename Identity::type(desk.map, desk.map.scale_of(desk.site.first_plane + z)));
+    });
   });
 }
 
-// Puts the work values, less their level, in tile(), and returns the level.
+// Puts the work values in tile(). It follows find_masks.
 template <class Team>
-CUBELET_HOST_DEVICE int64_t load_work(Team& team, const BlockJob& job, const ValueMap& map) {
-  using Real = typename Team::Real;
-  using Layout = typename Team::Layout;
-  const View values = job.values;
-  const Shape shape = values.shape;
-  Real* tile = team.tile();
-
-  if (shape.count() < kBlockValues) clear_tile(team, tile);
-  with_converter<Real>(map, [&](const auto converter) {
-    team.map(
-        values, [=](int z, int y, int x) { return converter.read(values, z, y, x); },
-        [=](int z, int y, int x, auto bits) {
-          tile[Layout::at(z, y, x)] = converter.to_work(bits);
+CUBELET_STAGE void load_work(Team& team) {
+  const View values = team.desk().site.values;
+  auto* tile = team.tile();
+  if (values.shape.count() < kBlockValues) clear_tile(team);
+  each_converted_plane(team, false, [&](int z, const auto converter) {
+    team.plane(
+        values, z, [=](int y, int x) { return converter.read(values, z, y, x); },
+        [=](int y, int x, auto bits) {
+          tile[Team::Layout::at(z, y, x)] = converter.to_work(bits);
         });
   });
-  if (job.start.masked) fill_gaps(team, shape);
-
-  // The mean of one row in sixteen.
-  const Shape sample{divide_up(shape.z, 4), divide_up(shape.y, 4), shape.x};
-  CodeFor<Real> sum = 0;
-  team.each(sample, [&](int z, int y, int x) {
-    const int at = Layout::at(min(4 * z + 1, shape.z - 1), min(4 * y + 2, shape.y - 1), x);
-    sum += static_cast<CodeFor<Real>>(nearest(tile[at]));
-  });
-  const int64_t level = team.sum(sum) / sample.count();
-  team.each(shape, [=, offset = static_cast<Real>(level)](int z, int y, int x) {
-    tile[Layout::at(z, y, x)] -= offset;
-  });
-  return level;
-}
-
-// Puts the exact mode's integers, less their level, in tile().
-template <class Team>
-CUBELET_HOST_DEVICE void load_exact(Team& team, const BlockJob& job) {
-  using Real = typename Team::Real;
-  using Word = WordFor<Real>;
-  const View values = job.values;
-  Real* tile = team.tile();
-
-  const auto level = static_cast<Word>(job.start.level);
-  const int shift = job.start.shift;
-  if (values.shape.count() < kBlockValues) clear_tile(team, tile);
-  with_storage(values.type, [&]<class S>(S) {
-    if constexpr (S::kBits <= 8 * sizeof(Real)) {
-      const auto flip = S::sign_flip(values.type);
-      team.map(
-          values, [=](int z, int y, int x) { return read_value<S>(values, z, y, x); },
-          [=](int z, int y, int x, typename S::Word bits) {
-            const Word code =
-                static_cast<Word>(ExactNumber<S>::from_bits(bits, flip, shift)) - level;
-            tile[Team::Layout::at(z, y, x)] = bit_cast<Real>(code);
-          });
-    }
-  });
+  if (team.desk().plan.masked) fill_gaps(team, values.shape);
 }
 
 // Writes the work values in tile().
 template <class Team>
-CUBELET_HOST_DEVICE void store_work(Team& team, const View& values, const BlockHeader& header,
-                                    const ValueMap& map) {
-  using Real = typename Team::Real;
-  const Real* tile = team.tile();
-  const BlockNotes* notes = &team.notes();
-  const auto level = static_cast<Real>(header.level);
-  with_converter<Real>(map, [&](const auto converter) {
-    team.each(values, [=](int z, int y, int x) {
-      const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)] + level,
-                                            is_set(notes->negative, z, y, x));
-      converter.write(values, z, y, x, bits);
-    });
+CUBELET_STAGE void store_work(Team& team) {
+  const View values = team.desk().site.values;
+  const auto* tile = team.tile();
+  const uint32_t* second = team.notes().second;
+  each_converted_plane(team, false, [&](int z, const auto converter) {
+    team.plane(
+        values, z, [=](int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
+        [=](int y, int x, auto work) {
+          converter.write(values, z, y, x, converter.from_work(work, is_set(second, z, y, x)));
+        });
   });
 }
 
-// Writes the exact mode's integers in tile().
+// Puts the block's numbers, less their level, in `words` and in tile(). Sets `strays` where they do
+// not give the value back, and returns how many bits their tails take.
 template <class Team>
-CUBELET_HOST_DEVICE void store_exact(Team& team, const View& values, const BlockHeader& header) {
+CUBELET_STAGE int load_numbers(Team& team, CodeFor<typename Team::Real>* words, uint32_t* strays) {
   using Real = typename Team::Real;
-  const Real* tile = team.tile();
+  const Desk& desk = team.desk();
+  const View values = desk.site.values;
+  const Numberer numberer(desk.map, desk.plan.numbering);
+  const auto level = static_cast<uint64_t>(desk.plan.exact_level);
+  const uint32_t* mask = team.notes().mask;
+  Real* tile = team.tile();
+  if (values.shape.count() < kBlockValues) {
+    clear_tile(team);
+    clear_spare(team, words);
+  }
+  team.items(kBlockRows, [=](int row) { strays[row] = 0; });
+  int tail_bits = 0;
+  team.rows(values.shape.z, [&](int z) {
+    team.mark(
+        values, z, [=](int y, int x) { return read_bits(values, z, y, x); },
+        [&](int y, int x, uint64_t bits) {
+          const bool missing = is_set(mask, z, y, x);
+          const int64_t number = missing ? static_cast<int64_t>(level) : numberer.number(bits);
+          const auto word = static_cast<CodeFor<Real>>(number - level);
+          words[PlainLayout::at(z, y, x)] = word;
+          tile[Team::Layout::at(z, y, x)] = static_cast<Real>(word);
+          tail_bits += numberer.has_tails() && !missing ? numberer.tail_width(number) : 0;
+          return !missing && !numberer.keeps(number, bits);
+        },
+        strays + z * kEdge);
+  });
+  return team.sum(tail_bits);
+}
 
-  const auto level = static_cast<WordFor<Real>>(header.level);
-  const int shift = header.shift;
-  with_storage(values.type, [&]<class S>(S) {
-    if constexpr (S::kBits <= 8 * sizeof(Real)) {
-      const auto flip = S::sign_flip(values.type);
+// Calls body(x) for each value of a row that is not missing.
+template <class Body>
+CUBELET_HOST_DEVICE void for_present(const uint32_t* mask, Shape shape, int row, Body body) {
+  if ((row & 31) >= shape.y) return;
+  for (int x = 0; x < shape.x; ++x) {
+    if ((mask[row] >> x & 1) == 0) body(x);
+  }
+}
 
-      team.each(values, [=](int z, int y, int x) {
-        const auto number = static_cast<typename ExactNumber<S>::Signed>(
-            bit_cast<WordFor<Real>>(tile[Team::Layout::at(z, y, x)]) + level);
-        const auto bits = ExactNumber<S>::to_bits(number, flip, shift);
-        write_value<S>(values, z, y, x, bits);
+template <class Team>
+CUBELET_STAGE void write_tails(Team& team, int tail_bits) {
+  Desk& desk = team.desk();
+  const View values = desk.site.values;
+  const Numberer numberer(desk.map, desk.plan.numbering);
+  const uint32_t* mask = team.notes().mask;
+  uint32_t* fields = take_fields(team, desk.pool, tail_bits, desk.code.pieces[kTailPiece]);
+  if (fields == nullptr) return;
+  const auto for_tails = [&](int row, auto body) {
+    for_present(mask, values.shape, row, [&](int x) {
+      const uint64_t bits = read_bits(values, row >> 5, row & 31, x);
+      body(bits, numberer.tail_width(numberer.number(bits)));
+    });
+  };
+  team.scan(
+      values.shape.z * kEdge,
+      [&](int row) {
+        int sum = 0;
+        for_tails(row, [&](uint64_t, int width) { sum += width; });
+        return sum;
+      },
+      [&](int row, int at, int) {
+        for_tails(row, [&](uint64_t bits, int width) {
+          put_field(fields, at, numberer.tail(bits, width));
+          at += width;
+        });
       });
-    }
-  });
 }
 
+// Writes the values whose numbers, less their level, are in `words`. False if tails are lacking.
 template <class Team>
-CUBELET_HOST_DEVICE void store_missing(Team& team, const View& values, uint64_t bits) {
-  with_storage(values.type, [&]<class S>(S) {
-    for_missing(team, values.shape, [=](int z, int y, int x) {
-      write_value<S>(values, z, y, x, static_cast<typename S::Word>(bits));
+CUBELET_STAGE bool store_numbers(Team& team, const CodeFor<typename Team::Real>* words,
+                                 Span tails) {
+  const Desk& desk = team.desk();
+  const View values = desk.site.values;
+  const Numberer numberer(desk.map, desk.code.header.numbering);
+  const auto level = static_cast<uint64_t>(desk.code.header.level);
+  const auto number = [=](int position) { return static_cast<int64_t>(words[position] + level); };
+  if (!numberer.has_tails()) {
+    team.map(
+        values, [=](int z, int y, int x) { return number(PlainLayout::at(z, y, x)); },
+        [&](int z, int y, int x, int64_t own) {
+          write_bits(values, z, y, x, numberer.bits(own, 0));
+        });
+    return tails.size == 0;
+  }
+  const uint32_t* mask = team.notes().mask;
+  const auto row_bits = [&](int row) {
+    int sum = 0;
+    for_present(mask, values.shape, row,
+                [&](int x) { sum += numberer.tail_width(number(row * kEdge + x)); });
+    return sum;
+  };
+  const auto store_row = [&](int row, int at, int size) {
+    if (static_cast<uint32_t>(at + size) > 8 * tails.size) return;
+    for_present(mask, values.shape, row, [&](int x) {
+      const int64_t own = number(row * kEdge + x);
+      const int width = numberer.tail_width(own);
+      write_bits(values, row >> 5, row & 31, x,
+                 numberer.bits(own, get_field(tails.data, at, width)));
+      at += width;
     });
+  };
+  const int total = team.scan(values.shape.z * kEdge, row_bits, store_row);
+  return divide_up<uint32_t>(total, 8) == tails.size;
+}
+
+template <class Team>
+CUBELET_STAGE void store_missing(Team& team) {
+  const View values = team.desk().site.values;
+  const uint64_t* patterns = team.desk().code.header.patterns;
+  const uint32_t* second = team.notes().second;
+  for_missing(team, values.shape, [=](int z, int y, int x) {
+    write_bits(values, z, y, x, patterns[is_set(second, z, y, x) ? 1 : 0]);
   });
 }
 
 template <class Team>
-CUBELET_HOST_DEVICE void store_constant(Team& team, const View& values, uint64_t bits) {
+CUBELET_HOST_DEVICE void store_constant(Team& team, const View& view, uint64_t bits) {
+  const View values = view;
   with_storage(values.type, [&]<class S>(S) {
     team.each(values, [=](int z, int y, int x) {
       write_value<S>(values, z, y, x, static_cast<typename S::Word>(bits));

@@ -1,10 +1,11 @@
 find_package(hwy REQUIRED)
 
-
-add_library(cubelet_cpu STATIC cpu_device.cpp cpu_engine.cpp instruction_sets.cpp kernels.cpp)
+# Highway includes each of these again for each instruction set.
+set(kernels encode.cpp decode.cpp planning.cpp key_ranges.cpp)
+add_library(cubelet_cpu STATIC
+  ${kernels} cpu_device.cpp cpu_engine.cpp instruction_sets.cpp plain_bases.cpp streams.cpp)
 target_link_libraries(cubelet_cpu PUBLIC cubelet_bitstream PRIVATE hwy::hwy)
-# Highway includes this file again for each instruction set.
-set_property(SOURCE kernels.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Vectors are kept in arrays, which scalable vector sets do not allow.
 set(skipped "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
 if(CUBELET_NATIVE)
@@ -16,8 +17,5 @@ target_compile_definitions(cubelet_cpu PRIVATE "HWY_DISABLED_TARGETS=(${skipped}
 target_compile_options(cubelet_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 # These passes turn selects back into branches, which GCC then cannot vectorise.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_property(SOURCE kernels.cpp PROPERTY COMPILE_OPTIONS -fno-tree-sink -fno-thread-jumps -fno-tree-pre)
+  set_property(SOURCE ${kernels} PROPERTY COMPILE_OPTIONS -fno-tree-sink -fno-thread-jumps -fno-tree-pre)
 endif()
-
-target_sources(cubelet_cpu PRIVATE key_ranges.cpp)
-set_source_files_properties(key_ranges.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -10,6 +10,7 @@
 #include "bitstream/verbatim.hpp"
 #include "cpu/cpu_engine.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/plain_bases.hpp"
 
 namespace cubelet::cpu {
 namespace {
@@ -33,23 +34,34 @@ class CpuDevice final : public Device {
     return {static_cast<std::byte*>(memory), [](std::byte* bytes) { std::free(bytes); }};
   }
 
-  std::unique_ptr<Coder> make_coder() override { return cubelet::make_coder(make_engine()); }
+  std::unique_ptr<Coder> make_coder() override { return std::make_unique<CpuEngine>(); }
 
   double time_stage(Stage stage, const View& values, const View& output) override {
-    const Batch batch = stage_batch(values);
+    const PlainBases bases(values);
     const BlockGrid grid(values.shape);
     const auto workspace = std::make_unique<Workspace>();
     const auto start = std::chrono::steady_clock::now();
     if (stage == Stage::kCopy) {
       copy_view(values, output);
     } else {
-      for (int64_t i = 0; i < grid.count(); ++i) {
-        transform(*workspace, stage, batch, batch.jobs[i], grid.block(output, i));
+      for (int i = 0; i < grid.count(); ++i) {
+        transform(*workspace, stage, grid.block(values, i), bases.model(bases.bytes().data()),
+                  grid.block(output, i));
       }
     }
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 };
+
+Bytes interleave_frames(const Bytes& frames, size_t frame_count, size_t run_bytes) {
+  Bytes mixed(frames.size());
+  const size_t runs = frames.size() / frame_count / run_bytes;
+  for (size_t i = 0; i < runs * frame_count; ++i) {
+    std::memcpy(&mixed[i * run_bytes],
+                &frames[(i % frame_count * runs + i / frame_count) * run_bytes], run_bytes);
+  }
+  return mixed;
+}
 
 }  // namespace
 
@@ -64,16 +76,22 @@ Bytes decode_chunk(ByteSpan brick) {
   }
   Bytes chunk(header.size_bytes);
   const auto value_size = static_cast<size_t>(size_of(header.type));
-  if (header.shape != header.chunk.shape && header.chunk.pad_bits != 0) {
+  const bool is_short =
+      header.shape != header.chunk.shape || header.frame_count < header.chunk.frame_count;
+  if (is_short && header.chunk.pad_bits != 0) {
     for (size_t at = 0; at < chunk.size(); at += value_size) {
       std::memcpy(&chunk[at], &header.chunk.pad_bits, value_size);
     }
   }
   DecodeJob job{brick,
                 dense_view(chunk.data(), header.type, header.chunk.shape).window({}, header.shape),
-                {}};
-  make_coder(make_engine())->decode({&job, 1});
+                {},
+                header.frame_count,
+                header.chunk.shape.count()};
+  CpuEngine().decode({&job, 1});
   if (job.fault) std::rethrow_exception(job.fault);
+  if (header.chunk.frame_run > 0)
+    chunk = interleave_frames(chunk, header.chunk.frame_count, header.chunk.frame_run * value_size);
   for (size_t at = 0; header.chunk.big_endian && at < chunk.size(); at += value_size) {
     std::reverse(chunk.data() + at, chunk.data() + at + value_size);
   }

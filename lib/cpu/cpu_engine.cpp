@@ -1,83 +1,99 @@
 #include "cpu/cpu_engine.hpp"
 
+#include "bitstream/batch_run.hpp"
+#include "bitstream/envelope.hpp"
+#include "bitstream/v1/v1_decoder.hpp"
+#include "bitstream/verbatim.hpp"
 #include "cpu/kernels.hpp"
 
 namespace cubelet::cpu {
 namespace {
 
-void add_parts(Gram& gram, const GramParts& parts) {
-  for (const auto& group : parts.products) {
-    for (int i = 0; i < kEdge; ++i) {
-      for (int j = 0; j <= i; ++j) gram.products[i][j] += group[i][j];
-    }
-  }
-  gram.lines += parts.lines;
-  gram.noise += parts.noise;
+// Aligned for any record. It stays where it is unless it must grow.
+std::byte* room_in(Arena& arena, size_t size_bytes) {
+  constexpr size_t kAlignment = 64;
+  std::byte* memory = arena.room(size_bytes + kAlignment);
+  return memory + (kAlignment - reinterpret_cast<uintptr_t>(memory) % kAlignment) % kAlignment;
 }
-
-class Engine final : public BlockEngine {
- public:
-  std::span<const BlockSurvey> survey(std::span<const View> blocks,
-                                      const MissingRule& rule) override {
-    surveys_.clear();
-    for (const View& block : blocks) surveys_.push_back(cpu::survey(block, rule));
-    return surveys_;
-  }
-
-  std::span<const KeyRange> keys_between(std::span<const View> blocks, const MissingRule& rule,
-                                         KeyRange outer) override {
-    ranges_.clear();
-    for (const View& block : blocks) ranges_.push_back(cpu::keys_between(block, rule, outer));
-    return ranges_;
-  }
-
-  std::span<const Gram> sample(const Batch& batch, std::span<const int> targets,
-                               int gram_count) override {
-    grams_.assign(gram_count, {});
-    parts_.resize(3);
-    auto target = targets.begin();
-    for (const BlockJob& job : batch.jobs) {
-      cpu::sample(workspace_, batch, job, parts_.data());
-      for (const GramParts& parts : parts_) add_parts(grams_[*target++], parts);
-    }
-    return grams_;
-  }
-
-  CodedBlocks encode(const Batch& batch) override {
-    workspace_.arena.set_size(0);
-    codes_.clear();
-    for (const BlockJob& job : batch.jobs)
-      cpu::encode(workspace_, batch, job, codes_.emplace_back());
-    return {codes_, workspace_.arena.data()};
-  }
-
-  void decode(const Batch& batch, std::span<const BlockCode> codes, ByteSpan pieces) override {
-    for (size_t i = 0; i < codes.size(); ++i) {
-      cpu::decode(workspace_, batch, batch.jobs[i], codes[i], pieces.data());
-    }
-  }
-
-  std::span<std::byte> staging(size_t size_bytes) override {
-    staging_.set_size(0);
-    staging_.allocate(size_bytes);
-    return {staging_.data(), size_bytes};
-  }
-
-  void copy(const View& from, const View& to) override { copy_view(from, to); }
-
- private:
-  Workspace workspace_;
-  std::vector<BlockSurvey> surveys_;
-  std::vector<KeyRange> ranges_;
-  std::vector<GramParts> parts_;
-  std::vector<Gram> grams_;
-  std::vector<BlockCode> codes_;
-  Arena staging_;
-};
 
 }  // namespace
 
-std::unique_ptr<BlockEngine> make_engine() { return std::make_unique<Engine>(); }
+void CpuEngine::decode(std::span<DecodeJob> jobs) {
+  for (DecodeJob& job : jobs) {
+    try {
+      if (!like_gpu_) {
+        decode_one(job);
+      } else if (const char* fault = decode_by_steps({&job, 1}, false)[0]) {
+        damaged(fault);
+      }
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat) throw;
+      job.fault = std::current_exception();
+    }
+  }
+}
+
+void CpuEngine::decode_one(const DecodeJob& job) {
+  OpenBrick brick = open_brick(job.brick);
+  const BrickHeader& header = brick.header;
+  require(!header.shapeless && header.type == job.target.type && header.shape == job.target.shape &&
+              header.frame_count == job.frame_count,
+          "its type or shape is not the volume's");
+  if (brick.body == Body::kVerbatim) {
+    const size_t frame_bytes = header.shape.count() * size_of(header.type);
+    Bytes values = get_verbatim(brick.rest, frame_bytes * job.frame_count, sections_);
+    const BrickJob target = brick_job(job.target, job.frame_count, job.frame_pitch);
+    for (int frame = 0; frame < job.frame_count; ++frame) {
+      copy_view(dense_view(&values[frame * frame_bytes], header.type, header.shape),
+                target.frame(frame));
+    }
+  } else if (header.format_version == 1) {
+    const StandardArithmetic standard;
+    v1::decode_blocks(header, brick.rest, job.target);
+  } else if (const char* fault = decode_by_steps({&job, 1}, true)[0]) {
+    damaged(fault);
+  }
+}
+
+std::span<std::byte> CpuEngine::staging(size_t size_bytes) {
+  return {room_in(staging_, size_bytes), size_bytes};
+}
+
+void CpuEngine::copy(const View& from, const View& to) { copy_view(from, to); }
+
+std::byte* CpuEngine::reserve(Area area, size_t size_bytes) {
+  return room_in(areas_[area], size_bytes);
+}
+
+void CpuEngine::transfer(const void* from, void* to, size_t size_bytes) {
+  std::memcpy(to, from, size_bytes);
+}
+
+void CpuEngine::run(std::span<const Step> steps, const Batch& batch) {
+  for (const Step step : steps) {
+    if (batch.pool.is_spent()) return;
+    if (step == Step::kInflate && !like_gpu_) {
+      inflate(batch);
+    } else if (step == Step::kDecodeBlocks) {
+      decode_blocks(workspace_, batch);
+    } else if (!plan(step, batch) && !work_on_streams(step, batch)) {
+      encode_blocks(workspace_, batch, phase_of(step));
+    }
+  }
+}
+
+void CpuEngine::inflate(const Batch& batch) {
+  for (int brick = 0; brick < batch.brick_count; ++brick) {
+    for (const Section& section : batch.bricks[brick].sections) {
+      if (batch.outcomes[brick].fault != nullptr || section.frame.size == 0) continue;
+      if (!sections_.inflate(
+              std::as_bytes(std::span(section.frame.data, section.frame.size)),
+              std::as_writable_bytes(std::span(section.content.data, section.content.size)))) {
+        batch.fail(brick, "a zstd frame does not decode");
+      }
+    }
+  }
+}
 
 void copy_view(const View& from, const View& to) {
   const size_t row_bytes = static_cast<size_t>(from.shape.x) * size_of(from.type);

@@ -1,11 +1,40 @@
-// The block coder on one CPU thread.
+// Runs the steps on the calling thread. It also decodes the bricks that are not for the steps.
 #pragma once
 
-#include "bitstream/block_engine.hpp"
+#include "bitstream/engine.hpp"
+#include "bitstream/sections.hpp"
+#include "cpu/workspace.hpp"
 
 namespace cubelet::cpu {
 
-std::unique_ptr<BlockEngine> make_engine();
+class CpuEngine final : public Engine {
+ public:
+  // With `like_gpu`, checksums and zstd frames are read by the code that a GPU runs, and only
+  // bricks that it can decode are whole. That is for tests.
+  explicit CpuEngine(bool like_gpu = false) : like_gpu_(like_gpu) {}
+
+  void decode(std::span<DecodeJob> jobs) override;
+  std::span<std::byte> staging(size_t size_bytes) override;
+  void copy(const View& from, const View& to) override;
+
+  [[nodiscard]] bool is_gpu() const override { return false; }
+  std::byte* reserve(Area area, size_t size_bytes) override;
+  [[nodiscard]] bool reaches(const std::byte* /*bytes*/) const override { return true; }
+  [[nodiscard]] uint64_t pool_budget() const override { return 0; }
+  void transfer(const void* from, void* to, size_t size_bytes) override;
+  void run(std::span<const Step> steps, const Batch& batch) override;
+  void finish() override {}
+
+ private:
+  void decode_one(const DecodeJob& job);
+  void inflate(const Batch& batch);
+
+  bool like_gpu_;
+  Workspace workspace_;
+  SectionReader sections_;
+  Arena areas_[kAreas];
+  Arena staging_;
+};
 
 void copy_view(const View& from, const View& to);
 

@@ -6,7 +6,7 @@
 #define CUBELET_CPU_PACKING_INL
 #endif
 
-#include "bitstream/bits.hpp"
+#include "bitstream/bit_io.hpp"
 #include "core/cells.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
@@ -42,13 +42,28 @@ inline uint64_t where_equal(const uint8_t* bytes, int value) {
     uint8_t part[8] = {};
     hn::StoreMaskBits(d, hn::Eq(hn::Load(d, bytes + i), hn::Set(d, static_cast<uint8_t>(value))),
                       part);
-    bits |= load_word(part) << i;
+    bits |= load_eight(part) << i;
   }
   return bits;
 }
 
+inline void store_eight(uint8_t* bytes, uint64_t word) { std::memcpy(bytes, &word, sizeof word); }
+
+// A cell's bytes, each cut to `width` bits, and packed; and the reverse.
+inline void squeeze(const uint8_t* bytes, int width, uint8_t* out) {
+  const uint64_t mask = kEveryByte * ((1U << width) - 1);
+  for (int i = 0; i < kCellValues; i += 8, out += width)
+    store_eight(out, gather_bits(load_eight(bytes + i), mask));
+}
+
+inline void unsqueeze(const uint8_t* in, int width, uint8_t* bytes) {
+  const uint64_t mask = kEveryByte * ((1U << width) - 1);
+  for (int i = 0; i < kCellValues; i += 8, in += width)
+    store_eight(bytes + i, scatter_bits(load_eight(in), mask));
+}
+
 // Calls move(place in the tile, index in the cell, count) for each row of a cell's codes.
-template <class Move>
+template <class Layout, class Move>
 int for_cell_rows(Shape block, int cell, Move move) {
   const Shape corner = cell_corner(cell);
   const Shape shape = cell_shape(block, cell);
@@ -80,84 +95,100 @@ class CellPacker {
   using Word = WordFor<Real>;
   using Code = CodeFor<Real>;
 
-  explicit CellPacker(PackBuffers& buffers) : signs_(buffers.streams[kSignPiece]) {
-    for (int piece = 0; piece <= kSignPiece; ++piece) first_[piece] = buffers.streams[piece];
-    first_[kLowPiece] = buffers.low;
-    first_[kEscapePiece] = buffers.escapes;
-    std::copy_n(first_, kCorrectionPiece, next_);
+  CellPacker(PackBuffers& buffers, uint32_t* large)
+      : buffers_(buffers),
+        low_(buffers.low),
+        signs_(buffers.streams[kEscapePiece + 1]),
+        large_(large) {
+    for (int piece = 0; piece <= kEscapePiece; ++piece) next_[piece] = buffers.streams[piece];
   }
 
-  CUBELET_ENTRY_POINT void pack(const Real* tile, Shape shape, const uint8_t* classes) {
+  CUBELET_ENTRY_POINT void pack(const Code* codes, Shape shape, const uint8_t* classes) {
     for_used_cells(classes, [&](int cell, Packing packing) {
-      const int count = for_cell_rows(shape, cell, [&](int place, int i, int length) {
-        std::memcpy(codes_ + i, tile + place, length * sizeof(Real));
+      const int count = for_cell_rows<PlainLayout>(shape, cell, [&](int place, int i, int length) {
+        std::memcpy(codes_ + i, codes + place, length * sizeof(Code));
       });
       if (count < kCellValues) std::fill(codes_ + count, codes_ + kCellValues, 0);
-      if (packing.dense()) {
-        pack_dense(packing, count);
-      } else {
-        pack_sparse(packing);
-      }
+      const uint64_t large = packing.dense() ? pack_dense(packing, count) : pack_sparse(packing);
       next_[packing.stream] += packing.symbol_bytes(count);
+      if (large != 0) mark_large(shape, cell, large);
     });
-    next_[kSignPiece] += signs_.size_bytes();
   }
 
-  [[nodiscard]] ByteSpan piece(int index) const { return {first_[index], next_[index]}; }
+  void move_to(const Pool& pool, BlockCode& code) {
+    const auto move = [&](int piece, const uint8_t* first, ptrdiff_t size) {
+      code.pieces[piece] = {pool.take<uint8_t>(size), static_cast<uint32_t>(size)};
+      if (code.pieces[piece].data != nullptr) std::copy_n(first, size, code.pieces[piece].data);
+    };
+    for (int piece = 0; piece <= kEscapePiece; ++piece) {
+      move(piece, buffers_.streams[piece], next_[piece] - buffers_.streams[piece]);
+    }
+    move(kLowPiece, buffers_.low, low_ - buffers_.low);
+    const Span signs = signs_.finish();
+    move(kSignPiece, signs.data, signs.size);
+  }
+
+  [[nodiscard]] bool has_large() const { return has_large_; }
 
  private:
-  // Leaves each number's symbol in symbols_, and writes the escapes.
+  HWY_NOINLINE void mark_large(Shape shape, int cell, uint64_t large) {
+    if (!has_large_) std::fill_n(large_, kBlockRows, 0);
+    has_large_ = true;
+    for_cell_rows<PlainLayout>(shape, cell, [&](int place, int i, int length) {
+      large_[place >> 5] |= static_cast<uint32_t>(low_bits(large >> i, length)) << (place & 31);
+    });
+  }
+
+  // Writes each number's symbol and escape, and returns a bit for each that is too large for them.
   template <class Number>
-  void make_symbols(Packing packing, Number number) {
+  uint64_t put_symbols(Packing packing, Number number) {
     const auto top = static_cast<Word>(packing.top());
     Loops::lanes(kCellValues,
                  [&](int i) { symbols_[i] = static_cast<uint8_t>(min<Word>(number(i), top)); });
-    if (!packing.has_escapes()) return;
-    for (uint64_t left = where_equal(symbols_, packing.top()); left != 0; left &= left - 1) {
+    uint64_t large = 0;
+    for (uint64_t left = packing.has_escapes() ? where_equal(symbols_, packing.top()) : 0;
+         left != 0; left &= left - 1) {
       const Word escape = number(trailing_zeros(left)) - top;
-      std::memcpy(next_[kEscapePiece], &escape, sizeof escape);
-      next_[kEscapePiece] += sizeof escape;
+      *next_[kEscapePiece]++ = static_cast<uint8_t>(min<Word>(escape, kLargestEscape));
+      large |= escape > kLargestEscape ? left & (0 - left) : 0;
     }
+    return large;
   }
 
-  void pack_dense(Packing packing, int count) {
-    make_symbols(packing, [&](int i) { return zigzag(codes_[i]) >> packing.shift; });
+  uint64_t pack_dense(Packing packing, int count) {
+    const uint64_t large =
+        put_symbols(packing, [&](int i) { return zigzag(codes_[i]) >> packing.shift; });
     std::memcpy(next_[packing.stream], symbols_, kCellValues);
-    for (int plane = 0; plane < packing.shift; ++plane) {
-      if (plane % 8 == 0) {
-        Loops::lanes(kCellValues, [&](int i) {
-          symbols_[i] = static_cast<uint8_t>(zigzag(codes_[i]) >> plane);
-        });
-      }
-      const auto bit = static_cast<uint8_t>(1 << plane % 8);
-      Loops::lanes(kCellValues, [&](int i) { flags_[i] = symbols_[i] & bit; });
-      store_word(next_[kLowPiece], where_equal(flags_, bit));
-      next_[kLowPiece] += divide_up(count, 8);
+    for (int done = 0; done < packing.shift; done += 8) {
+      const int width = min(packing.shift - done, 8);
+      Loops::lanes(kCellValues,
+                   [&](int i) { symbols_[i] = static_cast<uint8_t>(zigzag(codes_[i]) >> done); });
+      squeeze(symbols_, width, low_);
+      low_ += divide_up(count * width, 8);
     }
+    return large;
   }
 
-  void pack_sparse(Packing packing) {
-    make_symbols(packing, [&](int i) {
+  uint64_t pack_sparse(Packing packing) {
+    const uint64_t large = put_symbols(packing, [&](int i) {
       return codes_[i] < 0 ? 0 - static_cast<Word>(codes_[i]) : codes_[i];
     });
     Loops::lanes(kCellValues, [&](int i) { flags_[i] = codes_[i] < 0 ? 1 : 0; });
-    std::byte* out = next_[packing.stream];
-    for (int i = 0; i < kCellValues; i += 8, out += packing.width) {
-      store_word(out, gather_bits(load_word(symbols_ + i), kEveryByte * packing.top()));
-    }
+    squeeze(symbols_, packing.width, next_[packing.stream]);
     const uint64_t signed_places = ~where_equal(symbols_, 0);
-    const uint64_t signs = gather_bits(where_equal(flags_, 1), signed_places);
-    const int count = count_ones(signed_places);
-    signs_.put(signs & 0xffffffff, min(count, 32));
-    if (count > 32) signs_.put(signs >> 32, count - 32);
+    signs_.bits(gather_bits(where_equal(flags_, 1), signed_places), count_ones(signed_places));
+    return large;
   }
 
   alignas(64) Code codes_[kCellValues];
   alignas(64) uint8_t symbols_[kCellValues];
   alignas(64) uint8_t flags_[kCellValues];
-  std::byte* first_[kCorrectionPiece];
-  std::byte* next_[kCorrectionPiece];
+  PackBuffers& buffers_;
+  uint8_t* next_[kEscapePiece + 1];
+  uint8_t* low_;
   BitWriter signs_;
+  uint32_t* large_;
+  bool has_large_ = false;
 };
 
 template <class Real>
@@ -165,12 +196,15 @@ class CellUnpacker {
  public:
   using Word = WordFor<Real>;
 
-  CellUnpacker(const BlockCode& code, const std::byte* arena) {
-    for (int piece = 0; piece < kCorrectionPiece; ++piece)
-      next_[piece] = arena + code.pieces[piece].start;
+  CellUnpacker(const BlockCode& code, Real step)
+      : low_(code.pieces[kLowPiece].data),
+        escapes_(code.pieces[kEscapePiece]),
+        signs_(code.pieces[kSignPiece]),
+        step_(step) {
+    for (int piece = 0; piece < kClassStreams; ++piece) next_[piece] = code.pieces[piece].data;
   }
 
-  CUBELET_ENTRY_POINT void unpack(Real* tile, Shape shape, const uint8_t* classes) {
+  CUBELET_ENTRY_POINT int unpack(Real* tile, Shape shape, const uint8_t* classes) {
     std::memset(tile, 0, Layout::kSize * sizeof(Real));
     for_used_cells(classes, [&](int cell, Packing packing) {
       const int count = cell_count(shape, cell);
@@ -180,69 +214,72 @@ class CellUnpacker {
       } else {
         finish_sparse();
       }
-      for_cell_rows(shape, cell, [&](int place, int i, int length) {
+      if (step_ != 0) {
+        Loops::lanes(kCellValues, [&](int i) {
+          numbers_[i] =
+              bit_cast<Word>(static_cast<Real>(static_cast<CodeFor<Real>>(numbers_[i])) * step_);
+        });
+      }
+      for_cell_rows<Layout>(shape, cell, [&](int place, int i, int length) {
         std::memcpy(tile + place, numbers_ + i, length * sizeof(Real));
       });
     });
+    const bool whole = escape_count_ == escapes_.size && signs_.fault() == nullptr;
+    return whole ? static_cast<int>(signs_.used_bytes()) : -1;
   }
 
  private:
   void read_symbols(Packing packing, int count) {
-    const std::byte* in = next_[packing.stream];
+    const uint8_t* in = next_[packing.stream];
     next_[packing.stream] += packing.symbol_bytes(count);
     if (packing.dense()) {
       std::memcpy(symbols_, in, kCellValues);
     } else {
-      for (int i = 0; i < kCellValues; i += 8, in += packing.width) {
-        store_word(symbols_ + i, scatter_bits(load_word(in), kEveryByte * packing.top()));
-      }
+      unsqueeze(in, packing.width, symbols_);
     }
     if (count < kCellValues) std::fill(symbols_ + count, symbols_ + kCellValues, 0);
     Loops::lanes(kCellValues, [&](int i) { numbers_[i] = symbols_[i]; });
     if (!packing.has_escapes()) return;
-    for (uint64_t left = where_equal(symbols_, packing.top()); left != 0; left &= left - 1) {
-      Word escape = 0;
-      std::memcpy(&escape, next_[kEscapePiece], sizeof escape);
-      next_[kEscapePiece] += sizeof escape;
-      numbers_[trailing_zeros(left)] += escape;
-    }
-  }
-
-  // Calls body(i, bit i of `bits`) for each place in a cell.
-  template <class Body>
-  static void for_bits(uint64_t bits, Body body) {
-    CUBELET_UNROLL
-    for (int half = 0; half < kCellValues; half += 32) {
-      const auto part = static_cast<uint32_t>(bits >> half);
-      Loops::lanes(32, [&](int i) { body(half + i, static_cast<Word>(part >> i & 1)); });
+    for (uint64_t left = where_equal(symbols_, packing.top()); left != 0;
+         left &= left - 1, ++escape_count_) {
+      if (escape_count_ < escapes_.size)
+        numbers_[trailing_zeros(left)] += escapes_.data[escape_count_];
     }
   }
 
   void finish_dense(Packing packing, int count) {
-    const int plane_bytes = divide_up(count, 8);
-    for (int plane = packing.shift - 1; plane >= 0; --plane) {
-      for_bits(load_word(next_[kLowPiece] + plane * plane_bytes),
-               [&](int i, Word bit) { numbers_[i] = numbers_[i] * 2 + bit; });
+    Loops::lanes(kCellValues, [&](int i) { numbers_[i] <<= packing.shift; });
+    for (int done = 0; done < packing.shift; done += 8) {
+      const int width = min(packing.shift - done, 8);
+      unsqueeze(low_, width, symbols_);
+      low_ += divide_up(count * width, 8);
+      Loops::lanes(kCellValues, [&](int i) { numbers_[i] |= Word{symbols_[i]} << done; });
     }
-    next_[kLowPiece] += packing.low_bytes(count);
     Loops::lanes(kCellValues,
                  [&](int i) { numbers_[i] = static_cast<Word>(unzigzag(numbers_[i])); });
   }
 
   void finish_sparse() {
     const uint64_t signed_places = ~where_equal(symbols_, 0);
-    const std::byte* in = next_[kSignPiece] + sign_index_ / 8;
-    const int skip = sign_index_ % 8;
-    const uint64_t signs = load_word(in) >> skip | load_word(in + 1) << (8 - skip);
-    sign_index_ += count_ones(signed_places);
-    for_bits(scatter_bits(signs, signed_places),
-             [&](int i, Word bit) { numbers_[i] = (numbers_[i] ^ (0 - bit)) + bit; });
+    const uint64_t signs = scatter_bits(signs_.bits(0, count_ones(signed_places)), signed_places);
+    CUBELET_UNROLL
+    for (int half = 0; half < kCellValues; half += 32) {
+      const auto part = static_cast<uint32_t>(signs >> half);
+      Loops::lanes(32, [&](int i) {
+        const Word bit = part >> i & 1;
+        numbers_[half + i] = (numbers_[half + i] ^ (0 - bit)) + bit;
+      });
+    }
   }
 
   alignas(64) Word numbers_[kCellValues];
   alignas(64) uint8_t symbols_[kCellValues];
-  const std::byte* next_[kCorrectionPiece];
-  int sign_index_ = 0;
+  const uint8_t* next_[kClassStreams];
+  const uint8_t* low_;
+  Span escapes_;
+  uint32_t escape_count_ = 0;
+  BitReader signs_;
+  Real step_;
 };
 
 }  // namespace cubelet::cpu::HWY_NAMESPACE

@@ -6,6 +6,7 @@
 #define CUBELET_CPU_TEAM_INL
 #endif
 
+#include "bitstream/v2/columns.hpp"
 #include "cpu/packing-inl.hpp"
 #include "cpu/tensor-inl.hpp"
 #include "cpu/wavelet-inl.hpp"
@@ -19,81 +20,117 @@ class Team : public Loops {
   using Real = RealType;
   using Layout = cpu::Layout;
 
-  explicit Team(Workspace& workspace)
-      : workspace_(workspace),
-        tiles_(workspace.tiles<Real>()),
-        tile_(tiles_.tiles[0].values),
-        spare_(tiles_.tiles[1].values) {}
+  explicit Team(Workspace& workspace) : workspace_(workspace), tiles_(workspace.tiles<Real>()) {}
 
-  Real* tile() { return tile_; }
-  Real* spare() { return spare_; }
-  Real* stash() { return tiles_.tiles[2].values; }
+  Real* tile() { return tiles_.tile + kTileMargin; }
+  Real* spare(int which) { return tiles_.spares[which]; }
   BlockNotes& notes() { return workspace_.notes; }
+  Desk& desk() { return workspace_.desk; }
 
-  void set_aside() { std::swap(tile_, spare_); }
-  bool take_back() {
-    std::swap(tile_, spare_);
-    return true;
+  auto& front() { return tiles_.front; }
+  Real* front_extra() { return tiles_.front_extra; }
+
+  template <class Far, class Own>
+  void front_lanes(int row, Far far, Own own) {
+    alignas(64) Real guesses[kEdge];
+    lanes(kEdge, [&](int x) { guesses[x] = far(x); });
+    CUBELET_UNROLL
+    for (int x = 0; x < kEdge; ++x) {
+      tiles_.front.far[x][row] = guesses[x];
+      tiles_.front.own[x][row] = own(x);
+    }
   }
 
-  // Lines along x are turned first, so that they too lie side by side.
-  template <int kAxis, class Word, int kWords, class Step>
-  void along(Shape shape, Step step) {
-    const uint32_t* mask = notes().mask;
-    for (int a = 0; a < (kAxis == 0 ? shape.y : shape.z); ++a) {
-      Real* layer = tile_ + line_start<Layout>(kAxis, a, 0);
-      if (kAxis == 2) transpose(layer, tiles_.plane);
-      alignas(64) Word states[kWords][kEdge] = {};
-      for (int i = 0; i < shape[kAxis]; ++i) {
-        Real* row = kAxis == 2 ? tiles_.plane + i * kEdge : layer + i * Layout::pitch(kAxis);
-        const uint32_t missing = mask[kAxis == 0 ? i * kEdge + a : a * kEdge + i];
-        lanes(kEdge, [&](int b) {
-          Word state[kWords];
-          CUBELET_UNROLL
-          for (int k = 0; k < kWords; ++k) state[k] = states[k][b];
-          step(row[b], (kAxis == 2 ? mask[a * kEdge + b] >> i : missing >> b) & 1, state);
-          CUBELET_UNROLL
-          for (int k = 0; k < kWords; ++k) states[k][b] = state[k];
-        });
-      }
-      if (kAxis == 2) transpose(tiles_.plane, layer);
+  // Chains past the count are walked too, on whatever the front last held.
+  template <class State, class Step>
+  static void chains(int /*count*/, int length, Step step) {
+    using Word = decltype(State::left);
+    constexpr int kWords = sizeof(State) / sizeof(Word);
+    alignas(64) Word states[3][kFrontRows] = {};
+    rows(length, [&](int i) {
+      lanes(kFrontRows, [&](int chain) {
+        State state;
+        if constexpr (kWords == 2) state = {states[0][chain], states[1][chain]};
+        if constexpr (kWords == 3) state = {states[0][chain], states[1][chain], states[2][chain]};
+        step(chain, i, state);
+        if constexpr (kWords == 2) {
+          states[1][chain] = state.second_left;
+        } else {
+          states[1][chain] = state.up;
+          states[2][chain] = state.back;
+        }
+        states[0][chain] = state.left;
+      });
+    });
+  }
+
+  HWY_NOINLINE void load_taps(Shape shape, const Taps* taps) {
+    if (taps == loaded_taps_ && shape.x == loaded_length_) return;
+    loaded_taps_ = taps;
+    loaded_length_ = shape.x;
+    for (int place = 0; place < kPlaces; ++place) {
+      spread_taps(taps == nullptr ? nullptr : taps + place, place,
+                  [&](int k, float weight) { tiles_.taps[place][k] = weight; });
     }
+    each({kRowPlaces, kMaxTaps, kEdge}, [&](int row, int k, int x) {
+      tiles_.taps_by_x[row][k][x] =
+          x < shape.x ? tap(row * kPlacesX + column_place(shape, x), k) : 0;
+    });
+  }
+  [[nodiscard]] float tap(int place, int k) const { return tiles_.taps[place][k]; }
+  struct TapsAt {
+    const float* first;
+    CUBELET_HOST_DEVICE float operator()(int k) const { return first[k * kEdge]; }
+  };
+  [[nodiscard]] TapsAt taps_at(Shape /*shape*/, int row_place, int x) const {
+    return {tiles_.taps_by_x[row_place][0] + x};
   }
 
   template <bool kInverse>
   void wavelet(Shape shape) {
-    wavelet_pyramid<kInverse>(tile_, shape);
+    wavelet_pyramid<kInverse>(tile(), shape);
   }
   template <bool kInverse>
   void tensor(Shape shape, Shape used, BlockBases<Real> bases) {
-    tensor_transform<kInverse>(tile_, tiles_.plane, shape, used, bases);
+    tensor_transform<kInverse>(tile(), tiles_.plane, shape, used, bases);
   }
-  void gram(int axis, const float* weights, GramParts& parts) {
-    gram_products(tile_, axis, weights, parts);
+  void gram(int axis, const float* weights, GramGroups& groups) {
+    gram_products(tile(), axis, weights, groups);
   }
 
-  HWY_NOINLINE Extent allocate(size_t size_bytes) { return workspace_.arena.allocate(size_bytes); }
-  std::byte* address(Extent extent) { return workspace_.arena.data() + extent.start; }
-
-  HWY_NOINLINE void pack(Shape shape) {
-    CellPacker<Real> packer(workspace_.pack_buffers());
-    packer.pack(tile_, shape, notes().classes);
-    for (int i = 0; i < kCorrectionPiece; ++i)
-      packed_[i] = workspace_.arena.append(packer.piece(i));
+  HWY_NOINLINE bool pack(Shape shape, const CodeFor<Real>* codes, BlockCode& code, const Pool& pool,
+                         uint32_t* large) {
+    CellPacker<Real> packer(workspace_.pack_buffers(), large);
+    packer.pack(codes, shape, code.classes);
+    packer.move_to(pool, code);
+    return packer.has_large();
   }
-  [[nodiscard]] Extent packed(int piece) const { return packed_[piece]; }
-
-  void unpack(Shape shape, const BlockCode& code, const std::byte* arena) {
-    CellUnpacker<Real>(code, arena).unpack(tile_, shape, notes().classes);
+  int unpack(Shape shape, const BlockCode& code, Real step) {
+    return CellUnpacker<Real>(code, step).unpack(tile(), shape, code.classes);
   }
 
  private:
   Workspace& workspace_;
   Tiles<Real>& tiles_;
-  Real* tile_;
-  Real* spare_;
-  Extent packed_[kCorrectionPiece];
+  const Taps* loaded_taps_ = nullptr;
+  int loaded_length_ = 0;
 };
+
+template <Phase kPhase, class Real>
+CUBELET_ENTRY_POINT void serve_queue(Workspace& workspace, const Batch& batch, Phase phase) {
+  const int queue = queue_of(phase, sizeof(Real) == 8);
+  if (batch.counters->queues[queue].count == 0) return;
+  Team<Real> team(workspace);
+  for (int i = 0; i < batch.counters->queues[queue].count; ++i) {
+    serve_ticket<kPhase>(team, batch, batch.tickets_of(queue)[i], phase == Phase::kTrial);
+  }
+}
+
+template <Phase kPhase>
+void serve_queues(Workspace& workspace, const Batch& batch, Phase phase) {
+  serve_queue<kPhase, float>(workspace, batch, phase);
+  serve_queue<kPhase, double>(workspace, batch, phase);
+}
 
 }  // namespace cubelet::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -72,7 +72,7 @@ void tensor_transform(Real* tile, Real* plane, Shape shape, Shape used, BlockBas
 
 // Fills the lower triangles of `parts`.
 template <class Real>
-void gram_products(const Real* tile, int axis, const float* weights, GramParts& parts) {
+void gram_products(const Real* tile, int axis, const float* weights, GramGroups& parts) {
   alignas(64) float layer[kEdge][kEdge];
   alignas(64) float lines[kEdge][kEdge];
   std::memset(parts.products, 0, sizeof parts.products);

@@ -1,8 +1,12 @@
 // The memory in which one thread codes blocks.
 #pragma once
 
-#include "bitstream/arena.hpp"
-#include "core/team.hpp"
+#include <algorithm>
+#include <memory>
+#include <tuple>
+
+#include "core/desk.hpp"
+#include "core/predictor.hpp"
 
 namespace cubelet::cpu {
 
@@ -11,25 +15,27 @@ using Layout = TileLayout<kEdge, (kEdge + 1) * kEdge>;
 
 template <class Real>
 struct Tiles {
-  struct Tile {
-    alignas(64) Real margin[16] = {};
-    alignas(64) Real values[Layout::kSize];
-  };
-  Tile tiles[3];
+  Tiles() {}  // NOLINT(modernize-use-equals-default): pages that no block needs stay untouched
+
+  alignas(64) Real tile[kTileMargin + Layout::kSize] = {};
   alignas(64) Real plane[kBlockRows];
+  Front<Real, kFrontRows> front = {};
+  alignas(64) Real front_extra[kEdge * kFrontRows] = {};
+  alignas(64) float taps[kPlaces][kMaxTaps];
+  alignas(64) float taps_by_x[kRowPlaces][kMaxTaps][kEdge];
+  alignas(64) Real spares[kSpareCountWithFrames][kBlockValues + 80];
 };
 
 // One block's pieces while they are being packed, with room to write whole words past their ends.
 struct PackBuffers {
-  alignas(64) std::byte streams[kSignPiece + 1][kBlockValues + 64];
-  alignas(64) std::byte low[kBlockValues * 8 + 64];
-  alignas(64) std::byte escapes[kBlockValues * 8];
+  alignas(64) uint8_t streams[kClassStreams + 2][kBlockValues + 192];  // then escapes and signs
+  alignas(64) uint8_t low[kBlockValues * 8 + 64];
 };
 
 class Workspace {
  public:
   BlockNotes notes{};
-  Arena arena;
+  Desk desk;
 
   template <class Real>
   Tiles<Real>& tiles() {

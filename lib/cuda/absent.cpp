@@ -1,8 +1,6 @@
 // Stands in for the CUDA back end in a build without nvcc.
 #include "cuda/cuda_device.hpp"
 
-#include "bitstream/block_engine.hpp"
-
 namespace cubelet::cuda {
 namespace {
 
@@ -15,7 +13,5 @@ int device_count() { return 0; }
 std::optional<int> device_of(const void* /*address*/) { return std::nullopt; }
 
 std::unique_ptr<Device> open_device(int /*index*/, const Options& /*options*/) { refuse(); }
-
-std::unique_ptr<BlockEngine> make_engine(int /*index*/, const Options& /*options*/) { refuse(); }
 
 }  // namespace cubelet::cuda

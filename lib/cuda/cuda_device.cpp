@@ -7,7 +7,7 @@ namespace {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(Card card) : card_(std::move(card)) {}
+  explicit CudaDevice(Card card) : card_(std::move(card)), scratch_(card_) {}
 
   [[nodiscard]] std::string name() const override {
     return "cuda:" + std::to_string(card_.index) + " (" + card_.model + ")";
@@ -27,15 +27,16 @@ class CudaDevice final : public Device {
   }
 
   std::unique_ptr<Coder> make_coder() override {
-    return cubelet::make_coder(std::make_unique<Engine>(card_));
+    return std::make_unique<CudaEngine>(card_, scratch_);
   }
 
   double time_stage(Stage stage, const View& values, const View& output) override {
-    return Engine(card_).time_stage(stage, values, output);
+    return CudaEngine(card_, scratch_).time_stage(stage, values, output);
   }
 
  private:
   Card card_;
+  SharedScratch scratch_;
 };
 
 [[noreturn]] void refuse(const std::string& cause) {
@@ -101,10 +102,6 @@ std::optional<int> device_of(const void* address) {
 
 std::unique_ptr<Device> open_device(int index, const Options& options) {
   return std::make_unique<CudaDevice>(start_card(index, options));
-}
-
-std::unique_ptr<BlockEngine> make_engine(int index, const Options& options) {
-  return std::make_unique<Engine>(start_card(index, options));
 }
 
 }  // namespace cubelet::cuda

@@ -5,10 +5,6 @@
 
 #include "bitstream/coder.hpp"
 
-namespace cubelet {
-class BlockEngine;
-}
-
 namespace cubelet::cuda {
 
 // 0 if there is no driver, no GPU, or no CUDA in this build.
@@ -24,8 +20,5 @@ struct Options {
 
 // Starts CUDA (about 0.25 s). Throws Error (kNoDevice) with the reason why it cannot.
 std::unique_ptr<Device> open_device(int index, const Options& options = {});
-
-// The stages under that device's coders, for tests that compare them one by one.
-std::unique_ptr<BlockEngine> make_engine(int index, const Options& options = {});
 
 }  // namespace cubelet::cuda

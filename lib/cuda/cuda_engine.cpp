@@ -1,149 +1,140 @@
 #include "cuda/cuda_engine.hpp"
 
-#include <utility>
-
-#include "bitstream/arena.hpp"
+#include "bitstream/batch_run.hpp"
+#include "cpu/cpu_engine.hpp"
+#include "cpu/plain_bases.hpp"
 
 namespace cubelet::cuda {
-namespace {
 
-constexpr size_t kAlignment = 256;
-
-size_t aligned(size_t size_bytes) { return divide_up(size_bytes, kAlignment) * kAlignment; }
-
-template <class T>
-std::span<const T> all_of(const std::vector<T>& items) {
-  return items;
-}
-
-}  // namespace
-
-Engine::Engine(const Card& card) : card_(card) {
-  const OnDevice on(card_.index);
-  stream_ = make_stream();
-}
-
-template <class... T>
-std::tuple<const T*...> Engine::upload(std::span<const T>... arrays) {
-  const size_t total = (aligned(arrays.size_bytes()) + ...);
-  std::byte* host = outgoing_.reserve(total);
-  std::byte* device = inputs_.reserve(total + Arena::kSlack);
-  size_t offset = 0;
-  const auto place = [&]<class Item>(std::span<const Item> array) -> const Item* {
-    if (array.empty()) return nullptr;
-    std::memcpy(host + offset, array.data(), array.size_bytes());
-    return reinterpret_cast<const Item*>(
-        device + std::exchange(offset, offset + aligned(array.size_bytes())));
-  };
-  const std::tuple<const T*...> places{place(arrays)...};
-  check(cudaMemcpyAsync(device, host, total, cudaMemcpyHostToDevice, stream_.get()));
-  return places;
-}
-
-template <class... T>
-std::tuple<Launch, const T*...> Engine::prepare(const Batch& batch, std::span<const T>... arrays) {
-  Launch launch{};
-  launch.stream = stream_.get();
-  launch.storage =
-      batch.wide ? TileStorage::kScratchDouble
-                 : (card_.holds_tile ? TileStorage::kSharedFloat : TileStorage::kScratchFloat);
-  launch.job_count = static_cast<int>(batch.jobs.size());
-  launch.thread_blocks = std::min(launch.job_count, card_.multiprocessors);
-  launch.scratch = scratch_.reserve(card_.multiprocessors * scratch_bytes(launch.storage));
-  const ByteSpan bases = batch.with_real(
-      [&]<class Real>(Real) { return std::as_bytes(all_of(batch.bases_of<Real>())); });
-  return std::apply(
-      [&](const BlockJob* jobs, const ValueMap* maps, const std::byte* table, const T*... rest) {
-        launch.jobs = jobs;
-        launch.maps = maps;
-        launch.bases = table;
-        return std::tuple{launch, rest...};
-      },
-      upload(all_of(batch.jobs), all_of(batch.maps), bases, arrays...));
-}
-
-template <class T>
-std::span<T> Engine::results(size_t count) {
-  return {reinterpret_cast<T*>(incoming_.reserve(count * sizeof(T))), count};
-}
-
-void Engine::finish() { check(cudaStreamSynchronize(stream_.get())); }
-
-std::span<const BlockSurvey> Engine::survey(std::span<const View> blocks, const MissingRule& rule) {
-  if (blocks.empty()) return {};
-  const OnDevice on(card_.index);
-  const auto surveys = results<BlockSurvey>(blocks.size());
-  const auto [views] = upload(blocks);
-  check(launch_survey(stream_.get(), views, static_cast<int>(blocks.size()), rule, surveys.data()));
-  finish();
-  return surveys;
-}
-
-std::span<const KeyRange> Engine::keys_between(std::span<const View> blocks,
-                                               const MissingRule& rule, KeyRange outer) {
-  if (blocks.empty()) return {};
-  const OnDevice on(card_.index);
-  const auto ranges = results<KeyRange>(blocks.size());
-  const auto [views] = upload(blocks);
-  check(launch_keys_between(stream_.get(), views, static_cast<int>(blocks.size()), rule, outer,
-                            ranges.data()));
-  finish();
-  return ranges;
-}
-
-std::span<const Gram> Engine::sample(const Batch& batch, std::span<const int> targets,
-                                     int gram_count) {
-  const OnDevice on(card_.index);
-  const auto grams = results<Gram>(gram_count);
-  auto* parts = reinterpret_cast<GramParts*>(outputs_.reserve(targets.size() * sizeof(GramParts)));
-  const auto [launch, device_targets] = prepare(batch, targets);
-  check(launch_sample(launch, parts, device_targets, grams.data(), gram_count));
-  finish();
-  return grams;
-}
-
-// The output is the arena's counter, the codes, and the arena. As much of it as the last batch made
-// is fetched without waiting to learn its size.
-CodedBlocks Engine::encode(const Batch& batch) {
-  const OnDevice on(card_.index);
-  const size_t head_bytes = kAlignment + aligned(batch.jobs.size() * sizeof(BlockCode));
-  const auto fetch = [&](size_t piece_bytes) {
-    check(cudaMemcpyAsync(incoming_.reserve(head_bytes + piece_bytes), outputs_.data(),
-                          head_bytes + piece_bytes, cudaMemcpyDeviceToHost, stream_.get()));
-    finish();
-    return static_cast<size_t>(*reinterpret_cast<unsigned long long*>(incoming_.data()));
-  };
-  size_t room_bytes = std::max(expected_piece_bytes_, batch.jobs.size() * kBlockValues);
-  while (true) {
-    std::byte* output = outputs_.reserve(head_bytes + room_bytes);
-    incoming_.reserve(head_bytes + expected_piece_bytes_);
-    const DeviceArena arena{output + head_bytes, outputs_.capacity() - head_bytes,
-                            reinterpret_cast<unsigned long long*>(output)};
-    const auto [launch] = prepare(batch);
-    check(cudaMemsetAsync(arena.used, 0, sizeof *arena.used, stream_.get()));
-    check(launch_encode(launch, reinterpret_cast<BlockCode*>(output + kAlignment), arena));
-    room_bytes = fetch(expected_piece_bytes_);
-    if (room_bytes <= arena.capacity) break;
+TeamScratch SharedScratch::get(bool with_frames) {
+  const std::lock_guard lock(mutex_);
+  const auto count = static_cast<size_t>(slot_count_);
+  if (spares_.data() == nullptr) {
+    check(cudaMemset(locks_.reserve(count * sizeof(int)), 0, count * sizeof(int)));
+    check(cudaStreamSynchronize(cudaStreamLegacy));
+    spares_.reserve(count * kSpareSlotBytes);
   }
-  if (room_bytes > expected_piece_bytes_) fetch(room_bytes);
-  expected_piece_bytes_ = room_bytes + room_bytes / 4;
-  return {{reinterpret_cast<const BlockCode*>(incoming_.data() + kAlignment), batch.jobs.size()},
-          incoming_.data() + head_bytes};
+  if (with_frames) frame_spares_.reserve(count * kFrameSlotBytes);
+  return {reinterpret_cast<int*>(locks_.data()), slot_count_, spares_.data(), frame_spares_.data()};
 }
 
-void Engine::decode(const Batch& batch, std::span<const BlockCode> codes, ByteSpan pieces) {
+CudaEngine::CudaEngine(const Card& card, SharedScratch& scratch) : card_(card), scratch_(scratch) {
   const OnDevice on(card_.index);
-  const auto [launch, device_codes, device_pieces] = prepare(batch, codes, pieces);
-  check(launch_decode(launch, device_codes, device_pieces));
-  finish();
+  own_stream_ = make_stream();
+  stream_ = own_stream_.get();
 }
 
-std::span<std::byte> Engine::staging(size_t size_bytes) {
+void CudaEngine::use_stream(std::optional<void*> stream) {
+  stream_ = stream ? static_cast<cudaStream_t>(*stream) : own_stream_.get();
+}
+
+std::vector<EncodedBrick> CudaEngine::encode(std::span<const EncodeJob> bricks,
+                                             const EncodeSettings& settings) {
+  const OnDevice on(card_.index);
+  return Engine::encode(bricks, settings);
+}
+
+std::vector<PlacedBrick> CudaEngine::encode_into(std::span<const EncodeJob> bricks,
+                                                 const EncodeSettings& settings,
+                                                 std::span<std::byte> room) {
+  const OnDevice on(card_.index);
+  return Engine::encode_into(bricks, settings, room);
+}
+
+Extremes CudaEngine::scan(const View& values, const Fills& fills) {
+  const OnDevice on(card_.index);
+  return Engine::scan(values, fills);
+}
+
+void CudaEngine::decode(std::span<DecodeJob> jobs) {
+  const OnDevice on(card_.index);
+  const std::vector<const char*> faults = decode_by_steps(jobs, false);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (faults[i] != nullptr) decode_on_cpu(jobs[i]);
+  }
+}
+
+// The steps turn down older and verbatim bricks as they do damaged ones. The CPU tells them apart.
+void CudaEngine::decode_on_cpu(DecodeJob& job) {
+  Bytes brick(job.brick.size());
+  if (!brick.empty()) copy_bytes(job.brick.data(), brick.data(), brick.size());
+  if (!on_cpu_) on_cpu_ = std::make_unique<cpu::CpuEngine>();
+  const Shape shape = job.target.shape;
+  std::byte* values =
+      on_cpu_->staging(shape.count() * job.frame_count * size_of(job.target.type)).data();
+  DecodeJob own{
+      brick, dense_view(values, job.target.type, shape), {}, job.frame_count, shape.count()};
+  on_cpu_->decode({&own, 1});
+  job.fault = own.fault;
+  job.on_cpu = !job.fault;
+  for (int frame = 0; job.on_cpu && frame < job.frame_count; ++frame) {
+    copy(brick_job(own.target, own.frame_count, own.frame_pitch).frame(frame),
+         brick_job(job.target, job.frame_count, job.frame_pitch).frame(frame));
+  }
+}
+
+std::byte* CudaEngine::reserve(Area area, size_t size_bytes) {
+  return area < kHostRecords ? device_areas_[area].reserve(size_bytes)
+                             : host_areas_[area - kHostRecords].reserve(size_bytes);
+}
+
+bool CudaEngine::reaches(const std::byte* bytes) const {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, bytes));
+  return attributes.type == cudaMemoryTypeManaged ||
+         (attributes.type == cudaMemoryTypeDevice && attributes.device == card_.index);
+}
+
+void CudaEngine::transfer(const void* from, void* to, size_t size_bytes) {
+  check(cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, stream_));
+}
+
+Launch CudaEngine::team_launch(bool wide, bool with_frames) {
+  const TileStorage narrow =
+      card_.holds_tile ? TileStorage::kSharedFloat : TileStorage::kScratchFloat;
+  return {stream_, wide ? TileStorage::kScratchDouble : narrow, scratch_.get(with_frames)};
+}
+
+void CudaEngine::run(std::span<const Step> steps, const Batch& batch) {
+  for (const Step step : steps) {
+    if (launch_planning(stream_, step, batch) || launch_stream_step(stream_, step, batch)) {
+      check(cudaGetLastError());
+      continue;
+    }
+    const Phase phase = phase_of(step);
+    const auto launch = phase == Phase::kSample
+                            ? launch_sample
+                            : (phase == Phase::kDecode ? launch_decode : launch_encode);
+    for (const bool wide : {false, true})
+      check(launch(team_launch(wide, batch.has_frames), batch, phase));
+  }
+}
+
+void CudaEngine::finish() { check(cudaStreamSynchronize(stream_)); }
+
+std::span<std::byte> CudaEngine::staging(size_t size_bytes) {
   const OnDevice on(card_.index);
   return {staging_.reserve(size_bytes), size_bytes};
 }
 
-void Engine::queue_copy(const View& from, const View& to) {
+void CudaEngine::copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes) {
+  const OnDevice on(card_.index);
+  transfer(from, to, size_bytes);
+  finish();
+}
+
+void CudaEngine::copy_strided(const StridedArray& from, const StridedArray& to,
+                              const std::array<uint64_t, 4>& shape, int value_size) {
+  const OnDevice on(card_.index);
+  StridedCopy copy{from.data, to.data, {}, {}, {}, value_size};
+  std::ranges::copy(from.stride_bytes, copy.from_strides);
+  std::ranges::copy(to.stride_bytes, copy.to_strides);
+  std::ranges::copy(shape, copy.shape);
+  check(launch_strided_copy(stream_, copy));
+  finish();
+}
+
+void CudaEngine::queue_copy(const View& from, const View& to) {
   const Shape shape = from.shape;
   const auto bytes = [&](int64_t count) { return static_cast<size_t>(count) * size_of(from.type); };
   const auto both = [&](auto test) { return test(from) && test(to); };
@@ -153,12 +144,12 @@ void Engine::queue_copy(const View& from, const View& to) {
     std::byte* target = to.window({z, 0, 0}, {}).data;
     if (rows > 1 && both([&](const View& v) { return bytes(v.*pitch) <= kMaxPitch; })) {
       check(cudaMemcpy2DAsync(target, bytes(to.*pitch), source, bytes(from.*pitch), bytes(width),
-                              rows, cudaMemcpyDefault, stream_.get()));
+                              rows, cudaMemcpyDefault, stream_));
       return;
     }
     for (int row = 0; row < rows; ++row) {
       check(cudaMemcpyAsync(target + bytes(row * (to.*pitch)), source + bytes(row * (from.*pitch)),
-                            bytes(width), cudaMemcpyDefault, stream_.get()));
+                            bytes(width), cudaMemcpyDefault, stream_));
     }
   };
   const int64_t plane = int64_t{shape.y} * shape.x;
@@ -172,27 +163,27 @@ void Engine::queue_copy(const View& from, const View& to) {
   }
 }
 
-void Engine::copy(const View& from, const View& to) {
+void CudaEngine::copy(const View& from, const View& to) {
   const OnDevice on(card_.index);
   queue_copy(from, to);
   finish();
 }
 
-double Engine::time_stage(Stage stage, const View& values, const View& output) {
+double CudaEngine::time_stage(Stage stage, const View& values, const View& output) {
   const OnDevice on(card_.index);
-  const BlockGrid grid(values.shape);
-  std::vector<View> outputs;
-  for (int64_t i = 0; i < grid.count(); ++i) outputs.push_back(grid.block(output, i));
-  const auto [launch, device_outputs] = prepare(stage_batch(values), all_of(outputs));
+  const cpu::PlainBases bases(values);
+  std::byte* memory = reserve(kPool, bases.bytes().size());
+  transfer(bases.bytes().data(), memory, bases.bytes().size());
+  const Launch launch = team_launch(values.type == Type::kF64, false);
   const Event start = make_event();
   const Event stop = make_event();
-  check(cudaEventRecord(start.get(), stream_.get()));
+  check(cudaEventRecord(start.get(), stream_));
   if (stage == Stage::kCopy) {
     queue_copy(values, output);
   } else {
-    check(launch_transform(launch, stage, device_outputs, /*all_whole=*/false));
+    check(launch_transform(launch, stage, values, bases.model(memory), output));
   }
-  check(cudaEventRecord(stop.get(), stream_.get()));
+  check(cudaEventRecord(stop.get(), stream_));
   finish();
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start.get(), stop.get()));

@@ -1,9 +1,10 @@
-// The block coder on one CUDA stream.
+// Runs the steps as kernels, on one CUDA stream.
 #pragma once
 
+#include <mutex>
 #include <optional>
 
-#include "bitstream/block_engine.hpp"
+#include "bitstream/engine.hpp"
 #include "cuda/current_context.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/runtime.hpp"
@@ -17,45 +18,69 @@ struct Card {
   bool holds_tile = false;  // in the shared memory of one thread block
 };
 
-class Engine final : public BlockEngine {
+// One for a device, whatever the count of its engines. It is allocated when first needed.
+class SharedScratch {
  public:
-  explicit Engine(const Card& card);
-  ~Engine() override { closing_.emplace(card_.index, std::nothrow); }
+  explicit SharedScratch(const Card& card)
+      : index_(card.index), slot_count_(card.multiprocessors) {}
+  SharedScratch(const SharedScratch&) = delete;
+  SharedScratch& operator=(const SharedScratch&) = delete;
+  ~SharedScratch() { closing_.emplace(index_, std::nothrow); }
 
-  std::span<const BlockSurvey> survey(std::span<const View> blocks,
-                                      const MissingRule& rule) override;
-  std::span<const KeyRange> keys_between(std::span<const View> blocks, const MissingRule& rule,
-                                         KeyRange outer) override;
-  std::span<const Gram> sample(const Batch& batch, std::span<const int> targets,
-                               int gram_count) override;
-  CodedBlocks encode(const Batch& batch) override;
-  void decode(const Batch& batch, std::span<const BlockCode> codes, ByteSpan pieces) override;
+  TeamScratch get(bool with_frames);
+
+ private:
+  int index_;
+  int slot_count_;
+  std::optional<OnDevice> closing_;  // outlasts the buffers
+  std::mutex mutex_;
+  DeviceBuffer locks_, spares_, frame_spares_;
+};
+
+class CudaEngine final : public Engine {
+ public:
+  CudaEngine(const Card& card, SharedScratch& scratch);
+  ~CudaEngine() override { closing_.emplace(card_.index, std::nothrow); }
+
+  std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
+                                   const EncodeSettings& settings) override;
+  std::vector<PlacedBrick> encode_into(std::span<const EncodeJob> bricks,
+                                       const EncodeSettings& settings,
+                                       std::span<std::byte> room) override;
+  void decode(std::span<DecodeJob> jobs) override;
+  Extremes scan(const View& values, const Fills& fills) override;
   std::span<std::byte> staging(size_t size_bytes) override;
   void copy(const View& from, const View& to) override;
+  void use_stream(std::optional<void*> stream) override;
+  void copy_strided(const StridedArray& from, const StridedArray& to,
+                    const std::array<uint64_t, 4>& shape, int value_size) override;
+  void copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes) override;
+
+  [[nodiscard]] bool is_gpu() const override { return true; }
+  std::byte* reserve(Area area, size_t size_bytes) override;
+  [[nodiscard]] bool reaches(const std::byte* bytes) const override;
+  [[nodiscard]] uint64_t pool_budget() const override { return uint64_t{1} << 30; }
+  void transfer(const void* from, void* to, size_t size_bytes) override;
+  void run(std::span<const Step> steps, const Batch& batch) override;
+  void finish() override;
 
   // As for a Device.
   double time_stage(Stage stage, const View& values, const View& output);
 
  private:
-  // Sends several arrays in one copy, and returns where each will be.
-  template <class... T>
-  std::tuple<const T*...> upload(std::span<const T>... arrays);
-  // Uploads the batch too.
-  template <class... T>
-  std::tuple<Launch, const T*...> prepare(const Batch& batch, std::span<const T>... arrays);
-  // Room for results that a kernel writes straight to the host.
-  template <class T>
-  std::span<T> results(size_t count);
-
+  Launch team_launch(bool wide, bool with_frames);
+  void decode_on_cpu(DecodeJob& job);
   void queue_copy(const View& from, const View& to);
-  void finish();
 
   Card card_;
+  SharedScratch& scratch_;
+  std::unique_ptr<Coder> on_cpu_;
   std::optional<OnDevice> closing_;  // outlasts the handles
-  Stream stream_;
-  PinnedBuffer outgoing_, incoming_, staging_;
-  DeviceBuffer inputs_, outputs_, scratch_;
-  size_t expected_piece_bytes_ = 0;
+  Stream own_stream_;
+  cudaStream_t stream_ = nullptr;
+  DeviceBuffer device_areas_[kHostRecords];
+  PinnedBuffer host_areas_[kAreas - kHostRecords];
+  PinnedBuffer staging_;
 };
 
 }  // namespace cubelet::cuda

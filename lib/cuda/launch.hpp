@@ -4,8 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "core/gram.hpp"
-#include "core/survey.hpp"
+#include "bitstream/v2/batch.hpp"
 
 namespace cubelet::cuda {
 
@@ -20,41 +19,51 @@ enum class TileStorage : uint8_t {
 inline constexpr int kFirstArchitectureToHoldTile = 80;
 
 size_t shared_bytes(TileStorage storage);
-size_t scratch_bytes(TileStorage storage);  // for each thread block
+
+// The spare tiles of the thread blocks that code blocks. Each locks a slot while it runs.
+struct TeamScratch {
+  int* locks;
+  int slot_count;
+  std::byte* spares;        // and after them the tile, where shared memory does not hold it
+  std::byte* frame_spares;  // null unless there are frames
+};
+
+inline constexpr int kScratchMargin = 128;
+inline constexpr size_t kSpareSlotBytes =
+    sizeof(double) * ((kSpareCount + 1) * kBlockValues + 2 * kScratchMargin);
+inline constexpr size_t kFrameSlotBytes =
+    sizeof(double) * (kSpareCountWithFrames - kSpareCount) * kBlockValues;
 
 struct Launch {
   cudaStream_t stream;
   TileStorage storage;
-  int thread_blocks;  // they stride over the jobs
-  std::byte* scratch;
-  const BlockJob* jobs;
-  int job_count;
-  const ValueMap* maps;
-  const void* bases;  // of the tile storage's precision
-};
-
-// Extents count from `memory`. `*used` starts at 0, and goes past `capacity` if that was too small.
-struct DeviceArena {
-  std::byte* memory;
-  uint64_t capacity;
-  unsigned long long* used;
+  TeamScratch scratch;
 };
 
 // What the current device's kernels were written for, such as 75; 0 if this build has none. It is
 // older than the device where the driver compiled them from PTX.
 int kernel_architecture();
 
-cudaError_t launch_survey(cudaStream_t stream, const View* blocks, int count,
-                          const MissingRule& rule, BlockSurvey* surveys);
-cudaError_t launch_keys_between(cudaStream_t stream, const View* blocks, int count,
-                                const MissingRule& rule, KeyRange outer, KeyRange* ranges);
-// `parts` and `targets` have three entries for each job.
-cudaError_t launch_sample(const Launch& launch, GramParts* parts, const int* targets, Gram* grams,
-                          int gram_count);
-cudaError_t launch_encode(const Launch& launch, BlockCode* codes, DeviceArena arena);
-cudaError_t launch_decode(const Launch& launch, const BlockCode* codes, const std::byte* pieces);
-// `all_whole` says that no block is short.
-cudaError_t launch_transform(const Launch& launch, Stage stage, const View* outputs,
-                             bool all_whole);
+// These two return whether the step is one of theirs, and leave any error for cudaGetLastError.
+bool launch_planning(cudaStream_t stream, Step step, const Batch& batch);
+bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
+
+// Each serves the queue of its storage's precision.
+cudaError_t launch_sample(const Launch& launch, const Batch& batch, Phase phase);
+cudaError_t launch_encode(const Launch& launch, const Batch& batch, Phase phase);
+cudaError_t launch_decode(const Launch& launch, const Batch& batch, Phase phase);
+
+cudaError_t launch_transform(const Launch& launch, Stage stage, const View& input,
+                             const Model& model, const View& output);
+
+struct StridedCopy {
+  const std::byte* from;
+  std::byte* to;
+  int64_t from_strides[4], to_strides[4];  // in bytes
+  uint64_t shape[4];
+  int value_size;
+};
+
+cudaError_t launch_strided_copy(cudaStream_t stream, const StridedCopy& copy);
 
 }  // namespace cubelet::cuda

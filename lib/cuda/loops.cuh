@@ -1,22 +1,30 @@
 // The loops and reductions of core/team.hpp for one thread block of kWarps warps.
 #pragma once
 
-#include <cooperative_groups.h>
-#include <cooperative_groups/reduce.h>
-#include <cooperative_groups/scan.h>
-
-#include "core/block.hpp"
+#include "core/team.hpp"
 
 #define CUBELET_DEVICE __device__ __forceinline__
 
 namespace cubelet::cuda {
 
-namespace cg = cooperative_groups;
+inline constexpr unsigned kAllLanes = ~0U;
+
+// The sum over this lane and those before it, in each group of kWidth lanes.
+template <int kWidth = 32, class T>
+CUBELET_DEVICE T sum_through_lane(T value) {
+  CUBELET_UNROLL
+  for (int span = 1; span < kWidth; span *= 2) {
+    const T before = __shfl_up_sync(kAllLanes, value, span, kWidth);
+    if ((threadIdx.x & (kWidth - 1)) >= span) value += before;
+  }
+  return value;
+}
 
 // In loops over a shape, lane x of warp y walks along z: rows are coalesced in global memory, and
 // free of bank conflicts in shared memory.
 template <int kWarpCount>
 struct Loops {
+  static constexpr bool kSolo = false;
   static constexpr int kWarps = kWarpCount;
   static constexpr int kThreads = 32 * kWarps;
 
@@ -28,13 +36,26 @@ struct Loops {
 
   template <class Body>
   CUBELET_DEVICE static void lanes(int count, Body body) {
+    if (lane() < count) body(lane());
+  }
+  template <class Body>
+  CUBELET_DEVICE static void spread(int count, Body body) {
     for (int x = lane(); x < count; x += 32) body(x);
+  }
+  template <class Body>
+  CUBELET_DEVICE static void few(int count, Body body) {
+    CUBELET_UNROLL
+    for (int i = 0; i < count; ++i) body(i);
   }
   template <class Body>
   CUBELET_DEVICE static void items(int count, Body body) {
     CUBELET_NO_UNROLL
     for (int i = thread(); i < count; i += kThreads) body(i);
     wait();
+  }
+  template <class Body>
+  CUBELET_DEVICE static void tasks(int count, Body body) {
+    items(count, body);
   }
   template <class Body>
   CUBELET_DEVICE static void rows(int count, Body body) {
@@ -46,6 +67,20 @@ struct Loops {
   CUBELET_DEVICE static void once(Body body) {
     if (thread() == 0) body();
     wait();
+  }
+  template <class... Bodies>
+  CUBELET_DEVICE static void errands(Bodies... bodies) {
+    int errand = 0;
+    ((thread() == 32 * (errand++ % kWarps) ? bodies() : void()), ...);
+    wait();
+  }
+  template <class Body>
+  CUBELET_DEVICE static auto share(Body body) {
+    using T = decltype(body());
+    once([&] { *slots<T>() = body(); });
+    const T result = *slots<T>();
+    wait();
+    return result;
   }
   template <class Where, class Body>
   CUBELET_DEVICE static void each(const Where& where, Body body) {
@@ -66,49 +101,61 @@ struct Loops {
           [&](int z, auto fetched) { use(z, y, lane(), fetched); });
     });
   }
-  // Lane z keeps the two words of row (z, y) until the warp is done with y.
+  template <class Fetch, class Use>
+  CUBELET_DEVICE static void plane(const View& values, int /*z*/, Fetch fetch, Use use) {
+    if (lane() >= values.shape.x) return;
+    fetch_ahead<16>(
+        values.shape.y, [&](int y) { return fetch(y, lane()); },
+        [&](int y, auto fetched) { use(y, lane(), fetched); });
+  }
+  // Each lane gathers its own column's bits, and then the warp turns them into rows.
   template <class Fetch, class Test>
-  CUBELET_DEVICE static void mark(const View& values, Fetch fetch, Test test, uint32_t* first,
-                                  uint32_t* second) {
-    const Shape shape = values.shape;
-    const int x = min(lane(), shape.x - 1);
-    const uint32_t inside = ~0U >> (kEdge - shape.x);
-    rows(shape.y, [&](int y) {
-      uint32_t ones = 0;
-      uint32_t twos = 0;
-      fetch_ahead<8>(
-          shape.z, [&](int z) { return fetch(z, y, x); },
-          [&](int z, auto fetched) {
-            const uint32_t marks = test(z, y, x, fetched);
-            if (!__any_sync(~0U, marks != 0)) return;
-            const uint32_t row_ones = __ballot_sync(~0U, (marks & 1) != 0);
-            const uint32_t row_twos = __ballot_sync(~0U, (marks & 2) != 0);
-            ones = lane() == z ? row_ones : ones;
-            twos = lane() == z ? row_twos : twos;
-          });
-      first[lane() * kEdge + y] = ones & inside;
-      second[lane() * kEdge + y] = twos & inside;
+  CUBELET_DEVICE static void mark(const View& values, int z, Fetch fetch, Test test,
+                                  uint32_t* marks) {
+    uint32_t bits = 0;
+    plane(values, z, fetch,
+          [&](int y, int x, auto fetched) { bits |= (test(y, x, fetched) ? 1U : 0U) << y; });
+    CUBELET_UNROLL
+    for (int span = 16; span > 0; span /= 2) {
+      const uint32_t low = kAllLanes / ((1U << span) + 1);
+      const uint32_t other = __shfl_xor_sync(kAllLanes, bits, span);
+      bits = (lane() & span) == 0 ? (bits & low) | (other & low) << span
+                                  : (bits & ~low) | (other & ~low) >> span;
+    }
+    marks[lane()] = bits;
+    __syncwarp();
+  }
+  template <class Body>
+  CUBELET_DEVICE static void marked_in_plane(int count, uint32_t* marks, const uint32_t* hidden,
+                                             Body body) {
+    if (lane() >= count) return;
+    for (uint32_t left = marks[lane()] &= ~hidden[lane()]; left != 0; left &= left - 1) {
+      body(lane(), __ffs(static_cast<int>(left)) - 1);
+    }
+  }
+  template <class Body>
+  CUBELET_DEVICE static void marked(const uint32_t* marks, Body body) {
+    items(kBlockRows, [&](int row) {
+      for (uint32_t left = marks[row]; left != 0; left &= left - 1)
+        body(row * kEdge + trailing_zeros(left));
     });
   }
 
-  CUBELET_DEVICE static int row_sum(int value) {
-    return cg::reduce(warp_group(), value, cg::plus<int>());
-  }
   template <class T>
   CUBELET_DEVICE static T sum(T value) {
-    return reduce(value, T{0}, cg::plus<T>());
+    return reduce(value, T{0}, [](T a, T b) { return a + b; });
   }
   template <class T>
   CUBELET_DEVICE static T least(T value) {
-    return reduce(value, value, cg::less<T>());
+    return reduce(value, value, [](T a, T b) { return min(a, b); });
   }
   template <class T>
   CUBELET_DEVICE static T most(T value) {
-    return reduce(value, value, cg::greater<T>());
+    return reduce(value, value, [](T a, T b) { return max(a, b); });
   }
   template <class T>
   CUBELET_DEVICE static T any_bits(T value) {
-    return reduce(value, value, cg::bit_or<T>());
+    return reduce(value, value, [](T a, T b) { return a | b; });
   }
 
   template <class T>
@@ -119,61 +166,104 @@ struct Loops {
 
   template <class T>
   CUBELET_DEVICE static Prefix<T> prefix(T value) {
-    const T in_warp = cg::inclusive_scan(warp_group(), value);
+    const T in_warp = sum_through_lane(value);
     if (lane() == 31) slots<T>()[warp()] = in_warp;
     wait();
     const T own = lane() < kWarps ? slots<T>()[lane()] : 0;
     wait();
-    const T warps = cg::inclusive_scan(warp_group(), own);
-    return {warp_group().shfl(warps - own, warp()) + in_warp - value, warp_group().shfl(warps, 31)};
+    const T warps = sum_through_lane(own);
+    return {__shfl_sync(kAllLanes, warps - own, warp()) + in_warp - value,
+            __shfl_sync(kAllLanes, warps, 31)};
   }
 
-  template <class Body>
-  CUBELET_DEVICE static void marked(const uint32_t* rows, Body body) {
-    items(kBlockRows, [&](int row) { for_bits(rows[row], row, body); });
-  }
-  template <class Body>
-  CUBELET_DEVICE static void numbered(const uint32_t* rows, Body body) {
+  template <class Size, class Use>
+  CUBELET_DEVICE static int scan(int count, Size size, Use use) {
     int total = 0;
-    items(kBlockRows, [&](int row) {
-      const Prefix<int> sums = prefix(count_ones(rows[row]));
-      int number = total + sums.before;
-      for_bits(rows[row], row, [&](int position) { body(number++, position); });
+    CUBELET_NO_UNROLL
+    for (int i = thread(); i - thread() < count; i += kThreads) {
+      const int own = i < count ? size(i) : 0;
+      const Prefix<int> sums = prefix(own);
+      if (i < count) use(i, total + sums.before, own);
       total += sums.total;
-    });
+    }
+    wait();
+    return total;
+  }
+
+  // A warp takes 512 bytes at a time. The word after a source's last must be readable.
+  template <class Describe>
+  CUBELET_DEVICE static void copy_all(int count, Describe describe) {
+    constexpr int kStride = 512;
+    const Move own = lane() < count ? describe(lane()) : Move{};
+    const uint32_t strides = divide_up<uint32_t>(own.from.size, kStride);
+    const uint32_t ends = sum_through_lane(strides);
+    const uint32_t total = __shfl_sync(kAllLanes, ends, 31);
+    for (uint32_t stride = warp(); stride < total; stride += kWarps) {
+      const int owner = __popc(__ballot_sync(kAllLanes, ends <= stride));
+      const uint32_t start = (stride - __shfl_sync(kAllLanes, ends - strides, owner)) * kStride;
+      const auto of_owner = [&](uint8_t* place) {
+        return reinterpret_cast<uint8_t*>(
+                   __shfl_sync(kAllLanes, reinterpret_cast<uintptr_t>(place), owner)) +
+               start;
+      };
+      copy_in_warp(of_owner(own.from.data), of_owner(own.to),
+                   static_cast<int>(min<uint32_t>(
+                       __shfl_sync(kAllLanes, own.from.size, owner) - start, kStride)));
+    }
+    wait();
   }
 
  private:
   CUBELET_DEVICE static Shape shape_of(Shape shape) { return shape; }
   CUBELET_DEVICE static Shape shape_of(const View& values) { return values.shape; }
 
-  template <class Body>
-  CUBELET_DEVICE static void for_bits(uint32_t bits, int row, Body body) {
-    for (; bits != 0; bits &= bits - 1) body(row * kEdge + trailing_zeros(bits));
-  }
-
-  CUBELET_DEVICE static auto warp_group() {
-    return cg::tiled_partition<32>(cg::this_thread_block());
+  CUBELET_DEVICE static void copy_in_warp(const uint8_t* from, uint8_t* to, int size) {
+    const int head = min(static_cast<int>(-reinterpret_cast<uintptr_t>(to) & 3), size);
+    const int word_count = (size - head) / 4;
+    const auto skip = static_cast<int>(reinterpret_cast<uintptr_t>(from + head) & 3);
+    const auto* source = reinterpret_cast<const uint32_t*>(from + head - skip);
+    uint32_t words[4];
+    CUBELET_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      const int i = lane() + 32 * k;
+      if (i < word_count) words[k] = __funnelshift_r(source[i], source[i + 1], 8 * skip);
+    }
+    const int loose = lane() < head ? lane() : lane() + 4 * word_count;
+    if (loose < size) to[loose] = from[loose];
+    CUBELET_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      if (lane() + 32 * k < word_count)
+        reinterpret_cast<uint32_t*>(to + head)[lane() + 32 * k] = words[k];
+    }
   }
 
   CUBELET_DEVICE static uint64_t* slot_memory() {
-    __shared__ uint64_t memory[32];
+    __shared__ uint64_t memory[kWarps];
     return memory;
   }
   template <class T>
   CUBELET_DEVICE static T* slots() {
+    static_assert(sizeof(T) <= 8);
     return reinterpret_cast<T*>(slot_memory());
+  }
+
+  template <class T, class Combine>
+  CUBELET_DEVICE static T reduce_in_warp(T value, Combine combine) {
+    CUBELET_UNROLL
+    for (int span = 16; span > 0; span /= 2)
+      value = combine(value, __shfl_xor_sync(kAllLanes, value, span));
+    return value;
   }
 
   // `neutral` stands in for the warps that a small block lacks.
   template <class T, class Combine>
   CUBELET_DEVICE static T reduce(T value, T neutral, Combine combine) {
-    value = cg::reduce(warp_group(), value, combine);
+    value = reduce_in_warp(value, combine);
     if (is_first_lane()) slots<T>()[warp()] = value;
     wait();
     value = lane() < kWarps ? slots<T>()[lane()] : neutral;
     wait();
-    return cg::reduce(warp_group(), value, combine);
+    return reduce_in_warp(value, combine);
   }
 
   // On an H100, the wavelet runs 17% faster with 16 loads in flight than with 8.

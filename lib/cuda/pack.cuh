@@ -1,179 +1,145 @@
-// From the codes of a tile to packed pieces in the arena. A warp packs a cell.
+// From a block's codes to its packed pieces.
 #pragma once
 
-#include "cuda/places.cuh"
+#include "cuda/cell_groups.cuh"
 
 namespace cubelet::cuda {
 
-// Thread 0 takes the memory, and every thread learns where it is.
-template <class Tile>
-CUBELET_DEVICE Extent allocate_extent(uint64_t size_bytes) {
-  auto& shared = Tile::shared();
-  Tile::once([&] {
-    shared.allocated = {atomicAdd(shared.arena.used, divide_up<uint64_t>(size_bytes, 8) * 8),
-                        size_bytes};
-  });
-  const Extent extent = shared.allocated;
-  Tile::wait();
-  return extent;
-}
+// The numbers that a group's symbols and escapes stand for.
+template <class Code>
+struct GroupNumbers {
+  using Word = std::make_unsigned_t<Code>;
+  Code codes[kGroupValues] = {};
 
-template <class Tile>
-CUBELET_DEVICE std::byte* extent_address(Extent extent) {
-  const DeviceArena& arena = Tile::shared().arena;
-  return extent.start + extent.size_bytes <= arena.capacity ? arena.memory + extent.start : nullptr;
-}
-
-// One of the two codes that a lane holds of its warp's cell.
-template <class Real>
-struct LaneCode {
-  Packing packing;
-  int count;  // of the cell's codes
-  int index;  // in the cell; past `count`, the code is 0
-  CodeFor<Real> code;
-
-  [[nodiscard]] CUBELET_DEVICE WordFor<Real> number() const {
-    if (packing.dense()) return zigzag(code) >> packing.shift;
-    return code < 0 ? 0 - static_cast<WordFor<Real>>(code) : code;
-  }
-  // Which lanes have a sign, and which an escape.
-  [[nodiscard]] CUBELET_DEVICE uint32_t signed_lanes() const {
-    return __ballot_sync(~0U, code != 0 && !packing.dense());
-  }
-  [[nodiscard]] CUBELET_DEVICE uint32_t escaping_lanes() const {
-    return __ballot_sync(~0U, packing.escapes(number()));
-  }
-};
-
-// Shares out the cells that are not all zeros among the warps. For each, calls start(cell) for a
-// state, body(lane's code, state) for the cell's two halves, and finish(cell, state).
-template <class Tile, class Start, class Body, class Finish>
-CUBELET_DEVICE void each_cell_by_warp(Shape block, Start start, Body body, Finish finish) {
-  using Layout = typename Tile::Layout;
-  const uint8_t* classes = Tile::notes().classes;
-  // Used cells crowd into a corner, so each warp's share is spread over the block.
-  const auto cell_of = [](int turn) {
-    return turn * Tile::kWarps + (Tile::warp() + 11 * turn) % Tile::kWarps;
-  };
-  const bool used =
-      Tile::lane() < kBlockCells / Tile::kWarps && classes[cell_of(Tile::lane())] != 0;
-  for (uint32_t left = __ballot_sync(~0U, used); left != 0; left &= left - 1) {
-    const int cell = cell_of(__ffs(static_cast<int>(left)) - 1);
-    const Shape corner = cell_corner(cell);
-    const Shape shape = cell_shape(block, cell);
-    const int count = shape.z * shape.y * shape.x;
-    const auto* first = Tile::tile() + Layout::at(corner.z, corner.y, corner.x);
-    auto state = start(cell);
+  CUBELET_DEVICE GroupNumbers(const CellGroup& group, const Code* all) {
+    struct alignas(16) Row {
+      Code of[kCellEdge];
+    };
+    if (group.count == 0) return;
+    if (!group.is_in_whole_cell()) {
+      group.each<PlainLayout>([&](int i, int place) { codes[i] = all[place]; });
+      return;
+    }
+    const auto* first = reinterpret_cast<const Row*>(all + group.first_row<PlainLayout>());
+    const Row rows[2] = {first[0], first[kEdge / kCellEdge]};
     CUBELET_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      const int i = 32 * half + Tile::lane();
-      int at = Layout::at(i >> 4, i >> 2 & 3, i & 3);
-      if (count < kCellValues)
-        at = Layout::at(i / shape.x / shape.y, i / shape.x % shape.y, i % shape.x);
-      body(LaneCode<typename Tile::Real>{packing_of(classes[cell]), count, i,
-                                         i < count ? as_code(first[at]) : 0},
-           state);
-    }
-    finish(cell, state);
+    for (int i = 0; i < kGroupValues; ++i) codes[i] = rows[i >> 2].of[i & 3];
   }
-  Tile::wait();
-}
 
-// Where a cell's next parts go.
-struct CellCursor {
-  int symbol;
-  int low;
-  int sign;
-  int escape;
+  [[nodiscard]] CUBELET_DEVICE Word number(Packing packing, int i) const {
+    return packing.dense() ? zigzag(codes[i]) >> packing.shift
+                           : (codes[i] < 0 ? 0 - static_cast<Word>(codes[i]) : codes[i]);
+  }
+  [[nodiscard]] CUBELET_DEVICE uint32_t extras(Packing packing) const {
+    uint32_t sum = 0;
+    CUBELET_UNROLL
+    for (int i = 0; i < kGroupValues; ++i) {
+      sum += (packing.escapes(number(packing, i)) ? 0x10000 : 0) +
+             (!packing.dense() && codes[i] != 0 ? 1 : 0);
+    }
+    return sum;
+  }
 };
 
-// Signs are gathered in `sign_words`, in shared memory.
-template <class Tile, class Real>
-CUBELET_DEVICE void write_codes(LaneCode<Real> own, CellCursor& cursor, uint32_t* sign_words) {
-  const auto piece = [](int index) {
-    return Tile::shared().arena.memory + Tile::shared().packed[index].start;
-  };
-  const Packing packing = own.packing;
-  const uint32_t earlier_lanes = (1U << Tile::lane()) - 1;
-  const bool inside = own.index < own.count;
-
-  const int bit = own.index * packing.width;
-  auto symbols = static_cast<uint32_t>(min<WordFor<Real>>(own.number(), packing.top()))
-                 << (bit & 7);
-  for (int span = 1; span * packing.width < 8; span *= 2)
-    symbols |= __shfl_xor_sync(~0U, symbols, span);
-  if (inside && (bit & 7) == 0)
-    piece(packing.stream)[cursor.symbol + (bit >> 3)] = static_cast<std::byte>(symbols);
-
-  for (int plane = 0; plane < packing.shift; ++plane) {
-    const uint32_t bits = __ballot_sync(~0U, (zigzag(own.code) >> plane & 1) != 0);
-    if (inside && (own.index & 7) == 0) {
-      piece(kLowPiece)[cursor.low + plane * divide_up(own.count, 8) + (own.index >> 3)] =
-          static_cast<std::byte>(bits >> Tile::lane());
-    }
+// Eight fields of up to 8 bits, of which the first `count` are stored.
+template <class Field>
+CUBELET_DEVICE void store_fields(uint8_t* out, int width, int count, Field field) {
+  uint32_t halves[2] = {};
+  CUBELET_UNROLL
+  for (int i = 0; i < kGroupValues; ++i) halves[i >> 2] |= field(i) << width * (i & 3);
+  uint64_t word = halves[0] | uint64_t{halves[1]} << 4 * width;
+  const int size = (count * width + 7) >> 3;
+  const auto misalignment = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(out));
+  if (size == 8 && (misalignment & 7) == 0) {
+    *reinterpret_cast<uint64_t*>(out) = word;
+  } else if (size == 4 && (misalignment & 3) == 0) {
+    *reinterpret_cast<uint32_t*>(out) = static_cast<uint32_t>(word);
+  } else {
+    CUBELET_NO_UNROLL
+    for (int i = 0; i < size; ++i, word >>= 8) out[i] = static_cast<uint8_t>(word);
   }
-
-  const uint32_t signed_lanes = own.signed_lanes();
-  const int sign = cursor.sign + __popc(signed_lanes & earlier_lanes);
-  if (own.code < 0 && !packing.dense()) atomicOr(sign_words + (sign >> 5), 1U << (sign & 31));
-  cursor.sign += __popc(signed_lanes);
-
-  const uint32_t escaping_lanes = own.escaping_lanes();
-  if (packing.escapes(own.number())) {
-    reinterpret_cast<WordFor<Real>*>(
-        piece(kEscapePiece))[cursor.escape + __popc(escaping_lanes & earlier_lanes)] =
-        own.number() - packing.top();
-  }
-  cursor.escape += __popc(escaping_lanes);
 }
 
-// Leaves the pieces' extents in shared().packed.
-template <class Tile>
-__device__ __noinline__ void pack_cells(Shape shape) {
-  using Code = LaneCode<typename Tile::Real>;
-  auto* cursors = reinterpret_cast<CellCursor*>(Tile::notes().reals);
-  uint32_t* sign_words = Tile::notes().words;
-  for (int i = Tile::thread(); i < kBlockRows; i += Tile::kThreads) sign_words[i] = 0;
-  each_cell_by_warp<Tile>(
-      shape, [](int) { return CellCursor{}; },
-      [](Code own, CellCursor& counts) {
-        counts.sign += __popc(own.signed_lanes());
-        counts.escape += __popc(own.escaping_lanes());
-      },
-      [=](int cell, CellCursor counts) {
-        if (Tile::is_first_lane()) cursors[cell] = counts;
+template <class Tile, class Code>
+__device__ __noinline__ bool pack_cells(Shape shape, const Code* codes, uint32_t* large) {
+  using Word = std::make_unsigned_t<Code>;
+  __builtin_assume(__isGlobal(codes));
+  BlockCode& code = Tile::desk().code;
+  CellPlaces& places = cell_places<Tile>();
+  uint32_t* signs = Tile::notes().words + kBlockRows;
+  for (int i = Tile::thread(); i < kBlockRows; i += Tile::kThreads) large[i] = signs[i] = 0;
+#pragma unroll 2
+  for (int index = Tile::thread(); index < kBlockGroups; index += Tile::kThreads) {
+    const CellGroup group(shape, code.classes, index);
+    uint32_t extras = 0;
+    if (__any_sync(kAllLanes, group.kind != 0)) {
+      extras = sum_through_lane<8>(GroupNumbers<Code>(group, codes).extras(group.packing));
+    }
+    if (group.ordinal == 7) places.extras[group.cell] = extras;
+  }
+  const uint32_t all_extras = place_extras<Tile>();
+  place_symbols<Tile>(shape, code.classes);
+  bool lacks_room = false;
+  if (const int i = Tile::thread(); i <= kEscapePiece + 2) {
+    const int piece = i <= kEscapePiece ? i : (i == kEscapePiece + 1 ? kLowPiece : kSignPiece);
+    const uint32_t size = piece == kEscapePiece ? all_extras >> 16
+                          : piece == kSignPiece ? divide_up(all_extras & 0xffff, 8U)
+                                                : places.sizes[min(i, kClassStreams)];
+    code.pieces[piece] = {Tile::desk().pool.template take<uint8_t>(size), size};
+    lacks_room = code.pieces[piece].data == nullptr;
+  }
+  if (__syncthreads_or(lacks_room) != 0) return false;
+
+  bool has_large = false;
+  CUBELET_NO_UNROLL
+  for (int index = Tile::thread(); index < kBlockGroups; index += Tile::kThreads) {
+    const CellGroup group(shape, code.classes, index);
+    if (!__any_sync(kAllLanes, group.kind != 0)) continue;
+    const Packing packing = group.packing;
+    const GroupNumbers<Code> own(group, codes);
+    const uint32_t extras = own.extras(packing);
+    const uint32_t before = places.extras[group.cell] + sum_through_lane<8>(extras) - extras;
+    if (group.count == 0) continue;
+    const auto top = static_cast<Word>(packing.top());
+    store_fields(code.pieces[packing.stream].data + places.symbols[group.cell] +
+                     group.ordinal * packing.width,
+                 packing.width, group.count,
+                 [&](int i) { return static_cast<uint32_t>(min(own.number(packing, i), top)); });
+    uint8_t* low = code.pieces[kLowPiece].data + places.lows[group.cell];
+    for (int done = 0; done < packing.shift; done += 8, low += group.cell_values) {
+      const int width = min(packing.shift - done, 8);
+      store_fields(low + group.ordinal * width, width, group.count, [&](int i) {
+        return static_cast<uint32_t>(zigzag(own.codes[i]) >> done) & ((1U << width) - 1);
       });
-  const Cell<Tile> cell(shape);
-  const CellCursor counts = cell.count > 0 ? cursors[Tile::thread()] : CellCursor{};
-  const Places<Tile> places(cell, counts.sign, counts.escape);
-  if (cell.count > 0) {
-    cursors[Tile::thread()] = {places.symbol_start(), places.low_start(), places.sign_start(),
-                               places.escape_start()};
+    }
+    if ((extras & 0xffff) != 0) {
+      uint32_t bits = 0;
+      CUBELET_UNROLL
+      for (int i = kGroupValues - 1; i >= 0; --i)
+        bits = own.codes[i] == 0 ? bits : 2 * bits + (own.codes[i] < 0 ? 1 : 0);
+      put_field(signs, before & 0xffff, bits);
+    }
+    if (extras >> 16 == 0) continue;
+    uint8_t* escapes = code.pieces[kEscapePiece].data + (before >> 16);
+    uint32_t too_large = 0;
+    CUBELET_UNROLL
+    for (int i = 0; i < kGroupValues; ++i) {
+      const Word number = own.number(packing, i);
+      if (number < top) continue;
+      *escapes++ = static_cast<uint8_t>(min<Word>(number - top, kLargestEscape));
+      too_large |= (number - top > kLargestEscape ? 1U : 0U) << i;
+    }
+    if (too_large == 0) continue;
+    has_large = true;
+    group.each<PlainLayout>([&](int i, int place) {
+      atomicOr(large + (place >> 5), (too_large >> i & 1) << (place & 31));
+    });
   }
-
-  Extent own;  // of the piece with this thread's number
-  int size_bytes = 0;
-  CUBELET_UNROLL
-  for (int piece = 0; piece < kCorrectionPiece; ++piece) {
-    if (piece == Tile::thread())
-      own = {uint64_t{1} * size_bytes, uint64_t{1} * places.size_bytes(piece)};
-    size_bytes += divide_up(places.size_bytes(piece), 8) * 8;
-  }
-  const Extent all = allocate_extent<Tile>(size_bytes);
-  Extent* packed = Tile::shared().packed;
-  Tile::items(kCorrectionPiece, [&](int piece) {
-    packed[piece] = {all.start + own.start, own.size_bytes};
-  });
-  if (extent_address<Tile>(all) == nullptr) return;
-
-  std::byte* arena = Tile::shared().arena.memory;
-  each_cell_by_warp<Tile>(
-      shape, [=](int index) { return cursors[index]; },
-      [=](Code own, CellCursor& cursor) { write_codes<Tile>(own, cursor, sign_words); },
-      [](int, CellCursor) {});
-  auto* sign_piece = reinterpret_cast<uint32_t*>(arena + packed[kSignPiece].start);
-  Tile::items(divide_up(places.size_bytes(kSignPiece), 4),
-              [=](int i) { sign_piece[i] = sign_words[i]; });
+  has_large = __syncthreads_or(has_large) != 0;
+  const Span piece = code.pieces[kSignPiece];
+  Tile::items(static_cast<int>(divide_up(piece.size, 4U)),
+              [&](int i) { reinterpret_cast<uint32_t*>(piece.data)[i] = signs[i]; });
+  return has_large;
 }
 
 }  // namespace cubelet::cuda

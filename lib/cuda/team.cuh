@@ -1,8 +1,7 @@
-// The Team of core/team.hpp and core/block_encoder.hpp, on the GPU, and how its kernels start.
+// The Team of core/team.hpp that codes blocks, on the GPU, and how its kernels start.
 #pragma once
 
-#include <cuda_pipeline.h>
-
+#include "bitstream/v2/columns.hpp"
 #include "cuda/pack.cuh"
 #include "cuda/tensor.cuh"
 #include "cuda/unpack.cuh"
@@ -24,70 +23,111 @@ struct Team : Tile<Policy> {
     const auto matrix = [&](int axis) { return bases.template matrix<kInverse>(axis); };
     tensor_transform<Base>(shape, used, matrix(0), matrix(1), matrix(2));
   }
-  CUBELET_DEVICE static void gram(int axis, const float* weights, GramParts& parts) {
-    gram_products<Base>(axis, weights, parts);
+  CUBELET_DEVICE static void gram(int axis, const float* weights, GramGroups& groups) {
+    gram_products<Base>(axis, weights, groups);
+  }
+  // These two work on the desk's own code and pool.
+  CUBELET_DEVICE static bool pack(Shape shape, const CodeFor<Real>* codes, BlockCode&, const Pool&,
+                                  uint32_t* large) {
+    return pack_cells<Base>(shape, codes, large);
+  }
+  CUBELET_DEVICE static int unpack(Shape shape, const BlockCode&, Real step) {
+    return unpack_cells<Base>(shape, step);
   }
 
-  // The wavelet is quicker done again than kept.
-  CUBELET_DEVICE static void set_aside() {}
-  CUBELET_DEVICE static bool take_back() { return false; }
-
-  CUBELET_DEVICE static Extent allocate(uint64_t size_bytes) {
-    return allocate_extent<Base>(size_bytes);
-  }
-  CUBELET_DEVICE static std::byte* address(Extent extent) { return extent_address<Base>(extent); }
-  CUBELET_DEVICE static void pack(Shape shape) { pack_cells<Base>(shape); }
-  CUBELET_DEVICE static Extent packed(int piece) { return Base::shared().packed[piece]; }
-  CUBELET_DEVICE static void unpack(Shape shape, const BlockCode& code, const std::byte* arena) {
-    unpack_cells<Base>(shape, code, arena);
-  }
-
-  // Calls body(index, job, map, bases) for each of this thread block's jobs, with the job and its
-  // map in shared memory.
-  template <class Body>
-  CUBELET_DEVICE static void each_job(const Launch& launch, Body body) {
-#ifdef __CUDA_ARCH__
-    if (Base::kInShared && __CUDA_ARCH__ < 10 * kFirstArchitectureToHoldTile) __trap();
-#endif
-    auto& shared = Base::shared();
-    if (Base::thread() == 0) shared.scratch = launch.scratch + blockIdx.x * Base::kScratchBytes;
-    for (int index = static_cast<int>(blockIdx.x); index < launch.job_count; index += gridDim.x) {
-      const BlockJob& job = launch.jobs[index];
-      start_copy(job, shared.job);
-      if (launch.maps != nullptr) start_copy(launch.maps[job.map_index], shared.map);
-      __pipeline_wait_prior(0);
-      Base::wait();
-      body(index, shared.job, shared.map, static_cast<const Basis<Real>*>(launch.bases));
-      Base::wait();
-    }
+  // In the scratch of notes(). Each place's taps start four banks on from the last's.
+  struct Predicting {
+    Front<Real, kFrontRows + 1> front;
+    union {
+      float4 taps[kPlaces][kMaxTaps / 4 + 1];
+      Real extra[kEdge * kFrontRows];
+    };
+  };
+  static_assert(sizeof(Predicting) <= sizeof(BlockNotes::reals) + sizeof(BlockNotes::words));
+  CUBELET_DEVICE static Predicting& predicting() {
+    return *reinterpret_cast<Predicting*>(Base::notes().reals);
   }
 
-  // To shared memory, a word a thread. It has arrived after __pipeline_wait_prior and a barrier.
-  template <class T>
-  CUBELET_DEVICE static void start_copy(const T& from, T& to) {
-    if (Base::thread() < static_cast<int>(sizeof(T) / 4)) {
-      __pipeline_memcpy_async(reinterpret_cast<uint32_t*>(&to) + Base::thread(),
-                              reinterpret_cast<const uint32_t*>(&from) + Base::thread(), 4);
-    }
-    __pipeline_commit();
+  CUBELET_DEVICE static auto& front() { return predicting().front; }
+  CUBELET_DEVICE static Real* front_extra() { return predicting().extra; }
+  template <class Far, class Own>
+  CUBELET_DEVICE static void front_lanes(int row, Far far, Own own) {
+    const Real fetched = own(Base::lane());
+    front().far[Base::lane()][row] = far(Base::lane());
+    front().own[Base::lane()][row] = fetched;
+  }
+  template <class State, class Step>
+  CUBELET_DEVICE static void chains(int count, int length, Step step) {
+    Base::items(count, [&](int chain) {
+      State state{};
+#pragma unroll 4
+      for (int i = 0; i < length; ++i) step(chain, i, state);
+    });
+  }
+  __device__ __noinline__ static void load_taps(Shape, const Taps* taps) {
+    Base::items(kPlaces, [&](int place) {
+      spread_taps(taps == nullptr ? nullptr : taps + place, place,
+                  [&](int k, float weight) { tap(place, k) = weight; });
+    });
+  }
+  CUBELET_DEVICE static float& tap(int place, int k) {
+    return reinterpret_cast<float*>(predicting().taps[place])[k];
+  }
+  CUBELET_DEVICE static auto taps_at(Shape shape, int row_place, int x) {
+    return
+        [fours =
+             predicting().taps[row_place * kPlacesX + min(column_place(shape, x), kPlacesX - 1)]](
+            int k) {
+          const float4 four = fours[k >> 2];
+          return (k & 2) != 0 ? ((k & 1) != 0 ? four.w : four.z) : ((k & 1) != 0 ? four.y : four.x);
+        };
   }
 };
 
-// `kernel_for(policy)` gives the kernel, whose first parameter is the Launch.
-template <class KernelFor, class... Arguments>
-cudaError_t launch_team(const Launch& launch, KernelFor kernel_for, Arguments... arguments) {
-  return with_policy(launch.storage, [&]<class Policy>(Policy policy) {
-    const auto kernel = kernel_for(policy);
-    constexpr int kSharedBytes = sizeof(SharedMemory<Policy>);
-    const cudaError_t status =
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes);
-    if (status != cudaSuccess) return status;
-    kernel<<<launch.thread_blocks, 32 * Policy::kWarps, kSharedBytes, launch.stream>>>(
-        launch, arguments...);
-    return cudaGetLastError();
+#define CUBELET_TEAM_KERNEL __global__ __launch_bounds__(32 * Policy::kWarps, 1)
+
+// Each thread block takes tickets until there are none.
+template <Phase kPhase, class Policy>
+CUBELET_TEAM_KERNEL void serve_queue(const __grid_constant__ Batch batch, TeamScratch scratch,
+                                     int queue, bool trial) {
+  Team<Policy> team;
+  const int count = batch.counters->queues[queue].count;
+  if (static_cast<int>(blockIdx.x) >= count || __syncthreads_or(batch.pool.is_spent()) != 0) return;
+  team.with_scratch(scratch, [&] {
+    while (true) {
+      const Ticket ticket = team.share([&] {
+        const int next = atomicAdd(&batch.counters->queues[queue].next, 1);
+        return next < count ? batch.tickets_of(queue)[next] : Ticket{-1, 0};
+      });
+      if (ticket.brick < 0) return;
+      serve_ticket<kPhase>(team, batch, ticket, trial);
+    }
   });
 }
 
-}  // namespace cubelet::cuda
+template <class Policy, class... Parameters, class... Arguments>
+cudaError_t launch_team(const Launch& launch, void (*kernel)(Parameters...),
+                        Arguments... arguments) {
+  constexpr int kSharedBytes = sizeof(SharedMemory<Policy>);
+  const cudaError_t status =
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes);
+  if (status != cudaSuccess) return status;
+  kernel<<<launch.scratch.slot_count, 32 * Policy::kWarps, kSharedBytes, launch.stream>>>(
+      arguments...);
+  return cudaGetLastError();
+}
 
-#define CUBELET_TEAM_KERNEL __global__ __launch_bounds__(32 * Policy::kWarps, 1)
+template <Phase kPhase, class Policy>
+cudaError_t launch_queue(const Launch& launch, const Batch& batch, Phase phase) {
+  return launch_team<Policy>(launch, serve_queue<kPhase, Policy>, batch, launch.scratch,
+                             queue_of(phase, sizeof(typename Policy::Real) == 8),
+                             phase == Phase::kTrial);
+}
+
+// The encoder takes longest to build, so each policy has a translation unit of its own.
+extern template cudaError_t launch_queue<Phase::kEncode, Scratch<float>>(const Launch&,
+                                                                         const Batch&, Phase);
+extern template cudaError_t launch_queue<Phase::kEncode, Scratch<double>>(const Launch&,
+                                                                          const Batch&, Phase);
+
+}  // namespace cubelet::cuda

@@ -95,7 +95,7 @@ __device__ __noinline__ void tensor_transform(Shape shape, Shape used, const Rea
 
 // Warp g adds up the lines of group g.
 template <class Tile>
-__device__ __noinline__ void gram_products(int axis, const float* weights, GramParts& parts) {
+__device__ __noinline__ void gram_products(int axis, const float* weights, GramGroups& parts) {
   using Layout = typename Tile::Layout;
   using Product = WarpProduct<float>;
   constexpr int kGroupLines = kBlockRows / kGramGroups;

@@ -1,7 +1,7 @@
 // Where a thread block keeps its tiles and notes: the launch policies.
 #pragma once
 
-#include "core/team.hpp"
+#include "core/desk.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/loops.cuh"
 
@@ -10,7 +10,6 @@ namespace cubelet::cuda {
 // A step along any axis moves on by one bank, so a warp can take a line along any axis without
 // conflicts.
 using SkewedLayout = TileLayout<kEdge + 1, (kEdge + 1) * kEdge + 1>;
-using PlainLayout = TileLayout<kEdge, kEdge * kEdge>;
 
 // 32 warps, a plane each, around a whole tile of 132 KB.
 struct SharedFloat {
@@ -39,14 +38,10 @@ auto with_policy(TileStorage storage, Action action) {
 template <class Policy>
 struct SharedMemory {
   BlockNotes notes;
-  BlockJob job;
-  ValueMap map;
-  std::byte* scratch;
-  DeviceArena arena;
-  Extent allocated;
-  Extent packed[kCorrectionPiece];
-  alignas(16) typename Policy::Real margin[4];
-  typename Policy::Real planes[Policy::kSharedPlanes * SkewedLayout::kPlanePitch];
+  Desk desk;
+  std::byte* scratch[2];
+  int scratch_slot;
+  typename Policy::Real planes[kTileMargin + Policy::kSharedPlanes * SkewedLayout::kPlanePitch];
 };
 
 template <class Policy>
@@ -55,35 +50,39 @@ struct Tile : Loops<Policy::kWarps> {
   using Layout = typename Policy::Layout;
   using Base = Loops<Policy::kWarps>;
   static constexpr bool kInShared = Policy::kSharedPlanes == kEdge;
-  static constexpr int kScratchMargin = 32;  // so that tile()[-1] can be read
-  static constexpr size_t kScratchBytes =
-      sizeof(Real) * (kScratchMargin + (kInShared ? 2 : 3) * Layout::kSize);
 
   CUBELET_DEVICE static SharedMemory<Policy>& shared() {
     extern __shared__ __align__(64) std::byte dynamic_memory[];
     return *reinterpret_cast<SharedMemory<Policy>*>(dynamic_memory);
   }
   CUBELET_DEVICE static BlockNotes& notes() { return shared().notes; }
-  CUBELET_DEVICE static Real* tile() { return kInShared ? shared().planes : scratch_tile(2); }
-  CUBELET_DEVICE static Real* stash() { return scratch_tile(0); }
-  CUBELET_DEVICE static Real* spare() { return scratch_tile(1); }
+  CUBELET_DEVICE static Desk& desk() { return shared().desk; }
+  CUBELET_DEVICE static Real* tile() {
+    return kInShared ? shared().planes + kTileMargin : scratch(0, kSpareCount) + kScratchMargin;
+  }
+  CUBELET_DEVICE static Real* spare(int which) {
+    return which < kSpareCount ? scratch(0, which) : scratch(1, which - kSpareCount);
+  }
 
-  // Lane b of warp a walks line (a, b).
-  template <int kAxis, class Word, int kWords, class Step>
-  CUBELET_DEVICE static void along(Shape shape, Step step) {
-    const uint32_t* mask = notes().mask;
-    Base::rows(kAxis == 0 ? shape.y : shape.z, [&](int a) {
-      const int b = Base::lane();
-      Real* line = tile() + line_start<Layout>(kAxis, a, b);
-      Word state[kWords] = {};
-#pragma unroll 2
-      for (int i = 0; i < shape[kAxis]; ++i) {
-        const bool missing = kAxis == 0
-                                 ? is_set(mask, i, a, b)
-                                 : (kAxis == 1 ? is_set(mask, a, i, b) : is_set(mask, a, b, i));
-        step(line[i * Layout::pitch(kAxis)], missing, state);
-      }
+  // Calls body() with a slot of the device's scratch, and a clear tile.
+  template <class Body>
+  CUBELET_DEVICE static void with_scratch(const TeamScratch& all, Body body) {
+#ifdef __CUDA_ARCH__
+    if (kInShared && __CUDA_ARCH__ < 10 * kFirstArchitectureToHoldTile) __trap();
+#endif
+    Base::once([&] {
+      int slot = static_cast<int>(blockIdx.x);
+      while (atomicExch(all.locks + slot, 1) != 0) slot = (slot + 1) % all.slot_count;
+      __threadfence();
+      shared().scratch_slot = slot;
+      shared().scratch[0] = all.spares + slot * kSpareSlotBytes;
+      shared().scratch[1] = all.frame_spares + slot * kFrameSlotBytes;
     });
+    Base::items(kTileMargin + Layout::kSize, [](int i) { tile()[i - kTileMargin] = 0; });
+    body();
+    __threadfence();
+    Base::wait();
+    if (Base::thread() == 0) atomicExch(all.locks + shared().scratch_slot, 0);
   }
 
   // Gives each of the first `count` planes to one warp, in shared memory and with a row pitch of
@@ -91,7 +90,7 @@ struct Tile : Loops<Policy::kWarps> {
   template <class Body>
   CUBELET_DEVICE static void each_plane(int count, Body body) {
     if (Base::warp() < Policy::kSharedPlanes) {
-      Real* plane = shared().planes + SkewedLayout::at(Base::warp(), 0, 0);
+      Real* plane = shared().planes + kTileMargin + SkewedLayout::at(Base::warp(), 0, 0);
       for (int z = Base::warp(); z < count; z += Policy::kSharedPlanes) {
         Real* home = tile() + Layout::at(z, 0, Base::lane());
         if constexpr (!kInShared) move_plane<Layout, SkewedLayout>(home, plane + Base::lane());
@@ -103,10 +102,10 @@ struct Tile : Loops<Policy::kWarps> {
   }
 
  private:
-  CUBELET_DEVICE static Real* scratch_tile(int index) {
-    Real* first = reinterpret_cast<Real*>(shared().scratch);
+  CUBELET_DEVICE static Real* scratch(int part, int index) {
+    Real* first = reinterpret_cast<Real*>(shared().scratch[part]);
     __builtin_assume(__isGlobal(first));
-    return first + kScratchMargin + index * Layout::kSize;
+    return first + index * kBlockValues;
   }
 
   template <class From, class To>

@@ -1,4 +1,4 @@
-// What each tile storage takes of a card's memory.
+// What each tile storage takes of a card's memory, and what this build has for the card.
 #include "cuda/tile.cuh"
 
 namespace cubelet::cuda {
@@ -12,14 +12,19 @@ constexpr size_t kSharedBytes = sizeof(SharedMemory<Policy>) + kReductionBytes;
 // The most that sm_75 gives a thread block.
 static_assert(kSharedBytes<Scratch<float>> <= 65536 && kSharedBytes<Scratch<double>> <= 65536);
 
+__global__ void probe() {}
+
 }  // namespace
 
 size_t shared_bytes(TileStorage storage) {
   return with_policy(storage, []<class Policy>(Policy) { return kSharedBytes<Policy>; });
 }
 
-size_t scratch_bytes(TileStorage storage) {
-  return with_policy(storage, []<class Policy>(Policy) { return Tile<Policy>::kScratchBytes; });
+int kernel_architecture() {
+  cudaFuncAttributes attributes{};
+  if (cudaFuncGetAttributes(&attributes, probe) == cudaSuccess) return attributes.ptxVersion;
+  cudaGetLastError();
+  return 0;
 }
 
 }  // namespace cubelet::cuda

@@ -56,8 +56,6 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
   const bool psnr_by_level = levels_ && error_mode == ErrorMode::kAverage;
   settings_.bound = psnr_by_level ? levels_->set_scaled(bound) : bound;
   settings_.error_mode = settings_.bound > 0 ? error_mode : ErrorMode::kLossless;
-  // Version 1 has no bounds by plane, and no valid range.
-  if (kFormatVersion < 2 && (levels_ || request_.valid)) settings_.bound = 0;
   const LevelBounds* by_level = settings_.bound > 0 ? levels() : nullptr;
   Trial trial;
   trial.bound = bound;

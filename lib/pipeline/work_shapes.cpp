@@ -145,7 +145,7 @@ uint64_t folded_block_count(const Index& volume, const Index& brick) {
 }
 
 uint64_t choose_frame_count(uint64_t length) {
-  if (!kCoderTakesFrames || length == 0) return 1;
+  if (length == 0) return 1;
   return divide_up(length, divide_up(length, kMostFrames));
 }
 

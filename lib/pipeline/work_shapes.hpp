@@ -9,9 +9,6 @@ namespace cubelet::pipeline {
 // The most host memory that values may take; coders and callbacks need the rest.
 inline uint64_t host_slab_budget(uint64_t memory_bytes) { return memory_bytes / 16 * 9; }
 
-// Format version 1 has no frames.
-inline constexpr bool kCoderTakesFrames = false;
-
 // How many frames a brick should have along an axis of this length, so that the last has about as
 // many.
 uint64_t choose_frame_count(uint64_t length);

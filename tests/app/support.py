@@ -16,7 +16,6 @@ SANITIZED = bool(os.environ.get("CUBELET_SANITIZE"))
 FILTER = 40097
 
 needs_plugin = pytest.mark.skipif(SANITIZED, reason="other programs cannot load a sanitized plugin")
-needs_frames = pytest.mark.xfail(reason="format version 1 has no frames")
 
 
 def cubelet(*words, status=0, **options):

@@ -7,7 +7,6 @@ from support import (
     cubelet,
     datasets,
     field,
-    needs_frames,
     needs_plugin,
     read,
     round_trip,
@@ -68,7 +67,6 @@ def test_access_shapes_the_bricks(shape: tuple[int, ...], access: str, expected:
         ((70, 90), "32x64", [32, 64]),
     ],
 )
-@needs_frames
 def test_brick_takes_a_length_for_every_axis(
     shape: tuple[int, ...], given: str, expected: list[int]
 ) -> None:
@@ -92,7 +90,6 @@ def test_unclear_wishes_are_refused() -> None:
 
 
 @needs_plugin
-@needs_frames
 def test_size_does_not_depend_on_which_axis_comes_first() -> None:
     sizes = []
     for axis in (0, 1):

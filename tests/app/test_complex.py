@@ -11,7 +11,6 @@ from support import (
     datasets,
     field,
     flip,
-    needs_frames,
     needs_plugin,
     read,
     round_trip,
@@ -112,7 +111,6 @@ def test_planes_are_copied_unless_asked_for_and_compressed_ones_survive_a_second
     assert read("again.h5", "one") == 1 + 2j
 
 
-@needs_frames
 def test_regions_bricks_and_damage_have_the_users_axes() -> None:
     write("run.h5", waves())
     round_trip("--abs 0.5 --brick 8x16x32")

@@ -1,62 +1,126 @@
 #include <gtest/gtest.h>
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
 
 #include <random>
 
-#include "bitstream/bits.hpp"
 #include "bitstream/envelope.hpp"
-#include "bitstream/learn.hpp"
 #include "bitstream/sections.hpp"
-#include "bitstream/v1/range_coder.hpp"
+#include "bitstream/v2/basis.hpp"
+#include "bitstream/v2/checksum.hpp"
+#include "bitstream/v2/range_coder.hpp"
+#include "bitstream/v2/zstd_reader.hpp"
+#include "bitstream/v2/zstd_writer.hpp"
+#include "cpu/loops.hpp"
 
 namespace cubelet {
 namespace {
 
-TEST(RangeCoder, ReadsBackNumbersOfEveryWidthAndEveryLength) {
-  std::mt19937_64 random(1);
-  for (int count = 0; count < 200; ++count) {
-    std::vector<uint64_t> numbers(count);
-    for (uint64_t& number : numbers) number = random() >> (random() % 64);
-    RangeWriter writer;
-    NumberModel<7> written;
-    for (const uint64_t number : numbers) written.code(writer, number);
-    const Bytes bytes = writer.finish();
-    RangeReader reader(bytes);
-    NumberModel<7> read;
-    for (const uint64_t number : numbers) ASSERT_EQ(read.code(reader, 0), number);
-  }
-}
-
-TEST(RangeCoder, SpendsLittleMoreThanTheEntropyOnSkewedBits) {
+TEST(RangeCoder, ReadsBackAnyOddsWhateverFollowsAndFindsItsOwnEnd) {
   std::mt19937 random(1);
-  RangeWriter writer;
-  BitModel model;
-  for (int i = 0; i < 80000; ++i) writer.bit(model, random() % 10 == 0);
-  EXPECT_LT(writer.finish().size(), 4690 * 1.03);
+  for (int count = 0; count < 400; ++count) {
+    std::vector<std::pair<int, bool>> decisions(count);
+    std::vector<uint8_t> bytes(count + 8, static_cast<uint8_t>(random()));
+    RangeWriter writer(bytes.data());
+    for (auto& [odds, value] : decisions) {
+      odds = static_cast<int>(1 + random() % 255);
+      value = writer.bit(odds, random() % 2 == 0);
+    }
+    const Span written = writer.finish();
+    RangeReader reader({bytes.data(), static_cast<uint32_t>(bytes.size())});
+    for (const auto& [odds, value] : decisions) ASSERT_EQ(reader.bit(odds, false), value);
+    EXPECT_EQ(reader.size_bytes(), written.size);
+  }
 }
 
-TEST(Bits, ReadBackAtEveryWidthAfterTheWriterWasPutAside) {
+TEST(Bits, FieldsAndRiceCodesReadBackAtEveryWidth) {
   std::mt19937_64 random(1);
-  Bytes run(256, std::byte{0xff});
-  std::vector<uint64_t> fields;
-  uint64_t size_bits = 0;
-  for (int width = 1; width <= 56; ++width) {
-    BitWriter writer(run.data(), size_bits);
-    writer.put(fields.emplace_back(random() >> (64 - width)), width);
-    size_bits = writer.size_bits();
-  }
-  for (int width = 1, at = 0; width <= 56; at += width++) {
-    EXPECT_EQ(bits_at(run.data(), at) & ~(~uint64_t{0} << width), fields[width - 1]);
+  std::vector<uint64_t> numbers(500);
+  for (uint64_t& number : numbers) number = random() >> random() % 64;
+  const auto code = [&](auto& io, bool knows) {
+    Rice rice;
+    for (const uint64_t number : numbers) {
+      ASSERT_EQ(rice.code(io, knows ? number : 0), number);
+      ASSERT_EQ(io.bits(knows ? number : 0, bit_length(number)), number);
+    }
+  };
+  std::vector<uint8_t> bytes(numbers.size() * (Rice::kMostBytes + 8) + 8);
+  BitWriter writer(bytes.data());
+  code(writer, true);
+  BitReader reader(writer.finish());
+  code(reader, false);
+  reader.check_end();
+  EXPECT_EQ(reader.fault(), nullptr);
+}
+
+TEST(Checksum, IsXxh3AtEverySizeAndAlignment) {
+  std::mt19937 random(1);
+  std::vector<uint8_t> bytes(600'000);
+  for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random());
+  uint8_t secret[kSecretBytes + Pool::kSlack] = {};
+  XXH3_generateSecret_fromSeed(secret, 0);
+  cpu::Loops team;
+  Checksum::Scratch scratch;
+  for (size_t size = 17; size < 590'000; size += size < 2200 ? 1 : size / 3) {
+    const uint8_t* first = bytes.data() + size % 8;
+    ASSERT_EQ(Checksum(first, size, secret).run(team, scratch), XXH3_64bits(first, size)) << size;
   }
 }
 
-// It takes a parameter that libzstd calls experimental.
-TEST(Sections, HuffmanCodeTheirBytesWhenMatchesAreOff) {
+// Returns the size of the frame, or 0 if the content is better left as it is.
+size_t expect_frame_reads_back(std::vector<uint8_t> content) {
+  const auto size = static_cast<uint32_t>(content.size());
+  std::vector<uint64_t> memory(4096);
+  Pool::Counter used = 0;
+  Brick brick;
+  Outcome outcome;
+  Batch batch;
+  batch.pool = {reinterpret_cast<uint8_t*>(memory.data()), 8 * memory.size(), &used};
+  batch.bricks = &brick;
+  batch.outcomes = &outcome;
+  Section& section = brick.sections[kStreamPart];
+  section.content = {content.data(), size};
+  cpu::Loops team;
+  MeasureStreamStep::Scratch measuring{};
+  MeasureStreamStep::run(team, batch, 0, measuring);
+  if (section.frame.size == 0) return 0;
+  std::vector<uint8_t> frame(section.frame.size + Pool::kSlack);
+  uint32_t codes[kSymbols];
+  write_frame(team, section, section.frame.data = frame.data(), codes);
+
+  std::vector<uint8_t> back(size);
+  EXPECT_TRUE(SectionReader().inflate(std::as_bytes(std::span(frame).first(section.frame.size)),
+                                      std::as_writable_bytes(std::span(back))));
+  EXPECT_TRUE(back == content) << "by libzstd, " << size;
+  std::ranges::fill(back, 0xa5);
+  section.content.data = back.data();
+  InflateStep::Scratch inflating{};
+  InflateStep::run(team, batch, 0, inflating);
+  EXPECT_EQ(outcome.fault, nullptr);
+  EXPECT_TRUE(back == content) << size;
+  return section.frame.size;
+}
+
+TEST(Frames, OfAnySizeAndAlphabetAreReadByLibzstdAndByOurOwnReader) {
   std::mt19937 random(1);
-  Bytes content(8000);
-  for (std::byte& byte : content) byte = static_cast<std::byte>(random() % 4);
-  Bytes section;
-  SectionWriter().put(section, content, Effort::kEntropy);
-  EXPECT_LT(section.size(), 2100);
+  int framed = 0;
+  for (int turn = 0; turn < 400; ++turn) {
+    const size_t chunks = turn == 0 ? 70 : random() % 3;
+    std::vector<uint8_t> content(chunks * kChunkBytes + random() % (turn % 2 == 0 ? 8 : 1100));
+    std::geometric_distribution<int> symbols(turn % 9 == 0 ? 0.999 : 1 / (1.05 + turn % 40));
+    const int spacing = turn % 3 == 0 ? 37 : 1;
+    for (uint8_t& byte : content)
+      byte = static_cast<uint8_t>(symbols(random) * spacing + turn / 300);
+    framed += expect_frame_reads_back(content) > 0 ? 1 : 0;
+  }
+  EXPECT_GT(framed, 280);
+}
+
+TEST(Frames, SpendLittleMoreThanTheEntropy) {
+  std::mt19937 random(1);
+  std::vector<uint8_t> content(80'000);
+  for (uint8_t& byte : content) byte = static_cast<uint8_t>(random() % 4);
+  EXPECT_NEAR(static_cast<double>(expect_frame_reads_back(content)), 20'000, 200);
 }
 
 TEST(Sections, HoldExactlyOneFrameOfZstdsPresentFormat) {
@@ -78,40 +142,21 @@ TEST(Sections, HoldExactlyOneFrameOfZstdsPresentFormat) {
 }
 
 TEST(Basis, StaysOrthogonalHoweverCoarseItsReflections) {
-  const Rotation rotation{{0, 2, {0, 3, -1, 4}}, {2, 0, {0, 0, 0, 1, -1}}};
-  Basis<double> basis;
-  build_basis(7, rotation, basis);
+  std::vector<Basis<double>> memory(2);
+  Pool::Counter used = 0;
+  const Pool pool(reinterpret_cast<uint8_t*>(memory.data()), 2 * sizeof(Basis<double>), &used);
+  Brick brick;
+  brick.map.wide = true;
+  BasisScratch scratch{};
+  scratch.rotation = {{true, false, true}, {2, 0, 0}, {{4, 0, 3, -1, 4}, {}, {0, 0, 1, 0, 1, -1}}};
+  cpu::Loops team;
+  build_basis(team, pool, brick, 0, 7, scratch);
+  const auto& rows = static_cast<Basis<double>*>(brick.models[0].bases[0])->synthesis;
   for (int pair = 0; pair < 49; ++pair) {
     double product = 0;
-    for (int i = 0; i < kEdge; ++i)
-      product += basis.synthesis[pair / 7][i] * basis.synthesis[pair % 7][i];
+    for (int i = 0; i < kEdge; ++i) product += rows[pair / 7][i] * rows[pair % 7][i];
     EXPECT_NEAR(product, pair / 7 == pair % 7 ? 1 : 0, 1e-14);
   }
-}
-
-Gram gram_with(const std::array<double, 4>& strong_direction) {
-  Gram gram{};
-  gram.lines = 1000;
-  for (int i = 0; i < 4; ++i) {
-    for (int j = 0; j <= i; ++j)
-      gram.products[i][j] = 1e5 * strong_direction[i] * strong_direction[j];
-    gram.products[i][i] += 100;
-  }
-  return gram;
-}
-
-TEST(Learning, PutsTheStrongestDirectionFirst) {
-  const std::array<double, 4> direction{0.5, -0.5, 0.7, 0.1};
-  Basis<double> basis;
-  build_basis(4, learn_rotation(gram_with(direction), 4, 1), basis);
-  double along = 0;
-  for (int k = 0; k < 16; ++k)
-    along += direction[k / 4] * dct(4)[k / 4][k % 4] * basis.synthesis[0][k % 4];
-  EXPECT_NEAR(std::abs(along), 1, 1e-5);
-}
-
-TEST(Learning, StoresNothingWhereTheDctIsAlreadyBest) {
-  EXPECT_TRUE(learn_rotation(gram_with({1, 0, 0, 0}), 4, 1).empty());
 }
 
 Fault fault_of(const Bytes& brick) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "bitstream/coder.hpp"
+#include "bitstream/envelope.hpp"
 
 namespace cubelet::test {
 
@@ -59,6 +60,7 @@ struct Case {
   std::string name;
   Volume volume;
   EncodeSettings settings;
+  std::vector<PlaneBound> planes = {};
 };
 
 inline Case make_case(std::string name, Type type, Shape shape, ErrorMode error_mode,
@@ -82,6 +84,73 @@ inline Case with_gaps(Case base, double fill) {
     }
   }
   return base;
+}
+
+template <class Change>
+Case changed(Case base, Change change) {
+  Volume& volume = base.volume;
+  for (int64_t i = 0; i < volume.shape.count(); ++i) {
+    volume.set_bits(i, bits_from(volume.type, change(to_double(volume.type, volume.bits(i)), i)));
+  }
+  return base;
+}
+
+// The volume's planes become frames, each close to the one before.
+inline Case as_frames(Case base, int frame_count) {
+  const int64_t pitch = base.volume.shape.count() / frame_count;
+  const Volume first = base.volume;
+  base.name += " in frames";
+  base.settings.chunk.shape.z /= frame_count;
+  base.settings.chunk.frame_count = frame_count;
+  return changed(std::move(base), [&](double own, int64_t i) {
+    const int64_t frame = i / pitch;
+    const double fading = 1 - 0.05 * static_cast<double>(frame);
+    return to_double(first.type, first.bits(i % pitch)) * fading + own / 500;
+  });
+}
+
+// The bound falls from plane to plane, and one plane is exact.
+inline Case by_plane(Case base) {
+  const Type type = base.volume.type;
+  base.name += " by plane";
+  for (int z = 0; z < base.volume.shape.z; ++z) {
+    base.planes.push_back(
+        {z == 3 ? 0 : base.settings.bound / (1 + z), bits_from(type, -70), bits_from(type, 90)});
+  }
+  return base;
+}
+
+inline void add_special_cases(std::vector<Case>& cases) {
+  constexpr Shape kShape{20, 40, 70};
+  const auto bounded = [=](const char* name, Type type, double bound) {
+    return make_case(name, type, kShape, ErrorMode::kAbsolute, bound);
+  };
+  const auto exact = [=](const char* name, Type type) {
+    return make_case(name, type, kShape, ErrorMode::kLossless, 0);
+  };
+  const auto rain = [](double value, int64_t) { return std::max(value, 0.0); };
+  const auto drizzle = [](double value, int64_t i) {
+    return value > 0 ? value : 0.2 * (i % 3 > 0);
+  };
+  cases.push_back(changed(bounded("rain", Type::kF32, 0.3), rain));
+  cases.back().settings.keep_zeros = true;
+  cases.push_back(changed(bounded("drizzle", Type::kF32, 0.3), drizzle));
+  cases.back().settings.keep_zeros = true;
+  cases.push_back(bounded("extremes", Type::kF32, 0.3));
+  cases.back().settings.keep_extremes = true;
+  cases.push_back(by_plane(bounded("levels", Type::kF32, 0.5)));
+  cases.push_back(as_frames(bounded("series", Type::kF32, 0.05), 5));
+  cases.push_back(with_gaps(as_frames(bounded("ocean", Type::kF64, 1e-6), 4), 1e20));
+  cases.push_back(as_frames(exact("film", Type::kI16), 2));
+  cases.push_back(changed(exact("decimals", Type::kF64), [](double value, int64_t) {
+    return std::round(value * 10000) / 10000 + 0.0;
+  }));
+  cases.push_back(changed(exact("unpacked", Type::kF32), [](double value, int64_t) {
+    return std::round(value * 3) * 0.731 + 250;
+  }));
+  cases.push_back(changed(bounded("labels", Type::kU16, 0.4), [](double, int64_t i) {
+    return static_cast<double>((i % 70 + i / 70 % 40) / 13 * 211 + i / 9000 + 1);
+  }));
 }
 
 inline std::vector<Case> codec_cases() {
@@ -110,6 +179,7 @@ inline std::vector<Case> codec_cases() {
     cases.push_back(make_case(name, type, {9, 32, 45}, ErrorMode::kAbsolute, 1));
     cases.push_back(make_case(name + " lossless", type, {9, 32, 45}, ErrorMode::kLossless, 0));
   }
+  add_special_cases(cases);
   return cases;
 }
 
@@ -137,20 +207,40 @@ class Placed {
 
 inline EncodedBrick encode_on(Device& device, const Case& test) {
   const Placed placed(device, test.volume);
-  const View view = placed.view();
-  const EncodeJob job{view};
+  const int frame_count = test.settings.chunk.frame_count;
+  View first = placed.view();
+  first.shape.z /= frame_count;
+  const EncodeJob job{first, frame_count, first.shape.count(), test.planes};
   return device.make_coder()->encode({&job, 1}, test.settings).front();
 }
 
-inline Volume decode_on(Device& device, ByteSpan brick) {
-  const BrickHeader header = read_brick_header(brick);
-  Volume poisoned{header.type, header.shape};
+// Frames follow each other along z. `header` is the brick's, or was before it was damaged.
+inline Volume decode_on(Device& device, Coder& coder, ByteSpan brick, const BrickHeader& header,
+                        bool* on_cpu = nullptr) {
+  const Shape shape = header.shape;
+  Volume poisoned{header.type, {shape.z * header.frame_count, shape.y, shape.x}};
   std::ranges::fill(poisoned.bytes, std::byte{0xa5});
   Placed placed(device, poisoned);
-  DecodeJob job{brick, placed.view(), {}};
-  device.make_coder()->decode({&job, 1});
+  DecodeJob job{brick, placed.view().window({}, shape), {}, header.frame_count, shape.count()};
+  coder.decode({&job, 1});
   if (job.fault) std::rethrow_exception(job.fault);
+  if (on_cpu != nullptr) *on_cpu = job.on_cpu;
   return placed.fetch();
+}
+
+inline Volume decode_on(Device& device, ByteSpan brick) {
+  return decode_on(device, *device.make_coder(), brick, read_brick_header(brick));
+}
+
+inline bool has_blocks(ByteSpan brick) { return open_brick(brick).body == Body::kBlocks; }
+
+// Changes one byte, and makes the checksum good.
+inline Bytes damage(Bytes brick, std::mt19937& random) {
+  brick.resize(brick.size() - kChecksumBytes);
+  const size_t reach = random() % 2 == 0 ? brick.size() : std::min<size_t>(brick.size(), 200);
+  brick[random() % reach] ^= std::byte{1} << random() % 8;
+  seal_brick(brick);
+  return brick;
 }
 
 }  // namespace cubelet::test

@@ -6,6 +6,7 @@
 
 #include "core/reference.hpp"
 #include "cpu/cpu_device.hpp"
+#include "cpu/cpu_engine.hpp"
 
 namespace cubelet::test {
 namespace {
@@ -38,10 +39,13 @@ double expect_promise_kept(const Case& test, const Volume& decoded) {
     };
     const double value = to_double(decoded.type, before);
     const double error = std::abs(to_double(decoded.type, after) - value);
+    const int64_t plane = i / decoded.shape.x / decoded.shape.y;
+    const double bound = test.planes.empty() ? settings.bound : test.planes[plane].bound;
     const double limit =
-        settings.bound * (settings.error_mode == ErrorMode::kPointwise ? std::abs(value) : 1);
+        bound * (settings.error_mode == ErrorMode::kPointwise ? std::abs(value) : 1);
     worst = std::max(worst, error);
     if (missing(before) || missing(after) || settings.error_mode == ErrorMode::kLossless ||
+        (settings.keep_zeros && value == 0 && error > 0) ||
         (settings.error_mode != ErrorMode::kAverage && error > limit)) {
       ADD_FAILURE() << test.name << ": value " << i << " is off by " << error;
       break;
@@ -61,7 +65,52 @@ TEST_F(Cpu, EveryModeIsUsedAndKeepsItsPromise) {
     const auto counts = count_blocks_by_mode(brick.bytes);
     for (int mode = 0; mode < kModeCount; ++mode) used[mode] += counts[mode];
   }
-  for (int mode = 0; mode < kModeCount; ++mode) EXPECT_GT(used[mode], 0) << "mode " << mode;
+  for (int mode = 0; mode + 1 < kModeCount; ++mode) EXPECT_GT(used[mode], 0) << "mode " << mode;
+}
+
+TEST_F(Cpu, RandomBitsAreStoredVerbatim) {
+  Case test = make_case("noise", Type::kU32, {9, 20, 40}, ErrorMode::kLossless, 0);
+  std::mt19937 random(1);
+  for (std::byte& byte : test.volume.bytes) byte = static_cast<std::byte>(random());
+  const Bytes brick = encode_on(*device_, test).bytes;
+  EXPECT_LE(brick.size(), max_brick_bytes(test.volume.bytes.size()));
+  EXPECT_TRUE(decode_on(*device_, brick).bytes == test.volume.bytes);
+}
+
+TEST_F(Cpu, TheGpusOwnParsersAgreeWithLibzstdAndLibxxhash) {
+  cpu::CpuEngine like_gpu(true);
+  for (const Case& test : codec_cases()) {
+    const Bytes brick = encode_on(*device_, test).bytes;
+    if (!has_blocks(brick)) continue;
+    EXPECT_TRUE(decode_on(*device_, like_gpu, brick, read_brick_header(brick)).bytes ==
+                decode_on(*device_, brick).bytes)
+        << test.name;
+  }
+}
+
+TEST_F(Cpu, ASlowSeriesTakesUnderHalfTheBytesOfItsFramesApart) {
+  Case series = as_frames(make_case("", Type::kF32, {160, 40, 70}, ErrorMode::kAbsolute, 0.1), 8);
+  const size_t together = encode_on(*device_, series).bytes.size();
+  const Shape shape = series.settings.chunk.shape;
+  size_t apart = 0;
+  for (int frame = 0; frame < 8; ++frame) {
+    Case one = make_case("", Type::kF32, shape, ErrorMode::kAbsolute, 0.1);
+    cpu::copy_view(series.volume.view().window({frame * shape.z, 0, 0}, shape), one.volume.view());
+    apart += encode_on(*device_, one).bytes.size();
+  }
+  EXPECT_LT(2 * together, apart);
+}
+
+TEST_F(Cpu, ABoundCostsNoMoreThanLosslessWhereValuesAreFew) {
+  for (const int levels : {4, 60, 900}) {
+    Case test =
+        changed(make_case("", Type::kF32, {32, 64, 70}, ErrorMode::kLossless, 0),
+                [=](double value, int64_t) { return std::floor(value / 120 * levels) * 1.7; });
+    const size_t lossless = encode_on(*device_, test).bytes.size();
+    test.settings.error_mode = ErrorMode::kAbsolute;
+    test.settings.bound = 1e-4 * levels * 1.7;
+    EXPECT_LE(encode_on(*device_, test).bytes.size(), lossless + sizeof(double)) << levels;
+  }
 }
 
 TEST_F(Cpu, EveryInstructionSetWritesAndDecodesTheSameBits) {

@@ -1,90 +1,38 @@
-// Holds the GPU to the CPU, stage by stage, so that a mismatch names the first stage that differs.
+// Holds the GPU to the CPU, bit for bit.
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
+#include "bitstream/v2/batch.hpp"
 #include "core/reference.hpp"
 #include "cpu/cpu_device.hpp"
-#include "cpu/cpu_engine.hpp"
 #include "cuda/cuda_device.hpp"
 #include "without_gpu.hpp"
 
 namespace cubelet::test {
 namespace {
 
-// What each stage of an encoding gave, in order, as bytes.
-using Trace = std::vector<std::pair<std::string, Bytes>>;
-
-template <class... Fields>
-Bytes bytes_of(const Fields&... fields) {
-  Bytes bytes;
-  (put_bytes(bytes, std::as_bytes(std::span(&fields, 1))), ...);
-  return bytes;
-}
-
-class TracedEngine final : public BlockEngine {
- public:
-  TracedEngine(std::unique_ptr<BlockEngine> engine, Trace& trace)
-      : engine_(std::move(engine)), trace_(trace) {}
-
-  std::span<const BlockSurvey> survey(std::span<const View> blocks,
-                                      const MissingRule& rule) override {
-    const auto surveys = engine_->survey(blocks, rule);
-    for (const BlockSurvey& s : surveys) {
-      trace_.emplace_back("survey",
-                          bytes_of(s.lowest_key, s.highest_key, s.least_magnitude, s.used_bits,
-                                   s.lowest_missing_bits, s.highest_missing_bits, s.missing_count));
-    }
-    return surveys;
+// The first part of two bricks that differs, which points to the step that wrote it.
+std::string first_difference(const Bytes& got, const Bytes& wanted) {
+  if (!has_blocks(got) || !has_blocks(wanted)) return "one is verbatim";
+  const auto tags_of = [](const Bytes& brick) {
+    ByteReader in(open_brick(brick).rest);
+    const uint64_t present = in.varint();
+    std::array<uint64_t, kPartCount> tags{};
+    for (int part = 0; part < kPartCount; ++part)
+      tags[part] = (present >> part & 1) != 0 ? in.varint() : 0;
+    return tags;
+  };
+  const auto tags = tags_of(got);
+  const auto others = tags_of(wanted);
+  std::string parts = "from byte " +
+                      std::to_string(std::ranges::mismatch(got, wanted).in1 - got.begin()) +
+                      "; the sizes of parts";
+  for (int part = 0; part < kPartCount; ++part) {
+    if (tags[part] != others[part]) parts += ' ' + std::to_string(part);
   }
-  std::span<const KeyRange> keys_between(std::span<const View> blocks, const MissingRule& rule,
-                                         KeyRange outer) override {
-    const auto ranges = engine_->keys_between(blocks, rule, outer);
-    for (const KeyRange& range : ranges) trace_.emplace_back("runners-up", bytes_of(range));
-    return ranges;
-  }
-  std::span<const Gram> sample(const Batch& batch, std::span<const int> targets,
-                               int count) override {
-    const auto grams = engine_->sample(batch, targets, count);
-    for (const Gram& gram : grams) trace_.emplace_back("Gram matrix", bytes_of(gram));
-    return grams;
-  }
-  CodedBlocks encode(const Batch& batch) override {
-    const CodedBlocks coded = engine_->encode(batch);
-    for (const BlockCode& code : coded.codes) {
-      const BlockHeader& h = code.header;
-      trace_.emplace_back("choice of mode", bytes_of(h.mode, h.step, h.taps, h.exact, h.level));
-      trace_.emplace_back("classes", bytes_of(code.classes));
-      for (int piece = 0; piece < kPieceCount; ++piece) {
-        const std::byte* first = coded.pieces + code.pieces[piece].start;
-        trace_.emplace_back("piece " + std::to_string(piece),
-                            Bytes(first, first + code.pieces[piece].size_bytes));
-      }
-    }
-    return coded;
-  }
-  void decode(const Batch& batch, std::span<const BlockCode> codes, ByteSpan pieces) override {
-    engine_->decode(batch, codes, pieces);
-  }
-  std::span<std::byte> staging(size_t size_bytes) override { return engine_->staging(size_bytes); }
-  void copy(const View& from, const View& to) override { engine_->copy(from, to); }
-
- private:
-  std::unique_ptr<BlockEngine> engine_;
-  Trace& trace_;
-};
-
-Trace trace_encoding(Device& device, std::unique_ptr<BlockEngine> engine, const Case& test) {
-  Trace trace;
-  const Placed placed(device, test.volume);
-  const View view = placed.view();
-  const auto coder = make_coder(std::make_unique<TracedEngine>(std::move(engine), trace));
-  coder->scan(view, test.settings.fills);
-  const EncodeJob job{view};
-  Bytes brick = coder->encode({&job, 1}, test.settings).front().bytes;
-  trace.emplace_back("finished brick", std::move(brick));
-  return trace;
+  return parts;
 }
 
 // The parameter forces the path of cards with little shared memory.
@@ -121,24 +69,65 @@ TEST_P(Cuda, TransformsGiveTheCpusBitsForFullAndShortBlocks) {
   }
 }
 
-TEST_P(Cuda, EveryStageOfEncodingGivesTheCpusBits) {
+TEST_P(Cuda, ScansFindTheCpusExtremes) {
   for (const Case& test : codec_cases()) {
-    const Trace wanted = trace_encoding(*cpu_, cpu::make_engine(), test);
-    const Trace got = trace_encoding(*gpu_, cuda::make_engine(0, {GetParam()}), test);
-    const auto first = std::ranges::mismatch(wanted, got).in1;
-    EXPECT_TRUE(first == wanted.end())
-        << test.name << ": " << first->first << " differs, at step " << first - wanted.begin();
+    const auto scan = [&](Device& device) {
+      const Placed placed(device, test.volume);
+      const Extremes found = device.make_coder()->scan(placed.view(), test.settings.fills);
+      return std::array{found.present_count, found.lowest, found.highest, found.second_lowest,
+                        found.second_highest};
+    };
+    EXPECT_EQ(scan(*gpu_), scan(*cpu_)) << test.name;
   }
 }
 
-TEST_P(Cuda, DecodingGivesTheCpusBits) {
+TEST_P(Cuda, EncodingGivesTheCpusBytes) {
+  for (const Case& test : codec_cases()) {
+    const Bytes wanted = encode_on(*cpu_, test).bytes;
+    const Bytes got = encode_on(*gpu_, test).bytes;
+    EXPECT_TRUE(got == wanted) << test.name << ": " << first_difference(got, wanted);
+  }
+}
+
+TEST_P(Cuda, DecodingGivesTheCpusBitsWithoutItsHelp) {
+  const auto coder = gpu_->make_coder();
   for (const Case& test : codec_cases()) {
     const Bytes brick = encode_on(*cpu_, test).bytes;
-    EXPECT_TRUE(decode_on(*gpu_, brick).bytes == decode_on(*cpu_, brick).bytes) << test.name;
+    bool on_cpu = false;
+    EXPECT_TRUE(decode_on(*gpu_, *coder, brick, read_brick_header(brick), &on_cpu).bytes ==
+                decode_on(*cpu_, brick).bytes)
+        << test.name;
+    EXPECT_EQ(on_cpu, !has_blocks(brick)) << test.name;
   }
 }
 
-// More blocks than multiprocessors, more bytes than the arena starts with, and both precisions.
+TEST_P(Cuda, DamageUnderAGoodChecksumIsRefusedAsOnTheCpuAndLeavesTheGpuWorking) {
+  std::mt19937 random(1);
+  const auto gpu_coder = gpu_->make_coder();
+  const auto cpu_coder = cpu_->make_coder();
+  int refused = 0;
+  for (const Case& test : codec_cases()) {
+    const Bytes brick = encode_on(*cpu_, test).bytes;
+    for (int turn = 0; turn < 12; ++turn) {
+      const Bytes bad = damage(brick, random);
+      const auto is_refused = [&](Device& device, Coder& coder) {
+        try {
+          decode_on(device, coder, bad, read_brick_header(brick));
+          return false;
+        } catch (const Error& error) {
+          if (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat) throw;
+          return true;
+        }
+      };
+      const bool wanted = is_refused(*cpu_, *cpu_coder);
+      EXPECT_EQ(is_refused(*gpu_, *gpu_coder), wanted) << test.name << ", turn " << turn;
+      refused += wanted ? 1 : 0;
+    }
+  }
+  EXPECT_GT(refused, 100);
+}
+
+// More blocks than multiprocessors, more bytes than the pool starts with, and both precisions.
 TEST_P(Cuda, ALargeMixedBatchGivesTheCpusBricks) {
   Volume volume = random_volume(Type::kF32, {64, 4, 4800});
   volume.set_bits(0, bits_from(Type::kF32, 1e4));

@@ -1,6 +1,6 @@
 #include "bitstream/v1/v1_cells.hpp"
 
-#include "bitstream/bits.hpp"
+#include "bitstream/v1/v1_bits.hpp"
 #include "bitstream/v1/v1_class_model.hpp"
 #include "bitstream/v1/v1_dispatch.hpp"
 

@@ -1,6 +1,6 @@
 #include "bitstream/v1/v1_outliers.hpp"
 
-#include "bitstream/bits.hpp"
+#include "bitstream/v1/v1_bits.hpp"
 
 namespace cubelet::v1 {
 namespace {

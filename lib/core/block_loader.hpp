@@ -1,0 +1,118 @@
+// Brings the block on a Team's desk into tile(), as its modes take it, and starts the desk's trial.
+#pragma once
+
+#include "core/block_decoder.hpp"
+
+namespace cubelet {
+
+template <class Team>
+CUBELET_HOST_DEVICE void load_masks(Team& team) {
+  Desk& desk = team.desk();
+  team.once([&] {
+    desk.trial = {};
+    desk.trial.masked = desk.plan.masked;
+    desk.trial.patterns[0] = desk.plan.patterns[0];
+    desk.trial.patterns[1] = desk.plan.patterns[1];
+  });
+  find_masks(team, desk.site.values, desk.map.missing, desk.plan.masks_zeros, desk.trial,
+             desk.plan.signs);
+}
+
+// Takes the guess from earlier frames off tile(), if that leaves a cheaper wavelet spectrum.
+template <class Team>
+CUBELET_STAGE void subtract_frames(Team& team) {
+  using Real = typename Team::Real;
+  Desk& desk = team.desk();
+  const Shape shape = desk.site.values.shape;
+  Taps& taps = desk.trial.frame_taps;
+  fit_frame_taps(team, shape, desk.site.frame, 1, taps);
+  if (taps.count == 0) return;
+  guess_from_frames(team, shape, desk.site.frame, taps);
+  Real* stash = team.spare(kStashSpare);
+  save_tile(team, stash);
+  const auto reload = [&](bool less_guess) {
+    restore_tile(team, stash);
+    if (!less_guess) return;
+    beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot -= guess; });
+  };
+  Cost saving = -Cost{kSpectrumBit} * taps.count * max<int>(taps.precision, 3);
+  CUBELET_NO_UNROLL
+  for (int turn = 0; turn < 2; ++turn) {
+    team.template wavelet<false>(shape);
+    saving += measure_spectrum(team, shape).cost * (turn == 0 ? 1 : -1);
+    reload(turn == 0 || saving > 0);
+  }
+  if (saving <= 0) team.once([&] { taps = {}; });
+}
+
+// Calls body(place in tile(), place in a spare) for one row in sixteen, and returns their count.
+template <class Team, class Body>
+CUBELET_HOST_DEVICE int sample_rows(Team& team, Shape shape, Body body) {
+  const Shape sample{divide_up(shape.z, 4), divide_up(shape.y, 4), shape.x};
+  team.each(sample, [&](int i, int j, int x) {
+    const int z = min(4 * i + 1, shape.z - 1);
+    const int y = min(4 * j + 2, shape.y - 1);
+    body(Team::Layout::at(z, y, x), PlainLayout::at(z, y, x));
+  });
+  return static_cast<int>(sample.count());
+}
+
+// Takes the mean off tile().
+template <class Team>
+CUBELET_STAGE void subtract_level(Team& team) {
+  using Real = typename Team::Real;
+  using Code = CodeFor<Real>;
+  Desk& desk = team.desk();
+  const Shape shape = desk.site.values.shape;
+  Real* tile = team.tile();
+  constexpr Real kLimit = kLargestCode<Real> / 8;
+  Code sum = 0;
+  Code low = static_cast<Code>(kLimit);
+  Code high = -low;
+  const int count = sample_rows(team, shape, [&](int at, int) {
+    const auto whole = static_cast<Code>(nearest(clamp(tile[at], -kLimit, kLimit)));
+    sum += whole;
+    low = min(low, whole);
+    high = max(high, whole);
+  });
+  const Code level = team.sum(sum) / count;
+  const int reach = desk.plan.masked ? bit_length(team.most(high) - team.least(low)) : 0;
+  team.once([&] {
+    desk.trial.level = level;
+    desk.trial.reach = static_cast<uint8_t>(min(reach, kMaxReach<Real>));
+    desk.trial.snaps = desk.plan.snaps;
+  });
+  if (level == 0) return;
+  team.each(shape, [=, offset = static_cast<Real>(level)](int z, int y, int x) {
+    tile[Team::Layout::at(z, y, x)] -= offset;
+  });
+}
+
+// The end of the scratch tile, which no stage of an exact trial uses.
+template <class Team>
+CUBELET_HOST_DEVICE uint32_t* stray_rows(Team& team) {
+  return reinterpret_cast<uint32_t*>(team.spare(kOddsSpare)) + kBlockValues - kBlockRows;
+}
+
+// The exact modes' integers go to `words` too. Returns the bits that their tails take.
+template <class Team>
+CUBELET_HOST_DEVICE int load_exact(Team& team, CodeFor<typename Team::Real>* words,
+                                   uint32_t* strays, bool with_frames) {
+  Desk& desk = team.desk();
+  const int tail_bits = load_numbers(team, words, strays);
+  team.once([&] {
+    desk.trial.level = desk.plan.exact_level;
+    desk.trial.reach =
+        static_cast<uint8_t>(min<int>(desk.plan.exact_reach, kMaxReach<typename Team::Real>));
+    desk.trial.numbering = desk.plan.numbering;
+    desk.trial.snaps = false;
+    desk.trial.frame_taps = {};
+  });
+  if (!with_frames) return tail_bits;
+  if (desk.plan.masked) fill_gaps(team, desk.site.values.shape);
+  subtract_frames(team);
+  if (desk.trial.frame_taps.count > 0) offset_words(team, words, false);
+  return tail_bits;
+}
+
+}  // namespace cubelet
