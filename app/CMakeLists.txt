@@ -1,13 +1,16 @@
 find_package(cxxopts REQUIRED)
+pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 
 # All but main, so that tests can link it.
 add_library(
   cubelet_app STATIC
+  advice_figure.cpp
   arguments.cpp
   batch.cpp
   bench_timing.cpp
   budget.cpp
   commands.cpp
+  commands/advise.cpp
   commands/bench.cpp
   commands/compare.cpp
   commands/compress.cpp
@@ -18,18 +21,27 @@ add_library(
   commands/verify.cpp
   console.cpp
   convert.cpp
+  convert_file.cpp
   inputs.cpp
+  launcher.cpp
   message.cpp
   options.cpp
+  output_names.cpp
+  pairs.cpp
+  panels.cpp
+  policy.cpp
   preview_figure.cpp
+  remover.cpp
   shard.cpp
   signals.cpp
   stall_detector.cpp
+  summary.cpp
   supervisor.cpp
   text.cpp
   values.cpp
   worker_process.cpp)
-target_link_libraries(cubelet_app PUBLIC cubelet_formats PRIVATE cxxopts::cxxopts)
+target_link_libraries(cubelet_app PUBLIC cubelet_formats PRIVATE cxxopts::cxxopts PkgConfig::toml
+                      PkgConfig::xxhash)
 
 set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/cubelet/plugin)
 file(RELATIVE_PATH plugin_from_program ${CMAKE_INSTALL_FULL_BINDIR}

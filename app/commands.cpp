@@ -10,8 +10,9 @@ namespace {
 
 std::vector<Command> all_commands() {
   return {
-      compress_command(), decompress_command(), info_command(),  verify_command(),
-      compare_command(),  preview_command(),    bench_command(), plugin_path_command(),
+      advise_command(),  compress_command(), decompress_command(),
+      info_command(),    verify_command(),   compare_command(),
+      preview_command(), bench_command(),    plugin_path_command(),
   };
 }
 
@@ -23,6 +24,7 @@ void print_overview(const std::vector<Command>& commands) {
     fmt::print("  {:<12} {}\n", command.name, command.summary);
   fmt::print(
       "\nExamples:\n"
+      "  cubelet advise run.h5                     shows what each bound would give\n"
       "  cubelet compress run.h5 --rel 1e-3        writes run.cbl.h5\n"
       "  cubelet compare run.h5 run.cbl.h5         checks the bound\n"
       "  cubelet decompress run.cbl.h5 -o back.h5\n"

@@ -14,6 +14,7 @@ struct Command {
   int (*run)(const Arguments&);      // returns the exit status
 };
 
+Command advise_command();
 Command compress_command();
 Command decompress_command();
 Command info_command();

@@ -56,6 +56,21 @@ std::string printable(std::string_view text) {
   return clean;
 }
 
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(letter & 0xff) != 0 ||
+           std::string_view("%+,-./:=@_").find(letter) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  const bool has_escapes = printable(text) != text;
+  std::string quoted;
+  for (const char letter : text) {
+    if (has_escapes && (letter == '\'' || letter == '\\')) quoted += '\\';
+    quoted += !has_escapes && letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  }
+  return (has_escapes ? "$'" : "'") + printable(quoted) + "'";
+}
+
 void print_message(std::string_view message) {
   put(stderr, "cubelet: " + printable(message) + "\n");
 }

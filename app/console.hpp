@@ -14,6 +14,9 @@ namespace cubelet::app {
 // Writes control characters, and bytes that are not UTF-8, as \xNN.
 std::string printable(std::string_view text);
 
+// Quoted, if need be, so that a shell reads it as this one word, and `printable` leaves it alone.
+std::string shell_word(const std::string& text);
+
 // "cubelet: MESSAGE" on standard error.
 void print_message(std::string_view message);
 

@@ -1,118 +1,139 @@
 #include "app/convert.hpp"
 
-#include <algorithm>
-#include <filesystem>
+#include <set>
 
 #include "app/options.hpp"
-#include "app/text.hpp"
-#include "formats/io/failure.hpp"
+#include "app/remover.hpp"
 
 namespace cubelet::app {
 namespace {
 
-namespace fs = std::filesystem;
+using formats::IfPresent;
+
+Handling handling_of(const Arguments& arguments) {
+  if (arguments.has("update") && arguments.has("skip-existing")) {
+    throw UsageError("--update and --skip-existing are two ways to resume; give one");
+  }
+  Handling handling{
+      .force = arguments.has("force"),
+      .mirror = arguments.has("mirror"),
+      .resources = resources_of(arguments),
+  };
+  formats::CopyOptions& output = handling.output;
+  if (handling.force) output.if_present = IfPresent::kReplace;
+  if (arguments.has("skip-existing")) output.if_present = IfPresent::kSkip;
+  if (arguments.has("update")) output.if_present = IfPresent::kUpdate;
+  output.dry_run = arguments.has("dry-run");
+  output.needs_proof = arguments.has("remove") && !output.dry_run;
+  output.verify = output.needs_proof || arguments.has("verify");
+  return handling;
+}
 
 class Converter {
  public:
   Converter(const Arguments& arguments, const Conversion& conversion)
       : arguments_(arguments),
         conversion_(conversion),
-        list_(list_jobs(arguments, conversion.direction)) {}
+        handling_(handling_of(arguments)),
+        list_(list_jobs(arguments, conversion.direction)),
+        batch_(arguments, list_),
+        entry_matched_(conversion.entries.size()) {}
 
   int run() {
-    return run_batch(arguments_, list_, [&](Task& task) { convert(task); });
+    const bool writes = !handling_.output.dry_run;
+    if (handling_.output.needs_proof) remover_.emplace(arguments_, list_, batch_);
+    if (writes) {
+      clear_dead_parts();
+      for (const Folder& folder : list_.folders) {
+        attend(folder, [&] { formats::mirror_folder(folder.state, folder.output); });
+      }
+    }
+    try {
+      batch_.run([&](Task& task) { convert_file(task, conversion_, handling_); },
+                 [&](Finished finished) { finish(std::move(finished)); });
+    } catch (...) {
+      if (remover_) remover_->report_the_rest();
+      throw;
+    }
+    if (writes) date_folders();
+    warn_of_idle_entries();
+    return batch_.end();
   }
 
  private:
-  [[nodiscard]] bool compressing() const { return conversion_.direction == Direction::kCompress; }
-
-  void check_links(const Job& job, const formats::Input& input,
-                   const formats::Observer& observer) const {
-    std::vector<std::string> linked;
-    for (const formats::FileLink& link : input.linked_files()) linked.push_back(link.path);
-    const auto is_output = [&](const std::string& path) {
-      return formats::same_file(path, job.output);
-    };
-    // A file may refer to itself, by the name that decompress gives back to it.
-    const fs::path name = fs::path(job.output).filename();
-    const bool own_name =
-        !compressing() && (name == fs::path(job.input).filename() ||
-                           name == fs::path(decompressed_name(job.input)).filename());
-    if (!own_name && std::ranges::any_of(linked, is_output)) {
-      throw formats::Failure("the output {} holds data that it refers to; choose another name",
-                             job.output);
+  void clear_dead_parts() const {
+    std::set<std::string> folders;
+    for (const Job& job : list_.jobs) {
+      if (!job.output.empty()) folders.insert(formats::folder_of(job.output));
     }
-    if (!job.renamed) return;
-    const auto renamed = std::ranges::find_if(linked, [&](const std::string& path) {
-      return contents_of(path) == formats::Format::kHdf5 &&
-             decompressed_name(path).empty() == compressing();
-    });
-    if (renamed == linked.end()) return;
-    observer.warn(
-        fmt::format("it links to {}, and would not find that file under its default new name; use "
-                    "-o DIR/, which keeps the names",
-                    *renamed));
+    for (const std::string& folder : folders) formats::remove_dead_parts(folder);
   }
 
-  void convert(Task& task) const {
-    const Job& job = task.job;
-    const formats::Observer& observer = task.observer;
-    FileResult& result = task.result;
-    const Codec& codec = task.codec();
-    std::error_code ignored;
-    if (arguments_.has("skip-existing") && !job.owns_output &&
-        fs::is_regular_file(job.output, ignored)) {
-      result.skipped = true;
-      result.report.lines = {fmt::format("{}: skipped, since {} exists", job.input, job.output)};
-      return;
+  void attend(const Folder& folder, const std::function<void()>& action) {
+    if (failed_folders_.contains(&folder)) return;
+    try {
+      action();
+    } catch (const Error& error) {
+      failed_folders_.insert(&folder);
+      const Job job{.input = folder.input, .output = folder.output};
+      Finished failed{folder.input, {{{}, name_job(job)}, {error.what()}}};
+      batch_.report(failed);
     }
-    formats::InputOptions options = conversion_.input;
-    options.crashes = job.crashes;
-    options.memory_bytes = resources_of(arguments_).memory_bytes;
-    auto input = std::make_unique<const formats::Input>(job.input, options);
-    check_links(job, *input, observer);
-    Budget::Share share = task.budget.admit(*input);
-    const auto start = std::chrono::steady_clock::now();
-    if (job.makes_folder) formats::make_folders_for(job.output);
-    formats::PendingFile output(job.output, arguments_.has("force") || job.owns_output,
-                                input->file().permissions());
-    const formats::Outcome outcome = conversion_.write(*input, output, codec, observer);
-    input->require_unchanged();
-    const uint64_t input_bytes = input->file().size();
-    const uint64_t output_bytes = output.file().size();
-    const std::vector<std::string> losses = input->salvage().losses();
-    input.reset();  // libhdf5 may yet crash on it, and there must then be no output
-    share.reset();  // what is left is a wait for the disk
-    task.claim_output();
-    output.commit();
+  }
 
-    const double seconds =
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    result.input_bytes = input_bytes;
-    result.output_bytes = output_bytes;
-    result.report.lines.push_back(
-        fmt::format("{} -> {}: {} in {:.2f} s on {}", job.input, job.output,
-                    size_change(result.input_bytes, output_bytes), seconds, device_text(outcome)));
-    const auto [whole, small] = compressing() ? std::pair(result.input_bytes, output_bytes)
-                                              : std::pair(output_bytes, result.input_bytes);
-    result.report.json.set("input_bytes", result.input_bytes)
-        .set("output_bytes", output_bytes)
-        .set("ratio", static_cast<double>(whole) / static_cast<double>(small))
-        .set("seconds", seconds);
-    result.errors = losses;
-    report_outcome(outcome, compressing() ? "compressed" : "decompressed", result);
-    if (!result.errors.empty()) result.errors.push_back("the rest is salvaged in " + job.output);
+  // Each new name in a folder moves its time, so this comes last.
+  void date_folders() {
+    for (const Folder& folder : list_.folders) {
+      attend(folder, [&] {
+        if (folder.is_top) return;
+        formats::copy_time(folder.state, folder.output);
+        formats::copy_mode(folder.state, folder.output);
+      });
+    }
+  }
+
+  void finish(Finished finished) {
+    const FileResult& result = finished.result;
+    for (const uint64_t entry : result.matched_entries) entry_matched_.at(entry) = true;
+    any_opened_ = any_opened_ || result.opened;
+    any_unseen_ = any_unseen_ || (result.skipped && result.has_arrays && !result.opened);
+    remover_ ? remover_->finish(std::move(finished)) : batch_.report(finished);
+  }
+
+  void warn_of_idle_entries() {
+    if (!any_opened_ || any_unseen_) return;
+    for (size_t i = 0; i < entry_matched_.size(); ++i) {
+      if (entry_matched_[i]) continue;
+      batch_.warn(fmt::format("{}: '{}' matched no dataset in any file{}", conversion_.places[i],
+                              conversion_.entries[i].glob,
+                              list_.of_other_shards.empty() ? "" : " of this shard"));
+    }
   }
 
   const Arguments& arguments_;
   const Conversion& conversion_;
+  Handling handling_;
   JobList list_;
+  Batch batch_;
+  std::optional<Remover> remover_;
+  std::set<const Folder*> failed_folders_;
+  std::vector<bool> entry_matched_;
+  bool any_opened_ = false;
+  bool any_unseen_ = false;  // an input was skipped without a look at its datasets
 };
 
 }  // namespace
 
 int convert_files(const Arguments& arguments, const Conversion& conversion) {
   return Converter(arguments, conversion).run();
+}
+
+OptionGroup batch_options() {
+  return {"Batches",
+          {{"mirror", nullptr, "with -o DIR/, also copy other files, links, folders and times"},
+           {"update", nullptr, "redo outputs that are damaged or out of date, and skip the rest"},
+           {"skip-existing", nullptr, "leave out inputs whose output exists"},
+           shard_option()}};
 }
 
 }  // namespace cubelet::app

@@ -1,21 +1,14 @@
-// What compress and decompress do alike: from an input to a committed output and its report.
+// What compress and decompress do alike to a batch: its folders, its files, and what follows them.
 #pragma once
 
-#include "app/batch.hpp"
-#include "formats/io/pending_file.hpp"
-#include "formats/transcode/outcome.hpp"
+#include "app/convert_file.hpp"
 
 namespace cubelet::app {
 
-struct Conversion {
-  Direction direction;
-  formats::InputOptions input;
-  std::function<formats::Outcome(const formats::Input&, formats::PendingFile&, const Codec&,
-                                 const formats::Observer&)>
-      write;
-};
-
 // Returns the exit status.
 int convert_files(const Arguments& arguments, const Conversion& conversion);
+
+// --mirror, --update, --skip-existing and --shard
+OptionGroup batch_options();
 
 }  // namespace cubelet::app

@@ -7,8 +7,11 @@
 #include <map>
 #include <set>
 
+#include "app/output_names.hpp"
 #include "app/shard.hpp"
+#include "formats/archive/stamp.hpp"
 #include "formats/io/failure.hpp"
+#include "formats/io/paths.hpp"
 #include "formats/io/pending_file.hpp"
 
 namespace cubelet::app {
@@ -17,21 +20,30 @@ namespace {
 namespace fs = std::filesystem;
 using formats::Format;
 
-constexpr std::string_view kMark = ".cbl";
-
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
 }
 
-// Raw and .npy arrays become HDF5 files. An HDF5 file keeps its extension, whatever it is.
-std::string with_hdf5_extension(const std::string& input, fs::path output) {
-  const bool is_array = contents_of(input).value_or(Format::kHdf5) != Format::kHdf5;
-  if (is_array && output.extension() != ".h5") {
-    formats::format_of_name(input) == Format::kHdf5 ? output += ".h5"
-                                                    : output.replace_extension(".h5");
+// A file that is named like HDF5 and is not one is damaged, and must be reported.
+bool is_or_should_be_hdf5(const std::string& path) {
+  constexpr std::string_view kNames[] = {"h5", "hdf5", "he5", "nc", "nc4", "nxs"};
+  return std::ranges::count(kNames, formats::extension_of(path)) > 0 ||
+         contents_of(path).value_or(Format::kHdf5) == Format::kHdf5;
+}
+
+bool is_named_as_array(const std::string& path, bool takes_raw) {
+  const Format named = formats::format_of_name(path);
+  return named == Format::kNpy || (named == Format::kRaw && takes_raw);
+}
+
+// Classic netCDF, and .npy files of objects or records.
+bool is_of_other_kind(const std::string& path) {
+  try {
+    return formats::is_beyond_cubelet(formats::File(path));
+  } catch (const Error&) {
+    return false;
   }
-  return output;
 }
 
 fs::path full_path(const fs::path& path) { return fs::absolute(path).lexically_normal(); }
@@ -39,7 +51,10 @@ fs::path full_path(const fs::path& path) { return fs::absolute(path).lexically_n
 class Lister {
  public:
   Lister(const Arguments& arguments, Direction direction)
-      : arguments_(arguments), direction_(direction), output_(arguments.one("output")) {
+      : arguments_(arguments),
+        direction_(direction),
+        output_(writes() ? arguments.one("output") : std::nullopt),
+        copies_all_(arguments.has("mirror")) {
     const std::vector<std::string>& names = arguments.files();
     if (names.empty()) throw UsageError("no input file is given");
     const bool any_folder = arguments.has("recursive") && std::ranges::any_of(names, is_folder);
@@ -48,20 +63,26 @@ class Lister {
     if (output_ && !mirrors_ && names.size() > 1) {
       throw UsageError("-o names one file for several inputs; name a folder, as in -o DIR/");
     }
+    if (copies_all_ && !mirrors_) throw UsageError("--mirror needs a folder to write to: -o DIR/");
   }
 
   JobList run() {
     for (const std::string& name : arguments_.files()) {
       const bool descend = arguments_.has("recursive") && is_folder(name);
       widen_root(descend ? full_path(name) / "" : full_path(name));
-      descend ? add_folder(name) : add_file(name);
+      descend ? add_folder(name) : add_named(name);
     }
-    if (direction_ != Direction::kReadOnly) name_outputs();
+    if (writes()) name_outputs();
+    name_folders();
     keep_own_share();
     return std::move(list_);
   }
 
  private:
+  [[nodiscard]] bool writes() const {
+    return direction_ == Direction::kCompress || direction_ == Direction::kDecompress;
+  }
+
   // The mirrored tree starts at the deepest folder that holds every input.
   void widen_root(const fs::path& path) {
     const fs::path folder = path.parent_path();
@@ -69,53 +90,65 @@ class Lister {
     while (*folder.lexically_relative(root_).begin() == "..") root_ = root_.parent_path();
   }
 
-  void add_file(const std::string& path) {
-    if (seen_.insert(full_path(path)).second) list_.jobs.emplace_back().input = path;
+  void add_file(const std::string& path, Job::Kind kind = Job::Kind::kArrays) {
+    if (seen_.insert(full_path(path)).second) list_.jobs.push_back({path, kind});
   }
 
-  // Links to folders are not followed, so cycles end.
-  void add_folder(const fs::path& folder) {
-    std::error_code error;
-    std::vector<fs::directory_entry> entries;
-    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-         entry.increment(error)) {
-      entries.push_back(*entry);
+  void add_named(const std::string& path) {
+    const bool is_copied =
+        copies_all_ && contents_of(path) && !is_wanted(path) && !arguments_.has("shape");
+    add_file(path, is_copied ? Job::Kind::kBytes : Job::Kind::kArrays);
+  }
+
+  void add_folder(const std::string& folder) {
+    if (const auto state = formats::state_of(folder); state && copies_all_) {
+      list_.folders.push_back({folder, *state});
     }
-    if (error)
-      list_.jobs.push_back({folder, "", false, false, "cannot be listed: " + error.message()});
-    std::sort(entries.begin(), entries.end());
-    for (const fs::directory_entry& entry : entries) {
-      const std::string path = entry.path();
-      if (entry.is_directory(error) && !entry.is_symlink(error)) {
-        if (!mirrors_ || !formats::same_file(path, *output_)) add_folder(path);
-      } else if (is_own_output(path)) {
-        continue;
-      } else if (entry.is_regular_file(error) && is_wanted(path)) {
-        add_file(path);
-      } else {
-        ++list_.passed_over;
+    const auto visit = [&](const std::string& path, const formats::FileState& state) {
+      if (!state.is_folder()) {
+        meet(path, state);
+        return false;
       }
+      if (mirrors_ && formats::same_file(path, *output_)) return false;
+      if (copies_all_) list_.folders.push_back({path, state});
+      return true;
+    };
+    const auto fail = [&](const std::string& path, const std::string& problem) {
+      list_.jobs.push_back({.input = path, .problem = problem});
+    };
+    formats::walk_folder(folder, {visit, fail});
+  }
+
+  void meet(const std::string& path, const formats::FileState& state) {
+    if (is_own_output(path)) return;
+    const bool leads_to_file = formats::state_of(path).value_or(formats::FileState{}).is_file();
+    if (copies_all_ && state.is_link()) {
+      add_file(path, Job::Kind::kLink);
+    } else if (leads_to_file && is_wanted(path)) {
+      add_file(path);
+    } else if (leads_to_file && copies_all_) {
+      add_file(path, Job::Kind::kBytes);
+    } else {
+      ++list_.passed_over;
     }
   }
 
   // Outputs are never taken for inputs, so that every shard and every rerun sees the same list.
   [[nodiscard]] bool is_own_output(const std::string& path) const {
-    if (path.ends_with(formats::PendingFile::kSuffix)) return true;
     if (output_ || direction_ == Direction::kReadOnly) return false;
     return decompressed_name(path).empty() == (direction_ == Direction::kDecompress);
   }
 
   [[nodiscard]] bool is_wanted(const std::string& path) const {
-    const Format format = contents_of(path).value_or(Format::kHdf5);
-    // A file that is named like HDF5 and is not one is damaged, and must be reported.
-    const std::string extension = fs::path(path).extension();
-    for (const char* known : {".h5", ".hdf5", ".he5", ".nc", ".nc4", ".nxs"}) {
-      if (extension == known) return true;
-    }
-    if (format == Format::kHdf5) return true;
-    if (direction_ != Direction::kCompress) return !decompressed_name(path).empty();
-    const Format named = formats::format_of_name(path);
-    return named == Format::kNpy || (named == Format::kRaw && arguments_.has("shape"));
+    if (copies_all_ && is_of_other_kind(path)) return false;
+    if (is_or_should_be_hdf5(path)) return true;
+    if (direction_ == Direction::kReadOnly || direction_ == Direction::kDecompress)
+      return !copies_all_ && !decompressed_name(path).empty();
+    return is_named_as_array(path, arguments_.has("shape"));
+  }
+
+  [[nodiscard]] fs::path name_in_tree(const std::string& path) const {
+    return full_path(path).lexically_relative(root_);
   }
 
   void name_output(Job& job) const {
@@ -124,11 +157,17 @@ class Lister {
     job.renamed = !output_;
     if (output_ && !mirrors_) {
       job.output = *output_;
+      if (!compressing) job.format = formats::format_of_name(job.output);
       return;
     }
-    job.output =
-        mirrors_ ? (*output_ / full_path(job.input).lexically_relative(root_)).string() : job.input;
-    if (compressing) job.output = with_hdf5_extension(job.input, job.output);
+    job.output = mirrors_ ? (*output_ / name_in_tree(job.input)).string() : job.input;
+    if (job.kind != Job::Kind::kArrays) return;
+    if (compressing) {
+      job.output = with_hdf5_extension(job.input, job.output);
+    } else if (copies_all_ && formats::was_npy_file(job.input)) {
+      job.output = fs::path(job.output).replace_extension(".npy");
+      job.format = Format::kNpy;
+    }
     if (mirrors_) return;
     job.output = compressing ? compressed_name(job.output) : decompressed_name(job.output);
     if (job.output.empty()) {
@@ -145,12 +184,18 @@ class Lister {
       return Identity(status.st_dev, status.st_ino);
     };
     std::map<std::optional<Identity>, std::string> inputs;
-    for (const Job& job : list_.jobs) inputs.emplace(identity(job.input), job.input);
+    for (const Job& job : list_.jobs) {
+      if (job.kind != Job::Kind::kLink) inputs.emplace(identity(job.input), job.input);
+    }
     inputs.erase(std::nullopt);
     std::map<fs::path, std::string> outputs;
     for (Job& job : list_.jobs) {
       if (job.problem.empty()) name_output(job);
       if (!job.problem.empty()) continue;
+      if (job.kind == Job::Kind::kLink) {
+        check_link_output(job, outputs);
+        continue;
+      }
       std::error_code ignored;
       const fs::path place = fs::weakly_canonical(fs::absolute(job.output), ignored);
       const auto [earlier, is_first] = outputs.emplace(place, job.input);
@@ -167,29 +212,54 @@ class Lister {
     }
   }
 
+  // A link's output may well lead to an input. It is the name itself that must be free.
+  void check_link_output(Job& job, std::map<fs::path, std::string>& outputs) {
+    if (input_places_.empty()) {
+      for (const Job& other : list_.jobs) input_places_.insert(formats::place_of(other.input));
+    }
+    const std::string place = formats::place_of(job.output);
+    if (input_places_.contains(place)) {
+      job.problem = fmt::format("the output {} is an input; choose another with -o", job.output);
+    } else if (const auto [earlier, is_first] = outputs.emplace(place, job.input); !is_first) {
+      job.problem = fmt::format("{} is also the output for {}", job.output, earlier->second);
+    }
+  }
+
+  void name_folders() {
+    for (Folder& folder : list_.folders) {
+      const fs::path name = name_in_tree(folder.input);
+      folder.is_top = name == "." && is_folder(*output_);
+      folder.output = name == "." ? fs::path(*output_) : *output_ / name;
+    }
+  }
+
   void keep_own_share() {
     std::vector<uint64_t> sizes;
     for (const Job& job : list_.jobs) {
       std::error_code error;
-      const uint64_t size = fs::file_size(job.input, error);
+      const uint64_t size = job.kind == Job::Kind::kLink ? 0 : fs::file_size(job.input, error);
       sizes.push_back(error ? 0 : size);
     }
-    const std::vector<bool> mine = shard_of(arguments_).share_of(sizes);
-    std::vector<Job> jobs;
-    for (size_t i = 0; i < mine.size(); ++i) {
-      if (!mine[i]) continue;
-      jobs.push_back(std::move(list_.jobs[i]));
-      list_.total_bytes += sizes[i];
+    const Shard shard = shard_of(arguments_);
+    const std::vector<bool> mine = shard.share_of(sizes);
+    // A shard that starts late finds fewer inputs, so each file's name alone must decide.
+    const bool by_name = arguments_.has("remove");
+    std::vector<Job> jobs = std::exchange(list_.jobs, {});
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      const bool is_mine = by_name ? shard.owns(name_in_tree(jobs[i].input)) : mine[i];
+      (is_mine ? list_.jobs : list_.of_other_shards).push_back(std::move(jobs[i]));
+      list_.total_bytes += is_mine ? sizes[i] : 0;
     }
-    list_.jobs = std::move(jobs);
   }
 
   const Arguments& arguments_;
   Direction direction_;
   std::optional<std::string> output_;
-  bool mirrors_ = false;
+  bool copies_all_;
+  bool mirrors_ = false;  // the outputs lie in a tree like that of the inputs
   fs::path root_;
   std::set<fs::path> seen_;
+  std::set<std::string> input_places_;
   JobList list_;
 };
 
@@ -214,17 +284,9 @@ JobList list_jobs(const Arguments& arguments, Direction direction) {
   return Lister(arguments, direction).run();
 }
 
-std::string compressed_name(const std::string& path) {
-  const size_t length = fs::path(path).extension().native().size();
-  return std::string(path).insert(path.size() - length, kMark);
-}
-
-std::string decompressed_name(const std::string& path) {
-  const fs::path name(path);
-  const bool before_extension = name.stem().extension() == kMark;
-  if (!before_extension && name.extension() != kMark) return {};
-  const size_t tail = before_extension ? name.extension().native().size() : 0;
-  return std::string(path).erase(path.size() - tail - kMark.size(), kMark.size());
+bool can_compress(const std::string& path, bool takes_raw) {
+  return !is_of_other_kind(path) &&
+         (is_or_should_be_hdf5(path) || is_named_as_array(path, takes_raw));
 }
 
 }  // namespace cubelet::app

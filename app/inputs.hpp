@@ -7,14 +7,20 @@
 
 namespace cubelet::app {
 
-enum class Direction { kReadOnly, kCompress, kDecompress };
+// kAdvise takes the inputs that kCompress does, and names no output.
+enum class Direction { kReadOnly, kAdvise, kCompress, kDecompress };
 
 struct Job {
+  // What the input is taken for: a file of arrays, any other file, or a symbolic link.
+  enum class Kind { kArrays, kBytes, kLink };
+
   std::string input;
-  std::string output;          // empty if the command writes nothing
-  bool makes_folder = false;   // the output lies in a mirrored tree
+  Kind kind = Kind::kArrays;
+  std::string output{};                             // empty if the command writes nothing
+  formats::Format format = formats::Format::kHdf5;  // of the output
+  bool makes_folder = false;                        // the output lies in a mirrored tree
   bool renamed = false;        // the output has the default name, beside its input
-  std::string problem;         // why the job cannot run, if that is known already
+  std::string problem{};       // why the job cannot run, if that is known already
   formats::Crashes crashes{};  // of earlier tries at it
   bool owns_output = false;    // one of those may have given the output its name
   std::string original{};      // what `compare` holds the input against
@@ -23,9 +29,19 @@ struct Job {
 // The first fields of a job's report.
 formats::Json name_job(const Job& job);
 
+// One that --mirror makes.
+struct Folder {
+  std::string input;
+  formats::FileState state;  // before any input was removed from it
+  std::string output{};
+  bool is_top = false;  // the output is the folder that -o names, and stays as the user has it
+};
+
 struct JobList {
-  std::vector<Job> jobs;     // this shard's
-  uint64_t total_bytes = 0;  // of their inputs
+  std::vector<Job> jobs;  // this shard's
+  std::vector<Job> of_other_shards;
+  std::vector<Folder> folders;
+  uint64_t total_bytes = 0;  // of the inputs of `jobs`
   uint64_t passed_over = 0;  // files in folders that are of no kind that the command takes
   bool is_batch = false;
 };
@@ -33,10 +49,9 @@ struct JobList {
 // Nothing if the file cannot be read.
 std::optional<formats::Format> contents_of(const std::string& path);
 
-JobList list_jobs(const Arguments& arguments, Direction direction);
+// Whether `compress` makes an HDF5 file of this one, or should be able to.
+bool can_compress(const std::string& path, bool takes_raw);
 
-// "run.h5" and "run.cbl.h5", each from the other. Empty for a name without the mark.
-std::string compressed_name(const std::string& path);
-std::string decompressed_name(const std::string& path);
+JobList list_jobs(const Arguments& arguments, Direction direction);
 
 }  // namespace cubelet::app

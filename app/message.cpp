@@ -8,11 +8,22 @@
 namespace cubelet::app {
 namespace {
 
+template <class Visit, class... Fields>
+void each(Visit& visit, Fields&... fields) {
+  (visit(fields), ...);
+}
+
+template <class AnyProof, class Visit>
+void visit_proof(AnyProof& proof, Visit& visit) {
+  each(visit, proof.input, proof.output, proof.output_links, proof.left_out);
+}
+
 // Both ends are the same program, so numbers travel as they lie in memory.
 class FieldWriter {
  public:
   template <class Number>
   void operator()(const Number& number) {
+    static_assert(std::is_trivially_copyable_v<Number>);
     bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
   }
   void operator()(const bool& flag) { (*this)(uint64_t{flag}); }
@@ -20,9 +31,15 @@ class FieldWriter {
     (*this)(uint64_t{text.size()});
     bytes += text;
   }
-  void operator()(const std::vector<std::string>& texts) {
-    (*this)(uint64_t{texts.size()});
-    for (const std::string& text : texts) (*this)(text);
+  template <class Item>
+  void operator()(const std::vector<Item>& items) {
+    (*this)(uint64_t{items.size()});
+    for (const Item& item : items) (*this)(item);
+  }
+  void operator()(const formats::FileLink& link) { each(*this, link.kind, link.name); }
+  void operator()(const std::optional<formats::Proof>& proof) {
+    (*this)(proof.has_value());
+    if (proof) visit_proof(*proof, *this);
   }
   void operator()(const formats::Json& json) { (*this)(json.dump()); }
 
@@ -39,8 +56,13 @@ class FieldReader {
   }
   void operator()(bool& flag) { flag = word() != 0; }
   void operator()(std::string& text) { text = take(word()); }
-  void operator()(std::vector<std::string>& texts) {
-    for (uint64_t left = word(); left > 0; --left) (*this)(texts.emplace_back());
+  template <class Item>
+  void operator()(std::vector<Item>& items) {
+    for (uint64_t left = word(); left > 0; --left) (*this)(items.emplace_back());
+  }
+  void operator()(formats::FileLink& link) { each(*this, link.kind, link.name); }
+  void operator()(std::optional<formats::Proof>& proof) {
+    if (word() != 0) visit_proof(proof.emplace(), *this);
   }
   void operator()(formats::Json& json) { json = formats::Json::from_dump(take(word())); }
 
@@ -63,12 +85,12 @@ class FieldReader {
 
 template <class AnyMessage, class Visit>
 void visit_fields(AnyMessage& message, Visit& visit) {
-  const auto each = [&](auto&... fields) { (visit(fields), ...); };
-  each(message.kind, message.job, message.fraction, message.text);
+  each(visit, message.kind, message.job, message.fraction, message.text);
   if (message.kind != Message::Kind::kFinished) return;
   auto& result = message.result;
-  each(result.report.lines, result.report.json, result.errors, result.skipped, result.input_bytes,
-       result.output_bytes);
+  each(visit, result.report.lines, result.report.json, result.errors, result.skipped,
+       result.input_bytes, result.output_bytes, result.has_arrays, result.opened,
+       result.matched_entries, result.links, result.proof);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "app/options.hpp"
 
+#include "app/launcher.hpp"
 #include "app/shard.hpp"
 #include "app/values.hpp"
 #include "formats/io/words.hpp"
@@ -53,7 +54,7 @@ void check_common_options(const Arguments& arguments) {
 }
 
 Resources resources_of(const Arguments& arguments) {
-  return {threads_of(arguments).value_or(shard_of(arguments).own_threads()), memory_of(arguments)};
+  return {threads_of(arguments).value_or(own_core_count()), memory_of(arguments)};
 }
 
 Codec open_codec(const Arguments& arguments) {

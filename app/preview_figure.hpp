@@ -5,20 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "formats/array/element.hpp"
-#include "formats/io/png.hpp"
+#include "app/panels.hpp"
 
 namespace cubelet::app {
-
-// A slice has at most this many samples a side, and is drawn about this many pixels wide.
-inline constexpr int kPanelPixels = 384;
-
-struct Slice {
-  std::string label;
-  int rows = 0;
-  int columns = 0;
-  std::vector<formats::Real> values;  // NaN where missing
-};
 
 struct Slices {
   std::string label;

@@ -6,6 +6,7 @@
 #include "app/budget.hpp"
 #include "app/console.hpp"
 #include "app/inputs.hpp"
+#include "formats/archive/proof.hpp"
 
 namespace cubelet::app {
 
@@ -16,6 +17,14 @@ struct FileResult {
   bool skipped = false;
   uint64_t input_bytes = 0;
   uint64_t output_bytes = 0;
+  // For a policy: whether the input has datasets, whether they were seen, and what matched them.
+  bool has_arrays = false;
+  bool opened = false;
+  std::vector<uint64_t> matched_entries{};
+  // For --remove.
+  std::vector<formats::FileLink> links{};
+  std::optional<formats::Proof> proof{};
+  bool removed = false;  // which the supervisor sets
 };
 
 // Several run at once, each on a thread of its own.

@@ -1,5 +1,7 @@
 #include "app/text.hpp"
 
+#include <numeric>
+
 namespace cubelet::app {
 namespace {
 
@@ -12,6 +14,25 @@ double ratio(uint64_t larger, uint64_t smaller) {
 
 uint64_t value_bytes(const DatasetOutcome& dataset) {
   return product(dataset.shape, dataset.element->size());
+}
+
+// A file may have thousands of small ones, so the text names only the largest.
+void report_passed_over(std::vector<DatasetOutcome> datasets, Report& report) {
+  constexpr size_t kMostNamed = 3;
+  std::vector<Json> listed;
+  for (const DatasetOutcome& dataset : datasets) listed.push_back(dataset_json(dataset));
+  report.json.set("passed_over", listed);
+  std::ranges::stable_sort(datasets, std::greater(), [](const DatasetOutcome& dataset) {
+    return std::accumulate(dataset.shape.begin(), dataset.shape.end(), 1.0, std::multiplies());
+  });
+  for (size_t i = 0; i < std::min(datasets.size(), kMostNamed); ++i) {
+    report.lines.push_back(
+        fmt::format("{}  (copied: {})", dataset_text(datasets[i]), datasets[i].note));
+  }
+  if (datasets.size() > kMostNamed) {
+    report.lines.push_back(fmt::format("  and {} copied; --json says why",
+                                       counted(datasets.size() - kMostNamed, "smaller dataset")));
+  }
 }
 
 }  // namespace
@@ -103,6 +124,7 @@ void report_outcome(const formats::Outcome& outcome, const char* action, FileRes
     report_damage(dataset, result);
   }
   result.report.json.set("device", device_text(outcome)).set("datasets", datasets);
+  if (!outcome.passed_over.empty()) report_passed_over(outcome.passed_over, result.report);
 }
 
 }  // namespace cubelet::app

@@ -26,6 +26,10 @@ Dims parse_shape(std::string_view option, std::string_view text);
 formats::Region parse_region(std::string_view option, std::string_view text);
 // A fraction may be given in percent.
 Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text);
+// True for the bounds that --per bears on.
+inline bool takes_range(const std::optional<Bound>& bound) {
+  return bound && (bound->kind == BoundKind::kRel || bound->kind == BoundKind::kPsnr);
+}
 // "1", or "-1" for the last
 int64_t parse_axis(std::string_view option, std::string_view text);
 // True for "keep", and false for "loose".

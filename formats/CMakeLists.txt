@@ -14,6 +14,10 @@ endif()
 
 add_library(
   cubelet_formats STATIC
+  archive/mirror.cpp
+  archive/proof.cpp
+  archive/removal.cpp
+  archive/stamp.cpp
   array/array_comparison.cpp
   array/array_difference.cpp
   array/chunk_choice.cpp
@@ -22,7 +26,9 @@ add_library(
   array/element.cpp
   array/flat.cpp
   array/fold.cpp
+  array/noise.cpp
   array/packing.cpp
+  array/sample.cpp
   hdf5/attributes.cpp
   hdf5/brick_reader.cpp
   hdf5/brick_storage.cpp
@@ -34,6 +40,7 @@ add_library(
   hdf5/file_access.cpp
   hdf5/filters.cpp
   hdf5/handle.cpp
+  hdf5/huge_chunk.cpp
   hdf5/missing_values.cpp
   hdf5/number_types.cpp
   hdf5/packers.cpp
@@ -50,7 +57,10 @@ add_library(
   hdf5/value_tiles.cpp
   hdf5/writers.cpp
   io/file.cpp
+  io/file_link.cpp
+  io/file_state.cpp
   io/json.cpp
+  io/paths.cpp
   io/pending_file.cpp
   io/png.cpp
   io/process.cpp
@@ -58,15 +68,18 @@ add_library(
   io/seal.cpp
   io/watch.cpp
   npy/npy.cpp
+  transcode/advice.cpp
   transcode/bound_warnings.cpp
   transcode/compare_file.cpp
   transcode/compress_file.cpp
   transcode/dataset_plan.cpp
   transcode/decompress_file.cpp
+  transcode/estimate.cpp
   transcode/examine.cpp
   transcode/input.cpp
   transcode/meaning_checks.cpp
-  transcode/pattern.cpp)
+  transcode/pattern.cpp
+  transcode/trial.cpp)
 target_include_directories(cubelet_formats PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(cubelet_formats SYSTEM PRIVATE ${stb_INCLUDE_DIRS})
 target_link_libraries(

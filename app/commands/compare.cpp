@@ -2,6 +2,7 @@
 
 #include "app/commands.hpp"
 #include "app/options.hpp"
+#include "app/pairs.hpp"
 #include "app/text.hpp"
 #include "formats/io/failure.hpp"
 
@@ -71,19 +72,44 @@ void compare_pair(Task& task, const formats::InputOptions& how, formats::Compare
   task.result.errors = comparison.faults;
 }
 
+void compare_plainly(Task& task) {
+  const Job& job = task.job;
+  task.result.report.json.set("original", job.original);
+  if (job.kind == Job::Kind::kLink) {
+    if (formats::link_text(job.original) != formats::link_text(job.input)) {
+      throw formats::Failure("it is not a link to where {} leads", job.original);
+    }
+  } else {
+    const auto original = formats::within(
+        "original " + job.original, [&] { return std::make_unique<formats::File>(job.original); });
+    const formats::File other(job.input);
+    if (original->size() != other.size() || !same_bytes(*original, other, other.size())) {
+      throw formats::Failure("its bytes are not those of {}", job.original);
+    }
+  }
+  task.result.report.lines = {fmt::format("{} against {}: the same", job.input, job.original)};
+}
+
 int compare(const Arguments& arguments) {
   const std::vector<std::string>& names = arguments.files();
-  if (names.size() != 2) throw UsageError("compare takes two files: ORIGINAL and OTHER");
+  if (names.size() != 2)
+    throw UsageError("compare takes two files, or with -r two folders: ORIGINAL and OTHER");
   const formats::InputOptions how = input_options_of(arguments);
   const Resources resources = resources_of(arguments);
-  const formats::CompareOptions options{patterns_of(arguments),  fills_of(arguments),
-                                        arguments.has("strict"), "",
-                                        resources.threads,       resources.memory_bytes};
-  const auto run = [&](Task& task) { compare_pair(task, how, options); };
-  JobList list;
-  list.jobs.emplace_back().input = names[1];
-  list.jobs[0].original = names[0];
-  return run_batch(arguments, list, run);
+  const bool folders = arguments.has("recursive") && std::ranges::any_of(names, [](auto& name) {
+                         return formats::state_of(name).value_or(formats::FileState{}).is_folder();
+                       });
+  const formats::CompareOptions options{.patterns = patterns_of(arguments),
+                                        .fills = fills_of(arguments),
+                                        .strict = arguments.has("strict"),
+                                        .may_be_empty = folders,
+                                        .threads = resources.threads,
+                                        .memory_bytes = resources.memory_bytes};
+  JobList list = folders ? list_pairs(arguments, names[0], names[1]) : JobList{};
+  if (!folders) list.jobs.push_back({.input = names[1], .original = names[0]});
+  return run_batch(arguments, list, [&](Task& task) {
+    task.job.kind == Job::Kind::kArrays ? compare_pair(task, how, options) : compare_plainly(task);
+  });
 }
 
 }  // namespace
@@ -98,6 +124,7 @@ Command compare_command() {
              fill_option()}},
            raw_options()},
           "  cubelet compare --strict run.h5 run.cbl.h5 && rm run.h5\n"
+          "  cubelet compare -r --strict runs packed\n"
           "  cubelet compare run.h5 back.h5 -d '/fields/*' --json\n",
           compare};
 }

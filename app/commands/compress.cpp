@@ -5,7 +5,9 @@
 #include "app/commands.hpp"
 #include "app/convert.hpp"
 #include "app/options.hpp"
+#include "app/policy.hpp"
 #include "app/values.hpp"
+#include "formats/archive/stamp.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -29,9 +31,6 @@ std::optional<int64_t> per_axis_of(const Arguments& arguments,
                                    const formats::CompressOptions& options) {
   const auto text = arguments.one("per");
   if (!text) return std::nullopt;
-  const auto takes_range = [](const std::optional<Bound>& bound) {
-    return bound && (bound->kind == BoundKind::kRel || bound->kind == BoundKind::kPsnr);
-  };
   if (!takes_range(options.bound) &&
       std::ranges::none_of(options.patterns, takes_range, &formats::Pattern::bound)) {
     throw UsageError("--per sets the range of --rel or --psnr, and neither is given");
@@ -39,28 +38,62 @@ std::optional<int64_t> per_axis_of(const Arguments& arguments,
   return parse_axis("--per", *text);
 }
 
-int compress(const Arguments& arguments) {
-  formats::CompressOptions options{bound_of(arguments),
-                                   patterns_of(arguments, /*with_bounds=*/true),
-                                   fills_of(arguments), brick_of(arguments), arguments.has("fast")};
-  options.per_axis = per_axis_of(arguments, options);
-  options.keep_zeros = parse_zeros("--zeros", arguments.one("zeros").value_or("keep"));
-  options.access = parse_access("--access", arguments.one("access").value_or("boxes"));
-  const auto has_bound = [](const formats::Pattern& pattern) { return pattern.bound.has_value(); };
-  if (!options.bound &&
-      (options.patterns.empty() || !std::ranges::all_of(options.patterns, has_bound))) {
+// The command line overrules the top of the policy, and its patterns come after the policy's.
+formats::CompressOptions options_of(const Arguments& arguments, const Policy& policy) {
+  const formats::Pattern& defaults = policy.defaults;
+  formats::CompressOptions options{bound_of(arguments), policy.entries, fills_of(arguments),
+                                   brick_of(arguments), arguments.has("fast")};
+  if (!options.bound) options.bound = defaults.bound;
+  std::ranges::move(patterns_of(arguments, /*with_bounds=*/true),
+                    std::back_inserter(options.patterns));
+  std::ranges::copy(defaults.fills, std::back_inserter(options.fills));
+  options.per_axis = arguments.has("per") ? per_axis_of(arguments, options) : defaults.per_axis;
+  options.keep_zeros = defaults.keep_zeros.value_or(true);
+  if (const auto zeros = arguments.one("zeros"))
+    options.keep_zeros = parse_zeros("--zeros", *zeros);
+  options.access = defaults.access.value_or(options.access);
+  if (const auto access = arguments.one("access"))
+    options.access = parse_access("--access", *access);
+  if (options.bound) return options;
+
+  const auto unbounded =
+      std::ranges::find_if(options.patterns, [](const auto& one) { return !one.bound; });
+  if (const size_t index = unbounded - options.patterns.begin(); index < policy.places.size()) {
+    throw UsageError("{}: this entry has no bound, and nor has the top of the file",
+                     policy.places[index]);
+  }
+  if (options.patterns.empty() || unbounded != options.patterns.end()) {
     throw UsageError(
         "no bound is given; use --abs, --rel, --pointwise, --psnr, --ratio or --lossless");
   }
+  return options;
+}
+
+int compress(const Arguments& arguments) {
+  const auto policy_path = arguments.one("policy");
+  const Policy policy = policy_path ? read_policy(*policy_path) : Policy{};
+  const formats::CompressOptions options = options_of(arguments, policy);
   if (const auto output = arguments.one("output");
       output && formats::extension_of(*output) == "npy") {
     throw UsageError("-o: a compressed file is HDF5, so '{}' would be misnamed", *output);
   }
   const auto write = [&](const formats::Input& input, formats::PendingFile& output,
-                         const Codec& codec, const formats::Observer& observer) {
-    return formats::compress_file(input, output, options, codec, observer);
+                         const Task& task) {
+    return formats::compress_file(input, output, options, task.codec(), task.observer);
   };
-  return convert_files(arguments, {Direction::kCompress, input_options_of(arguments), write});
+  const auto stamp = [&](const formats::Input& input, const Job&) {
+    return formats::stamp_of(input, options);
+  };
+  const auto estimate = [&](const formats::Input& input, const Task& task) {
+    return formats::estimate_file(input, options, task.codec(), task.observer);
+  };
+  return convert_files(arguments, {.direction = Direction::kCompress,
+                                   .input = input_options_of(arguments),
+                                   .write = write,
+                                   .stamp = stamp,
+                                   .estimate = estimate,
+                                   .entries = policy.entries,
+                                   .places = policy.places});
 }
 
 }  // namespace
@@ -73,18 +106,24 @@ Command compress_command() {
            {"Options",
             {{"o,output", "OUT", "a file, or DIR/ to mirror the inputs (default: NAME.cbl.EXT)"},
              {"d,dataset", "PATTERN", "only these datasets; PATTERN=KIND:VALUE sets their bound"},
+             {"policy", "FILE.toml", "bounds and settings by dataset, from a file"},
              {"fast", nullptr, "try only the wavelet: faster, and about 1.4 times as large"},
              {"per", "AXIS", "--rel and --psnr take each index's own range; -1 is the last axis"},
              {"zeros", "keep|loose", "whether zeros come back as zeros (default: keep)"},
              fill_option(),
              {"access", "WAY", "shape bricks for reading: boxes (the default), maps or series"},
              {"brick", "SHAPE", "the unit of random access: ZxYxX, or a length for each axis"}}},
+           {"Archiving",
+            {{"n,dry-run", nullptr, "write nothing, and report the expected sizes"},
+             {"verify", nullptr, "read each output back and compare it strictly before naming it"},
+             {"remove", nullptr, "verify, and then delete the input"}}},
            raw_options(),
            batch_options()},
           "  cubelet compress run.h5 --rel 1e-3\n"
           "  cubelet compress run.nc --rel 1e-3 -d '/fields/T*=abs:0.01' -d /mask=lossless\n"
           "  cubelet compress scan.raw --shape 300x512x512 --type uint16 --abs 2\n"
-          "  mpirun cubelet compress -r runs -o packed/ --psnr 60 --shard auto --skip-existing\n",
+          "  cubelet compress -r runs -o packed/ --policy policy.toml --mirror --update --remove\n"
+          "  mpirun cubelet compress -r runs -o packed/ --psnr 60 --shard auto --update\n",
           compress};
 }
 

@@ -4,6 +4,7 @@
 #include "app/convert.hpp"
 #include "app/options.hpp"
 #include "app/values.hpp"
+#include "formats/archive/stamp.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -20,14 +21,24 @@ int decompress(const Arguments& arguments) {
       throw UsageError("--region needs -o, so that a part never takes the name of the whole");
     }
   }
-  const auto write = [&](const formats::Input& input, formats::PendingFile& output,
-                         const Codec& codec, const formats::Observer& observer) {
-    // Only a name that the user chose asks for another format.
-    options.format = named_output == output.path() ? formats::format_of_name(output.path())
-                                                   : formats::Format::kHdf5;
-    return formats::decompress_file(input, output, options, codec, observer);
+  const auto options_for = [&](const Job& job) {
+    formats::DecompressOptions own = options;
+    own.format = job.format;
+    return own;
   };
-  return convert_files(arguments, {Direction::kDecompress, {{}, arguments.has("salvage")}, write});
+  const auto write = [&](const formats::Input& input, formats::PendingFile& output,
+                         const Task& task) {
+    return formats::decompress_file(input, output, options_for(task.job), task.codec(),
+                                    task.observer);
+  };
+  const auto stamp = [&](const formats::Input& input, const Job& job) {
+    return formats::stamp_of(input, options_for(job));
+  };
+  return convert_files(arguments, {.direction = Direction::kDecompress,
+                                   .input = {{}, arguments.has("salvage")},
+                                   .write = write,
+                                   .stamp = stamp,
+                                   .writes_whole = !options.region && options.patterns.empty()});
 }
 
 }  // namespace
@@ -47,7 +58,7 @@ Command decompress_command() {
        batch_options()},
       "  cubelet decompress run.cbl.h5\n"
       "  cubelet decompress run.cbl.h5 -d /fields/T --region 0:64,:,128:256 -o part.npy\n"
-      "  cubelet decompress -r packed -o restored/\n",
+      "  cubelet decompress -r packed -o restored/ --mirror\n",
       decompress};
 }
 

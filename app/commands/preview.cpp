@@ -5,6 +5,7 @@
 #include "app/commands.hpp"
 #include "app/one_volume.hpp"
 #include "app/options.hpp"
+#include "app/output_names.hpp"
 #include "app/preview_figure.hpp"
 #include "app/text.hpp"
 #include "formats/io/pending_file.hpp"
@@ -128,6 +129,7 @@ int preview(const Arguments& arguments) {
     const Input first(job.input, options);
     const Entry& entry = largest_volume(first, patterns);
     formats::PendingFile picture(job.output, arguments.has("force"));
+    if (const auto warning = picture_name_warning(job.output)) task.observer.warn(*warning);
     std::vector<Slices> volumes;
     formats::Outcome work;
     const auto add = [&](const Input& input, const Entry& dataset, const std::string& label) {

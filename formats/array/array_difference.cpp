@@ -138,7 +138,7 @@ Difference::Summary Difference::summarise(const double* original, const double* 
     excess = most(excess, error - most(limit * size_of(before) - kLeastError, Pair{}));
     squares += error * error;
     sum += after - before;
-    zeros_changed += (before == 0) & (after != 0) ? Pair{1, 1} : Pair{};
+    zeros_changed += ((before == 0) & (after != 0)) ? Pair{1, 1} : Pair{};
   };
   size_t i = 0;
   for (; i + 1 < count; i += 2)

@@ -5,7 +5,6 @@
 namespace cubelet::formats {
 namespace {
 
-constexpr uint64_t kBlockEdge = 32;
 constexpr uint64_t kProbeEdge = 4;
 constexpr uint64_t kLeastEdge = 4;  // of a sample, along an axis that it is to judge
 constexpr uint64_t kLeastTileValues = uint64_t{1} << 16;

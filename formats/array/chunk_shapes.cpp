@@ -9,9 +9,8 @@ namespace {
 // Volumes with fewer values than this are joined along z, to spread each brick's fixed cost.
 constexpr uint64_t kSmallVolume = uint64_t{1} << 18;
 // A last axis this short is taken to count components.
-constexpr uint64_t kMostComponents = 4;
+constexpr uint64_t kLongestComponentAxis = 4;
 constexpr uint64_t kLeastDepth = 4;
-constexpr uint64_t kBlockEdge = 32;
 constexpr uint64_t kMostSteps = 1024;  // of a series, in one brick
 // The points whose series share a brick: more where the series are short.
 constexpr uint64_t kFewSteps = 256;
@@ -113,7 +112,7 @@ BrickChunk ChunkShapes::boxes(const AxisList& volume, std::optional<size_t> fram
 // Removes the axes of components from the end, and returns the last.
 std::optional<size_t> ChunkShapes::take_components(AxisList& axes) const {
   std::optional<size_t> last;
-  while (axes.size() > 1 && shape_[axes.back()] <= kMostComponents) {
+  while (axes.size() > 1 && shape_[axes.back()] <= kLongestComponentAxis) {
     last = last.value_or(axes.back());
     axes.pop_back();
   }

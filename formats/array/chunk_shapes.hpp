@@ -5,6 +5,8 @@
 
 namespace cubelet::formats {
 
+inline constexpr uint64_t kBlockEdge = 32;
+
 using AxisList = std::vector<size_t>;  // in rising order
 
 class ChunkShapes {

@@ -134,6 +134,20 @@ size_t Chunks::stored_size(const Dims& corner) const {
   return size;
 }
 
+std::optional<Extent> Chunks::extent(const Dims& corner) const {
+  if (!by_offset_) return std::nullopt;
+  const uint64_t expected = stored_size(corner);
+  const Lock lock;
+  const Watch watch;
+  uint32_t skipped = 0;
+  haddr_t address = HADDR_UNDEF;
+  hsize_t size = 0;
+  check(H5Dget_chunk_info_by_coord(dataset_.id, sizes_of(corner).data(), &skipped, &address, &size),
+        kFind);
+  if (skipped != 0 || size != expected || address == HADDR_UNDEF) return std::nullopt;
+  return Extent{address, size};
+}
+
 uint32_t Chunks::read(const Dims& corner, std::span<std::byte> bytes) const {
   const auto place = sizes_of(corner);
   uint32_t skipped = 0;

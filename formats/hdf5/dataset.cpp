@@ -89,6 +89,13 @@ uint64_t Dataset::stored_bytes() const {
   return size;
 }
 
+uint64_t Dataset::index_bytes() const {
+  const Watch watch;
+  H5O_info_t info{};
+  check(H5Oget_info2(id, &info, H5O_INFO_META_SIZE), kDescribe);
+  return info.meta_size.obj.index_size;
+}
+
 uint64_t Dataset::offset() const {
   const haddr_t address = H5Dget_offset(id);
   if (address == HADDR_UNDEF) fail("find where its values are stored");

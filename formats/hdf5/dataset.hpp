@@ -35,6 +35,8 @@ struct Dataset {
   [[nodiscard]] std::vector<std::string> source_files() const;
   [[nodiscard]] H5D_fill_value_t fill_state() const;
   [[nodiscard]] uint64_t stored_bytes() const;
+  // Of its index of chunks.
+  [[nodiscard]] uint64_t index_bytes() const;
   // Where the values of a contiguous dataset start, from the start of the file and its user block.
   [[nodiscard]] uint64_t offset() const;
 

@@ -8,11 +8,16 @@
 #include "formats/array/flat.hpp"
 #include "formats/hdf5/chunk_coder.hpp"
 #include "formats/hdf5/chunks.hpp"
+#include "formats/hdf5/huge_chunk.hpp"
 #include "formats/hdf5/staging.hpp"
 #include "formats/io/failure.hpp"
+#include "formats/io/file_link.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
+
+// Memory counts for more than speed from here on, and libhdf5's cache of chunks ends here.
+constexpr uint64_t kHugeChunkBytes = uint64_t{64} << 20;
 
 class LibraryReader : public ArrayReader {
  public:
@@ -38,7 +43,9 @@ class LibraryReader : public ArrayReader {
 class ChunkReader final : public LibraryReader {
  public:
   ChunkReader(const Source& source, Dataset opened)
-      : LibraryReader(source, std::move(opened)), blank_bits_(dataset_.blank_bits()) {}
+      : LibraryReader(source, std::move(opened)),
+        source_(source),
+        blank_bits_(dataset_.blank_bits()) {}
 
   void read(const Slab& slab, const Strided& values) override {
     const Element element = *dataset_.element;
@@ -70,6 +77,10 @@ class ChunkReader final : public LibraryReader {
 
   std::byte* decode(ChunkCoder& coder, const Slab& cell) const {
     try {
+      if (coder.chunk_bytes() >= kHugeChunkBytes) {
+        const auto values = coder.input(coder.chunk_bytes());
+        if (stream_chunk(source_, dataset_, *chunks_, cell.start, values)) return values.data();
+      }
       const auto stored = coder.input(chunks_->stored_size(cell.start));
       return coder.decode(stored, chunks_->read(cell.start, stored)).data();
     } catch (const Error& failure) {
@@ -95,37 +106,56 @@ class ChunkReader final : public LibraryReader {
     return shared;
   }
 
+  const Source& source_;
   uint64_t blank_bits_;
   std::mutex recent_mutex_;
   std::deque<std::shared_ptr<Shared>> recent_;
 };
 
-// libhdf5 reads an absent source as fill values, and seeks external files from the working folder.
-Dataset open_with_sources(const Source& source, const Object& object) {
-  bool beside = false;
-  for (const std::string& name : source.dataset(object).source_files()) {
-    const std::string path = source.locate(name);
-    const bool is_pattern = name.find('%') != std::string::npos;
-    if (!is_pattern && access(path.c_str(), R_OK) != 0) {
-      throw Failure("its values lie in {}, which cannot be read: {}", name, system_message(errno));
-    }
-    beside = beside || path != name;
+// libhdf5 reads an absent source as fill values.
+void require_sources(const Source& source, const Dataset& dataset) {
+  const bool is_virtual = dataset.storage.layout == H5D_VIRTUAL;
+  for (const std::string& name : dataset.source_files()) {
+    const FileLink link{is_virtual ? FileLink::Kind::kVirtual : FileLink::Kind::kRawValues, name};
+    const std::vector<std::string> paths = link.targets_from(source.path());
+    if (link.is_numbered() || (!paths.empty() && access(paths[0].c_str(), R_OK) == 0)) continue;
+    throw Failure("its values lie in {}, which cannot be read: {}", name,
+                  system_message(paths.empty() ? ENOENT : errno));
   }
+}
+
+uint64_t chunk_bytes_of(const Dataset& dataset) {
+  return product(chunk_of(dataset), dataset.element->size());
+}
+
+// libhdf5 inflates a chunk that is larger than its cache anew for each part. A dataset takes
+// another cache only if nothing else has it open.
+Dataset open_for_values(const Source& source, const Object& object) {
   const Handle list = new_list(H5P_DATASET_ACCESS);
-  if (beside) check(H5Pset_efile_prefix(list, "${ORIGIN}"), "open it");
+  {
+    Dataset dataset = source.dataset(object);
+    require_sources(source, dataset);
+    if (dataset.storage.filters.empty() || chunk_bytes_of(dataset) < kHugeChunkBytes)
+      return dataset;
+    source.admit_piece("a chunk", chunk_bytes_of(dataset));
+    check(H5Pset_chunk_cache(list, 1, chunk_bytes_of(dataset), 1), "open it");
+  }
   return Dataset::of_numbers({H5Dopen2(source.id(), object.path.c_str(), list), "open it"});
 }
 
 }  // namespace
 
 std::unique_ptr<ArrayReader> open_reader(const Source& source, const Object& object) {
-  const bool indirect = source.dataset(object).indirect();
-  Dataset dataset = indirect ? open_with_sources(source, object) : source.dataset(object);
+  Dataset dataset = open_for_values(source, object);
+  const bool indirect = dataset.indirect();
   if (const Filter* missing = dataset.missing_filter()) {
     throw Failure("its filter {} is not installed; add its folder to HDF5_PLUGIN_PATH",
                   missing->label());
   }
-  if (ChunkCoder::handles(dataset)) {
+  // Without filters, libhdf5 reads only the wanted part of a huge chunk.
+  const bool is_read_in_place =
+      dataset.storage.filters.empty() && chunk_bytes_of(dataset) > kHugeChunkBytes;
+  if (ChunkCoder::handles(dataset) && !is_read_in_place) {
     return std::make_unique<ChunkReader>(source, std::move(dataset));
   }
   if (dataset.storage.layout == H5D_CONTIGUOUS && !indirect && dataset.stored_bytes() > 0) {

@@ -51,6 +51,7 @@ Json to_json(const Record& record) {
                           .set<uint64_t>("flags", filter.flags)
                           .set("values", Dims(filter.values.begin(), filter.values.end())));
   }
+  if (record.stored_bytes > 0) json.set("stored_bytes", record.stored_bytes);
   return json.set("chunk", storage.chunk).set("filters", filters).set("holes", record.had_holes);
 }
 
@@ -78,6 +79,7 @@ Record from_json(const Json& json) {
   storage.allocation = choice<H5D_alloc_time_t>(json, "allocation", kAllocations);
   if (storage.layout != H5D_CHUNKED) return record;
   storage.chunk = json.get<Dims>("chunk");
+  if (json.has("stored_bytes")) record.stored_bytes = json.get<uint64_t>("stored_bytes");
   record.had_holes = json.get<bool>("holes");
   for (const Json& filter : json.get<std::vector<Json>>("filters")) {
     const auto values = filter.get<Dims>("values");

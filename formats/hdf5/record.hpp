@@ -18,6 +18,7 @@ struct Record {
   Storage storage;
   bool had_holes = false;  // some chunks had never been written
   std::optional<ValueRange> valid{};
+  uint64_t stored_bytes = 0;  // before, if it had filters
 };
 
 // Nothing if the dataset has none, as when another program applied the filter.

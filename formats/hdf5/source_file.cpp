@@ -1,9 +1,9 @@
 #include "formats/hdf5/source_file.hpp"
 
-#include <unistd.h>
-
 #include "formats/hdf5/file_access.hpp"
 #include "formats/io/failure.hpp"
+#include "formats/io/file_link.hpp"
+#include "formats/io/paths.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
@@ -31,7 +31,7 @@ bool has_signature(const File& file) {
 }
 
 Source::Source(const std::string& path, const File& file, Salvage& salvage, uint64_t memory_bytes)
-    : folder_(path.substr(0, path.rfind('/') + 1)),
+    : path_(path),
       file_(file),
       salvage_(salvage),
       piece_limit_(std::max(memory_bytes, kLeastPieceLimit)),
@@ -73,12 +73,19 @@ void Source::admit_piece(const char* what, uint64_t size_bytes) const {
 
 Handle Source::open(const Object& object) const {
   const Watch watch;
+  if (const auto list = access_lists_.find(object.address); list != access_lists_.end()) {
+    return {H5Dopen2(id_, object.path.c_str(), list->second), "open it"};
+  }
   return {H5Oopen_by_addr(id_, object.address), "open it"};
 }
 
-std::string Source::locate(const std::string& name) const {
-  const bool beside = !name.starts_with('/') && access((folder_ + name).c_str(), F_OK) == 0;
-  return beside ? folder_ + name : name;
+void Source::locate_raw_values(const Object& object, const std::string& name) {
+  const auto paths = FileLink{FileLink::Kind::kRawValues, name}.targets_from(path_);
+  if (paths.empty() || paths[0] == name) return;
+  Handle list = new_list(H5P_DATASET_ACCESS);
+  const std::string folder = paths[0].substr(0, paths[0].size() - name.size());
+  check(H5Pset_efile_prefix(list, place_of(folder).c_str()), "find its values");
+  access_lists_.emplace(object.address, std::move(list));
 }
 
 }  // namespace cubelet::formats::h5

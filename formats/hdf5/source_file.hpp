@@ -1,6 +1,8 @@
 // An HDF5 file, open for reading.
 #pragma once
 
+#include <map>
+
 #include "formats/hdf5/dataset.hpp"
 #include "formats/hdf5/tree.hpp"
 #include "formats/io/seal.hpp"
@@ -20,9 +22,11 @@ class Source {
   [[nodiscard]] Dataset dataset(const Object& object) const {
     return Dataset::of_numbers(open(object));
   }
-  // Where a file that this one names is found: beside it, or else from the working folder.
-  [[nodiscard]] std::string locate(const std::string& name) const;
+  // libhdf5 seeks a dataset's external storage from the working folder. Once the dataset is closed,
+  // it will look where FileLink finds it.
+  void locate_raw_values(const Object& object, const std::string& name);
 
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] hid_t id() const { return id_; }
   [[nodiscard]] const File& file() const { return file_; }
   [[nodiscard]] const Tree& tree() const { return tree_; }
@@ -37,7 +41,7 @@ class Source {
   [[nodiscard]] Salvage& salvage() const { return salvage_; }
 
  private:
-  std::string folder_;
+  std::string path_;
   const File& file_;
   Salvage& salvage_;
   uint64_t piece_limit_;
@@ -46,6 +50,7 @@ class Source {
   hsize_t user_block_bytes_ = 0;
   uint64_t trailing_bytes_ = 0;
   Tree tree_;
+  std::map<haddr_t, Handle> access_lists_;  // of datasets that need one
 };
 
 }  // namespace cubelet::formats::h5

@@ -25,6 +25,15 @@ struct stat status_of(int descriptor) {
 
 [[noreturn]] void fail_to_write() { throw WriteFailure(system_message(errno)); }
 
+void copy_range(const File& from, File& to, uint64_t first, uint64_t end) {
+  Buffer buffer;
+  for (uint64_t offset = first; offset < end; offset += kCopyBytes) {
+    const auto bytes = buffer.take(std::min(kCopyBytes, end - offset));
+    from.read(offset, bytes);
+    to.write(offset, bytes);
+  }
+}
+
 }  // namespace
 
 std::string system_message(int error_number) {
@@ -47,11 +56,6 @@ bool File::is_same_as(int descriptor) const {
   const struct stat own = status_of(descriptor_);
   const struct stat other = status_of(descriptor);
   return own.st_dev == other.st_dev && own.st_ino == other.st_ino;
-}
-
-File::Version File::version() const {
-  const struct stat status = status_of(descriptor_);
-  return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
 uint64_t File::size() const { return status_of(descriptor_).st_size; }
@@ -81,13 +85,18 @@ void File::write(uint64_t offset, std::span<const std::byte> bytes) {
   }
 }
 
-void File::copy_from(const File& source, uint64_t size) {
-  Buffer buffer;
-  for (uint64_t offset = 0; offset < size; offset += kCopyBytes) {
-    const auto bytes = buffer.take(std::min(kCopyBytes, size - offset));
-    source.read(offset, bytes);
-    write(offset, bytes);
+void File::copy_from(const File& source, uint64_t size) { copy_range(source, *this, 0, size); }
+
+void File::copy_sparsely(const File& source, uint64_t size) {
+  for (uint64_t end = 0; end < size;) {
+    const off_t data = lseek(source.descriptor_, static_cast<off_t>(end), SEEK_DATA);
+    if (data < 0 && errno == ENXIO) break;  // a hole is all that is left
+    const uint64_t first = data < 0 ? end : data;
+    const off_t hole = data < 0 ? -1 : lseek(source.descriptor_, data, SEEK_HOLE);
+    end = hole <= data ? size : std::min<uint64_t>(hole, size);
+    copy_range(source, *this, first, end);
   }
+  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_to_write();
 }
 
 void File::reserve(uint64_t offset, uint64_t size) {
@@ -126,12 +135,13 @@ void File::discard() const noexcept {
   [[maybe_unused]] const int ignored = ftruncate(descriptor_, 0);
 }
 
-bool same_bytes(const File& one, const File& two, uint64_t size) {
+bool same_bytes(const File& one, const File& two, uint64_t size, uint64_t offset_in_one,
+                uint64_t offset_in_two) {
   Buffer buffers[2];
   for (uint64_t offset = 0; offset < size; offset += kCopyBytes) {
     const size_t length = std::min(kCopyBytes, size - offset);
-    one.read(offset, buffers[0].take(length));
-    two.read(offset, buffers[1].take(length));
+    one.read(offset_in_one + offset, buffers[0].take(length));
+    two.read(offset_in_two + offset, buffers[1].take(length));
     if (std::memcmp(buffers[0].data(), buffers[1].data(), length) != 0) return false;
   }
   return true;

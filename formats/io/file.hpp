@@ -3,7 +3,6 @@
 
 #include <sys/types.h>
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <span>
@@ -23,11 +22,7 @@ class File {
   File& operator=(const File&) = delete;
   ~File();
 
-  // Its size and the time of its last change.
-  using Version = std::array<int64_t, 3>;
-
   [[nodiscard]] bool is_same_as(int descriptor) const;
-  [[nodiscard]] Version version() const;
   [[nodiscard]] uint64_t size() const;
   [[nodiscard]] mode_t permissions() const;
   [[nodiscard]] int descriptor() const { return descriptor_; }
@@ -36,6 +31,8 @@ class File {
   void write(uint64_t offset, std::span<const std::byte> bytes);
   // Makes the first `size` bytes those of `source`.
   void copy_from(const File& source, uint64_t size);
+  // The same for a new file, which gets the holes that `source` has.
+  void copy_sparsely(const File& source, uint64_t size);
   // Claims disk space, so that a full disk shows at once, and makes the file reach that far.
   void reserve(uint64_t offset, uint64_t size);
   // Throws unless the file could grow that far now. It is left as it was.
@@ -54,7 +51,8 @@ class File {
   std::atomic<uint64_t> unflushed_bytes_ = 0;
 };
 
-// True if the first `size` bytes of both are the same.
-bool same_bytes(const File& one, const File& two, uint64_t size);
+// True if `size` bytes of both are the same, from these offsets on.
+bool same_bytes(const File& one, const File& two, uint64_t size, uint64_t offset_in_one = 0,
+                uint64_t offset_in_two = 0);
 
 }  // namespace cubelet::formats

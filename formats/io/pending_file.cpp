@@ -26,18 +26,6 @@ bool is_dead_part(const std::filesystem::path& path) {
   return lstat(path.c_str(), &status) == 0 && std::time(nullptr) - status.st_mtime > kSecondsOfADay;
 }
 
-// Makes a new name in the folder outlast a power cut, where that can be done: some file systems
-// cannot flush a folder, and one that may be written but not read cannot be opened.
-void flush_folder(const std::string& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  const File closer(descriptor);
-  if (fsync(descriptor) != 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT)) {
-    throw WriteFailure(
-        fmt::format("the folder {} cannot be flushed: {}", folder, system_message(errno)));
-  }
-}
-
 // False if the name is taken, or if the file system has neither way to make sure that it is not.
 bool rename_if_free(const char* from, const char* to) {
   if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0) return true;
@@ -58,6 +46,16 @@ std::string part_path_for(const std::string& path) {
 }
 
 }  // namespace
+
+void flush_folder(const std::string& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  const File closer(descriptor);
+  if (fsync(descriptor) != 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT)) {
+    throw WriteFailure(
+        fmt::format("the folder {} cannot be flushed: {}", folder, system_message(errno)));
+  }
+}
 
 bool same_file(const std::string& path, const std::string& other) {
   struct stat one {};
@@ -101,9 +99,18 @@ void make_symbolic_link(const std::string& path, const std::string& target, bool
   flush_folder(folder_of(path));
 }
 
+void refuse_to_replace(const std::string& path, bool overwrite) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return;
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    throw Failure("the output {} is not a regular file; choose another name", path);
+  }
+  if (!overwrite) refuse_existing(path);
+}
+
 PendingFile::PendingFile(std::string path, bool overwrite, mode_t permissions)
     : path_(std::move(path)), temporary_path_(part_path_for(path_)), overwrite_(overwrite) {
-  refuse_to_replace();
+  refuse_to_replace(path_, overwrite_);
   const int descriptor = open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                               permissions | S_IRUSR | S_IWUSR);
   if (descriptor < 0) {
@@ -118,20 +125,11 @@ PendingFile::~PendingFile() {
   file_->discard();
 }
 
-void PendingFile::refuse_to_replace() const {
-  struct stat status {};
-  if (lstat(path_.c_str(), &status) != 0) return;
-  if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    throw Failure("the output {} is not a regular file; choose another name", path_);
-  }
-  if (!overwrite_) refuse_existing(path_);
-}
-
 void PendingFile::commit() {
   file_->flush_and_close();
   const char* from = temporary_path_.c_str();
   if (overwrite_ || !rename_if_free(from, path_.c_str())) {
-    refuse_to_replace();
+    refuse_to_replace(path_, overwrite_);
     if (std::rename(from, path_.c_str()) != 0) {
       throw Failure("cannot name the output {}: {}", path_, system_message(errno));
     }

@@ -20,6 +20,13 @@ void make_folders_for(const std::string& path);
 // With its last slash, or "./".
 std::string folder_of(const std::string& path);
 
+// Makes a new name in the folder outlast a power cut, where that can be done: some file systems
+// cannot flush a folder, and one that may be written but not read cannot be opened.
+void flush_folder(const std::string& folder);
+
+// Throws Failure if the path exists, unless `overwrite` is set and it is a regular file.
+void refuse_to_replace(const std::string& path, bool overwrite);
+
 // Gives `path` to a new symbolic link. Refuses a path that exists, unless `overwrite` is set.
 void make_symbolic_link(const std::string& path, const std::string& target, bool overwrite);
 
@@ -48,8 +55,6 @@ class PendingFile {
   void commit();
 
  private:
-  void refuse_to_replace() const;
-
   std::string path_;
   std::string temporary_path_;
   bool overwrite_;

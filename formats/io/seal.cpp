@@ -101,6 +101,20 @@ Seal check_seal(const File& file) {
   return {SealState::kIntact, body_bytes, runs};
 }
 
+std::optional<uint64_t> claimed_stamp(const File& file) {
+  const uint64_t size = file.size();
+  if (size < kFooterBytes + kStampBytes) return std::nullopt;
+  const auto footer = read_words<kFooterWords>(file, size - kFooterBytes);
+  const uint64_t room = size - kFooterBytes - kStampBytes;
+  if (footer[kMagic] != kMagicWord || footer[kRunCount] > room / kRunBytes) return std::nullopt;
+  const auto [stamp, magic] = read_words<2>(file, room - footer[kRunCount] * kRunBytes);
+  return magic == kStampWord ? std::optional(stamp) : std::nullopt;
+}
+
+bool has_stamp_at(const File& file, uint64_t offset) {
+  return offset + kStampBytes <= file.size() && read_words<2>(file, offset)[1] == kStampWord;
+}
+
 void append_seal(File& file, std::vector<Extent> bricks, std::optional<uint64_t> stamp) {
   std::ranges::sort(bricks, {}, &Extent::offset);
   std::vector<Extent> runs;

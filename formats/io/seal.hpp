@@ -36,6 +36,12 @@ const char* name_of(SealState state);
 // Reads all of the file but its bricks. Throws Failure for a seal of a later version.
 Seal check_seal(const File& file);
 
+// Reads only the file's end, and so does not know whether the seal is intact.
+std::optional<uint64_t> claimed_stamp(const File& file);
+
+// True if a seal began at `offset` with a stamp, whatever has become of its end.
+bool has_stamp_at(const File& file, uint64_t offset);
+
 // `bricks` do not overlap, and are left out of the hash: each has a checksum of its own. A stamp
 // stands for what the file was made from.
 void append_seal(File& file, std::vector<Extent> bricks, std::optional<uint64_t> stamp = {});

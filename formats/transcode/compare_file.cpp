@@ -70,7 +70,9 @@ class FileComparison {
     for (const auto& [entry, twin] : pairs) {
       Side before{&original_, entry, "original " + options_.original_name + ": " + entry->label()};
       Side after{&other_, twin, twin->label()};
-      if (entry->compressed && !twin->compressed) std::swap(before, after);
+      const bool restored_first =
+          options_.strict && !twin->compressed && loss_between(after, before);
+      if ((entry->compressed && !twin->compressed) || restored_first) std::swap(before, after);
       measure(before, after, steps.next(static_cast<double>(entry->size_bytes())));
     }
     return std::move(result_);
@@ -149,13 +151,37 @@ class FileComparison {
           [&](const h5::Object& one) { return measured.contains(&one); });
       count += found.compared_count;
       for (std::string& text : found.differences) result_.faults.push_back(std::move(text));
+      if (options_.patterns.empty() && !options_.ignores_trailing_bytes) compare_trailing_bytes();
     } else if (options_.patterns.empty() && original_.entries().size() != other_.entries().size()) {
       result_.faults.emplace_back(
           "one file holds more datasets than the other's one array; pick it with -d");
     }
-    if (count == 0 && result_.faults.empty()) {
+    if (count == 0 && result_.faults.empty() && !options_.may_be_empty) {
       result_.faults.emplace_back("nothing was compared: the files hold no object or attribute");
     }
+  }
+
+  void compare_trailing_bytes() {
+    const uint64_t size = trailing_bytes(original_);
+    const uint64_t other_size = trailing_bytes(other_);
+    if (size == other_size && same_bytes(original_.file(), other_.file(), size,
+                                         body_bytes(original_) - size, body_bytes(other_) - size)) {
+      return;
+    }
+    result_.faults.push_back(
+        fmt::format("what follows the HDF5 data differs: {} in it, and {} in the original",
+                    counted(other_size, "byte"), size));
+  }
+
+  // What a restored dataset says that it has lost beyond what the original had.
+  static std::optional<Loss> loss_between(const Side& one, const Side& two) {
+    const auto first = one.input->recorded_loss(*one.entry);
+    const auto second = two.input->recorded_loss(*two.entry);
+    if (!second ||
+        (first && first->pointwise == second->pointwise && first->limit >= second->limit)) {
+      return std::nullopt;
+    }
+    return second;
   }
 
   void measure(const Side& before, const Side& after, const Progress& progress) {
@@ -175,11 +201,16 @@ class FileComparison {
     Tolerance tolerance{copied || options_.strict ? Tolerance::Kind::kSameBits
                                                   : Tolerance::Kind::kAny};
     if (dataset.guarantee) tolerance = tolerance_of(*dataset.guarantee);
+    const auto loss = options_.strict && !copied ? loss_between(before, after) : std::nullopt;
+    if (loss) {
+      tolerance = {loss->pointwise ? Tolerance::Kind::kPointwise : Tolerance::Kind::kAbsolute,
+                   loss->limit};
+    }
 
     Difference difference(*entry.element, fills, tolerance, valid);
     const auto axis = dataset.guarantee ? dataset.guarantee->per_axis : std::nullopt;
     const Levels levels = add_values(before, after, difference, axis, progress);
-    judge({dataset, difference, tolerance.kind != Tolerance::Kind::kAny}, levels, copied);
+    judge({dataset, difference, tolerance.kind != Tolerance::Kind::kAny}, levels, copied || loss);
   }
 
   Levels add_values(const Side& before, const Side& after, Difference& difference,
@@ -207,7 +238,7 @@ class FileComparison {
     return writer.levels();
   }
 
-  void judge(DatasetComparison found, const Levels& levels, bool copied) {
+  void judge(DatasetComparison found, const Levels& levels, bool is_promised) {
     const DatasetOutcome& dataset = found.dataset;
     const Difference& difference = found.difference;
     const auto fault = [&](const std::string& what) {
@@ -218,8 +249,9 @@ class FileComparison {
     const auto psnr = static_cast<double>(difference.psnr());
     if (difference.beyond_count() > 0) {
       fault(fmt::format("{} {}; the worst error is {}",
-                        dataset.guarantee || copied ? "the bound is broken by"
-                                                    : "no bound is recorded, and it differs in",
+                        dataset.guarantee || is_promised
+                            ? "the bound is broken by"
+                            : "no bound is recorded, and it differs in",
                         counted(difference.beyond_count(), "value"), worst));
     }
     if (dataset.guarantee && dataset.guarantee->bound.kind == BoundKind::kPsnr &&

@@ -8,11 +8,13 @@
 namespace cubelet::formats {
 
 struct CompareOptions {
-  std::vector<Pattern> patterns;
-  std::vector<Real> fills;
+  std::vector<Pattern> patterns{};
+  std::vector<Real> fills{};
   // Everything counts, not numeric datasets alone, and values without a bound must be the same.
   bool strict = false;
-  std::string original_name;  // for messages
+  bool may_be_empty = false;  // two files without any object or attribute pass a strict comparison
+  bool ignores_trailing_bytes = false;
+  std::string original_name{};  // for messages
   int threads = 1;
   uint64_t memory_bytes = uint64_t{1} << 30;
 };

@@ -1,7 +1,6 @@
 #include "formats/transcode/compress_file.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "formats/array/chunk_choice.hpp"
 #include "formats/hdf5/brick_writer.hpp"
@@ -15,30 +14,12 @@
 namespace cubelet::formats {
 namespace {
 
-constexpr uint64_t kRecordBytes = 400;  // cubelet's attribute and filter, in a dataset's header
-constexpr uint64_t kIndexBytes = 2600;  // the smallest index of chunks that libhdf5 writes
-constexpr const char* kWouldNotShrink = "it would not shrink";
-
 double total_bytes(const std::vector<Plan>& plans) {
   double total = 0;
   for (const Plan& plan : plans) {
     if (plan.compress) total += static_cast<double>(plan.entry->size_bytes());
   }
   return total;
-}
-
-// The most that bricks may take and still make the dataset smaller.
-uint64_t break_even_bytes(const h5::Dataset& original) {
-  const uint64_t cost = kRecordBytes + (original.storage.layout == H5D_CHUNKED ? 0 : kIndexBytes);
-  return std::max(original.stored_bytes(), cost) - cost;
-}
-
-// For a chunk in which each plane of a brick has one index along `axis`.
-LevelOf level_finder(const h5::Dataset& bricks, size_t axis) {
-  return [axis, fold = h5::fold_of(bricks)](uint64_t volume, uint64_t z) -> size_t {
-    const Slab place = fold.hull({{volume, z, 0, 0}, {1, 1, 1, 1}});
-    return place.empty() ? 0 : place.start[axis];  // a folded brick can reach past the array
-  };
 }
 
 class Compression {
@@ -50,9 +31,8 @@ class Compression {
         codec_(codec),
         observer_(observer),
         plans_(plan_file(input, options, observer)),
-        steps_(observer.progress, total_bytes(plans_)) {
-    for (const Plan& plan : plans_) outcome_.datasets.emplace_back(*plan.entry).note = plan.note;
-  }
+        steps_(observer.progress, total_bytes(plans_)),
+        outcome_(outcome_before(input, options, plans_)) {}
 
   Outcome run(PendingFile& output) {
     if (input_.hdf5() == nullptr) {
@@ -60,32 +40,15 @@ class Compression {
     } else if (std::ranges::any_of(plans_, &Plan::compress)) {
       write_tree(output);
     } else {
-      output.file().copy_from(input_.file(), input_.file().size());
-      if (input_.hdf5()->seal().state == SealState::kAbsent) {
-        append_seal(output.file(), {}, output.stamp());
-      }
+      const Seal& seal = input_.hdf5()->seal();
+      output.file().copy_from(input_.file(), seal.body_bytes);
+      append_seal(output.file(), seal.runs, output.stamp());
     }
-    if (std::ranges::none_of(outcome_.datasets, &DatasetOutcome::coded)) {
-      observer_.warn("nothing to compress, so the file is copied: " + why_nothing());
-    }
+    warn_of_file(input_, outcome_, observer_);
     return std::move(outcome_);
   }
 
  private:
-  [[nodiscard]] std::string why_nothing() const {
-    constexpr size_t kMostNamed = 3;
-    if (plans_.empty()) return "it has no dataset of rank 3 or more; -d picks those of any rank";
-    std::string text;
-    const std::vector<DatasetOutcome>& datasets = outcome_.datasets;
-    for (size_t i = 0; i < std::min(datasets.size(), kMostNamed); ++i) {
-      text += fmt::format("{}{} ({})", i > 0 ? ", " : "", datasets[i].name, datasets[i].note);
-    }
-    if (datasets.size() > kMostNamed)
-      text += fmt::format(" and {} more", datasets.size() - kMostNamed);
-    const auto grew = [](const DatasetOutcome& dataset) { return dataset.note == kWouldNotShrink; };
-    return std::ranges::any_of(datasets, grew) ? text + "; a looser bound may help" : text;
-  }
-
   void write_tree(PendingFile& output) {
     const h5::Source& source = *input_.hdf5();
     h5::Target target(output, &source);
@@ -110,16 +73,12 @@ class Compression {
     adopt(bricks);
 
     h5::Record record{{},
-                      plan.settings.fills,
+                      fills_with_blank(input_, plan, *reader),
                       original.indirect() ? h5::Storage{} : original.storage,
                       reader->has_holes()};
-    // Unwritten chunks come back exactly, so that they can be told from the rest.
-    if (const auto blank = original.element->value_of(original.blank_bits());
-        blank && record.had_holes) {
-      h5::add_fill(record.fills, *original.element, *blank);
-    }
+    if (!record.storage.filters.empty()) record.stored_bytes = original.stored_bytes();
     const size_t bricks_before = target.brick_count();
-    const uint64_t max_bytes = plan.even_if_larger ? kNoLimit : break_even_bytes(original);
+    const uint64_t max_bytes = most_brick_bytes(input_, plan);
     if (encode(plan, *reader, target, bricks, record, max_bytes)) return true;
     target.keep_bricks(bricks_before);
     outcome_of(plan).note = kWouldNotShrink;
@@ -137,7 +96,8 @@ class Compression {
           plan.compress ? storage_for(plan, *reader) : h5::Storage{}, nullptr);
       target.link(dataset.id, entry.name);
       if (plan.compress) {
-        encode(plan, *reader, target, dataset, {{}, plan.settings.fills, {}}, kNoLimit);
+        encode(plan, *reader, target, dataset, {{}, plan.settings.fills, {}},
+               most_brick_bytes(input_, plan));
       } else {
         const Slab all = Slab::whole(entry.shape);  // of one value, or of none
         auto values = read_values(*reader, *entry.element, all);
@@ -151,11 +111,8 @@ class Compression {
 
   [[nodiscard]] h5::Storage storage_for(const Plan& plan, ArrayReader& reader) const {
     const Entry& entry = *plan.entry;
-    // Errors are measured by brick, so a PSNR by level needs bricks that lie in one level.
-    const ChunkWishes wishes{options_.brick, plan.access, plan.per_axis,
-                             plan.per_axis && plan.bound.kind != BoundKind::kRel};
-    const auto [chunk, shortened] =
-        choose_chunk(codec_, reader, *entry.element, entry.shape, plan.settings, wishes);
+    const auto [chunk, shortened] = choose_chunk(codec_, reader, *entry.element, entry.shape,
+                                                 plan.settings, wishes_of(plan, options_.brick));
     if (shortened) {
       observer_.warn(fmt::format(
           "{}: its bricks are {}, since with so many axes the middle lengths must divide its own",
@@ -169,7 +126,8 @@ class Compression {
               h5::Record record, uint64_t max_bytes) {
     Plan with_blanks = plan;
     with_blanks.settings.fills = record.fills;
-    if (plan.per_axis) with_blanks.settings.level_of = level_finder(bricks, *plan.per_axis);
+    if (plan.per_axis)
+      with_blanks.settings.level_of = level_finder(h5::fold_of(bricks), *plan.per_axis);
     const Progress progress = steps_.next(static_cast<double>(plan.entry->size_bytes()));
     const size_t bricks_before = target.brick_count();
     const auto write_record = [&](const Settings& settings, const Guarantee& guarantee) {
@@ -201,8 +159,6 @@ class Compression {
   }
 
   DatasetOutcome& outcome_of(const Plan& plan) { return outcome_.datasets[&plan - plans_.data()]; }
-
-  static constexpr uint64_t kNoLimit = std::numeric_limits<uint64_t>::max();
 
   const Input& input_;
   const CompressOptions& options_;

@@ -3,6 +3,7 @@
 #include "formats/hdf5/chunks.hpp"
 #include "formats/hdf5/conventions.hpp"
 #include "formats/io/failure.hpp"
+#include "formats/io/words.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -18,21 +19,28 @@ struct Request {
   const Pattern* giver = nullptr;  // of the bound
 };
 
+bool is_limited(const CompressOptions& options) {
+  return std::ranges::any_of(
+      options.patterns, [](const Pattern& pattern) { return !pattern.bound && !pattern.optional; });
+}
+
 std::optional<Request> request_for(const Input& input, const Entry& entry,
                                    const CompressOptions& options) {
   Request request{options.bound.value_or(Bound{})};
-  bool by_default = options.bound && (entry.rank() >= 3 || input.hdf5() == nullptr);
+  const bool by_default = options.bound && (entry.rank() >= 3 || input.hdf5() == nullptr);
+  const bool limited = is_limited(options);
+  bool picked = by_default && !limited;
   for (const Pattern& pattern : options.patterns) {
-    by_default = by_default && pattern.bound;
     if (!pattern.matches(entry)) continue;
+    picked |= !pattern.optional || !limited;
     request.matched = true;
     request.spelled |= pattern.spells(entry);
-    if (!pattern.bound) continue;
-    request.bound = *pattern.bound;
+    if (!pattern.bound && !pattern.optional) continue;
+    request.bound = pattern.bound.value_or(options.bound.value_or(Bound{}));
     request.giver = &pattern;
-    request.own_bound = pattern.spells(entry);
+    request.own_bound = pattern.bound && pattern.spells(entry);
   }
-  return request.matched || by_default ? std::optional(request) : std::nullopt;
+  return picked ? std::optional(request) : std::nullopt;
 }
 
 // Empty if the dataset can be compressed.
@@ -142,6 +150,19 @@ void settle_bound(const Input& input, const Request& request, const CompressOpti
   settings.review_first = meaning.packing && plan.bound.kind == BoundKind::kAbs;
 }
 
+std::string why_nothing(const std::vector<DatasetOutcome>& datasets) {
+  constexpr size_t kMostNamed = 3;
+  if (datasets.empty()) return "it has no dataset of rank 3 or more; -d picks those of any rank";
+  std::string text;
+  for (size_t i = 0; i < std::min(datasets.size(), kMostNamed); ++i) {
+    text += fmt::format("{}{} ({})", i > 0 ? ", " : "", datasets[i].name, datasets[i].note);
+  }
+  if (datasets.size() > kMostNamed)
+    text += fmt::format(" and {} more", datasets.size() - kMostNamed);
+  const auto grew = [](const DatasetOutcome& dataset) { return dataset.note == kWouldNotShrink; };
+  return std::ranges::any_of(datasets, grew) ? text + "; a looser bound may help" : text;
+}
+
 }  // namespace
 
 std::vector<Plan> plan_file(const Input& input, const CompressOptions& options,
@@ -169,6 +190,74 @@ std::vector<Plan> plan_file(const Input& input, const CompressOptions& options,
   }
   axes.report(observer);
   return plans;
+}
+
+Plan with_abs_bound(Plan plan, double bound) {
+  plan.bound = bound > 0 ? Bound{BoundKind::kAbs, bound} : Bound{};
+  plan.per_axis.reset();
+  plan.settings.bound = in_stored_units(plan.bound, plan.meaning.packing, *plan.entry->element);
+  plan.settings.review_first = plan.meaning.packing && bound > 0;
+  return plan;
+}
+
+// Errors are measured by brick, so a PSNR by level needs bricks that lie in one level.
+ChunkWishes wishes_of(const Plan& plan, const Dims& brick) {
+  return {brick, plan.access, plan.per_axis, plan.per_axis && plan.bound.kind != BoundKind::kRel};
+}
+
+LevelOf level_finder(Fold fold, size_t axis) {
+  return [axis, fold = std::move(fold)](uint64_t volume, uint64_t z) -> size_t {
+    const Slab place = fold.hull({{volume, z, 0, 0}, {1, 1, 1, 1}});
+    return place.empty() ? 0 : place.start[axis];  // a folded brick can reach past the array
+  };
+}
+
+std::vector<uint64_t> fills_with_blank(const Input& input, const Plan& plan,
+                                       const ArrayReader& values) {
+  std::vector<uint64_t> fills = plan.settings.fills;
+  if (!values.has_holes()) return fills;
+  const Element element = *plan.entry->element;
+  const auto blank = element.value_of(input.hdf5()->dataset(*plan.entry->object).blank_bits());
+  if (blank) h5::add_fill(fills, element, *blank);
+  return fills;
+}
+
+uint64_t most_brick_bytes(const Input& input, const Plan& plan) {
+  if (plan.even_if_larger) return UINT64_MAX;
+  const h5::Dataset original = input.hdf5()->dataset(*plan.entry->object);
+  const uint64_t cost = kRecordBytes + (original.storage.layout == H5D_CHUNKED ? 0 : kIndexBytes);
+  return std::max(original.stored_bytes(), cost) - cost;
+}
+
+Outcome outcome_before(const Input& input, const CompressOptions& options,
+                       const std::vector<Plan>& plans) {
+  Outcome outcome;
+  const bool by_pattern = !options.bound || is_limited(options);
+  auto plan = plans.begin();
+  for (const Entry& entry : input.entries()) {
+    if (plan != plans.end() && plan->entry == &entry) {
+      outcome.datasets.emplace_back(entry).note = (plan++)->note;
+    } else if (!entry.element) {
+      outcome.passed_over.emplace_back(entry).note = "not plain numbers";
+    } else {
+      outcome.passed_over.emplace_back(entry).note =
+          by_pattern ? "no pattern picks it" : "its rank is below 3; -d picks it";
+    }
+  }
+  return outcome;
+}
+
+void warn_of_file(const Input& input, const Outcome& outcome, const Observer& observer) {
+  const auto was_tried = [](const DatasetOutcome& dataset) {
+    return dataset.coded || dataset.note == kWouldNotShrink;
+  };
+  const uint64_t trailing_bytes = input.hdf5() != nullptr ? input.hdf5()->trailing_bytes() : 0;
+  if (trailing_bytes > 0 && std::ranges::any_of(outcome.datasets, was_tried)) {
+    observer.warn("what follows its HDF5 data is left out: " + counted(trailing_bytes, "byte"));
+  }
+  if (std::ranges::none_of(outcome.datasets, &DatasetOutcome::coded)) {
+    observer.warn("nothing to compress, so the file is copied: " + why_nothing(outcome.datasets));
+  }
 }
 
 }  // namespace cubelet::formats

@@ -7,6 +7,7 @@
 #include "formats/hdf5/tree_copy.hpp"
 #include "formats/hdf5/writers.hpp"
 #include "formats/io/buffer.hpp"
+#include "formats/io/words.hpp"
 #include "formats/npy/npy.hpp"
 
 namespace cubelet::formats {
@@ -183,6 +184,25 @@ class Decompression {
     record_loss(plain, record);
     const bool chunked = plain.storage.layout == H5D_CHUNKED;
     decode(entry, record, *h5::open_writer(target, plain, record && record->had_holes), chunked);
+    if (record) warn_of_growth(entry, plain, *record);
+  }
+
+  void warn_of_growth(const Entry& entry, const h5::Dataset& restored,
+                      const h5::Record& record) const {
+    constexpr double kNotableGrowth = 1.5;
+    if (record.stored_bytes == 0 ||
+        restored.storage.filters.size() != record.storage.filters.size() ||
+        record.guarantee.own_loss(*entry.element).limit == 0) {
+      return;
+    }
+    const uint64_t size = restored.stored_bytes();
+    const double growth = static_cast<double>(size) / static_cast<double>(record.stored_bytes);
+    if (growth < kNotableGrowth) return;
+    observer_.warn(fmt::format(
+        "{}: it is {:.1f} times larger than it was ({}, not {}), since its values are no longer "
+        "round, and {} gains less on them",
+        entry.label(), growth, size_text(size), size_text(record.stored_bytes),
+        restored.storage.filters.back().id == H5Z_FILTER_DEFLATE ? "gzip" : "its filter"));
   }
 
   void record_loss(const h5::Dataset& restored, const std::optional<h5::Record>& record) const {

@@ -53,14 +53,19 @@ SealState seal_state(const Input& input) {
   return input.hdf5() != nullptr ? input.hdf5()->seal().state : SealState::kAbsent;
 }
 
+uint64_t body_bytes(const Input& input) {
+  return input.hdf5() != nullptr ? input.hdf5()->seal().body_bytes : input.file().size();
+}
+
 uint64_t trailing_bytes(const Input& input) {
   return input.hdf5() != nullptr ? input.hdf5()->trailing_bytes() : 0;
 }
 
 void refuse_spoilt_seal(const Input& input) {
   const uint64_t size = trailing_bytes(input);
-  // A file in which nothing was compressed has only the length of its seal to tell it by.
+  // A file in which nothing was compressed has only its stamp, or its seal's length, to tell it by.
   const bool was_sealed = std::ranges::any_of(input.entries(), &Entry::compressed) ||
+                          has_stamp_at(input.file(), body_bytes(input) - size) ||
                           size == kSmallestSeal || size == kSmallestSeal + kStampBytes;
   if (size == 0 || !was_sealed || seal_state(input) == SealState::kIntact) return;
   throw Failure(

@@ -25,6 +25,8 @@ Survey survey(const Input& input, const Entry& entry);
 
 SealState seal_state(const Input& input);
 
+// The length of an HDF5 file without its seal.
+uint64_t body_bytes(const Input& input);
 // Bytes after the HDF5 data that are not an intact seal.
 uint64_t trailing_bytes(const Input& input);
 // Throws Failure if such bytes stand where a compressed file had its seal.

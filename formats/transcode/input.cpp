@@ -1,7 +1,7 @@
 #include "formats/transcode/input.hpp"
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "formats/hdf5/brick_reader.hpp"
 #include "formats/hdf5/conventions.hpp"
@@ -21,9 +21,11 @@ std::string first_bytes(const File& file, uint64_t count) {
   return bytes;
 }
 
+bool is_classic_netcdf(const File& file) { return first_bytes(file, 3) == "CDF"; }
+
 [[noreturn]] void refuse_unknown(const File& file) {
   if (file.size() == 0) throw Failure("is empty");
-  if (first_bytes(file, 3) == "CDF") {
+  if (is_classic_netcdf(file)) {
     throw Failure("is classic netCDF, not HDF5; convert it with nccopy -k nc4");
   }
   throw Failure("is not an HDF5 or .npy file; if it holds raw values, give --shape and --type");
@@ -65,8 +67,20 @@ Format format_of_contents(const File& file) {
                                                                                  : Format::kRaw;
 }
 
+bool is_beyond_cubelet(const File& file) {
+  if (first_bytes(file, kNpyMagic.size()) != kNpyMagic) {
+    return is_classic_netcdf(file) && !h5::has_signature(file);
+  }
+  try {
+    parse_npy_header(first_bytes(file, kMaxNpyHeaderBytes));
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 Input::Input(const std::string& path, const InputOptions& options)
-    : file_(path), version_(file_.version()), salvage_(options.salvage, options.crashes) {
+    : file_(path), state_(state_of(file_)), salvage_(options.salvage, options.crashes) {
   Format format = format_of_contents(file_);
   // Raw values can begin with anything.
   if (options.raw && format_of_name(path) == Format::kRaw &&
@@ -97,14 +111,16 @@ Input::Input(const std::string& path, const InputOptions& options)
 Input::~Input() = default;
 
 void Input::require_unchanged() const {
-  if (file_.version() != version_) {
-    throw Failure("changed while it was being read; try again when nothing is writing to it");
-  }
+  const FileState now = state_of(file_);
+  if (now.size != state_.size || now.modified != state_.modified)
+    throw Failure("{}", kChangedWhileRead);
 }
 
 void Input::list_datasets() {
-  std::map<std::string, bool> raw_by_name;
-  for (const std::string& name : source_->tree().external_files) raw_by_name[name];
+  using Kind = FileLink::Kind;
+  std::set<FileLink> links;
+  for (const std::string& name : source_->tree().external_files)
+    links.insert({Kind::kExternal, name});
   for (const h5::Object& object : source_->tree().objects) {
     if (object.type != H5O_TYPE_DATASET) continue;
     salvage_.attempt(object.label(), [&] {
@@ -114,13 +130,13 @@ void Input::list_datasets() {
                           dataset.compressed(), dataset.indirect(),
                           missing != nullptr ? missing->label() : "", &object});
       for (const std::string& name : dataset.source_files()) {
-        raw_by_name[name] |= dataset.storage.layout != H5D_VIRTUAL;
+        links.insert(
+            {dataset.storage.layout == H5D_VIRTUAL ? Kind::kVirtual : Kind::kRawValues, name});
+        if (dataset.storage.layout != H5D_VIRTUAL) source_->locate_raw_values(object, name);
       }
     });
   }
-  for (const auto& [name, raw] : raw_by_name) {
-    linked_files_.push_back({name, source_->locate(name), raw});
-  }
+  linked_files_.assign(links.begin(), links.end());
 }
 
 // A crash or a bad copy leaves zeros at a file's end, and they may reach into its copied values.
@@ -160,6 +176,11 @@ std::optional<ValueRange> Input::valid_range(const Entry& entry) const {
   const h5::Dataset dataset = source_->dataset(*entry.object);
   const auto record = entry.compressed ? h5::read_record(dataset.id) : std::nullopt;
   return record ? record->valid : h5::valid_range_of(dataset);
+}
+
+std::optional<Loss> Input::recorded_loss(const Entry& entry) const {
+  if (!source_ || entry.compressed) return std::nullopt;
+  return h5::read_loss(source_->dataset(*entry.object));
 }
 
 std::optional<Guarantee> Input::guarantee(const Entry& entry) const {

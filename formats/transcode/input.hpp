@@ -10,6 +10,8 @@
 #include "formats/array/array.hpp"
 #include "formats/array/bound.hpp"
 #include "formats/array/flat.hpp"
+#include "formats/io/file_link.hpp"
+#include "formats/io/file_state.hpp"
 #include "formats/io/salvage.hpp"
 
 namespace cubelet::formats {
@@ -55,13 +57,6 @@ struct Entry {
   [[nodiscard]] uint64_t size_bytes() const { return product(shape, element->size()); }
 };
 
-// Another file that an input names.
-struct FileLink {
-  std::string name;  // as it is stored
-  std::string path;  // where it would be found
-  bool holds_raw_values = false;
-};
-
 // Failures do not name the file: the caller does that.
 class Input {
  public:
@@ -76,12 +71,16 @@ class Input {
   [[nodiscard]] std::vector<uint64_t> fills(const Entry& entry) const;
   // Values outside it count as missing too.
   [[nodiscard]] std::optional<ValueRange> valid_range(const Entry& entry) const;
+  // What a restored dataset says that it has lost.
+  [[nodiscard]] std::optional<Loss> recorded_loss(const Entry& entry) const;
   // Nothing unless cubelet compressed the entry.
   [[nodiscard]] std::optional<Guarantee> guarantee(const Entry& entry) const;
 
   // The files that links and indirect datasets name.
   [[nodiscard]] const std::vector<FileLink>& linked_files() const { return linked_files_; }
   [[nodiscard]] const File& file() const { return file_; }
+  // Before any of it was read.
+  [[nodiscard]] const FileState& state() const { return state_; }
   [[nodiscard]] Salvage& salvage() const { return salvage_; }
   // Throws Failure if the file has been written to since it was opened.
   void require_unchanged() const;
@@ -94,7 +93,7 @@ class Input {
   void refuse_zeroed_seal() const;
 
   File file_;
-  File::Version version_;
+  FileState state_;
   mutable Salvage salvage_;
   FlatLayout flat_;
   std::unique_ptr<h5::Source> source_;
@@ -110,6 +109,9 @@ std::string hdf5_version();
 
 // What a file's first bytes or its seal say that it is; raw if they say nothing.
 Format format_of_contents(const File& file);
+
+// True for classic netCDF, and for a .npy file whose values or header cubelet cannot take.
+bool is_beyond_cubelet(const File& file);
 
 // The bits of the values that count as missing, by the file's word or the user's.
 std::vector<uint64_t> fills_with(const Input& input, const Entry& entry,

@@ -65,6 +65,12 @@ Loss sum_of(Loss earlier, Loss added, Real magnitude) {
   return {limit_of(first + added.limit * (added.pointwise ? magnitude : 1)), false};
 }
 
+std::string sentinel_text(Element element, const std::vector<uint64_t>& sentinels) {
+  std::vector<std::string> numbers;
+  for (const uint64_t bits : sentinels) numbers.push_back(pipeline::text_of(element.type, bits));
+  return fmt::format("{}", fmt::join(numbers, ", "));
+}
+
 class Checks {
  public:
   Checks(const Plan& plan, ArrayReader& values, const Dims& shape)
@@ -90,10 +96,7 @@ class Checks {
       if (!text.empty()) observer.warn(plan_.entry->label() + ": " + text);
     };
     if (!sentinels_.empty()) {
-      warn(fmt::format(
-          "treated as missing, and kept exact: {} (repeated, and further from the other values "
-          "than those span); --fill declares such a value",
-          sentinel_text()));
+      warn(sentinel_warning(element_, sentinels_));
     }
     for (const std::string& text : earlier_loss_warnings(plan_, result.guarantee)) warn(text);
     if (profile_ && !report->unchanged) warn(erasure_warning(plan_, result.guarantee, *profile_));
@@ -139,14 +142,7 @@ class Checks {
   // They are sought once: the rule is not applied again to what is left.
   bool adopt_sentinels() {
     if (!sentinels_.empty()) return false;
-    const auto [found, rest] = profile_->sentinels();
-    for (const uint64_t bits : found)
-      h5::add_fill(sentinels_, element_, *element_.value_of(bits) + 0);
-    if (settings_.fills.size() + sentinels_.size() <= kMaxFills) {
-      settings_.fills.insert(settings_.fills.end(), sentinels_.begin(), sentinels_.end());
-    } else {
-      settings_.valid = rest;
-    }
+    sentinels_ = formats::adopt_sentinels(*profile_, element_, settings_);
     return !sentinels_.empty();
   }
 
@@ -155,15 +151,9 @@ class Checks {
     return std::max(-*element_.value_of(range.lowest), *element_.value_of(range.highest));
   }
 
-  [[nodiscard]] std::string sentinel_text() const {
-    std::vector<std::string> numbers;
-    for (const uint64_t bits : sentinels_)
-      numbers.push_back(pipeline::text_of(element_.type, bits));
-    return fmt::format("{}", fmt::join(numbers, ", "));
-  }
-
   void list_sentinels(std::vector<std::string>& exact) const {
-    if (!sentinels_.empty()) exact.push_back(sentinel_text() + ": undeclared sentinel");
+    if (!sentinels_.empty())
+      exact.push_back(sentinel_text(element_, sentinels_) + ": undeclared sentinel");
   }
 
   // Until the values have been seen, zeros are taken to be among them.
@@ -226,6 +216,25 @@ class Checks {
 };
 
 }  // namespace
+
+std::vector<uint64_t> adopt_sentinels(const Profile& profile, Element element, Settings& settings) {
+  const auto [found, rest] = profile.sentinels();
+  std::vector<uint64_t> sentinels;
+  for (const uint64_t bits : found) h5::add_fill(sentinels, element, *element.value_of(bits) + 0);
+  if (settings.fills.size() + sentinels.size() <= kMaxFills) {
+    settings.fills.insert(settings.fills.end(), sentinels.begin(), sentinels.end());
+  } else {
+    settings.valid = rest;
+  }
+  return sentinels;
+}
+
+std::string sentinel_warning(Element element, const std::vector<uint64_t>& sentinels) {
+  return fmt::format(
+      "treated as missing, and kept exact: {} (repeated, and further from the other values "
+      "than those span); --fill declares such a value",
+      sentinel_text(element, sentinels));
+}
 
 std::optional<Checked> encode_checked(const Plan& plan, ArrayReader& values, const Dims& shape,
                                       const Attempt& attempt, const Observer& observer) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/transcode/dataset_plan.hpp"
+#include "pipeline/profile.hpp"
 
 namespace cubelet::formats {
 
@@ -22,5 +23,10 @@ struct Checked {
 // A plan with a `per_axis` needs Settings::level_of.
 std::optional<Checked> encode_checked(const Plan& plan, ArrayReader& values, const Dims& shape,
                                       const Attempt& attempt, const Observer& observer);
+
+// Makes the profile's undeclared fill values missing under the settings, and returns their bits.
+std::vector<uint64_t> adopt_sentinels(const pipeline::Profile& profile, Element element,
+                                      Settings& settings);
+std::string sentinel_warning(Element element, const std::vector<uint64_t>& sentinels);
 
 }  // namespace cubelet::formats

@@ -26,7 +26,8 @@ struct DatasetOutcome {
 
 struct Outcome {
   std::vector<DatasetOutcome> datasets;
-  std::vector<std::string> devices;  // that did the work
+  std::vector<DatasetOutcome> passed_over;  // by compress, each with a note
+  std::vector<std::string> devices;         // that did the work
 
   void add_device(const std::string& device) {
     if (!device.empty() && std::ranges::count(devices, device) == 0) devices.push_back(device);

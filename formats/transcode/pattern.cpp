@@ -26,12 +26,14 @@ bool Pattern::matches(const Entry& entry) const {
   });
 }
 
+bool Pattern::matches_any(const std::vector<Entry>& entries) const {
+  return std::ranges::any_of(entries, [&](const Entry& entry) { return matches(entry); });
+}
+
 std::vector<const Entry*> select(const std::vector<Pattern>& patterns,
                                  const std::vector<Entry>& entries) {
   for (const Pattern& pattern : patterns) {
-    if (std::ranges::any_of(entries, [&](const Entry& entry) { return pattern.matches(entry); })) {
-      continue;
-    }
+    if (pattern.optional || pattern.matches_any(entries)) continue;
     throw Failure("no dataset matches '{}'; the file holds {}", pattern.glob,
                   list_names(select({}, entries)));
   }
@@ -41,6 +43,15 @@ std::vector<const Entry*> select(const std::vector<Pattern>& patterns,
     if (patterns.empty() || std::ranges::any_of(patterns, matches)) found.push_back(&entry);
   }
   return found;
+}
+
+std::string glob_for(const std::string& path) {
+  std::string glob;
+  for (const char letter : path) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) glob += '\\';
+    glob += letter;
+  }
+  return glob;
 }
 
 std::string list_names(const std::vector<const Entry*>& entries) {

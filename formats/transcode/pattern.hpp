@@ -15,16 +15,22 @@ struct Pattern {
   std::optional<bool> keep_zeros{};
   std::vector<Real> fills{};
   std::optional<Access> access{};
+  // An entry of a policy. It need not match, does not limit the work, and may leave out the bound.
+  bool optional = false;
 
   [[nodiscard]] bool matches(const Entry& entry) const;
+  [[nodiscard]] bool matches_any(const std::vector<Entry>& entries) const;
   // True if it spells out one of the dataset's paths.
   [[nodiscard]] bool spells(const Entry& entry) const;
 };
 
 // The datasets that any pattern matches, or all of them if there is no pattern. Throws Failure,
-// with a list of the datasets, if some pattern matches none.
+// with a list of the datasets, if some pattern that is not optional matches none.
 std::vector<const Entry*> select(const std::vector<Pattern>& patterns,
                                  const std::vector<Entry>& entries);
+
+// One that matches this path and no other.
+std::string glob_for(const std::string& path);
 
 // "/a, /b and 3 more"
 std::string list_names(const std::vector<const Entry*>& entries);

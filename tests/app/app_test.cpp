@@ -7,7 +7,9 @@
 
 #include "app/console.hpp"
 #include "app/inputs.hpp"
+#include "app/launcher.hpp"
 #include "app/message.hpp"
+#include "app/output_names.hpp"
 #include "app/shard.hpp"
 #include "app/values.hpp"
 #include "formats/array/array_difference.hpp"
@@ -138,6 +140,25 @@ TEST(shard, largest_file_has_a_shard_to_itself) {
   EXPECT_EQ((Shard{1, 2}.share_of(sizes)), (std::vector{true, false, true, true, true}));
 }
 
+TEST(launcher, counts_the_tasks_on_each_node) {
+  const std::array<uint64_t, 6> expected{8, 8, 8, 1, 4, 0};
+  for (size_t node = 0; node < expected.size(); ++node) {
+    EXPECT_EQ(tasks_on_node("8(x3),1,4", node), expected.at(node));
+  }
+  EXPECT_EQ(tasks_on_node("", 0), 0U);
+}
+
+TEST(launcher, gives_each_task_of_a_step_its_part_of_the_cores) {
+  const int alone = own_core_count();
+  setenv("SLURM_STEP_ID", "0", 1);
+  setenv("SLURM_STEP_TASKS_PER_NODE", "100000(x2)", 1);
+  EXPECT_EQ(own_core_count(), 1);
+  setenv("SLURM_STEP_ID", "-5", 1);
+  EXPECT_EQ(own_core_count(), alone);
+  unsetenv("SLURM_STEP_ID");
+  unsetenv("SLURM_STEP_TASKS_PER_NODE");
+}
+
 TEST(console, escapes_controls_and_broken_utf8_only) {
   EXPECT_EQ(printable("größe 名\n\xc2\x9b\xe5\x90"), "größe 名\\x0a\\xc2\\x9b\\xe5\\x90");
 }
@@ -147,6 +168,8 @@ TEST(message, arrives_whole_or_not_at_all_and_survives_any_flip) {
   sent.result.report.lines = {"not UTF-8: \xff", ""};
   sent.result.report.json.set("ratio", 0.1);
   sent.result.errors = {"wrong"};
+  sent.result.links = {{formats::FileLink::Kind::kVirtual, "part.h5"}};
+  sent.result.proof = {{.size = 5}, {.size = 3}, sent.result.links, "tail"};
   const std::string bytes = sent.to_bytes();
   for (size_t size = 0; size < bytes.size(); ++size) {
     std::string_view part(bytes.data(), size);

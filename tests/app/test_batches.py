@@ -85,3 +85,38 @@ def test_mpirun_does_each_file_once():
     done = sorted(json.loads(line)["input"] for line in output.splitlines())
     assert done == ["runs/" + name for name in NAMES]
     assert files_in("packed") == NAMES
+
+
+def done_under(**variables):
+    """The inputs that one process takes under these variables of Slurm's."""
+    command = "compress -r runs -o packed/ --abs 1 --shard auto --json -n"
+    done = cubelet(command, env={"SLURM_" + name: str(value) for name, value in variables.items()})
+    return [json.loads(line)["input"].removeprefix("runs/") for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("step", [{}, {"STEP_ID": -5}, {"STEP_ID": 2**32 - 6}, {"STEPID": -5}])
+def test_batch_script_does_every_file(step):
+    assert done_under(JOB_ID=7, PROCID=0, NTASKS=4, **step) == NAMES
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_job_array_shards_by_its_index_and_by_rank_within_it(ranks):
+    array = {
+        "ARRAY_TASK_MIN": 10,
+        "ARRAY_TASK_MAX": 15,
+        "ARRAY_TASK_STEP": 5,
+        "ARRAY_TASK_COUNT": 2,
+    }
+    shares = [
+        done_under(ARRAY_TASK_ID=task, STEP_ID=0, PROCID=rank, STEP_NUM_TASKS=ranks, **array)
+        for task in (10, 15)
+        for rank in range(ranks)
+    ]
+    assert all(shares)
+    assert sorted(name for share in shares for name in share) == NAMES
+
+
+def test_uneven_job_array_is_refused():
+    array = {"ID": "3", "MIN": "1", "MAX": "7", "COUNT": "3"}
+    variables = {"SLURM_ARRAY_TASK_" + name: value for name, value in array.items()}
+    assert "evenly" in cubelet("verify -r runs --shard auto", status=2, env=variables).stderr

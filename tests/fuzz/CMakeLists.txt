@@ -8,3 +8,9 @@ target_include_directories(brick_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
 add_executable(npy_fuzzer npy_fuzzer.cpp)
 target_link_libraries(npy_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)
+
+add_executable(packer_fuzzer packer_fuzzer.cpp)
+target_link_libraries(packer_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)
+
+add_executable(policy_fuzzer policy_fuzzer.cpp)
+target_link_libraries(policy_fuzzer PRIVATE cubelet_app -fsanitize=fuzzer)

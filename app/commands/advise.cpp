@@ -1,0 +1,165 @@
+#include <fmt/format.h>
+
+#include "app/advice_figure.hpp"
+#include "app/commands.hpp"
+#include "app/options.hpp"
+#include "app/output_names.hpp"
+#include "app/panels.hpp"
+#include "app/text.hpp"
+#include "formats/io/failure.hpp"
+
+namespace cubelet::app {
+namespace {
+
+using formats::Advice;
+using formats::Json;
+using formats::Rung;
+
+Json json_of(const Advice& advice) {
+  std::vector<Json> options;
+  for (const Rung& rung : advice.ladder) {
+    Json& option = options.emplace_back();
+    option.set("bound",
+               Json().set("kind", rung.bound > 0 ? "abs" : "lossless").set("value", rung.bound));
+    option.set("error_limit", rung.error_limit).set("ratio", rung.ratio).set("psnr", rung.psnr);
+    if (!rung.erasure.empty()) option.set("warning", rung.erasure);
+  }
+  Json json = dataset_json(advice.dataset);
+  json.set("range", advice.range).set("sampled", advice.sampled);
+  if (advice.noise) json.set("noise", *advice.noise).set("noise_bound", *advice.noise_bound);
+  return json.set("options", options).set<uint64_t>("suggested", advice.suggested);
+}
+
+void add_lines(const Advice& advice, std::vector<std::string>& lines) {
+  std::string head = fmt::format("{}  range {:.4g}", dataset_text(advice.dataset), advice.range);
+  if (advice.sampled) head += ", from samples";
+  if (!advice.dataset.note.empty()) head += fmt::format("  ({})", advice.dataset.note);
+  lines.push_back(head);
+  if (advice.noise) {
+    lines.push_back(fmt::format("    noise about {:.3g}; {} stays below it", *advice.noise,
+                                *advice.noise_bound > 0
+                                    ? fmt::format("--abs {}", *advice.noise_bound)
+                                    : "only --lossless"));
+  }
+  lines.push_back(
+      fmt::format("    {:>10} {:>9} {:>9} {:>9}", "--abs", "of range", "ratio", "PSNR"));
+  for (const Rung& rung : advice.ladder) {
+    std::string line =
+        rung.bound > 0
+            ? fmt::format("    {:>10} {:>9.1e} {:>9.2f} {:>6.1f} dB", rung.bound,
+                          rung.bound / advice.range, rung.ratio, rung.psnr)
+            : fmt::format("    {:>10} {:>9} {:>9.2f} {:>9}", "lossless", "", rung.ratio, "");
+    if (&rung == &advice.ladder[advice.suggested]) line += "  <- " + advice.reason;
+    if (!rung.erasure.empty()) line += "  flattens some values";
+    lines.push_back(line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+// One bound where one will do. Otherwise each volume that may change is named with its own.
+std::vector<std::string> bound_words(const std::vector<Advice>& volumes) {
+  constexpr size_t kMostNamed = 12;
+  const auto bound_of = [](const Advice& advice) { return advice.ladder[advice.suggested].bound; };
+  std::vector<const Advice*> open;
+  for (const Advice& advice : volumes) {
+    if (advice.dataset.note.empty()) open.push_back(&advice);
+  }
+  const auto is_lossless = [&](const Advice* advice) { return bound_of(*advice) == 0; };
+  if (std::ranges::all_of(open, is_lossless)) return {"--lossless"};
+  if (open.size() == 1) return {"--abs", fmt::format("{}", bound_of(*open[0]))};
+  if (open.size() > kMostNamed && std::ranges::none_of(open, is_lossless)) {
+    double fraction = 1;
+    for (const Advice* advice : open)
+      fraction = std::min(fraction, bound_of(*advice) / advice->range);
+    return {"--rel", fmt::format("{}", formats::round_bound(fraction))};
+  }
+  std::vector<std::string> words{"--lossless"};
+  for (const Advice* advice : open) {
+    if (is_lossless(advice)) continue;
+    words.insert(words.end(),
+                 {"-d", fmt::format("{}=abs:{}", formats::glob_for(advice->dataset.name),
+                                    bound_of(*advice))});
+  }
+  return words;
+}
+
+std::string command_for(const Arguments& arguments, const std::string& input,
+                        const std::vector<Advice>& volumes) {
+  std::vector<std::string> words{"cubelet", "compress",
+                                 input.starts_with('-') ? "./" + input : input};
+  for (const char* option : {"shape", "type", "fill", "dataset"}) {
+    for (const std::string& value : arguments.all(option)) {
+      words.push_back(fmt::format("--{}={}", option, value));
+    }
+  }
+  std::ranges::move(bound_words(volumes), std::back_inserter(words));
+  std::ranges::transform(words, words.begin(), shell_word);
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+void write_picture(const Arguments& arguments, const Task& task,
+                   const std::vector<Advice>& volumes) {
+  const Job& job = task.job;
+  const auto shown =
+      std::ranges::find_if(volumes, [](const Advice& one) { return one.plane.has_value(); });
+  if (shown == volumes.end())
+    throw formats::Failure("it has no volume to draw; -d picks any dataset");
+  if (const auto warning = picture_name_warning(job.output)) task.observer.warn(*warning);
+  formats::PendingFile picture(job.output, arguments.has("force") || job.owns_output);
+  picture.file().write(0, draw_advice(job.input + dataset_text(shown->dataset), *shown).to_png());
+  task.claim_output();
+  picture.commit();
+}
+
+int advise(const Arguments& arguments) {
+  const formats::InputOptions how = input_options_of(arguments);
+  const formats::CompressOptions options{{}, patterns_of(arguments), fills_of(arguments), {}};
+  JobList list = list_jobs(arguments, Direction::kAdvise);
+  if (const auto output = arguments.one("output"); output && !list.jobs.empty()) {
+    if (std::ranges::any_of(
+            list.jobs, [&](const Job& job) { return formats::same_file(job.input, *output); })) {
+      throw formats::Failure("the output {} is an input", *output);
+    }
+    list.jobs.front().output = *output;
+  }
+  return run_batch(arguments, list, [&](Task& task) {
+    const Job& job = task.job;
+    const bool draws = !job.output.empty();
+    if (draws) formats::refuse_to_replace(job.output, arguments.has("force") || job.owns_output);
+    const formats::Input input(job.input, how);
+    const Budget::Share share = task.budget.admit(input);
+    const auto [volumes, rest] =
+        advise_file(input, options, draws ? kPanelPixels : 0, task.codec(), task.observer);
+    Report& report = task.result.report;
+    report.lines = {fmt::format("{}: {}", job.input, counted(volumes.size(), "volume"))};
+    std::vector<Json> datasets;
+    for (const Advice& advice : volumes) {
+      datasets.push_back(json_of(advice));
+      add_lines(advice, report.lines);
+    }
+    report_outcome(rest, "", task.result);
+    report.json.set("datasets", datasets);
+    if (draws) write_picture(arguments, task, volumes);
+    if (volumes.empty()) return;
+    const std::string command = command_for(arguments, job.input, volumes);
+    report.lines.push_back(command);
+    report.json.set("command", command);
+  });
+}
+
+}  // namespace
+
+Command advise_command() {
+  return {"advise",
+          "FILE... [-o PICTURE.png] [OPTION]...",
+          "Show what ratio and PSNR each bound would give, and suggest one",
+          {{"Options",
+            {{"o,output", "FILE", "a PNG of the first file's largest volume"},
+             dataset_option(),
+             fill_option()}},
+           raw_options()},
+          "  cubelet advise run.h5 -o advice.png\n"
+          "  cubelet advise run.nc -d '/fields/*' --json\n",
+          advise};
+}
+
+}  // namespace cubelet::app

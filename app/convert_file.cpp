@@ -1,0 +1,242 @@
+#include "app/convert_file.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "app/output_names.hpp"
+#include "app/text.hpp"
+#include "formats/archive/stamp.hpp"
+#include "formats/io/failure.hpp"
+
+namespace cubelet::app {
+namespace {
+
+namespace fs = std::filesystem;
+using formats::Failure;
+using formats::Freshness;
+using formats::IfPresent;
+
+class FileConversion {
+ public:
+  FileConversion(Task& task, const Conversion& conversion, const Handling& handling)
+      : task_(task),
+        job_(task.job),
+        result_(task.result),
+        conversion_(conversion),
+        handling_(handling),
+        how_(handling.output) {
+    if (job_.owns_output) how_.if_present = IfPresent::kReplace;
+    how_.before_naming = task.claim_output;
+  }
+
+  void run() {
+    if (how_.dry_run) result_.report.json.set("dry_run", true);
+    if (job_.kind != Job::Kind::kArrays) return copy();
+    result_.has_arrays = true;
+    task_.codec();  // a device that is absent ends the batch at once
+    std::error_code ignored;
+    const bool exists = fs::is_regular_file(job_.output, ignored);
+    const bool skips = exists && how_.if_present == IfPresent::kSkip;
+    if (skips) require_whole();
+    if (skips && !how_.needs_proof) return skip("exists");
+    open_input();
+    if (skips) {
+      result_.proof = prove(job_.output);
+      return skip("exists");
+    }
+    const bool updates = exists && how_.if_present == IfPresent::kUpdate;
+    if (updates && is_current()) return skip("is up to date");
+    if (const auto warning = misnaming_warning(job_)) task_.observer.warn(*warning);
+    const bool overwrite = handling_.force || job_.owns_output || updates;
+    how_.dry_run ? estimate(overwrite) : write(overwrite);
+  }
+
+ private:
+  [[nodiscard]] bool compressing() const { return conversion_.direction == Direction::kCompress; }
+
+  void skip(const char* state) {
+    result_.skipped = true;
+    result_.report.lines = {
+        fmt::format("{}: skipped, since {} {}", job_.input, job_.output, state)};
+  }
+
+  void copy() {
+    const bool is_link = job_.kind == Job::Kind::kLink;
+    const formats::Copied copied =
+        (is_link ? formats::mirror_link : formats::mirror_file)(job_.input, job_.output, how_);
+    result_.proof = copied.proof;
+    result_.report.json.set("action", is_link ? "linked" : "copied");
+    if (copied.skipped)
+      return skip(how_.if_present == IfPresent::kSkip ? "exists" : "is up to date");
+    result_.input_bytes = result_.output_bytes = copied.size_bytes;
+    result_.report.json.set("input_bytes", copied.size_bytes)
+        .set("output_bytes", copied.size_bytes);
+    if (copied.proof) result_.report.json.set("verified", true);
+    result_.report.lines = {fmt::format("{} -> {}: {}, {}copied", job_.input, job_.output,
+                                        is_link ? "a link" : size_text(copied.size_bytes),
+                                        how_.dry_run ? "would be " : "")};
+  }
+
+  void require_whole() const {
+    try {
+      formats::require_whole(job_.output, job_.format, compressing());
+    } catch (const Error& error) {
+      throw Failure("{}; redo it with --update", error.what());
+    }
+  }
+
+  void open_input() {
+    formats::InputOptions options = conversion_.input;
+    options.crashes = job_.crashes;
+    options.memory_bytes = handling_.resources.memory_bytes;
+    input_ = std::make_unique<const formats::Input>(job_.input, options);
+    result_.opened = true;
+    for (size_t i = 0; i < conversion_.entries.size(); ++i) {
+      if (conversion_.entries[i].matches_any(input_->entries()))
+        result_.matched_entries.push_back(i);
+    }
+    check_links();
+    share_ = task_.budget.admit(*input_);
+  }
+
+  void check_links() const {
+    std::vector<std::string> linked;
+    for (const formats::FileLink& link : input_->linked_files()) {
+      std::ranges::move(link.targets_from(job_.input), std::back_inserter(linked));
+    }
+    const auto is_output = [&](const std::string& path) {
+      return formats::same_file(path, job_.output);
+    };
+    // A file may refer to itself, by the name that decompress gives back to it.
+    const fs::path name = fs::path(job_.output).filename();
+    const bool own_name =
+        !compressing() && (name == fs::path(job_.input).filename() ||
+                           name == fs::path(decompressed_name(job_.input)).filename());
+    if (!own_name && std::ranges::any_of(linked, is_output)) {
+      throw Failure("the output {} holds data that it refers to; choose another name", job_.output);
+    }
+    if (!job_.renamed) return;
+    const auto renamed = std::ranges::find_if(linked, [&](const std::string& path) {
+      return contents_of(path) == formats::Format::kHdf5 &&
+             decompressed_name(path).empty() == compressing();
+    });
+    if (renamed == linked.end()) return;
+    task_.observer.warn(
+        fmt::format("it would not find a file that it links to under its default new name: {}; use "
+                    "-o DIR/, which keeps the names",
+                    *renamed));
+  }
+
+  [[nodiscard]] formats::Proof prove(const std::string& output) const {
+    const formats::CompareOptions options{.original_name = job_.input,
+                                          .threads = handling_.resources.threads,
+                                          .memory_bytes = handling_.resources.memory_bytes};
+    return formats::prove(*input_, output, /*is_sealed=*/compressing(), options, task_.codec(),
+                          task_.observer);
+  }
+
+  bool passes() {
+    if (!conversion_.writes_whole) return false;
+    try {
+      result_.proof = prove(job_.output);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  // Throws Failure for a sound file that is somebody else's.
+  bool is_current() {
+    const uint64_t stamp = conversion_.stamp(*input_, job_);
+    Freshness freshness = compressing() ? formats::freshness_of_compressed(job_.output, stamp)
+                                        : formats::freshness_of_plain(job_.output, stamp);
+    if (freshness == Freshness::kCurrent) return !how_.needs_proof || passes();
+    if (freshness == Freshness::kUnsure && passes()) return true;
+    if (!compressing() && formats::is_foreign_plain(job_.output, job_.format)) {
+      freshness = Freshness::kForeign;
+    }
+    if (freshness == Freshness::kForeign && !handling_.force) {
+      throw Failure(
+          "the output {} exists, and is not known to be cubelet's; use -f to overwrite it",
+          job_.output);
+    }
+    return false;
+  }
+
+  void estimate(bool overwrite) {
+    formats::refuse_to_replace(job_.output, overwrite);
+    const formats::Estimate expected = conversion_.estimate(*input_, task_);
+    report_sizes(input_->file().size(), expected.output_bytes);
+    result_.report.lines.push_back(
+        fmt::format("{} -> {}: expected {}; nothing is written", job_.input, job_.output,
+                    size_change(result_.input_bytes, result_.output_bytes)));
+    report_outcome(expected.outcome, "compressed", result_);
+  }
+
+  void write(bool overwrite) {
+    const auto start = std::chrono::steady_clock::now();
+    const formats::FileState original = input_->state();
+    const uint64_t stamp = conversion_.stamp(*input_, job_);
+    if (job_.makes_folder) formats::make_folders_for(job_.output);
+    formats::PendingFile output(job_.output, overwrite, input_->file().permissions());
+    if (compressing()) output.set_stamp(stamp);
+    const formats::Outcome outcome = conversion_.write(*input_, output, task_);
+    std::optional<formats::Proof> proof;
+    if (how_.verify) proof = prove(output.temporary_path());
+    input_->require_unchanged();
+    const uint64_t output_bytes = output.file().size();
+    const std::vector<std::string> losses = input_->salvage().losses();
+    const bool is_sound =
+        losses.empty() &&
+        std::ranges::all_of(outcome.datasets, [](auto& dataset) { return dataset.damage.empty(); });
+    input_.reset();  // libhdf5 may yet crash on it, and there must then be no output
+    share_.reset();  // what is left is a wait for the disk
+    if (handling_.mirror) formats::copy_time(original, output.temporary_path());
+    if (!compressing() && is_sound) formats::attach_stamp(output.file(), stamp);
+    if (handling_.mirror) formats::copy_mode(original, output.temporary_path());
+    task_.claim_output();
+    output.commit();
+    if (proof) formats::follow_rename(*proof, job_.output);
+
+    const double seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    report_sizes(original.size, output_bytes);
+    result_.report.lines.push_back(fmt::format("{} -> {}: {} in {:.2f} s on {}{}", job_.input,
+                                               job_.output,
+                                               size_change(original.size, output_bytes), seconds,
+                                               device_text(outcome), proof ? ", verified" : ""));
+    result_.report.json.set("seconds", seconds);
+    if (proof) result_.report.json.set("verified", true);
+    result_.proof = std::move(proof);
+    result_.errors = losses;
+    report_outcome(outcome, compressing() ? "compressed" : "decompressed", result_);
+    if (!result_.errors.empty()) result_.errors.push_back("the rest is salvaged in " + job_.output);
+  }
+
+  void report_sizes(uint64_t input_bytes, uint64_t output_bytes) {
+    result_.input_bytes = input_bytes;
+    result_.output_bytes = output_bytes;
+    const auto [whole, small] =
+        compressing() ? std::pair(input_bytes, output_bytes) : std::pair(output_bytes, input_bytes);
+    result_.report.json.set("input_bytes", input_bytes)
+        .set("output_bytes", output_bytes)
+        .set("ratio", static_cast<double>(whole) / static_cast<double>(small));
+  }
+
+  Task& task_;
+  const Job& job_;
+  FileResult& result_;
+  const Conversion& conversion_;
+  const Handling& handling_;
+  formats::CopyOptions how_;
+  Budget::Share share_;
+  std::unique_ptr<const formats::Input> input_;
+};
+
+}  // namespace
+
+void convert_file(Task& task, const Conversion& conversion, const Handling& handling) {
+  FileConversion(task, conversion, handling).run();
+}
+
+}  // namespace cubelet::app

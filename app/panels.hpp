@@ -1,0 +1,49 @@
+// The parts that figures share: a slice in colours, and the bar that explains them.
+#pragma once
+
+#include <cmath>
+
+#include "formats/array/element.hpp"
+#include "formats/io/png.hpp"
+
+namespace cubelet::app {
+
+// A slice has at most this many samples a side, and is drawn about this many pixels wide.
+inline constexpr int kPanelPixels = 384;
+inline constexpr int kMargin = 20;
+inline constexpr int kLine = formats::Picture::kLineHeight;
+inline constexpr int kBarHeight = 14;
+inline constexpr formats::Colour kPaper = {255, 255, 255};
+inline constexpr formats::Colour kInk = {30, 30, 30};
+
+struct Slice {
+  std::string label;
+  int rows = 0;
+  int columns = 0;
+  std::vector<formats::Real> values;  // NaN where missing
+};
+
+struct Scale {
+  formats::Real low = HUGE_VALL;
+  formats::Real high = -HUGE_VALL;
+  bool about_zero = false;
+
+  void include(const Slice& slice);
+  void centre_on_zero();
+  // Values of both signs and like size, as in a wave, read best about a pale zero.
+  void centre_if_two_sided();
+  [[nodiscard]] formats::Colour colour(formats::Real value) const;
+};
+
+// Keeps the end of a text, which in a path says the most.
+std::string shortened(std::string text, int width);
+
+// Width and height. Samples are square, unless that would make the panel too thin to see.
+std::pair<int, int> panel_size(const Slice& slice);
+int left_of(size_t column);
+
+void draw_panel(formats::Picture& picture, int left, int top, const Slice& slice,
+                const Scale& scale);
+void draw_bar(formats::Picture& picture, int left, int top, const Scale& scale);
+
+}  // namespace cubelet::app

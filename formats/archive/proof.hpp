@@ -1,0 +1,28 @@
+// Showing that an output holds all that its input does, within the recorded bounds.
+#pragma once
+
+#include "formats/io/file_state.hpp"
+#include "formats/transcode/compare_file.hpp"
+
+namespace cubelet::formats {
+
+// What is known of an input whose output has passed.
+struct Proof {
+  FileState input;   // before the first byte of it was read
+  FileState output;  // under its final name
+  std::vector<FileLink> output_links{};
+  std::string left_out{};  // what the output lacks, if anything: the input must then stay
+};
+
+// Has the file at `output` written to its disk, reads it back from there, and compares it strictly.
+// Throws Failure if it does not pass.
+Proof prove(const Input& input, const std::string& output, bool is_sealed, CompareOptions options,
+            const Codec& codec, const Observer& observer);
+
+// The same for a file that was copied.
+Proof prove_copy(const File& input, const FileState& state, const std::string& output);
+
+// For an output that has got its name and time since. Throws Failure if the name is another file's.
+void follow_rename(Proof& proof, const std::string& output);
+
+}  // namespace cubelet::formats

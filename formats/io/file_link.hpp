@@ -1,0 +1,25 @@
+// The name of one file inside another, and where it leads.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cubelet::formats {
+
+struct FileLink {
+  enum class Kind : char { kExternal = 'e', kVirtual = 'v', kRawValues = 'r', kSymbolic = 's' };
+
+  Kind kind = Kind::kExternal;
+  std::string name;  // as it is stored
+
+  // The files that it leads to from the file `holder`: at most one, unless it is the numbered name
+  // of a virtual dataset's sources. HDF5's links are sought as libhdf5 does: an absolute name as it
+  // is and then without its folders, beside the holder, in the working folder, and beside what the
+  // holder is a symbolic link to.
+  [[nodiscard]] std::vector<std::string> targets_from(const std::string& holder) const;
+  [[nodiscard]] bool is_numbered() const;
+
+  friend auto operator<=>(const FileLink&, const FileLink&) = default;
+};
+
+}  // namespace cubelet::formats
