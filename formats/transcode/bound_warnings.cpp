@@ -9,10 +9,12 @@
 namespace cubelet::formats {
 namespace {
 
-// The range of fewer values says little of their scale.
-constexpr uint64_t kLeastWatchedValues = 512;
+// The range of few values says little of their scale, so small levels count only in numbers.
+constexpr uint64_t kLeastWatchedValues = 64;
+constexpr uint64_t kLeastValuesToCountAlone = 512;
 constexpr uint64_t kMostWatchedIndices = uint64_t{1} << 16;
-// A level that varies by less than this share of its magnitude is as good as constant already.
+// A slice that varies by less than this share of its magnitude is a uniform layer, such as the
+// water above a seismic model. A component is a quantity of its own, so any variation of it counts.
 constexpr Real kLeastVariation = 0.01;
 // An axis this short counts components or cases, not places.
 constexpr uint64_t kMostComponents = 8;
@@ -57,10 +59,11 @@ std::string index_text(const std::vector<size_t>& indices) {
 
 // One value can stand for all of such a level.
 std::vector<size_t> flattened(Element element, const std::vector<Level>& levels, Real bound) {
+  const Real least_variation = levels.size() > kMostComponents ? kLeastVariation : 0;
   std::vector<size_t> indices;
   for (size_t i = 0; i < levels.size(); ++i) {
     const Interval level(element, levels[i].range);
-    if (level.span() <= 2 * bound && level.span() > kLeastVariation * level.magnitude()) {
+    if (level.span() <= 2 * bound && level.span() > least_variation * level.magnitude()) {
       indices.push_back(i);
     }
   }
@@ -68,13 +71,14 @@ std::vector<size_t> flattened(Element element, const std::vector<Level>& levels,
 }
 
 // Quiet slices along two long axes are the background of a feature, and no matter of scale.
-std::string flattened_text(Element element, const pipeline::Profile& profile, Real bound) {
+std::string flattened_text(const Entry& entry, const pipeline::Profile& profile, Real bound) {
   std::string of_components;
   std::vector<std::string> of_levels;
   for (const size_t axis : profile.level_axes()) {
     const std::vector<Level> levels = profile.levels(axis);
-    const std::vector<size_t> indices = flattened(element, levels, bound);
-    if (indices.empty()) continue;
+    const std::vector<size_t> indices = flattened(*entry.element, levels, bound);
+    const bool small = product(entry.shape) / entry.shape[axis] < kLeastValuesToCountAlone;
+    if (indices.empty() || (small && 3 * indices.size() < levels.size())) continue;
     const std::string text = fmt::format(
         "the bound flattens {} {} along axis {}, where the values span less than twice the bound; "
         "use --per {} with --rel or --psnr, or --pointwise",
@@ -116,8 +120,9 @@ std::string erasure_warning(const Plan& plan, const Guarantee& guarantee,
         "one constant; give a tighter bound, or use --rel",
         bound * unit, bound > all.span() ? "wider than" : "at least half", all.span() * unit);
   }
-  return guarantee.bound.kind == BoundKind::kPointwise ? ""
-                                                       : flattened_text(element, profile, bound);
+  return guarantee.bound.kind == BoundKind::kPointwise
+             ? ""
+             : flattened_text(*plan.entry, profile, bound);
 }
 
 std::vector<std::string> earlier_loss_warnings(const Plan& plan, const Guarantee& guarantee) {

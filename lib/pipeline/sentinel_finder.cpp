@@ -1,5 +1,7 @@
 #include "pipeline/sentinel_finder.hpp"
 
+#include <cmath>
+
 #include "core/number.hpp"
 #include "pipeline/range_bound.hpp"
 
@@ -10,6 +12,10 @@ namespace {
 // factors.
 constexpr size_t kFewValues = 8;
 constexpr long double kGapAmongFewValues = 8;
+// Extremes that differ by a share this small are the peaks of a symmetric calculation, unless they
+// are so many gaps out that they must be one code in two precisions.
+constexpr long double kRoundingNoise = 1e-6;
+constexpr long double kFarthestPeak = 1000;
 
 }  // namespace
 
@@ -92,32 +98,44 @@ void SentinelFinder::grow_ordinary() {
   }
 }
 
+// `beyond` runs outward from `edge`, the last key of the rest.
+bool SentinelFinder::are_codes(std::span<const Seen> beyond, uint64_t edge, long double gap) const {
+  if (beyond.empty()) return true;
+  const auto& [nearest, repeated] = beyond.front();
+  const long double out = std::abs(distance(edge, nearest));
+  const auto twins = [&](const Seen& one, const Seen& next) {
+    const long double value = number_of(type_, bits_of_key(type_, one.first));
+    return std::abs(distance(one.first, next.first)) < kRoundingNoise * std::abs(value);
+  };
+  const bool computed = is_float(type_) && out < kFarthestPeak * gap &&
+                        std::ranges::adjacent_find(beyond, twins) != beyond.end();
+  return repeated && out > gap && !computed;
+}
+
 // Of the ways to cut keys off both ends, the one that cuts most. What lies beyond a sentinel is
 // one.
 SentinelFinder::Verdict SentinelFinder::verdict() const {
   std::map<uint64_t, bool> all = outside_;
   if (!ordinary_.empty()) all[ordinary_.lowest] = all[ordinary_.highest] = false;
   if (all.empty()) return {};
-  const std::vector<std::pair<uint64_t, bool>> keys(all.begin(), all.end());
-  const size_t count = keys.size();
+  const std::vector<Seen> rising(all.begin(), all.end());
+  const std::vector<Seen> falling(all.rbegin(), all.rend());
+  const size_t count = rising.size();
   const bool few = ordinary_.empty() && count <= kFewValues;
-  Verdict best{{}, {keys.front().first, keys.back().first}};
+  Verdict best{{}, {rising.front().first, rising.back().first}};
   for (size_t low = 0; low <= kMaxSentinelsEachEnd; ++low) {
     for (size_t high = 0; high <= kMaxSentinelsEachEnd && low + high < count; ++high) {
-      const size_t last = count - 1 - high;
-      const cpu::KeyInterval rest{keys[low].first, keys[last].first};
+      const cpu::KeyInterval rest{rising[low].first, falling[high].first};
       const bool is_most = ordinary_.empty() ? 2 * (low + high) <= count : rest.holds(ordinary_);
       const long double span = distance(rest.lowest, rest.highest);
       const long double gap = span * (few ? kGapAmongFewValues : 1);
       if (low + high <= best.sentinels.size() || !is_most || span == 0 ||
-          (low > 0 &&
-           !(keys[low - 1].second && distance(keys[low - 1].first, rest.lowest) > gap)) ||
-          (high > 0 &&
-           !(keys[last + 1].second && distance(rest.highest, keys[last + 1].first) > gap))) {
+          !are_codes(std::span(falling).last(low), rest.lowest, gap) ||
+          !are_codes(std::span(rising).last(high), rest.highest, gap)) {
         continue;
       }
       best = {{}, rest};
-      for (const auto& [key, repeated] : keys) {
+      for (const auto& [key, repeated] : rising) {
         if (!rest.holds(key)) best.sentinels.push_back(key);
       }
     }

@@ -26,8 +26,7 @@ class SentinelFinder {
   // again.
   [[nodiscard]] SentinelFinder branch() const;
 
-  // Values in the interval, and those with one of the repeated keys, change nothing any more.
-  [[nodiscard]] const cpu::KeyInterval& ordinary() const { return ordinary_; }
+  // Values with these keys change nothing any more.
   [[nodiscard]] std::vector<uint64_t> repeated_keys() const;
 
   struct Verdict {
@@ -37,6 +36,9 @@ class SentinelFinder {
   [[nodiscard]] Verdict verdict() const;
 
  private:
+  using Seen = std::pair<uint64_t, bool>;  // as in `outside_`
+
+  [[nodiscard]] bool are_codes(std::span<const Seen> beyond, uint64_t edge, long double gap) const;
   [[nodiscard]] long double distance(uint64_t low_key, uint64_t high_key) const;
   void widen_ordinary(const cpu::KeyInterval& keys);
   void grow_ordinary();

@@ -101,9 +101,10 @@ def test_a_sentinel_that_comes_after_bricks_were_written_is_found() -> None:
     assert np.array_equal(back, restored(options + " --fill -9999"))
 
 
-def test_a_lone_peak_is_data() -> None:
+@pytest.mark.parametrize("peaks", [[1000], [374.00473, 374.00473, 374.00476, 374.00476]])
+def test_a_lone_peak_is_data_and_so_are_peaks_that_differ_by_rounding(peaks: list[float]) -> None:
     values = field(SHAPE)
-    values[3, 4, 5] = 1000
+    values[3, 4, : len(peaks)] = peaks
     save(values)
     assert warnings("--rel 1e-3") == []
     assert datasets("info packed.h5")["/data"]["error_limit"] == pytest.approx(span(values) / 1000)
@@ -182,6 +183,13 @@ def test_per_gives_each_index_its_own_range(shape: tuple[int, ...], axis: int) -
     back = np.moveaxis(restored(f"--psnr 50 --per {axis}"), axis, 0)
     for before, after in zip(values, back, strict=True):
         assert np.sqrt(np.mean((before.astype("f8") - after) ** 2)) <= 10**-2.5 * span(before)
+
+
+def test_small_levels_and_components_with_an_offset_are_watched_too() -> None:
+    save(levels((40, 10, 12), 0))
+    assert "--per 0" in warnings("--rel 1e-3")[0]
+    save(np.stack([field(SHAPE) * 1000, 280 + field(SHAPE) / 100], -1))
+    assert "index 1 along axis 3" in warnings("--rel 1e-3")[0]
 
 
 def test_compare_holds_each_index_to_its_own_range() -> None:

@@ -1,4 +1,5 @@
-cubelet_add_test(formats_test SOURCES formats_test.cpp LIBRARIES cubelet_formats)
+cubelet_add_test(formats_test SOURCES formats_test.cpp packing_test.cpp
+                 LIBRARIES cubelet_formats cubelet_hdf5_headers)
 cubelet_add_test(system_calls_test SOURCES system_calls_test.cpp LIBRARIES cubelet_formats)
 target_link_options(system_calls_test PRIVATE
                     LINKER:--wrap=pread,--wrap=pwrite,--wrap=fsync,--wrap=renameat2)

@@ -14,3 +14,5 @@ target_link_libraries(packer_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)
 
 add_executable(policy_fuzzer policy_fuzzer.cpp)
 target_link_libraries(policy_fuzzer PRIVATE cubelet_app -fsanitize=fuzzer)
+add_executable(number_text_fuzzer number_text_fuzzer.cpp)
+target_link_libraries(number_text_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)
