@@ -15,6 +15,7 @@ add_library(
   commands/compare.cpp
   commands/compress.cpp
   commands/decompress.cpp
+  commands/filter_args.cpp
   commands/info.cpp
   commands/plugin_path.cpp
   commands/preview.cpp

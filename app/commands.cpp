@@ -10,9 +10,8 @@ namespace {
 
 std::vector<Command> all_commands() {
   return {
-      advise_command(),  compress_command(), decompress_command(),
-      info_command(),    verify_command(),   compare_command(),
-      preview_command(), bench_command(),    plugin_path_command(),
+      advise_command(), compress_command(), decompress_command(), info_command(), verify_command(), compare_command(),
+      preview_command(), bench_command(), plugin_path_command(), filter_args_command(), work_command(),
   };
 }
 

@@ -23,6 +23,7 @@ Command compare_command();
 Command preview_command();
 Command bench_command();
 Command plugin_path_command();
+Command filter_args_command();
 
 // Picks a command from the words after the program's name, and runs it.
 int run_command_line(std::vector<std::string> words);

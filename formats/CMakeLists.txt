@@ -12,6 +12,19 @@ if(HDF5_VERSION VERSION_GREATER_EQUAL 1.12)
   target_compile_definitions(cubelet_hdf5_headers INTERFACE H5_USE_110_API)
 endif()
 
+# What the plugin and the Python module share with the command. It needs no libhdf5.
+add_library(
+  cubelet_chunk STATIC
+  chunk/chunk_encoder.cpp
+  chunk/chunk_format.cpp
+  chunk/coverage.cpp
+  chunk/lattice.cpp
+  chunk/read_history.cpp
+  encoded/array_envelope.cpp
+  hdf5_filter/filter_settings.cpp)
+target_include_directories(cubelet_chunk PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(cubelet_chunk PUBLIC cubelet_pipeline PRIVATE PkgConfig::xxhash)
+
 add_library(
   cubelet_formats STATIC
   archive/mirror.cpp
@@ -84,14 +97,16 @@ target_include_directories(cubelet_formats PUBLIC ${PROJECT_SOURCE_DIR} ${PROJEC
 target_include_directories(cubelet_formats SYSTEM PRIVATE ${stb_INCLUDE_DIRS})
 target_link_libraries(
   cubelet_formats
-  PUBLIC cubelet_api fmt::fmt
+  PUBLIC cubelet_api cubelet_chunk fmt::fmt
   PRIVATE cubelet_hdf5_headers ${HDF5_C_LIBRARIES} nlohmann_json::nlohmann_json
           PNG::PNG PkgConfig::libdeflate PkgConfig::packers PkgConfig::zstd PkgConfig::xxhash)
 
-add_library(cubelet_plugin MODULE hdf5_filter/plugin.cpp)
-target_include_directories(cubelet_plugin PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
-target_link_libraries(cubelet_plugin PRIVATE cubelet_cpu cubelet_hdf5_headers)
-target_link_options(cubelet_plugin PRIVATE
+add_library(cubelet_plugin MODULE
+  hdf5_filter/brick_origins.cpp hdf5_filter/chunk_cache.cpp hdf5_filter/dataset_setup.cpp
+  hdf5_filter/plugin.cpp)
+target_link_libraries(cubelet_plugin PRIVATE cubelet_chunk cubelet_hdf5_headers ${CMAKE_DL_LIBS})
+# Once loaded it stays, since what it remembers of decoded chunks keeps the bound.
+target_link_options(cubelet_plugin PRIVATE LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hdf5_filter/plugin.map)
 set_target_properties(
   cubelet_plugin

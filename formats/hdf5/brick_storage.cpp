@@ -17,7 +17,7 @@ Storage brick_storage(const BrickChunk& chunk, Element element) {
 }
 
 Fold fold_of(const Dataset& bricks) {
-  const std::vector<unsigned>& settings = bricks.storage.filters.at(0).values;
+  const std::vector<unsigned>& settings = bricks.storage.filters.back().values;
   const size_t frames = settings.size() > kFrameSetting ? settings[kFrameSetting] : 0;
   // Another program may have copied the settings to a dataset of other shapes.
   if (frames > 0 && frames <= bricks.shape.size()) {
@@ -28,7 +28,7 @@ Fold fold_of(const Dataset& bricks) {
 }
 
 bool decodes_on_cpu(const Dataset& bricks) {
-  return bricks.storage.filters.at(0).values.size() <= kFrameSetting;
+  return bricks.storage.filters.back().values.size() <= kFrameSetting;
 }
 
 }  // namespace cubelet::formats::h5

@@ -103,8 +103,13 @@ uint64_t Dataset::offset() const {
 }
 
 bool Dataset::compressed() const {
-  return (element || parts_) && storage.layout == H5D_CHUNKED && storage.filters.size() == 1 &&
-         storage.filters[0].id == kCubeletFilter;
+  const Pipeline& filters = storage.filters;
+  // The plugin makes a shuffle before it idle.
+  const bool alone =
+      filters.size() == 1 || (filters.size() == 2 && filters[0].id == H5Z_FILTER_SHUFFLE &&
+                              filters[0].values == std::vector{1U});
+  return (element || parts_) && storage.layout == H5D_CHUNKED && alone &&
+         filters.back().id == kCubeletFilter;
 }
 
 bool Dataset::indirect() const {

@@ -1,9 +1,11 @@
 #include "formats/hdf5/record.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5_filter/filter_settings.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/json.hpp"
 
@@ -108,17 +110,34 @@ void write_text(hid_t dataset, const char* name, std::string text, size_t spare_
   check(H5Awrite(attribute.id, attribute.type, text.data()), kWriteRecord);
 }
 
-std::optional<Loss> parse_loss(const Dataset& dataset) {
-  // A copy that was made through the plugin has the record of the file that it came from.
-  if (const auto record = read_record(dataset.id)) return record->guarantee.loss(*dataset.element);
-  if (!has_attribute(dataset.id, kLossName)) return std::nullopt;
-  const Json json = Json::parse(attribute_text(dataset.id, kLossName));
+std::optional<Loss> loss_attribute(hid_t dataset) {
+  if (!has_attribute(dataset, kLossName)) return std::nullopt;
+  const Json json = Json::parse(attribute_text(dataset, kLossName));
   return Loss{json.get<double>("error_limit"), json.get<bool>("pointwise")};
 }
 
-}  // namespace
+std::optional<Loss> parse_loss(const Dataset& dataset) {
+  // A copy that was made through the plugin has the record of the file that it came from.
+  if (const auto record = read_record(dataset.id)) return record->guarantee.loss(*dataset.element);
+  return loss_attribute(dataset.id);
+}
 
-std::optional<Record> read_record(hid_t dataset) {
+// Nothing unless another program created the dataset, with the plugin.
+std::optional<ChunkFormat> plugin_format(hid_t dataset) {
+  const Pipeline filters = pipeline_of(Handle(H5Dget_create_plist(dataset), "read its filters"));
+  const auto ours = std::ranges::find(filters, kCubeletFilter, &Filter::id);
+  return ours == filters.end() ? std::nullopt : chunk_format_of(ours->values);
+}
+
+// Losses of two kinds have no sum without the values' magnitude.
+Loss sum_without_values(Loss earlier, Loss added) {
+  if (added.limit == 0) return earlier;
+  if (earlier.pointwise != added.pointwise) return {DBL_MAX, false};
+  const double cross = added.pointwise ? earlier.limit * added.limit : 0;
+  return {std::nextafter(earlier.limit + added.limit + cross, DBL_MAX), added.pointwise};
+}
+
+std::optional<Record> record_attribute(hid_t dataset) {
   if (!has_attribute(dataset, kRecordName)) return std::nullopt;
   return within(fmt::format("attribute {}", kRecordName), [&] {
     const Json json = Json::parse(attribute_text(dataset, kRecordName));
@@ -127,6 +146,23 @@ std::optional<Record> read_record(hid_t dataset) {
     }
     return from_json(json);
   });
+}
+
+}  // namespace
+
+std::optional<Record> read_record(hid_t dataset) {
+  std::optional<Record> copied = record_attribute(dataset);
+  const std::optional<ChunkFormat> format = plugin_format(dataset);
+  if (!format || (copied && format->bound.value == 0)) return copied;
+  const Element element{format->type};
+  Record record{{format->bound, format->bound.value, {}}, format->fills, {}, /*had_holes=*/true};
+  record.storage.layout = H5D_CHUNKED;
+  const std::optional<Loss> earlier =
+      copied ? copied->guarantee.loss(element) : loss_attribute(dataset);
+  if (earlier && earlier->limit > 0) {
+    record.guarantee.total_loss = sum_without_values(*earlier, record.guarantee.own_loss(element));
+  }
+  return record;
 }
 
 void write_record(hid_t dataset, const Record& record) {

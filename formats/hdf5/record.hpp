@@ -21,7 +21,8 @@ struct Record {
   uint64_t stored_bytes = 0;  // before, if it had filters
 };
 
-// Nothing if the dataset has none, as when another program applied the filter.
+// Where another program has written through the filter, its settings stand in for the attribute.
+// Nothing if the dataset has neither.
 std::optional<Record> read_record(hid_t dataset);
 
 // The first call leaves room for the results, so that a later one moves nothing in the file.

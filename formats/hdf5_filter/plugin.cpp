@@ -1,4 +1,4 @@
-// The HDF5 filter plugin. Programs bring their own libhdf5, so nothing here may call one.
+// The HDF5 filter plugin. Programs bring their own libhdf5, so nothing here may link one.
 #include <H5PLextern.h>
 
 #include <cstdio>
@@ -6,56 +6,122 @@
 #include <cstring>
 #include <exception>
 
-#include "bitstream/brick.hpp"
 #include "cpu/cpu_device.hpp"
+#include "formats/chunk/chunk_encoder.hpp"
 #include "formats/hdf5/filter_id.hpp"
+#include "formats/hdf5_filter/brick_origins.hpp"
+#include "formats/hdf5_filter/chunk_cache.hpp"
+#include "formats/hdf5_filter/dataset_setup.hpp"
+#include "formats/hdf5_filter/filter_settings.hpp"
 
+namespace cubelet::formats::h5 {
 namespace {
 
-// The filter's one setting is the size of a value. It only guides the shuffle, so it may be stale.
-int value_size(size_t setting_count, const unsigned* settings) {
-  const unsigned size = setting_count > 0 ? settings[0] : 0;
-  return size == 1 || size == 2 || size == 8 ? static_cast<int>(size) : 4;
+using Values = std::span<const unsigned>;
+
+uint64_t cache_bytes() {
+  constexpr uint64_t kDefaultMebibytes = 512;
+  const char* text = std::getenv("CUBELET_CACHE_MIB");
+  char* end = nullptr;
+  const uint64_t mebibytes = text != nullptr ? std::strtoull(text, &end, 10) : kDefaultMebibytes;
+  check_argument(text == nullptr || (end != text && *end == 0 && mebibytes < UINT32_MAX),
+                 "CUBELET_CACHE_MIB is not a whole number");
+  return mebibytes << 20;
 }
 
-// Chunks that other programs write are stored exactly, so that loss never adds up.
+struct State {
+  ChunkCache cache{cache_bytes()};
+  BrickOrigins origins;
+  ReadHistory history{uint64_t{64} << 20};
+};
+
+// Never destroyed, since libhdf5 still writes chunks while the process ends.
+State& state() {
+  static State& only = *new State;
+  return only;
+}
+
+// Nothing if the settings are not those of a chunk of this size.
+std::optional<ChunkFormat> format_for(Values settings, ByteSpan chunk) {
+  std::optional<ChunkFormat> format = chunk_format_of(settings);
+  return format && format->size_bytes() == chunk.size() ? format : std::nullopt;
+}
+
+ChunkCache::Chunk decode(Values settings, ByteSpan brick) {
+  const ChunkCache::Key key = ChunkCache::key_of(brick);
+  ChunkCache::Chunk chunk = state().cache.find(key);
+  if (!chunk) {
+    chunk = std::make_shared<const Bytes>(cpu::decode_chunk(brick));
+    state().cache.offer(key, chunk);
+    state().origins.note_decoded(brick, *chunk);
+  }
+  if (const auto format = format_for(settings, *chunk)) {
+    state().history.note_decoded(*format, *chunk, brick);
+  }
+  return chunk;
+}
+
+Bytes encode(Values settings, ByteSpan chunk) {
+  const std::optional<ChunkFormat> format = format_for(settings, chunk);
+  if (!format) {
+    // The first setting only guides the shuffle, so it may be stale.
+    const unsigned size = settings.empty() ? 0 : settings[0];
+    return store_shapeless(chunk, size == 1 || size == 2 || size == 8 ? static_cast<int>(size) : 4);
+  }
+  std::optional<Bytes> origin = state().origins.find(*format, chunk);
+  if (origin && format->bound.value == 0) return std::move(*origin);
+  Bytes brick = encode_chunk(*format, chunk, state().history);
+  return origin && origin->size() <= brick.size() ? std::move(*origin) : brick;
+}
+
+size_t hand_over(ByteSpan output, size_t* capacity, void** buffer) {
+  if (output.empty()) return 0;
+  if (output.size() > *capacity) {
+    // libhdf5 manages these buffers with malloc and free.
+    void* larger = std::malloc(output.size());
+    if (larger == nullptr) return 0;
+    std::free(*buffer);
+    *buffer = larger;
+    *capacity = output.size();
+  }
+  std::memcpy(*buffer, output.data(), output.size());
+  return output.size();
+}
+
+// The host's error stack is out of reach, and it would only say that the filter failed.
+void complain(const std::exception& error) {
+  std::fprintf(stderr, "cubelet plugin: %s\n", error.what());
+}
+
 size_t run_filter(unsigned flags, size_t setting_count, const unsigned* settings, size_t size,
                   size_t* capacity, void** buffer) noexcept {
   try {
-    const cubelet::ByteSpan input(static_cast<const std::byte*>(*buffer), size);
-    const cubelet::Bytes output =
-        (flags & H5Z_FLAG_REVERSE) != 0
-            ? cubelet::cpu::decode_chunk(input)
-            : cubelet::store_shapeless(input, value_size(setting_count, settings));
-    if (output.empty()) return 0;
-    if (output.size() > *capacity) {
-      // libhdf5 manages these buffers with malloc and free.
-      void* larger = std::malloc(output.size());
-      if (larger == nullptr) return 0;
-      std::free(*buffer);
-      *buffer = larger;
-      *capacity = output.size();
-    }
-    std::memcpy(*buffer, output.data(), output.size());
-    return output.size();
+    const ByteSpan input(static_cast<const std::byte*>(*buffer), size);
+    const Values values(settings, setting_count);
+    return (flags & H5Z_FLAG_REVERSE) != 0 ? hand_over(*decode(values, input), capacity, buffer)
+                                           : hand_over(encode(values, input), capacity, buffer);
   } catch (const std::exception& error) {
-    // The host's error stack is out of reach, and it would only say that the filter failed.
-    std::fprintf(stderr, "cubelet plugin: %s\n", error.what());
+    complain(error);
     return 0;
   }
 }
 
-const H5Z_class2_t kFilter = {H5Z_CLASS_T_VERS,
-                              cubelet::formats::h5::kCubeletFilter,
-                              1,
-                              1,
-                              cubelet::formats::h5::kCubeletFilterName,
-                              nullptr,
-                              nullptr,
-                              run_filter};
+herr_t set_local(hid_t creation_list, hid_t type, hid_t space) noexcept {
+  try {
+    complete_filter_settings(__builtin_return_address(0), creation_list, type, space);
+    return 0;
+  } catch (const std::exception& error) {
+    complain(error);
+    return -1;
+  }
+}
+
+const H5Z_class2_t kFilter = {H5Z_CLASS_T_VERS,   kCubeletFilter, 1,         1,
+                              kCubeletFilterName, nullptr,        set_local, run_filter};
 
 }  // namespace
+}  // namespace cubelet::formats::h5
 
 H5PL_type_t H5PLget_plugin_type() { return H5PL_TYPE_FILTER; }
 
-const void* H5PLget_plugin_info() { return &kFilter; }
+const void* H5PLget_plugin_info() { return &cubelet::formats::h5::kFilter; }

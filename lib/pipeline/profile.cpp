@@ -234,4 +234,17 @@ std::vector<Level> Profile::levels(size_t axis) const {
   return found;
 }
 
+std::vector<uint64_t> add_sentinels(Type type, const Dims& shape, const Strided& values,
+                                    Settings& settings) {
+  Profile profile(type, shape, settings, {});
+  profile.add(Slab::whole(shape), values);
+  auto [found, rest] = profile.sentinels();
+  if (settings.fills.size() + found.size() <= kMaxFills) {
+    settings.fills.insert(settings.fills.end(), found.begin(), found.end());
+  } else {
+    settings.valid = rest;
+  }
+  return std::move(found);
+}
+
 }  // namespace cubelet::pipeline

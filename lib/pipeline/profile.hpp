@@ -44,4 +44,9 @@ class Profile {
   std::vector<uint64_t> present_counts_;
 };
 
+// Makes the undeclared fill values of an array in host memory count as missing, and returns their
+// bits.
+std::vector<uint64_t> add_sentinels(Type type, const Dims& shape, const Strided& values,
+                                    Settings& settings);
+
 }  // namespace cubelet::pipeline

@@ -8,7 +8,7 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
-from support import FILTER, PLUGIN_PATH, cubelet, field, flip, needs_plugin, read, round_trip, write
+from support import FILTER, PLUGIN_PATH, cubelet, datasets, field, flip, needs_plugin, read, round_trip, write
 
 pytestmark = needs_plugin
 
@@ -90,6 +90,56 @@ def test_dataset_that_another_program_gave_the_filter_decompresses():
         data.id.write_direct_chunk((0, 0, 0, 0), values[:2, :4, :3].tobytes(), filter_mask=1)
     cubelet("decompress run.cbl.h5")
     assert np.array_equal(read("run.h5"), values)
+
+
+def netcdf_file(**options):
+    """Its edges cut the bricks, and its variable has a fill value."""
+    values = field((20, 33, 40))
+    values[:, :3] = -999
+    with netCDF4.Dataset("run.h5", "w") as file:
+        axes = [file.createDimension(*axis).name for axis in zip("tyx", values.shape, strict=True)]
+        file.createVariable("data", "f4", axes, fill_value=-999, **options)[:] = values
+    return values
+
+
+def stored_bytes(path):
+    return datasets(f"info {path}")["/data"]["stored_bytes"]
+
+
+@pytest.mark.parametrize("program", ["h5repack", "nccopy"])
+def test_h5repack_and_nccopy_write_to_a_bound(program):
+    values = netcdf_file(chunksizes=(16, 32, 32), compression="zlib", shuffle=True)
+    numbers = cubelet(f"filter-args --abs 0.5 --for {program}").stdout.strip()
+    assert numbers in cubelet("filter-args --abs 0.5").stdout
+    option = ("-f", f"/data:{numbers}") if program == "h5repack" else ("-F", f"data,{numbers}")
+    with_plugin(program, *option, "run.h5", "small.h5")
+    assert np.array_equal(read("small.h5") == -999, values == -999)
+    compared = datasets("compare run.h5 small.h5")["/data"]
+    assert 0 < compared["max_error"] <= compared["error_limit"] == 0.5
+    cubelet("compress run.h5 --abs 0.5 --brick 16x32x32 -o packed.h5")
+    assert stored_bytes("small.h5") <= 1.03 * stored_bytes("packed.h5")
+
+
+def test_filter_args_offers_only_what_a_chunk_can_hold():
+    assert "coded alone" in cubelet("filter-args --rel 1e-3", status=2).stderr
+    assert "no bound" in cubelet("filter-args", status=2).stderr
+
+
+@pytest.mark.parametrize("brick", ["", "--brick 16x16x32"])
+def test_a_plain_nccopy_stays_small(brick):
+    netcdf_file()
+    round_trip(f"--abs 0.5 {brick}")
+    with_plugin("nccopy", "packed.h5", "copy.h5")
+    assert np.array_equal(read("copy.h5"), read("back.h5"))
+    assert stored_bytes("copy.h5") == stored_bytes("packed.h5")
+
+
+def test_loss_through_the_filter_adds_to_the_recorded_one(volume):
+    round_trip("--abs 0.25")
+    numbers = cubelet("filter-args --abs 1 --for h5repack").stdout.strip()
+    for source in ("packed.h5", "back.h5"):
+        with_plugin("h5repack", "-f", f"/data:{numbers}", source, "again.h5")
+        assert datasets("info again.h5")["/data"]["total_error_limit"] == pytest.approx(1.25)
 
 
 def test_damaged_brick_is_an_error_in_h5py(volume):

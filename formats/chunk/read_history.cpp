@@ -1,0 +1,115 @@
+#include "formats/chunk/read_history.hpp"
+
+#include <xxhash.h>
+
+#include "core/number.hpp"
+#include "formats/chunk/lattice.hpp"
+#include "formats/chunk/process_lock.hpp"
+
+namespace cubelet::formats {
+namespace {
+
+// So that tiny chunks do not make every write a long search.
+constexpr size_t kMostKept = 1024;
+constexpr size_t kMostNoted = size_t{1} << 16;
+
+// Zarr's decoded chunks have no known shape, and its copies have lineages of their own.
+bool alike(const ChunkFormat& one, const ChunkFormat& other) {
+  return one.type == other.type && one.size_bytes() == other.size_bytes() &&
+         (!one.edge_lengths || one.lengths == other.lengths);
+}
+
+template <class Test>
+bool all_values(Type type, ByteSpan values, const Test& test) {
+  return with_storage(type,
+                      [&]<class S>(S) { return std::ranges::all_of(words_of<S>(values), test); });
+}
+
+// True if `newer` differs from `older` only where that lies on the lattice.
+bool continues(Type type, const Lattice& lattice, ByteSpan newer, ByteSpan older) {
+  return with_storage(type, [&]<class S>(S) {
+    return std::ranges::equal(words_of<S>(newer), words_of<S>(older), [&](auto now, auto then) {
+      return now == then || lattice.holds(then);
+    });
+  });
+}
+
+}  // namespace
+
+std::pair<ReadHistory::Carried, std::vector<ReadHistory::Kept>> ReadHistory::known_of(
+    uint32_t lineage) const {
+  const auto lock = process_lock();
+  std::vector<Kept> chunks;
+  std::ranges::copy_if(kept_, std::back_inserter(chunks),
+                       [&](const Kept& kept) { return kept->format.lineage == lineage; });
+  const auto floor = floor_.find(lineage);
+  return {floor != floor_.end() ? floor->second : Carried{}, std::move(chunks)};
+}
+
+void ReadHistory::note_decoded(const ChunkFormat& format, ByteSpan chunk, ByteSpan brick) {
+  if (format.bound.value == 0) return;
+  const uint64_t brick_hash = XXH3_64bits(brick.data(), brick.size());
+  auto lock = process_lock();
+  if (noted_.contains({format.lineage, brick_hash})) return;
+  lock.unlock();
+  keep(format, chunk);
+  lock.lock();
+  if (noted_.size() >= kMostNoted) noted_.clear();
+  noted_.emplace(format.lineage, brick_hash);
+}
+
+void ReadHistory::keep(const ChunkFormat& format, ByteSpan chunk) {
+  auto [floor, superseded] = known_of(format.lineage);
+  if (floor.anything) return;
+  const auto fresh = std::make_shared<const Decoded>(Decoded{format, native_values(format, chunk)});
+  const ByteSpan values = fresh->values;
+  const Lattice lattice(format.type, format.bound, format.fills);
+  if (all_values(format.type, values, [&](auto bits) { return lattice.is_always_exact(bits); })) {
+    return;
+  }
+  if (all_values(format.type, values, [&](auto bits) { return lattice.holds(bits); })) {
+    const auto lock = process_lock();
+    floor_[format.lineage].lattice_points = true;
+    return;
+  }
+  // A chunk that is filled in many steps is remembered once.
+  std::erase_if(superseded, [&](const Kept& old) {
+    return !alike(old->format, format) || !continues(format.type, lattice, values, old->values);
+  });
+
+  const auto lock = process_lock();
+  for (const Kept& old : superseded) {
+    floor_[format.lineage].lattice_points = true;
+    kept_bytes_ -= kept_.remove(old) * old->values.size();
+  }
+  kept_.push_back(fresh);
+  kept_bytes_ += values.size();
+  while (kept_bytes_ > budget_bytes_ || kept_.size() > kMostKept) {
+    floor_[kept_.front()->format.lineage].anything = true;
+    kept_bytes_ -= kept_.front()->values.size();
+    kept_.pop_front();
+  }
+}
+
+ReadHistory::Carried ReadHistory::carried_by(const ChunkFormat& format, ByteSpan values) const {
+  auto known = known_of(format.lineage);
+  Carried& carried = known.first;
+  const Lattice lattice(format.type, format.bound, format.fills);
+  for (const Kept& old : known.second) {
+    // In a copy with other chunks, the old values lie at other places.
+    carried.anything |= !alike(old->format, format);
+    if (carried.anything) break;
+    with_storage(format.type, [&]<class S>(S) {
+      const auto now = words_of<S>(values);
+      const auto then = words_of<S>(old->values);
+      for (size_t i = 0; i < now.size(); ++i) {
+        if (now[i] != then[i] || lattice.is_always_exact(now[i])) continue;
+        if (carried.places.empty()) carried.places.resize(now.size());
+        carried.places[i] = true;
+      }
+    });
+  }
+  return std::move(carried);
+}
+
+}  // namespace cubelet::formats

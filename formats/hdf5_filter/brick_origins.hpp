@@ -1,0 +1,32 @@
+// The bricks that were lately decoded, by their values. A program that copies a dataset writes
+// those values again, and gets the same small bricks.
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "bitstream/brick.hpp"
+#include "formats/chunk/chunk_format.hpp"
+
+namespace cubelet::formats::h5 {
+
+// Safe from many threads.
+class BrickOrigins {
+ public:
+  void note_decoded(ByteSpan brick, ByteSpan chunk);
+  // A brick that decodes to exactly this chunk, or nothing. Past an array's edge a copy may hold
+  // another value than its original did, and the brick is then given that one.
+  [[nodiscard]] std::optional<Bytes> find(const ChunkFormat& format, ByteSpan chunk) const;
+
+ private:
+  struct Origin {
+    BrickHeader header;
+    uint64_t hash;  // of the values that the brick holds, without the padding
+    Bytes brick;
+  };
+
+  std::deque<std::shared_ptr<const Origin>> origins_;  // newest first
+  uint64_t kept_bytes_ = 0;
+};
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,41 @@
+// Decoded chunks, for programs that read slice by slice with a chunk cache that is too small.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+
+#include "bitstream/bytes.hpp"
+
+namespace cubelet::formats::h5 {
+
+// A chunk is kept once its brick has come twice, so that a single pass takes little memory. When a
+// reader goes round more bricks than fit, those that are kept stay. Safe from many threads.
+class ChunkCache {
+ public:
+  using Chunk = std::shared_ptr<const Bytes>;
+  using Key = std::pair<uint64_t, uint64_t>;
+
+  explicit ChunkCache(uint64_t budget_bytes) : budget_bytes_(budget_bytes) {}
+
+  static Key key_of(ByteSpan brick);
+  // Null unless it is kept.
+  Chunk find(const Key& key);
+  void offer(const Key& key, const Chunk& chunk);
+
+ private:
+  struct Entry {
+    Key key;
+    Chunk chunk;
+    uint64_t last_use;
+  };
+
+  uint64_t budget_bytes_;
+  uint64_t kept_bytes_ = 0;
+  uint64_t clock_ = 0;
+  std::list<Entry> entries_;  // least recently used first
+  std::map<Key, std::list<Entry>::iterator> places_;
+  std::map<Key, uint64_t> last_offers_;  // of chunks that are not kept
+};
+
+}  // namespace cubelet::formats::h5

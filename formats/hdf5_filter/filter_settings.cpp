@@ -1,0 +1,86 @@
+#include "formats/hdf5_filter/filter_settings.hpp"
+
+#include <bit>
+
+namespace cubelet::formats::h5 {
+namespace {
+
+enum Place : size_t {
+  kValueSize,
+  kFrameAxis,
+  kKinds,  // a byte each: the bound's kind, the type, and the flags below
+  kBound,
+  kLineage = kBound + 2,
+  kFill,
+  kLengths = kFill + 2,
+  kEdgeLengths = kLengths + kRank,
+};
+static_assert(kEdgeLengths + kRank == kMostFilterValues);
+
+constexpr unsigned kBigEndian = 1U << 16;
+constexpr unsigned kHasFill = 1U << 17;
+
+void put_word(FilterValues& values, Place place, uint64_t word) {
+  values[place] = static_cast<unsigned>(word);
+  values[place + 1] = static_cast<unsigned>(word >> 32);
+}
+
+uint64_t word_at(std::span<const unsigned> values, Place place) {
+  return values[place] | uint64_t{values[place + 1]} << 32;
+}
+
+void expect(bool condition) {
+  check_argument(condition,
+                 "the filter's settings mean nothing; take them from 'cubelet filter-args'");
+}
+
+}  // namespace
+
+FilterValues filter_values(Bound bound) {
+  check_chunk_bound(bound);
+  FilterValues values(kLineage);
+  values[kKinds] = static_cast<unsigned>(bound.kind);
+  put_word(values, kBound, std::bit_cast<uint64_t>(bound.value));
+  return values;
+}
+
+FilterValues filter_values(const ChunkFormat& format, unsigned frame_axis) {
+  FilterValues values = filter_values(format.bound);
+  values.resize(kMostFilterValues);
+  values[kValueSize] = size_of(format.type);
+  values[kFrameAxis] = frame_axis;
+  values[kKinds] |= static_cast<unsigned>(format.type) << 8 | (format.big_endian ? kBigEndian : 0) |
+                    (format.fills.empty() ? 0 : kHasFill);
+  values[kLineage] = format.lineage;
+  if (!format.fills.empty()) put_word(values, kFill, format.fills.front());
+  std::ranges::copy(format.lengths, values.begin() + kLengths);
+  std::ranges::copy(format.edge_lengths.value_or(Index{}), values.begin() + kEdgeLengths);
+  return values;
+}
+
+Bound asked_bound(std::span<const unsigned> values) {
+  if (values.size() <= kKinds) return {};
+  expect(values.size() == kLineage || values.size() == kMostFilterValues);
+  const auto kind = static_cast<BoundKind>(values[kKinds] & 0xff);
+  if (kind == BoundKind::kLossless) return {};
+  const Bound bound{kind, std::bit_cast<double>(word_at(values, kBound))};
+  check_chunk_bound(bound);
+  return bound;
+}
+
+std::optional<ChunkFormat> chunk_format_of(std::span<const unsigned> values) {
+  if (values.size() != kMostFilterValues) return std::nullopt;
+  const unsigned type = values[kKinds] >> 8 & 0xff;
+  expect(type < kTypeCount);
+  const auto dims = [&](Place place) { return Dims(&values[place], &values[place] + kRank); };
+  ChunkFormat format(static_cast<Type>(type), dims(kLengths), dims(kEdgeLengths));
+  format.big_endian = (values[kKinds] & kBigEndian) != 0;
+  format.bound = asked_bound(values);
+  format.lineage = values[kLineage];
+  if ((values[kKinds] & kHasFill) != 0) {
+    format.fills = {word_at(values, kFill) & ~uint64_t{0} >> (64 - 8 * size_of(format.type))};
+  }
+  return format;
+}
+
+}  // namespace cubelet::formats::h5

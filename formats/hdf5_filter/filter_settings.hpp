@@ -1,0 +1,22 @@
+// The numbers that HDF5 keeps with the filter. docs/format.md lists them.
+#pragma once
+
+#include "formats/chunk/chunk_format.hpp"
+
+namespace cubelet::formats::h5 {
+
+using FilterValues = std::vector<unsigned>;
+// h5py shows no more than these.
+inline constexpr size_t kMostFilterValues = 16;
+
+// What a user gives to ask for a bound.
+FilterValues filter_values(Bound bound);
+// What the plugin makes of those once it knows the dataset. `frame_axis` counts from 1, or is 0.
+FilterValues filter_values(const ChunkFormat& format, unsigned frame_axis);
+
+// These throw Error if the numbers mean nothing. The command's own ask for no loss.
+Bound asked_bound(std::span<const unsigned> values);
+// Nothing unless the plugin has completed them.
+std::optional<ChunkFormat> chunk_format_of(std::span<const unsigned> values);
+
+}  // namespace cubelet::formats::h5

@@ -1,0 +1,103 @@
+"""Chunks that other libraries store, each coded alone."""
+
+import secrets
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._values import TYPES, Fill, fill_bits, fill_list, one_bound, part_type
+from .errors import ArgumentError
+
+# What the codecs of this process have decoded, and may be asked to encode again.
+_HISTORY = _native.ReadHistory(64 << 20)
+
+
+def _chunk_bound(
+    abs: float | None, pointwise: float | None, lossless: bool, others: dict[str, object]
+) -> tuple[str, float]:
+    for name in others:
+        if name not in ("rel", "psnr", "ratio"):
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        raise ArgumentError(
+            f"{name}= needs the whole array, and a chunk is coded alone; use abs=, pointwise= or "
+            "lossless=True"
+        )
+    return one_bound(lossless, abs=abs, pointwise=pointwise)
+
+
+def hdf5_filter(
+    *,
+    abs: float | None = None,
+    pointwise: float | None = None,
+    lossless: bool = False,
+    **others: object,
+) -> dict[str, Any]:
+    """Keywords for h5py's `create_dataset`, or an `encoding` for xarray's h5netcdf engine.
+
+    The bound is in stored units. Chunks of about 128 x 128 x 128 values give the smallest files.
+    """
+    bound = _native.Bound(*_chunk_bound(abs, pointwise, lossless, others))
+    return {
+        "compression": _native.FILTER_ID,
+        "compression_opts": tuple(_native.filter_values(bound)),
+    }
+
+
+class ChunkCoder:
+    """Codes the chunks of one array, and remembers what it needs to keep the bound."""
+
+    def __init__(
+        self,
+        abs: float | None,
+        pointwise: float | None,
+        lossless: bool,
+        fill: Fill,
+        others: dict[str, object],
+    ) -> None:
+        self._kind, self._value = _chunk_bound(abs, pointwise, lossless, others)
+        self._fills = [number for number in fill_list(fill) if np.isfinite(float(number))]
+        self._lineage = secrets.randbits(32)
+
+    def configuration(self) -> dict[str, Any]:
+        """The keywords that make such a codec, as JSON."""
+        bound = {self._kind: True if self._kind == "lossless" else self._value}
+        return {**bound, "fill": self._fills} if self._fills else bound
+
+    def _format(
+        self, dtype: np.dtype[Any], shape: tuple[int, ...], fill_value: Any
+    ) -> _native.ChunkFormat:
+        part = part_type(dtype)
+        format = _native.ChunkFormat(TYPES.index(part), (*shape, 2 if dtype.kind == "c" else 1))
+        format.big_endian = not dtype.isnative
+        if dtype.kind != "b":
+            format.bound = _native.Bound(self._kind, self._value)
+        own = [] if fill_value is None else fill_list([np.real(fill_value), np.imag(fill_value)])
+        own = own if dtype.kind == "c" else own[:1]
+        # Zeros are kept anyway, but in signed integers.
+        own = [number for number in own if number != 0 or part.kind == "i"]
+        format.fills = fill_bits(own + self._fills, part)
+        format.lineage = self._lineage
+        return format
+
+    def check(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
+        """Raises unless such chunks can be coded."""
+        self._format(dtype, shape, None)
+
+    def encode(
+        self, chunk: NDArray[Any], fill_value: Any = None, history: _native.ReadHistory = _HISTORY
+    ) -> bytes:
+        format = self._format(chunk.dtype, chunk.shape, fill_value)
+        return history.encode(format, np.ascontiguousarray(chunk).reshape(-1).view(np.uint8))
+
+    def decode(
+        self, brick: Any, fill_value: Any = None, history: _native.ReadHistory = _HISTORY
+    ) -> NDArray[np.uint8]:
+        """The chunk's bytes."""
+        brick = np.frombuffer(brick, np.uint8)
+        chunk = _native.decode_chunk(brick)
+        type_number, big_endian, shape = _native.describe_chunk(brick)
+        dtype = TYPES[type_number].newbyteorder(">" if big_endian else "=")
+        history.note_decoded(self._format(dtype, tuple(shape), fill_value), chunk, brick)
+        return chunk

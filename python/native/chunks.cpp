@@ -1,0 +1,62 @@
+// Chunks of Zarr arrays, and the settings of HDF5's filter.
+#include "bitstream/brick.hpp"
+#include "cpu/cpu_device.hpp"
+#include "formats/chunk/chunk_encoder.hpp"
+#include "formats/hdf5/filter_id.hpp"
+#include "formats/hdf5_filter/filter_settings.hpp"
+#include "python/native/bindings.hpp"
+
+namespace cubelet::python {
+namespace {
+
+using formats::ChunkFormat;
+using formats::ReadHistory;
+
+nb::bytes encode_chunk(const ReadHistory& history, const ChunkFormat& format, const Buffer& chunk) {
+  return to_python(
+      without_gil([&] { return formats::encode_chunk(format, span_of(chunk), history); }));
+}
+
+nb::ndarray<nb::numpy, uint8_t> decode_chunk(const Buffer& brick) {
+  auto chunk =
+      std::make_unique<Bytes>(without_gil([&] { return cpu::decode_chunk(span_of(brick)); }));
+  Bytes& bytes = *chunk;
+  const nb::capsule owner(chunk.release(),
+                          [](void* held) noexcept { delete static_cast<Bytes*>(held); });
+  return {bytes.data(), {bytes.size()}, owner};
+}
+
+std::tuple<int, bool, Dims> describe_chunk(const Buffer& brick) {
+  const BrickHeader header = read_brick_header(span_of(brick));
+  require(!header.shapeless, "it does not say what its values are");
+  const Chunk& chunk = header.chunk;
+  const std::array lengths{chunk.frame_count, chunk.shape.z, chunk.shape.y, chunk.shape.x};
+  return {static_cast<int>(header.type), chunk.big_endian, {lengths.begin(), lengths.end()}};
+}
+
+}  // namespace
+
+void bind_chunks(nb::module_& module) {
+  module.attr("FILTER_ID") = formats::h5::kCubeletFilter;
+  module.def("filter_values", [](Bound bound) { return formats::h5::filter_values(bound); });
+  module.def("decode_chunk", decode_chunk);
+  module.def("describe_chunk", describe_chunk);
+  nb::class_<ChunkFormat>(module, "ChunkFormat")
+      .def("__init__",
+           [](ChunkFormat* self, int type_number, const Dims& shape) {
+             new (self) ChunkFormat(static_cast<Type>(type_number), shape, std::nullopt);
+           })
+      .def_rw("big_endian", &ChunkFormat::big_endian)
+      .def_rw("bound", &ChunkFormat::bound)
+      .def_rw("fills", &ChunkFormat::fills)
+      .def_rw("lineage", &ChunkFormat::lineage);
+  nb::class_<ReadHistory>(module, "ReadHistory")
+      .def(nb::init<uint64_t>())
+      .def("encode", encode_chunk)
+      .def("note_decoded", [](ReadHistory& history, const ChunkFormat& format, const Buffer& chunk,
+                              const Buffer& brick) {
+        without_gil([&] { history.note_decoded(format, span_of(chunk), span_of(brick)); });
+      });
+}
+
+}  // namespace cubelet::python

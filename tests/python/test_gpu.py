@@ -1,0 +1,56 @@
+"""Arrays that stay on the GPU. With CUBELET_REQUIRE_GPU=1 these fail without one."""
+
+import os
+
+import numpy as np
+import pytest
+from helpers import field, worst_error
+
+import cubelet
+
+if os.environ.get("CUBELET_REQUIRE_GPU") == "1":
+    import torch
+elif cubelet.gpu_count() == 0:
+    pytest.skip("there is no GPU", allow_module_level=True)
+else:
+    torch = pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2", "u1", "c8", "?"])
+@pytest.mark.parametrize("shape", [(), (9000,), (70, 80, 90), (2, 3, 20, 30, 40)])
+def test_tensors_are_coded_where_they_lie(shape, dtype):
+    values = field(shape, dtype)
+    data = cubelet.encode(torch.from_numpy(values).cuda(), abs=1)
+    back = torch.from_dlpack(cubelet.decode(data, device="cuda"))
+    assert back.is_cuda
+    assert np.array_equal(back.cpu().numpy(), cubelet.decode(data, device="cpu"))
+    assert worst_error(back.cpu().numpy().real, values.real) <= 1
+
+
+@pytest.mark.parametrize("shape", [(70, 80, 90), (2, 3, 20, 30, 40)])
+def test_views_and_parameters_are_taken(shape):
+    tensor = torch.from_numpy(field(shape)).cuda().requires_grad_()
+    view = tensor.transpose(0, -1)[::2]
+    assert cubelet.encode(view, abs=0.1) == cubelet.encode(view.contiguous(), abs=0.1)
+
+
+def test_values_and_bytes_stay_on_the_gpu_and_on_the_callers_stream():
+    shape = (256, 256, 256)
+    first = torch.from_numpy(field(shape)).cuda()
+    room = torch.empty(cubelet.max_encoded_size(shape, "f4"), dtype=torch.uint8, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        values = first.clone()
+        for _ in range(500):
+            values += 1
+        data = cubelet.encode(values, abs=0.1, out=room)
+        out = torch.zeros(shape, device="cuda").transpose(0, 1)
+        assert cubelet.decode(data, out=out) is out
+        assert data.is_cuda
+        assert (out.double() - values.double()).abs().max().item() <= 0.1
+
+
+def test_tensors_in_host_memory_are_taken():
+    tensor = torch.from_numpy(field((20, 30, 40)))
+    out = cubelet.decode(cubelet.encode(tensor, abs=0.1), out=torch.empty_like(tensor))
+    assert worst_error(out.numpy(), tensor.numpy()) <= 0.1
