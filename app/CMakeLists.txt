@@ -20,6 +20,7 @@ add_library(
   commands/plugin_path.cpp
   commands/preview.cpp
   commands/verify.cpp
+  commands/work.cpp
   console.cpp
   convert.cpp
   convert_file.cpp

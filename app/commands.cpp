@@ -10,8 +10,9 @@ namespace {
 
 std::vector<Command> all_commands() {
   return {
-      advise_command(), compress_command(), decompress_command(), info_command(), verify_command(), compare_command(),
-      preview_command(), bench_command(), plugin_path_command(), filter_args_command(), work_command(),
+      advise_command(),      compress_command(),    decompress_command(), info_command(),
+      verify_command(),      compare_command(),     preview_command(),    bench_command(),
+      plugin_path_command(), filter_args_command(), work_command(),
   };
 }
 
@@ -26,8 +27,8 @@ void print_overview(const std::vector<Command>& commands) {
       "  cubelet advise run.h5                     shows what each bound would give\n"
       "  cubelet compress run.h5 --rel 1e-3        writes run.cbl.h5\n"
       "  cubelet compare run.h5 run.cbl.h5         checks the bound\n"
-      "  cubelet decompress run.cbl.h5 -o back.h5\n"
-      "  export HDF5_PLUGIN_PATH=$(cubelet plugin-path)   lets h5py and netCDF read run.cbl.h5\n\n"
+      "  cubelet decompress run.cbl.h5 -o back.h5\n\n"
+      "In Python, 'import cubelet' lets h5py, netCDF4 and xarray read run.cbl.h5.\n"
       "'cubelet COMMAND --help' lists a command's options, and 'cubelet --version' the version.\n"
       "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
 }

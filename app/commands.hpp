@@ -24,6 +24,7 @@ Command preview_command();
 Command bench_command();
 Command plugin_path_command();
 Command filter_args_command();
+Command work_command();
 
 // Picks a command from the words after the program's name, and runs it.
 int run_command_line(std::vector<std::string> words);

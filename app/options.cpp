@@ -12,16 +12,6 @@ constexpr uint64_t kMaxThreads = 4096;
 constexpr uint64_t kDefaultMemory = uint64_t{1} << 30;
 constexpr uint64_t kMaxGpuIndex = 1023;
 
-std::string device_of(const Arguments& arguments) {
-  std::string device = formats::lower_case(arguments.one("device").value_or("auto"));
-  if (device.starts_with("cuda:")) {
-    parse_count("--device cuda", device.substr(device.find(':') + 1), 0, kMaxGpuIndex);
-  } else if (device != "auto" && device != "cpu" && device != "cuda") {
-    throw UsageError("--device: '{}' is not auto, cpu, cuda or cuda:N", device);
-  }
-  return device;
-}
-
 std::optional<int> threads_of(const Arguments& arguments) {
   const auto text = arguments.one("threads");
   if (!text) return std::nullopt;
@@ -34,6 +24,16 @@ uint64_t memory_of(const Arguments& arguments) {
 }
 
 }  // namespace
+
+std::string device_of(const Arguments& arguments) {
+  std::string device = formats::lower_case(arguments.one("device").value_or("auto"));
+  if (device.starts_with("cuda:")) {
+    parse_count("--device cuda", device.substr(device.find(':') + 1), 0, kMaxGpuIndex);
+  } else if (device != "auto" && device != "cpu" && device != "cuda") {
+    throw UsageError("--device: '{}' is not auto, cpu, cuda or cuda:N", device);
+  }
+  return device;
+}
 
 OptionGroup common_options() {
   return {"Common options",

@@ -12,6 +12,7 @@ namespace cubelet::app {
 OptionGroup common_options();
 // Throws UsageError for a mistyped value, even where the command has no use for it.
 void check_common_options(const Arguments& arguments);
+std::string device_of(const Arguments& arguments);
 Resources resources_of(const Arguments& arguments);
 // May start CUDA, so it is for worker processes alone.
 Codec open_codec(const Arguments& arguments);

@@ -16,7 +16,7 @@ function(cubelet_require_libraries)
       list(APPEND missing ${pair})
     endif()
   endforeach()
-  foreach(pair cxxopts:libcxxopts-dev Eigen3:libeigen3-dev fmt:libfmt-dev HDF5:libhdf5-dev
+  foreach(pair cxxopts:libcxxopts-dev fmt:libfmt-dev HDF5:libhdf5-dev
                hwy:libhwy-dev PNG:libpng-dev nlohmann_json:nlohmann-json3-dev)
     string(REPLACE ":" ";" pair ${pair})
     list(POP_FRONT pair name)

@@ -33,6 +33,7 @@ add_library(
   archive/stamp.cpp
   array/array_comparison.cpp
   array/array_difference.cpp
+  array/brick_array.cpp
   array/chunk_choice.cpp
   array/chunk_samples.cpp
   array/chunk_shapes.cpp
@@ -42,6 +43,10 @@ add_library(
   array/noise.cpp
   array/packing.cpp
   array/sample.cpp
+  cluster/channel.cpp
+  cluster/remote_crew.cpp
+  cluster/task.cpp
+  encoded/encoded_file.cpp
   hdf5/attributes.cpp
   hdf5/brick_reader.cpp
   hdf5/brick_storage.cpp
@@ -92,6 +97,7 @@ add_library(
   transcode/input.cpp
   transcode/meaning_checks.cpp
   transcode/pattern.cpp
+  transcode/task_worker.cpp
   transcode/trial.cpp)
 target_include_directories(cubelet_formats PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(cubelet_formats SYSTEM PRIVATE ${stb_INCLUDE_DIRS})

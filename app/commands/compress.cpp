@@ -79,7 +79,8 @@ int compress(const Arguments& arguments) {
   }
   const auto write = [&](const formats::Input& input, formats::PendingFile& output,
                          const Task& task) {
-    return formats::compress_file(input, output, options, task.codec(), task.observer);
+    return formats::compress_file(input, output, options, task.codec(), task.observer,
+                                  arguments.one("workers"));
   };
   const auto stamp = [&](const formats::Input& input, const Job&) {
     return formats::stamp_of(input, options);
@@ -99,32 +100,34 @@ int compress(const Arguments& arguments) {
 }  // namespace
 
 Command compress_command() {
-  return {"compress",
-          "IN... [-o OUT] BOUND [OPTION]...",
-          "Compress the volumes of HDF5, .npy or raw files, and copy all else",
-          {bound_options(),
-           {"Options",
-            {{"o,output", "OUT", "a file, or DIR/ to mirror the inputs (default: NAME.cbl.EXT)"},
-             {"d,dataset", "PATTERN", "only these datasets; PATTERN=KIND:VALUE sets their bound"},
-             {"policy", "FILE.toml", "bounds and settings by dataset, from a file"},
-             {"fast", nullptr, "try only the wavelet: faster, and about 1.4 times as large"},
-             {"per", "AXIS", "--rel and --psnr take each index's own range; -1 is the last axis"},
-             {"zeros", "keep|loose", "whether zeros come back as zeros (default: keep)"},
-             fill_option(),
-             {"access", "WAY", "shape bricks for reading: boxes (the default), maps or series"},
-             {"brick", "SHAPE", "the unit of random access: ZxYxX, or a length for each axis"}}},
-           {"Archiving",
-            {{"n,dry-run", nullptr, "write nothing, and report the expected sizes"},
-             {"verify", nullptr, "read each output back and compare it strictly before naming it"},
-             {"remove", nullptr, "verify, and then delete the input"}}},
-           raw_options(),
-           batch_options()},
-          "  cubelet compress run.h5 --rel 1e-3\n"
-          "  cubelet compress run.nc --rel 1e-3 -d '/fields/T*=abs:0.01' -d /mask=lossless\n"
-          "  cubelet compress scan.raw --shape 300x512x512 --type uint16 --abs 2\n"
-          "  cubelet compress -r runs -o packed/ --policy policy.toml --mirror --update --remove\n"
-          "  mpirun cubelet compress -r runs -o packed/ --psnr 60 --shard auto --update\n",
-          compress};
+  return {
+      "compress",
+      "IN... [-o OUT] BOUND [OPTION]...",
+      "Compress the volumes of HDF5, .npy or raw files, and copy all else",
+      {bound_options(),
+       {"Options",
+        {{"o,output", "OUT", "a file, or DIR/ to mirror the inputs (default: NAME.cbl.EXT)"},
+         {"d,dataset", "PATTERN", "only these datasets; PATTERN=KIND:VALUE sets their bound"},
+         {"policy", "FILE.toml", "bounds and settings by dataset, from a file"},
+         {"fast", nullptr, "try only the wavelet: faster, and about 1.4 times as large"},
+         {"per", "AXIS", "--rel and --psnr take each index's own range; -1 is the last axis"},
+         {"zeros", "keep|loose", "whether zeros come back as zeros (default: keep)"},
+         fill_option(),
+         {"access", "WAY", "shape bricks for reading: boxes (the default), maps or series"},
+         {"brick", "SHAPE", "the unit of random access: ZxYxX, or a length for each axis"},
+         {"workers", "SOCKET", "leave the reading and coding to a cluster; cubelet.dask sets it"}}},
+       {"Archiving",
+        {{"n,dry-run", nullptr, "write nothing, and report the expected sizes"},
+         {"verify", nullptr, "read each output back and compare it strictly before naming it"},
+         {"remove", nullptr, "verify, and then delete the input"}}},
+       raw_options(),
+       batch_options()},
+      "  cubelet compress run.h5 --rel 1e-3\n"
+      "  cubelet compress run.nc --rel 1e-3 -d '/fields/T*=abs:0.01' -d /mask=lossless\n"
+      "  cubelet compress scan.raw --shape 300x512x512 --type uint16 --abs 2\n"
+      "  cubelet compress -r runs -o packed/ --policy policy.toml --mirror --update --remove\n"
+      "  mpirun cubelet compress -r runs -o packed/ --psnr 60 --shard auto --update\n",
+      compress};
 }
 
 }  // namespace cubelet::app

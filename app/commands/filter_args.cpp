@@ -44,15 +44,16 @@ int filter_args(const Arguments& arguments) {
 }  // namespace
 
 Command filter_args_command() {
-  return {"filter-args",
-          "--abs E | --pointwise E | --lossless [--for PROGRAM]",
-          "Print the numbers with which h5repack and nccopy write to a bound",
-          {bound_options(),
-           {"Options", {{"for", "h5repack|nccopy", "print only that program's argument"}}}},
-          "  export HDF5_PLUGIN_PATH=$(cubelet plugin-path)\n"
-          "  h5repack -f /T:$(cubelet filter-args --abs 0.01 --for h5repack) run.h5 small.h5\n"
-          "  nccopy -F T,$(cubelet filter-args --abs 0.01 --for nccopy) run.nc small.nc\n",
-          filter_args};
+  return {
+      "filter-args",
+      "--abs E | --pointwise E | --lossless [--for PROGRAM]",
+      "Print the numbers with which h5repack and nccopy write to a bound",
+      {bound_options(),
+       {"Options", {{"for", "h5repack|nccopy", "print only that program's argument"}}}},
+      "  export HDF5_PLUGIN_PATH=$(cubelet plugin-path)${HDF5_PLUGIN_PATH:+:$HDF5_PLUGIN_PATH}\n"
+      "  h5repack -f /T:$(cubelet filter-args --abs 0.01 --for h5repack) run.h5 small.h5\n"
+      "  nccopy -F T,$(cubelet filter-args --abs 0.01 --for nccopy) run.nc small.nc\n",
+      filter_args};
 }
 
 }  // namespace cubelet::app

@@ -30,10 +30,9 @@ void describe_bricks(const Entry& entry, const Survey& survey, Json& json,
     if (count == 0) continue;
     counts += fmt::format("{}{} {}", counts.empty() ? "" : ", ", count, kModeNames.at(mode));
   }
-  const uint64_t cache_bytes = layer_bytes(entry, survey.chunk);
   const Dims brick = entry.element->without_parts(survey.chunk);
   json.set("brick", brick).set("bricks", survey.brick_count).set("blocks_by_mode", modes);
-  json.set<uint64_t>("format_version", survey.format_version).set("rdcc_nbytes", cache_bytes);
+  json.set<uint64_t>("format_version", survey.format_version);
   lines.push_back("    size    " + size_change(entry.size_bytes(), survey.stored_bytes));
   lines.push_back(fmt::format("    bricks  {} of {}, format version {}", survey.brick_count,
                               shape_text(brick), survey.format_version));
@@ -43,6 +42,9 @@ void describe_bricks(const Entry& entry, const Survey& survey, Json& json,
                                          : "    frames  the real and the imaginary part");
   }
   lines.push_back("    blocks  " + (counts.empty() ? "none" : counts));
+  if (entry.encoded != nullptr) return;
+  const uint64_t cache_bytes = layer_bytes(entry, survey.chunk);
+  json.set("rdcc_nbytes", cache_bytes);
   lines.push_back(fmt::format("    cache   rdcc_nbytes={} holds one layer of bricks", cache_bytes));
 }
 

@@ -32,8 +32,7 @@ Command plugin_path_command() {
           "",
           "Print the folder to put in HDF5_PLUGIN_PATH",
           {},
-          "  export HDF5_PLUGIN_PATH=$(cubelet plugin-path)\n"
-          "  h5dump -d /data run.cbl.h5\n",
+          "  HDF5_PLUGIN_PATH=$(cubelet plugin-path) h5dump -d /data run.cbl.h5\n",
           plugin_path};
 }
 

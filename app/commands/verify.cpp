@@ -16,7 +16,9 @@ int verify(const Arguments& arguments) {
     const Budget::Share share = task.budget.admit(input);
     const formats::SealState seal = formats::seal_state(input);
     const formats::Outcome outcome = formats::verify_file(input, codec, observer);
-    if (seal == formats::SealState::kAbsent) observer.warn(formats::kUnsealedWarning);
+    if (seal == formats::SealState::kAbsent && !input.is_encoded()) {
+      observer.warn(formats::kUnsealedWarning);
+    }
     result.report.lines.emplace_back();
     result.report.json.set("seal", formats::name_of(seal));
     report_outcome(outcome, "verified", result);

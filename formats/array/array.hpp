@@ -6,6 +6,10 @@
 
 #include "formats/array/element.hpp"
 
+namespace cubelet::pipeline {
+class Profile;
+}
+
 namespace cubelet::formats {
 
 class Array {
@@ -25,6 +29,11 @@ class ArrayReader : public Array {
   [[nodiscard]] virtual std::string device() const { return {}; }
   // True if any part of the array was never written.
   [[nodiscard]] virtual bool has_holes() const { return false; }
+
+  // Null unless what is read next goes into a profile. A process that reads in this reader's place
+  // must then make one on the same terms, and have its findings added.
+  [[nodiscard]] virtual const pipeline::Profile* profile() const { return nullptr; }
+  virtual void add_findings(std::span<const std::byte> /*findings*/) {}
 };
 
 // Many threads may write slabs that do not overlap.

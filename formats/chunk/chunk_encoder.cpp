@@ -3,6 +3,7 @@
 #include "core/number.hpp"
 #include "formats/chunk/coverage.hpp"
 #include "formats/chunk/lattice.hpp"
+#include "formats/chunk/process_lock.hpp"
 #include "pipeline/profile.hpp"
 #include "pipeline/volume_encoder.hpp"
 
@@ -12,6 +13,30 @@ namespace {
 using Carried = ReadHistory::Carried;
 
 Dims as_dims(const Index& index) { return {index.begin(), index.end()}; }
+
+// The lineages whose chunks this process has seen written at once. Their thin ones are edges.
+class WholeWriters {
+ public:
+  [[nodiscard]] bool has(uint32_t lineage) const {
+    const auto lock = process_lock();
+    return lineages_.contains(lineage);
+  }
+  void add(uint32_t lineage) {
+    constexpr size_t kMostKept = size_t{1} << 16;
+    const auto lock = process_lock();
+    if (lineages_.size() >= kMostKept) lineages_.clear();
+    lineages_.insert(lineage);
+  }
+
+ private:
+  std::set<uint32_t> lineages_;
+};
+
+// Never destroyed, since libhdf5 still writes chunks while the process ends.
+WholeWriters& whole_writers() {
+  static WholeWriters& only = *new WholeWriters;
+  return only;
+}
 
 // False if there is no room for it.
 bool add_fill(std::vector<uint64_t>& fills, uint64_t bits) {
@@ -87,10 +112,13 @@ Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory&
   exact.fills = format.fills;
   const bool lossy = format.bound.value > 0;
   if (lossy) pipeline::add_sentinels(format.type, shape, all, exact);
-  const Coverage coverage = coverage_of(format, values, exact.fills);
+  const Coverage coverage =
+      coverage_of(format, values, exact.fills, !lossy || whole_writers().has(format.lineage));
   const Carried carried = lossy ? history.carried_by(format, values) : Carried{};
   if (!lossy || carried.anything) return code(format, all, coverage, exact);
 
+  if (!coverage.partial && !carried.lattice_points && carried.places.empty())
+    whole_writers().add(format.lineage);
   Settings tight = exact;
   tight.bound = format.bound;
   const bool keeps_blanks = !coverage.has_blank_planes || !is_signed_integer(format.type) ||

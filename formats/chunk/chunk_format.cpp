@@ -11,31 +11,24 @@ namespace {
 // Axes this short count components: as the last of three, or as any of four.
 constexpr uint64_t kMostLastComponents = 4;
 constexpr uint64_t kMostComponents = 8;
-// Format version 1 has no frames.
-constexpr size_t kMostAxes = kFormatVersion < 2 ? 3 : 4;
 
 }  // namespace
 
-ChunkFormat::ChunkFormat(Type value_type, const Dims& shape, const std::optional<Dims>& remainders)
-    : type(value_type) {
+ChunkFormat::ChunkFormat(Type value_type, const Dims& shape) : type(value_type) {
   check_argument(product(shape) > 0 && product(shape) <= kMaxBrickValues,
                  "a chunk must hold from 1 to 2^26 values; choose smaller chunks");
-  Index edges = lengths;
   size_t place = kRank;
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (shape[axis] == 1) continue;
-    if (place > kRank - kMostAxes) --place;
-    if (remainders) edges[place] = std::min((*remainders)[axis], shape[axis]) * lengths[place];
+    if (place > 0) --place;
     lengths[place] *= shape[axis];
   }
-  if (remainders) edge_lengths = edges;
   check_argument(pipeline::block_count(in_codec_order(lengths)) <= kMaxBrickBlocks,
                  "a chunk may hold 2^16 blocks of 32x32x32 at most, short ones included; choose "
                  "smaller chunks");
 }
 
 size_t ChunkFormat::frame_axis() const {
-  if (kMostAxes < kRank) return 0;
   if (lengths[0] == 1) {
     const bool components = lengths[1] > kMostComponents && lengths[3] <= kMostLastComponents;
     return components ? kRank - 1 : 0;

@@ -7,10 +7,9 @@
 namespace cubelet::formats {
 
 struct ChunkFormat {
-  // Axes of length 1 are dropped, and leading ones joined until four are left. `remainders`, if
-  // known, has for each axis the length of the array's last chunk, or 0 if the array can grow.
-  // Throws Error if no brick can hold such a chunk.
-  ChunkFormat(Type value_type, const Dims& shape, const std::optional<Dims>& remainders);
+  // Axes of length 1 are dropped, and leading ones joined until four are left. Throws Error if no
+  // brick can hold such a chunk.
+  ChunkFormat(Type value_type, const Dims& shape);
 
   // The axis whose indices are a brick's frames; 0 if it has only one.
   [[nodiscard]] size_t frame_axis() const;
@@ -20,7 +19,7 @@ struct ChunkFormat {
 
   Type type;
   Index lengths{1, 1, 1, 1};
-  std::optional<Index> edge_lengths;
+  bool lengths_guessed = false;  // from a brick, so that only their product is sure
   bool big_endian = false;
   Bound bound;  // lossless, abs or pointwise
   std::vector<uint64_t> fills;

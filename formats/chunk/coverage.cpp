@@ -9,7 +9,7 @@ namespace {
 
 // Whole chunks often end in a few blank planes, such as a boundary's.
 constexpr uint64_t kBorderShare = 8;
-// Where the array's shape is unknown, so thin a part is taken for a first slice, not for an edge.
+// A part up to this share of the chunk is thin.
 constexpr uint64_t kSliceShare = 16;
 
 // For each index along each axis, how many values there are not blank.
@@ -35,8 +35,7 @@ Counts count_written(std::span<const Word> values, const Index& lengths, Word bl
   return counts;
 }
 
-// `edge` is as in ChunkFormat::edge_lengths.
-void judge_axis(const Dims& counts, std::optional<uint64_t> edge, int axis, Coverage& coverage) {
+void judge_axis(const Dims& counts, bool expects_edge, int axis, Coverage& coverage) {
   const auto written = [](uint64_t count) { return count > 0; };
   const uint64_t first = std::ranges::find_if(counts, written) - counts.begin();
   const uint64_t end = counts.rend() - std::find_if(counts.rbegin(), counts.rend(), written);
@@ -46,9 +45,7 @@ void judge_axis(const Dims& counts, std::optional<uint64_t> edge, int axis, Cove
   const auto is_cut = [&](uint64_t index) { return 2 * counts[index] >= mean; };
 
   uint64_t& extent = coverage.extent[axis];
-  if (edge ? end <= *edge : end > std::max<uint64_t>(1, extent / kSliceShare)) {
-    extent = edge.value_or(end);
-  }
+  if (expects_edge || end > std::max<uint64_t>(1, extent / kSliceShare)) extent = end;
   coverage.has_blank_planes |= first > 0 || end < extent;
   coverage.partial |= (kBorderShare * (extent - end) > extent && is_cut(end - 1)) ||
                       (2 * first > extent && is_cut(first));
@@ -56,8 +53,8 @@ void judge_axis(const Dims& counts, std::optional<uint64_t> edge, int axis, Cove
 
 }  // namespace
 
-Coverage coverage_of(const ChunkFormat& format, ByteSpan values,
-                     const std::vector<uint64_t>& fills) {
+Coverage coverage_of(const ChunkFormat& format, ByteSpan values, const std::vector<uint64_t>& fills,
+                     bool expects_edge) {
   const auto is_blank = [&](uint64_t bits) {
     return bits == 0 || !is_finite(format.type, bits) || std::ranges::count(fills, bits) > 0;
   };
@@ -69,9 +66,7 @@ Coverage coverage_of(const ChunkFormat& format, ByteSpan values,
     coverage.blank_bits = blank;
     const Counts counts = count_written(words, format.lengths, blank);
     for (int axis = 0; axis < kRank; ++axis) {
-      std::optional<uint64_t> edge;
-      if (format.edge_lengths) edge = (*format.edge_lengths)[axis];
-      judge_axis(counts[axis], edge, axis, coverage);
+      judge_axis(counts[axis], expects_edge, axis, coverage);
     }
   });
   return coverage;

@@ -14,7 +14,9 @@ struct Coverage {
 };
 
 // `values` are in native byte order. A blank is 0, not finite, or one of `fills`.
-Coverage coverage_of(const ChunkFormat& format, ByteSpan values,
-                     const std::vector<uint64_t>& fills);
+// Nobody tells a filter the array's shape, so blank last planes are taken to lie past its edge. A
+// thin part is more often a first slice, unless `expects_edge` is set.
+Coverage coverage_of(const ChunkFormat& format, ByteSpan values, const std::vector<uint64_t>& fills,
+                     bool expects_edge);
 
 }  // namespace cubelet::formats

@@ -13,10 +13,10 @@ namespace {
 constexpr size_t kMostKept = 1024;
 constexpr size_t kMostNoted = size_t{1} << 16;
 
-// Zarr's decoded chunks have no known shape, and its copies have lineages of their own.
+// Only Zarr's lengths are guessed, and its copies have lineages of their own.
 bool alike(const ChunkFormat& one, const ChunkFormat& other) {
   return one.type == other.type && one.size_bytes() == other.size_bytes() &&
-         (!one.edge_lengths || one.lengths == other.lengths);
+         (one.lengths_guessed || one.lengths == other.lengths);
 }
 
 template <class Test>

@@ -1,5 +1,5 @@
 // What Python's `encode` puts in front of the library's bytes for an array that those cannot
-// describe alone. docs/format.md gives the fields.
+// describe alone. docs/python.md gives the fields.
 #pragma once
 
 #include <optional>

@@ -3,30 +3,8 @@
 #include <algorithm>
 
 #include "formats/hdf5/brick_storage.hpp"
-#include "formats/io/failure.hpp"
 
 namespace cubelet::formats::h5 {
-namespace {
-
-class MemoryWriter final : public ArrayWriter {
- public:
-  MemoryWriter(Strided all, size_t value_size) : all_(std::move(all)), value_size_(value_size) {}
-
-  [[nodiscard]] Dims chunk() const override {
-    Dims cell(all_.pitch_bytes.size(), 1);
-    return cell;
-  }
-  void write(const Slab& slab, const Strided& values) override {
-    copy_values(all_.at(slab, Dims(slab.rank())), values, slab.count, value_size_,
-                /*swap_bytes=*/false);
-  }
-
- private:
-  Strided all_;
-  size_t value_size_;
-};
-
-}  // namespace
 
 // The callbacks of one call to `decode`.
 struct BrickDecoder::Decoding {
@@ -77,34 +55,20 @@ struct BrickDecoder::Decoding {
   void damaged(const Box& brick, const Error& cause) {
     const Damage damage{
         decoder.bricks_.element->without_parts(decoder.fold_.hull(brick).meet(part)), cause.what()};
-    if (cause.fault() == Fault::kNewerFormat) throw Failure("{}", damage.text());
-    if (options.damage == nullptr) {
-      throw Failure("{}; decompress --salvage recovers the rest", damage.text());
-    }
+    require_listing(options, damage, cause.fault());
     const std::lock_guard lock(damage_mutex);
     options.damage->push_back(damage);
   }
 };
 
 BrickDecoder::BrickDecoder(const Source& source, Dataset bricks, const Codec& codec)
-    : bricks_(std::move(bricks)),
+    : BrickArray(bricks.element->size()),
+      bricks_(std::move(bricks)),
       codec_(codec),
       chunks_(source, bricks_),
       fold_(fold_of(bricks_)),
       blank_bits_(bricks_.blank_bits()) {
   product(bricks_.shape, bricks_.element->size());  // refuses a size that overflows
-}
-
-void BrickDecoder::read(const Slab& slab, const Strided& values) {
-  MemoryWriter writer(values, bricks_.element->size());
-  const CodecReport report = decode(slab, {.writer = &writer});
-  const std::lock_guard lock(device_mutex_);
-  device_ = report.device;
-}
-
-std::string BrickDecoder::device() const {
-  const std::lock_guard lock(device_mutex_);
-  return device_;
 }
 
 // Halves the slab between bricks, where that also lies between source chunks, until each part is

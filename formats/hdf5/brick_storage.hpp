@@ -1,4 +1,4 @@
-// What the header of a compressed dataset says of its bricks. docs/files.md gives the filter's
+// What the header of a compressed dataset says of its bricks. docs/filter.md gives the filter's
 // settings. They only guide a reader: each brick describes itself.
 #pragma once
 

@@ -4,7 +4,8 @@ namespace cubelet::formats::h5 {
 
 std::optional<CodecReport> encode_bricks(const Codec& codec, const Settings& settings,
                                          ArrayReader& values, Target& target, const Dataset& bricks,
-                                         uint64_t max_bytes, const Progress& progress) {
+                                         uint64_t max_bytes, const Progress& progress,
+                                         const std::optional<cluster::Assignment>& elsewhere) {
   const Fold fold = fold_of(bricks);
   BrickLayout layout = fold.layout(values.chunk());
   layout.pad_bits = bricks.blank_bits();
@@ -26,8 +27,15 @@ std::optional<CodecReport> encode_bricks(const Codec& codec, const Settings& set
     };
   }
   io.progress = progress;
+  std::optional<cluster::RemoteCrew> crew;
+  if (elsewhere) {
+    io.crew = &crew.emplace(*elsewhere, BrickChunk{bricks.storage.chunk, fold.frame_axis()}, layout,
+                            values);
+  }
   try {
-    return codec.encode_bricks(layout, settings, io);
+    CodecReport report = codec.encode_bricks(layout, settings, io);
+    if (crew) crew->amend(report);
+    return report;
   } catch (const Error& error) {
     if (error.fault() != Fault::kStopped || encoded_bytes <= max_bytes) throw;
     return std::nullopt;

@@ -4,6 +4,7 @@
 #include "api/cubelet.hpp"
 #include "formats/array/array.hpp"
 #include "formats/array/observer.hpp"
+#include "formats/cluster/remote_crew.hpp"
 #include "formats/hdf5/brick_storage.hpp"
 #include "formats/hdf5/target_file.hpp"
 
@@ -13,6 +14,7 @@ namespace cubelet::formats::h5 {
 // bricks take more than `max_bytes`.
 std::optional<CodecReport> encode_bricks(const Codec& codec, const Settings& settings,
                                          ArrayReader& values, Target& target, const Dataset& bricks,
-                                         uint64_t max_bytes, const Progress& progress);
+                                         uint64_t max_bytes, const Progress& progress,
+                                         const std::optional<cluster::Assignment>& elsewhere);
 
 }  // namespace cubelet::formats::h5

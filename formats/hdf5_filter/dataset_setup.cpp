@@ -95,8 +95,7 @@ unsigned frame_axis_in(const Dims& chunk, const ChunkFormat& format) {
   return 0;
 }
 
-FilterValues completed(const Host& host, const FilterValues& given, hid_t list, hid_t type,
-                       hid_t space) {
+FilterValues completed(const Host& host, const FilterValues& given, hid_t list, hid_t type) {
   const Bound bound = asked_bound(given);
   // What is not numbers, or cannot be seen as such, is stored exactly.
   const FilterValues as_bytes{static_cast<unsigned>(CUBELET_HOST_CALL(H5Tget_size, type)), 0};
@@ -107,16 +106,10 @@ FilterValues completed(const Host& host, const FilterValues& given, hid_t list, 
     return as_bytes;
   }
   std::array<hsize_t, kMaxRank> lengths{};
-  std::array<hsize_t, kMaxRank> most{};
   const int rank = CUBELET_HOST_CALL(H5Pget_chunk, list, int{kMaxRank}, lengths.data());
-  CUBELET_HOST_CALL(H5Sget_simple_extent_dims, space, nullptr, most.data());
   const Dims chunk(lengths.begin(), lengths.begin() + rank);
-  Dims remainders(rank);
-  for (int axis = 0; axis < rank; ++axis) {
-    if (most[axis] != H5S_UNLIMITED) remainders[axis] = (most[axis] - 1) % chunk[axis] + 1;
-  }
   try {
-    ChunkFormat format(*plain, chunk, remainders);
+    ChunkFormat format(*plain, chunk);
     format.big_endian = CUBELET_HOST_CALL(H5Tget_order, type) == H5T_ORDER_BE;
     format.bound = bound;
     format.fills = fills_of(host, list, type, format);
@@ -132,7 +125,7 @@ FilterValues completed(const Host& host, const FilterValues& given, hid_t list, 
 
 }  // namespace
 
-void complete_filter_settings(const void* caller, hid_t creation_list, hid_t type, hid_t space) {
+void complete_filter_settings(const void* caller, hid_t creation_list, hid_t type) {
   const Host host(caller);
   // Settings that were copied from another dataset could be neither checked nor corrected.
   check_argument(host.is_visible(),
@@ -142,8 +135,8 @@ void complete_filter_settings(const void* caller, hid_t creation_list, hid_t typ
   FilterValues values(count);
   CUBELET_HOST_CALL(H5Pget_filter_by_id2, creation_list, kCubeletFilter, &flags, &count,
                     values.data(), size_t{0}, nullptr, nullptr);
-  values.resize(count);
-  values = completed(host, values, creation_list, type, space);
+  values.resize(std::min(count, kMostFilterValues));
+  values = completed(host, values, creation_list, type);
   CUBELET_HOST_CALL(H5Pmodify_filter, creation_list, kCubeletFilter, flags, values.size(),
                     values.data());
 }

@@ -7,6 +7,6 @@ namespace cubelet::formats::h5 {
 
 // `caller` is an address within the libhdf5 that owns the identifiers: a process can hold several.
 // Throws Error if the dataset cannot be written to the bound that its filter asks for.
-void complete_filter_settings(const void* caller, hid_t creation_list, hid_t type, hid_t space);
+void complete_filter_settings(const void* caller, hid_t creation_list, hid_t type);
 
 }  // namespace cubelet::formats::h5

@@ -13,9 +13,8 @@ enum Place : size_t {
   kLineage = kBound + 2,
   kFill,
   kLengths = kFill + 2,
-  kEdgeLengths = kLengths + kRank,
 };
-static_assert(kEdgeLengths + kRank == kMostFilterValues);
+static_assert(kLengths + kRank == kMostFilterValues);
 
 constexpr unsigned kBigEndian = 1U << 16;
 constexpr unsigned kHasFill = 1U << 17;
@@ -54,7 +53,6 @@ FilterValues filter_values(const ChunkFormat& format, unsigned frame_axis) {
   values[kLineage] = format.lineage;
   if (!format.fills.empty()) put_word(values, kFill, format.fills.front());
   std::ranges::copy(format.lengths, values.begin() + kLengths);
-  std::ranges::copy(format.edge_lengths.value_or(Index{}), values.begin() + kEdgeLengths);
   return values;
 }
 
@@ -72,8 +70,7 @@ std::optional<ChunkFormat> chunk_format_of(std::span<const unsigned> values) {
   if (values.size() != kMostFilterValues) return std::nullopt;
   const unsigned type = values[kKinds] >> 8 & 0xff;
   expect(type < kTypeCount);
-  const auto dims = [&](Place place) { return Dims(&values[place], &values[place] + kRank); };
-  ChunkFormat format(static_cast<Type>(type), dims(kLengths), dims(kEdgeLengths));
+  ChunkFormat format(static_cast<Type>(type), Dims(values.begin() + kLengths, values.end()));
   format.big_endian = (values[kKinds] & kBigEndian) != 0;
   format.bound = asked_bound(values);
   format.lineage = values[kLineage];

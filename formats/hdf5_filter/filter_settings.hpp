@@ -1,4 +1,4 @@
-// The numbers that HDF5 keeps with the filter. docs/format.md lists them.
+// The numbers that HDF5 keeps with the filter. docs/filter.md lists them.
 #pragma once
 
 #include "formats/chunk/chunk_format.hpp"
@@ -6,8 +6,7 @@
 namespace cubelet::formats::h5 {
 
 using FilterValues = std::vector<unsigned>;
-// h5py shows no more than these.
-inline constexpr size_t kMostFilterValues = 16;
+inline constexpr size_t kMostFilterValues = 12;
 
 // What a user gives to ask for a bound.
 FilterValues filter_values(Bound bound);

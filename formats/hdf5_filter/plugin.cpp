@@ -106,9 +106,10 @@ size_t run_filter(unsigned flags, size_t setting_count, const unsigned* settings
   }
 }
 
-herr_t set_local(hid_t creation_list, hid_t type, hid_t space) noexcept {
+// The dataspace is only that of a chunk.
+herr_t set_local(hid_t creation_list, hid_t type, hid_t /*space*/) noexcept {
   try {
-    complete_filter_settings(__builtin_return_address(0), creation_list, type, space);
+    complete_filter_settings(__builtin_return_address(0), creation_list, type);
     return 0;
   } catch (const std::exception& error) {
     complain(error);

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "formats/array/array_comparison.hpp"
-#include "formats/hdf5/brick_reader.hpp"
 #include "formats/hdf5/tree_difference.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"
@@ -46,8 +45,8 @@ class NamedReader final : public ArrayReader {
   }
 
   // Null unless the dataset is compressed throughout.
-  [[nodiscard]] const h5::BrickDecoder* bricks() const {
-    return reader_->has_holes() ? nullptr : dynamic_cast<const h5::BrickDecoder*>(reader_.get());
+  [[nodiscard]] const BrickArray* bricks() const {
+    return reader_->has_holes() ? nullptr : dynamic_cast<const BrickArray*>(reader_.get());
   }
 
  private:
@@ -90,7 +89,7 @@ class FileComparison {
   [[nodiscard]] const Entry* namesake_of_array(const Entry& array, const Input& file) const {
     std::vector<const Entry*> choices = select(options_.patterns, file.entries());
     std::erase_if(choices, [&](const Entry* entry) { return entry->shape != array.shape; });
-    if (choices.size() == 1) return choices[0];
+    if (choices.size() == 1 || (file.is_encoded() && !choices.empty())) return choices[0];
     throw Failure("{} have the array's shape, {}; pick one with -d",
                   counted(choices.size(), "dataset"), shape_text(array.shape));
   }

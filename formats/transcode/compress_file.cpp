@@ -25,11 +25,12 @@ double total_bytes(const std::vector<Plan>& plans) {
 class Compression {
  public:
   Compression(const Input& input, const CompressOptions& options, const Codec& codec,
-              const Observer& observer)
+              const Observer& observer, std::optional<std::string> dispatcher)
       : input_(input),
         options_(options),
         codec_(codec),
         observer_(observer),
+        dispatcher_(std::move(dispatcher)),
         plans_(plan_file(input, options, observer)),
         steps_(observer.progress, total_bytes(plans_)),
         outcome_(outcome_before(input, options, plans_)) {}
@@ -76,7 +77,11 @@ class Compression {
                       fills_with_blank(input_, plan, *reader),
                       original.indirect() ? h5::Storage{} : original.storage,
                       reader->has_holes()};
-    if (!record.storage.filters.empty()) record.stored_bytes = original.stored_bytes();
+    if (plan.entry->compressed) {
+      record.storage = h5::read_record(original.id).value_or(h5::Record{}).storage;
+    } else if (!record.storage.filters.empty()) {
+      record.stored_bytes = original.stored_bytes();
+    }
     const size_t bricks_before = target.brick_count();
     const uint64_t max_bytes = most_brick_bytes(input_, plan);
     if (encode(plan, *reader, target, bricks, record, max_bytes)) return true;
@@ -144,7 +149,8 @@ class Compression {
       target.keep_bricks(bricks_before);
       // Written ahead of the bricks, so that it survives a cut among them.
       write_record(settings, expected);
-      return h5::encode_bricks(codec_, settings, values, target, bricks, max_bytes, progress);
+      return h5::encode_bricks(codec_, settings, values, target, bricks, max_bytes, progress,
+                               assignment_of(*plan.entry));
     };
     const auto checked = encode_checked(with_blanks, reader, bricks.shape, attempt, observer_);
     if (!checked) return false;
@@ -158,12 +164,18 @@ class Compression {
     return true;
   }
 
+  [[nodiscard]] std::optional<cluster::Assignment> assignment_of(const Entry& entry) const {
+    if (!dispatcher_) return std::nullopt;
+    return cluster::Assignment{*dispatcher_, input_.origin_of(entry)};
+  }
+
   DatasetOutcome& outcome_of(const Plan& plan) { return outcome_.datasets[&plan - plans_.data()]; }
 
   const Input& input_;
   const CompressOptions& options_;
   const Codec& codec_;
   const Observer& observer_;
+  std::optional<std::string> dispatcher_;
   std::vector<Plan> plans_;
   Steps steps_;
   Outcome outcome_;
@@ -172,8 +184,9 @@ class Compression {
 }  // namespace
 
 Outcome compress_file(const Input& input, PendingFile& output, const CompressOptions& options,
-                      const Codec& codec, const Observer& observer) {
-  return Compression(input, options, codec, observer).run(output);
+                      const Codec& codec, const Observer& observer,
+                      const std::optional<std::string>& dispatcher) {
+  return Compression(input, options, codec, observer, dispatcher).run(output);
 }
 
 }  // namespace cubelet::formats

@@ -22,8 +22,10 @@ struct CompressOptions {
   Access access = Access::kBoxes;
 };
 
-// Writes a sealed HDF5 file, and leaves it to the caller to commit.
+// Writes a sealed HDF5 file, and leaves it to the caller to commit. With a `dispatcher`, the path
+// of a socket, a cluster's workers read and code the volumes.
 Outcome compress_file(const Input& input, PendingFile& output, const CompressOptions& options,
-                      const Codec& codec, const Observer& observer);
+                      const Codec& codec, const Observer& observer,
+                      const std::optional<std::string>& dispatcher = {});
 
 }  // namespace cubelet::formats

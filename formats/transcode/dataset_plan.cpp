@@ -4,6 +4,7 @@
 #include "formats/hdf5/conventions.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"
+#include "formats/transcode/examine.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -43,9 +44,19 @@ std::optional<Request> request_for(const Input& input, const Entry& entry,
   return picked ? std::optional(request) : std::nullopt;
 }
 
+// True where other programs have written through the filter, and much of it had to stay exact.
+bool can_shrink_further(const Input& input, const Entry& entry) {
+  constexpr uint64_t kLeastShare = 4;
+  if (seal_state(input) == SealState::kIntact) return false;
+  const Survey found = survey(input, entry);
+  return found.damage.empty() && kLeastShare * found.unshrunk_bytes > found.stored_bytes;
+}
+
 // Empty if the dataset can be compressed.
 std::string why_copied(const Input& input, const Entry& entry, const Request& request) {
-  if (entry.compressed) return "already compressed";
+  if (entry.compressed && (request.bound.value == 0 || !can_shrink_further(input, entry))) {
+    return "already compressed";
+  }
   if (!entry.element) {
     if (!request.spelled) return "not plain numbers";
     throw Failure(
@@ -120,6 +131,11 @@ void settle_bound(const Input& input, const Request& request, const CompressOpti
   if (const h5::Source* source = input.hdf5()) {
     meaning = input.conventions().meaning_of(*entry.object, source->dataset(*entry.object));
   }
+  if (entry.compressed) {
+    for (const uint64_t bits : input.fills(entry)) {
+      if (const auto fill = element.value_of(bits)) h5::add_fill(meaning.fills, element, *fill);
+    }
+  }
   for (const Real fill : options.fills) h5::add_fill(meaning.fills, element, fill);
   for (const Real fill : own.fills) h5::add_fill(meaning.fills, element, fill);
   plan.bound = request.bound;
@@ -167,6 +183,8 @@ std::string why_nothing(const std::vector<DatasetOutcome>& datasets) {
 
 std::vector<Plan> plan_file(const Input& input, const CompressOptions& options,
                             const Observer& observer) {
+  if (input.is_encoded())
+    throw Failure("holds an array that is encoded already; decompress it first");
   select(options.patterns, input.entries());  // refuses a pattern that matches nothing
   std::vector<Plan> plans;
   AxisChoice axes;

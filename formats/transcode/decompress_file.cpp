@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "formats/hdf5/brick_reader.hpp"
 #include "formats/hdf5/record.hpp"
 #include "formats/hdf5/tree_copy.hpp"
 #include "formats/hdf5/writers.hpp"
 #include "formats/io/buffer.hpp"
 #include "formats/io/words.hpp"
 #include "formats/npy/npy.hpp"
+#include "formats/transcode/examine.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -52,12 +52,14 @@ class Decompression {
         steps_(observer.progress, total_values()) {}
 
   Outcome run(PendingFile& output) {
-    if (source().seal().state == SealState::kAbsent &&
+    if (!input_.is_encoded() && source().seal().state == SealState::kAbsent &&
         std::ranges::any_of(chosen_, &Entry::compressed)) {
       observer_.warn(kUnsealedWarning);
     }
     if (options_.format != Format::kHdf5) {
       write_array(output);
+    } else if (input_.is_encoded()) {
+      write_encoded_arrays(output);
     } else if (options_.region) {
       write_extracts(output);
     } else if (!chosen_.empty()) {
@@ -77,7 +79,9 @@ class Decompression {
   [[nodiscard]] const h5::Source& source() const { return *input_.hdf5(); }
 
   [[nodiscard]] std::vector<const Entry*> choose() const {
-    if (input_.hdf5() == nullptr) throw Failure("is not an HDF5 file, so it is not compressed");
+    if (input_.hdf5() == nullptr && !input_.is_encoded()) {
+      throw Failure("is not an HDF5 file, so it is not compressed");
+    }
     const bool named = !options_.patterns.empty();
     auto chosen = select(options_.patterns, input_.entries());
     const bool extracting = options_.region || options_.format != Format::kHdf5;
@@ -118,6 +122,10 @@ class Decompression {
   [[nodiscard]] std::optional<h5::Record> record_of(const Entry& entry) const {
     std::optional<h5::Record> record;
     if (!entry.compressed) return record;
+    if (input_.is_encoded()) {
+      if (const auto guarantee = input_.guarantee(entry)) record.emplace().guarantee = *guarantee;
+      return record;
+    }
     input_.salvage().attempt("its record",
                              [&] { record = h5::read_record(source().open(*entry.object)); });
     return record;
@@ -139,6 +147,27 @@ class Decompression {
     });
   }
 
+  void write_encoded_arrays(PendingFile& output) {
+    h5::Target target(output, nullptr);
+    for (const Entry* entry : chosen_) {
+      within(entry->label(), [&] {
+        const Dims shape = entry->element->without_parts(region_of(*entry).count);
+        write_extract(*entry, target,
+                      target.create_dataset(h5::type_of(*entry->element),
+                                            h5::space_of(shape, shape), {}, nullptr));
+      });
+    }
+    target.finish(/*sealed=*/false);
+  }
+
+  void write_extract(const Entry& entry, h5::Target& target, h5::Dataset part) {
+    const auto record = record_of(entry);
+    record_loss(part, record);
+    decode(entry, record, *h5::open_writer(target, part, /*leave_holes=*/false), false);
+    target.link(part.id, entry.name);
+    part.id.close();
+  }
+
   void write_extracts(PendingFile& output) {
     h5::Target target(output, nullptr);
     for (const Entry* entry : chosen_) {
@@ -149,11 +178,7 @@ class Decompression {
         h5::Dataset part = target.create_dataset(translation.type_for(whole.type),
                                                  h5::space_of(shape, shape), {}, &whole);
         translation.copy_attributes(whole.id, part.id, is_left_out_of_extracts);
-        const auto record = record_of(*entry);
-        record_loss(part, record);
-        decode(*entry, record, *h5::open_writer(target, part, /*leave_holes=*/false), false);
-        target.link(part.id, entry->name);
-        part.id.close();
+        write_extract(*entry, target, std::move(part));
       });
     }
     target.finish(/*sealed=*/false);
@@ -246,15 +271,15 @@ class Decompression {
     if (entry.compressed) {
       outcome.coded = true;
       if (record) outcome.guarantee = record->guarantee;
-      const h5::BrickDecoder decoder(source(), source().dataset(*entry.object), codec_);
-      outcome.brick_bytes = decoder.stored_bytes();
-      h5::DecodeOptions how{&writer, nullptr, skip_holes, progress};
+      const auto decoder = input_.bricks(entry, codec_);
+      outcome.brick_bytes = decoder->stored_bytes();
+      DecodeOptions how{&writer, nullptr, skip_holes, progress};
       if (input_.salvage().enabled()) {
         how.damage = &outcome.damage;
         how.lost_bits = lost_bits(*entry.element, record);
-        note_absent_bricks(entry, record, decoder);
+        note_absent_bricks(entry, record, *decoder);
       }
-      outcome_.take(decoder.decode(region, how), observer_);
+      outcome_.take(decoder->decode(region, how), observer_);
     } else {
       outcome.note = "it was not compressed";
       copy_region(*input_.reader(entry, codec_), *entry.element, region, writer);
@@ -265,7 +290,7 @@ class Decompression {
   // A brick that has dropped out of a damaged index looks like one that was never written.
   void note_absent_bricks(const Entry& entry, const std::optional<h5::Record>& record,
                           const ArrayReader& bricks) const {
-    if (source().seal().state == SealState::kBroken && record && !record->had_holes &&
+    if (seal_state(input_) == SealState::kBroken && record && !record->had_holes &&
         bricks.has_holes()) {
       input_.salvage().note(entry.label() +
                             ": its index lacks some bricks, which read as its fill value");

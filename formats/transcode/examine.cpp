@@ -1,7 +1,9 @@
 #include "formats/transcode/examine.hpp"
 
-#include "formats/hdf5/brick_reader.hpp"
+#include "formats/encoded/encoded_file.hpp"
 #include "formats/hdf5/brick_storage.hpp"
+#include "formats/hdf5/chunks.hpp"
+#include "formats/hdf5_filter/filter_settings.hpp"
 #include "formats/io/buffer.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"
@@ -9,31 +11,53 @@
 namespace cubelet::formats {
 namespace {
 
-void count_blocks(const h5::Source& source, const h5::Dataset& bricks, Survey& found) {
-  const h5::Chunks chunks(source, bricks);
-  Buffer buffer;
-  chunks.for_each_written([&](const Slab& cell) {
-    ++found.brick_count;
-    const auto bytes = buffer.take(chunks.stored_size(cell.start));
-    if (chunks.read(cell.start, bytes) != 0) return;  // written without the plugin, as it is
-    BrickInfo info;
-    try {
-      info = inspect_brick(bytes);
-    } catch (const Error& error) {
-      found.damage.push_back(
-          {bricks.element->without_parts(cell.meet(Slab::whole(bricks.shape))), error.what()});
-      return;
-    }
+// Nothing if it is damaged.
+std::optional<BrickInfo> count_brick(ByteSpan brick, const Slab& region, Survey& found) {
+  try {
+    const BrickInfo info = inspect_brick(brick);
     found.format_version = std::max(found.format_version, info.format_version);
     for (size_t mode = 0; mode < found.blocks_by_mode.size(); ++mode) {
       found.blocks_by_mode.at(mode) += info.blocks_by_mode[mode];
     }
+    return info;
+  } catch (const Error& error) {
+    found.damage.push_back({region, error.what()});
+    return std::nullopt;
+  }
+}
+
+void count_chunks(const h5::Source& source, const h5::Dataset& bricks, Survey& found) {
+  const h5::Chunks chunks(source, bricks);
+  const bool by_plugin = bricks.storage.filters.back().values.size() == h5::kMostFilterValues;
+  Buffer buffer;
+  chunks.for_each_written([&](const Slab& cell) {
+    ++found.brick_count;
+    const auto bytes = buffer.take(chunks.stored_size(cell.start));
+    // Without the plugin, a chunk is written as it is.
+    if (chunks.read(cell.start, bytes) == 0) {
+      const auto info = count_brick(
+          bytes, bricks.element->without_parts(cell.meet(Slab::whole(bricks.shape))), found);
+      if (!info || !(info->shapeless || (by_plugin && info->exact))) return;
+    }
+    found.unshrunk_bytes += bytes.size();
   });
+}
+
+Survey survey_of(const EncodedArray& array) {
+  Survey found;
+  found.stored_bytes = array.stored_bytes;
+  found.chunk = array.chunk();
+  array.for_each_brick([&](ByteSpan brick, const Slab& region) {
+    ++found.brick_count;
+    count_brick(brick, region, found);
+  });
+  return found;
 }
 
 }  // namespace
 
 Survey survey(const Input& input, const Entry& entry) {
+  if (entry.encoded != nullptr) return survey_of(*entry.encoded);
   Survey found;
   if (input.hdf5() == nullptr) {
     found.stored_bytes = entry.size_bytes();
@@ -45,7 +69,7 @@ Survey survey(const Input& input, const Entry& entry) {
   for (const h5::Filter& filter : dataset.storage.filters) found.filters.push_back(filter.label());
   if (!entry.compressed) return found;
   found.frame_axis = h5::fold_of(dataset).frame_axis();
-  count_blocks(*input.hdf5(), dataset, found);
+  count_chunks(*input.hdf5(), dataset, found);
   return found;
 }
 
@@ -85,15 +109,14 @@ Outcome verify_file(const Input& input, const Codec& codec, const Observer& obse
   for (const Entry& entry : input.entries()) {
     if (!entry.compressed) continue;
     within(entry.label(), [&] {
-      const h5::Source& source = *input.hdf5();
       DatasetOutcome& checked = outcome.datasets.emplace_back(entry);
       checked.coded = true;
       checked.guarantee = input.guarantee(entry);
-      const h5::DecodeOptions how{nullptr, &checked.damage, /*skip_holes=*/true,
-                                  steps.next(static_cast<double>(entry.size_bytes()))};
-      const h5::BrickDecoder decoder(source, source.dataset(*entry.object), codec);
-      checked.brick_bytes = decoder.stored_bytes();
-      outcome.take(decoder.decode(Slab::whole(entry.shape), how), observer);
+      const DecodeOptions how{nullptr, &checked.damage, /*skip_holes=*/true,
+                              steps.next(static_cast<double>(entry.size_bytes()))};
+      const auto decoder = input.bricks(entry, codec);
+      checked.brick_bytes = decoder->stored_bytes();
+      outcome.take(decoder->decode(Slab::whole(entry.shape), how), observer);
     });
   }
   return outcome;

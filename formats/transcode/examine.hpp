@@ -14,6 +14,7 @@ struct Survey {
   std::vector<std::string> filters;
   // The rest is for compressed datasets.
   uint64_t brick_count = 0;
+  uint64_t unshrunk_bytes = 0;  // of chunks that other programs have stored exactly
   std::optional<size_t> frame_axis;
   int format_version = 0;  // the newest among the bricks
   std::array<uint64_t, kModeNames.size()> blocks_by_mode{};

@@ -1,8 +1,12 @@
 #include "formats/transcode/input.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
+#include "formats/cluster/task.hpp"
+#include "formats/encoded/array_envelope.hpp"
+#include "formats/encoded/encoded_file.hpp"
 #include "formats/hdf5/brick_reader.hpp"
 #include "formats/hdf5/conventions.hpp"
 #include "formats/hdf5/missing_values.hpp"
@@ -63,8 +67,9 @@ std::string hdf5_version() {
 Format format_of_contents(const File& file) {
   if (first_bytes(file, kNpyMagic.size()) == kNpyMagic) return Format::kNpy;
   // A seal shows a compressed file whose signature is damaged.
-  return h5::has_signature(file) || check_seal(file).state != SealState::kAbsent ? Format::kHdf5
-                                                                                 : Format::kRaw;
+  if (h5::has_signature(file) || check_seal(file).state != SealState::kAbsent) return Format::kHdf5;
+  const std::string mark = first_bytes(file, 4);
+  return is_encoded_array(std::as_bytes(std::span(mark))) ? Format::kEncoded : Format::kRaw;
 }
 
 bool is_beyond_cubelet(const File& file) {
@@ -80,7 +85,11 @@ bool is_beyond_cubelet(const File& file) {
 }
 
 Input::Input(const std::string& path, const InputOptions& options)
-    : file_(path), state_(state_of(file_)), salvage_(options.salvage, options.crashes) {
+    : path_(path),
+      options_(options),
+      file_(path),
+      state_(state_of(file_)),
+      salvage_(options.salvage, options.crashes) {
   Format format = format_of_contents(file_);
   // Raw values can begin with anything.
   if (options.raw && format_of_name(path) == Format::kRaw &&
@@ -88,6 +97,10 @@ Input::Input(const std::string& path, const InputOptions& options)
     format = Format::kRaw;
   }
   if (format == Format::kRaw && !options.raw) refuse_unknown(file_);
+  if (format == Format::kEncoded) {
+    list_encoded_arrays();
+    return;
+  }
   if (format == Format::kHdf5) {
     source_ = std::make_unique<h5::Source>(path, file_, salvage_, options.memory_bytes);
     list_datasets();
@@ -139,6 +152,18 @@ void Input::list_datasets() {
   linked_files_.assign(links.begin(), links.end());
 }
 
+void Input::list_encoded_arrays() {
+  encoded_ = std::make_unique<EncodedFile>(file_);
+  for (const EncodedArray& array : encoded_->arrays()) {
+    Entry& entry = entries_.emplace_back();
+    entry.name = array.name;
+    entry.shape = array.shape;
+    entry.element = array.element;
+    entry.compressed = true;
+    entry.encoded = &array;
+  }
+}
+
 // A crash or a bad copy leaves zeros at a file's end, and they may reach into its copied values.
 void Input::refuse_zeroed_seal() const {
   if (source_->seal().state != SealState::kAbsent || source_->trailing_bytes() < kSmallestSeal ||
@@ -159,9 +184,22 @@ const h5::Conventions& Input::conventions() const {
 }
 
 std::unique_ptr<ArrayReader> Input::reader(const Entry& entry, const Codec& codec) const {
-  if (!source_) return flat_reader(file_, flat_);
-  if (!entry.compressed) return h5::open_reader(*source_, *entry.object);
+  if (entry.compressed) return bricks(entry, codec);
+  return source_ ? h5::open_reader(*source_, *entry.object) : flat_reader(file_, flat_);
+}
+
+std::unique_ptr<BrickArray> Input::bricks(const Entry& entry, const Codec& codec) const {
+  if (encoded_) return entry.encoded->open(codec);
   return std::make_unique<h5::BrickDecoder>(*source_, source_->dataset(*entry.object), codec);
+}
+
+cluster::Origin Input::origin_of(const Entry& entry) const {
+  return {std::filesystem::absolute(path_),
+          state_.size,
+          state_.modified,
+          options_.raw,
+          options_.memory_bytes,
+          entry.name};
 }
 
 std::vector<uint64_t> Input::fills(const Entry& entry) const {
@@ -185,6 +223,7 @@ std::optional<Loss> Input::recorded_loss(const Entry& entry) const {
 
 std::optional<Guarantee> Input::guarantee(const Entry& entry) const {
   if (!entry.compressed) return std::nullopt;
+  if (encoded_) return entry.encoded->guarantee();
   const auto record = h5::read_record(source_->open(*entry.object));
   if (record && record->guarantee.per_axis >= entry.shape.size()) {
     throw Failure("attribute {}: \"per\" names none of its axes", h5::kRecordName);

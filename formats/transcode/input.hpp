@@ -1,4 +1,5 @@
-// Any file that cubelet reads, as a list of arrays: HDF5, compressed or not, .npy, or raw.
+// Any file that cubelet reads, as a list of arrays: HDF5, compressed or not, .npy, raw, or the
+// bytes of `encode`.
 #pragma once
 
 #include <memory>
@@ -9,6 +10,7 @@
 #include "api/cubelet.hpp"
 #include "formats/array/array.hpp"
 #include "formats/array/bound.hpp"
+#include "formats/array/brick_array.hpp"
 #include "formats/array/flat.hpp"
 #include "formats/io/file_link.hpp"
 #include "formats/io/file_state.hpp"
@@ -22,7 +24,13 @@ class Source;
 struct Object;
 }  // namespace h5
 
-enum class Format { kHdf5, kNpy, kRaw };
+namespace cluster {
+struct Origin;
+}
+class EncodedArray;
+class EncodedFile;
+
+enum class Format { kHdf5, kNpy, kRaw, kEncoded };
 
 // In small letters, without the dot.
 std::string extension_of(const std::string& path);
@@ -45,9 +53,10 @@ struct Entry {
   Dims shape;
   std::optional<Element> element;  // nothing unless it holds plain numbers
   bool compressed = false;
-  bool indirect = false;               // virtual, or stored in other files
-  std::string missing_filter;          // names a filter of its that is not installed
-  const h5::Object* object = nullptr;  // null outside HDF5
+  bool indirect = false;                  // virtual, or stored in other files
+  std::string missing_filter;             // names a filter of its that is not installed
+  const h5::Object* object = nullptr;     // null outside HDF5
+  const EncodedArray* encoded = nullptr;  // null outside the bytes of `encode`
 
   [[nodiscard]] std::string label() const { return "dataset " + name; }
   // As the user knows it: without the axis of complex parts.
@@ -67,6 +76,9 @@ class Input {
 
   // These are for numeric entries. A reader must not outlive the input or the codec.
   [[nodiscard]] std::unique_ptr<ArrayReader> reader(const Entry& entry, const Codec& codec) const;
+  // The same, for a compressed one.
+  [[nodiscard]] std::unique_ptr<BrickArray> bricks(const Entry& entry, const Codec& codec) const;
+  [[nodiscard]] cluster::Origin origin_of(const Entry& entry) const;
   // The bits of the finite values that count as missing.
   [[nodiscard]] std::vector<uint64_t> fills(const Entry& entry) const;
   // Values outside it count as missing too.
@@ -86,17 +98,22 @@ class Input {
   void require_unchanged() const;
   // Null unless the file is HDF5.
   [[nodiscard]] const h5::Source* hdf5() const { return source_.get(); }
+  [[nodiscard]] bool is_encoded() const { return encoded_ != nullptr; }
   [[nodiscard]] const h5::Conventions& conventions() const;
 
  private:
   void list_datasets();
+  void list_encoded_arrays();
   void refuse_zeroed_seal() const;
 
+  std::string path_;
+  InputOptions options_;
   File file_;
   FileState state_;
   mutable Salvage salvage_;
   FlatLayout flat_;
   std::unique_ptr<h5::Source> source_;
+  std::unique_ptr<EncodedFile> encoded_;
   mutable std::unique_ptr<h5::Conventions> conventions_;
   std::vector<Entry> entries_;
   std::vector<FileLink> linked_files_;

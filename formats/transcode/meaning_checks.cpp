@@ -34,13 +34,22 @@ class ProfiledReader final : public ArrayReader {
     values_.read(slab, values);
     if (profile_ == nullptr) return;
     profile_->add(slab, values);
-    if (early_ && !profile_->sentinels().first.empty()) throw StartAgain();
+    look_for_sentinels();
+  }
+  [[nodiscard]] const Profile* profile() const override { return profile_; }
+  void add_findings(ByteSpan findings) override {
+    profile_->add_findings(findings);
+    look_for_sentinels();
   }
 
   // Later passes read the same values.
   void end_first_pass() { profile_ = nullptr; }
 
  private:
+  void look_for_sentinels() const {
+    if (early_ && !profile_->sentinels().first.empty()) throw StartAgain();
+  }
+
   ArrayReader& values_;
   Dims chunk_;
   Profile* profile_;

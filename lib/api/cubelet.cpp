@@ -110,7 +110,9 @@ ArrayView describe_encoded(ByteSpan bytes) {
 }
 
 BrickInfo inspect_brick(ByteSpan bytes) {
-  return {std::max(read_brick_header(bytes).format_version, 1), count_blocks_by_mode(bytes)};
+  const BrickHeader header = read_brick_header(bytes);
+  return {std::max(header.format_version, 1), count_blocks_by_mode(bytes),
+          header.error_mode == ErrorMode::kLossless, header.shapeless};
 }
 
 }  // namespace cubelet

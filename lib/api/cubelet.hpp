@@ -79,6 +79,8 @@ inline constexpr std::array kModeNames = {"constant",    "wavelet",    "basis",
 struct BrickInfo {
   int format_version = 0;
   std::array<uint64_t, kModeNames.size()> blocks_by_mode{};
+  bool exact = false;
+  bool shapeless = false;  // it holds bytes, and does not know them as values
 };
 
 // Checks the brick's checksum, and decodes no values.

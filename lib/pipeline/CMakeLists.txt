@@ -3,6 +3,7 @@ add_library(cubelet_pipeline STATIC
   array_layout.cpp
   container.cpp
   context.cpp
+  crew.cpp
   goal.cpp
   job.cpp
   layout.cpp

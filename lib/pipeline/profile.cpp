@@ -209,6 +209,55 @@ void Profile::add(const Slab& slab, const Strided& values) {
   }
 }
 
+Bytes Profile::terms() const {
+  Dims level_counts;
+  for (const auto& along_axis : levels_) level_counts.push_back(along_axis.size());
+  WireWriter wire;
+  wire(valid_, fill_keys_, level_axes_, level_counts, uint64_t{present_counts_.size()});
+  return std::move(wire.bytes);
+}
+
+Profile::Profile(Type type, ByteSpan terms) : type_(type), finder_(type) {
+  Dims level_counts;
+  uint64_t counted_levels = 0;
+  WireReader{terms}(valid_, fill_keys_, level_axes_, level_counts, counted_levels);
+  for (const uint64_t count : level_counts) levels_.emplace_back(count);
+  present_counts_.resize(counted_levels);
+}
+
+Bytes Profile::findings() const {
+  WireWriter wire;
+  finder_.send(wire);
+  wire(range_);
+  for (size_t axis = 0; axis < levels_.size(); ++axis) {
+    const bool counted = !present_counts_.empty() && axis == level_axes_[0];
+    for (size_t i = 0; i < levels_[axis].size(); ++i) {
+      if (levels_[axis][i].empty()) continue;
+      wire(axis, i, levels_[axis][i], counted ? present_counts_[i] : 0);
+    }
+  }
+  return std::move(wire.bytes);
+}
+
+void Profile::add_findings(ByteSpan findings) {
+  const std::lock_guard lock(mutex_);
+  WireReader wire(findings);
+  finder_.merge(wire);
+  KeyInterval keys;
+  wire(keys);
+  range_.add(keys);
+  while (!wire.at_end()) {
+    size_t axis = 0;
+    size_t index = 0;
+    uint64_t count = 0;
+    wire(axis, index, keys, count);
+    check_argument(axis < levels_.size() && index < levels_[axis].size(),
+                   "the findings are those of another profile");
+    levels_[axis][index].add(keys);
+    if (!present_counts_.empty() && axis == level_axes_[0]) present_counts_[index] += count;
+  }
+}
+
 ValueRange Profile::bits_of(const KeyInterval& keys) const {
   if (keys.empty()) return {};
   return {bits_of_key(type_, keys.lowest), bits_of_key(type_, keys.highest)};

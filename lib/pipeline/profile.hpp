@@ -22,6 +22,13 @@ class Profile {
   // Their bits, and the range of the other values.
   [[nodiscard]] std::pair<std::vector<uint64_t>, ValueRange> sentinels() const;
 
+  // For values that another process reads. It makes an empty profile from this one's terms, and
+  // what that finds is added here.
+  [[nodiscard]] Bytes terms() const;
+  Profile(Type type, ByteSpan terms);
+  [[nodiscard]] Bytes findings() const;
+  void add_findings(ByteSpan findings);
+
   // Nothing if no value is present.
   [[nodiscard]] std::optional<ValueRange> range() const;
   [[nodiscard]] const std::vector<size_t>& level_axes() const { return level_axes_; }

@@ -11,6 +11,10 @@
 
 namespace cubelet {
 
+namespace pipeline {
+class Crew;
+}
+
 // The numbers are part of the C API.
 enum class BoundKind { kLossless, kAbs, kRel, kPointwise, kPsnr, kRatio };
 inline constexpr std::array<const char*, 6> kBoundNames = {"lossless",  "abs",  "rel",
@@ -76,7 +80,7 @@ struct CodecReport {
   // After encoding, no value is further off than this: the bound for abs and rel, the measured
   // worst error for psnr and ratio, and the fraction of each magnitude for pointwise.
   double error_limit = 0;
-  double psnr = 0;  // reached, for psnr and ratio
+  double psnr = 0;         // reached, for psnr and ratio
   bool unchanged = false;  // after encode_bricks: every brick is exact, whatever the bound allowed
 };
 
@@ -120,6 +124,8 @@ struct EncodeIo {
   // Optional. False for a brick that was never written: it is neither read nor encoded.
   std::function<bool(const Box& brick)> has_brick;
   OnProgress progress;  // optional
+  // Optional. It reads and codes the values elsewhere, and `read` is never called.
+  pipeline::Crew* crew = nullptr;
 };
 
 // The numbers are part of the C API.

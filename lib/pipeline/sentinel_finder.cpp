@@ -51,6 +51,23 @@ void SentinelFinder::merge(const SentinelFinder& other) {
   widen_ordinary(other.ordinary_);
 }
 
+void SentinelFinder::send(WireWriter& wire) const {
+  wire(ordinary_, uint64_t{outside_.size()});
+  for (const auto& [key, repeated] : outside_) wire(key, uint8_t{repeated});
+}
+
+void SentinelFinder::merge(WireReader& wire) {
+  SentinelFinder other(type_);
+  uint64_t count = 0;
+  for (wire(other.ordinary_, count); count > 0; --count) {
+    uint64_t key = 0;
+    uint8_t repeated = 0;
+    wire(key, repeated);
+    other.outside_[key] = repeated != 0;
+  }
+  merge(other);
+}
+
 void SentinelFinder::widen_ordinary(const cpu::KeyInterval& keys) {
   ordinary_.add(keys);
   std::erase_if(outside_, [&](const auto& entry) { return ordinary_.holds(entry.first); });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cpu/key_ranges.hpp"
+#include "pipeline/wire.hpp"
 
 namespace cubelet::pipeline {
 
@@ -25,6 +26,9 @@ class SentinelFinder {
   // A finder for further values, to be merged into this one. It starts with what need not be seen
   // again.
   [[nodiscard]] SentinelFinder branch() const;
+  // For a finder in another process.
+  void send(WireWriter& wire) const;
+  void merge(WireReader& wire);
 
   // Values with these keys change nothing any more.
   [[nodiscard]] std::vector<uint64_t> repeated_keys() const;

@@ -56,7 +56,8 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
   const bool psnr_by_level = levels_ && error_mode == ErrorMode::kAverage;
   settings_.bound = psnr_by_level ? levels_->set_scaled(bound) : bound;
   settings_.error_mode = settings_.bound > 0 ? error_mode : ErrorMode::kLossless;
-  const LevelBounds* by_level = settings_.bound > 0 ? levels() : nullptr;
+  Source::PlanesOf by_level;
+  if (levels_ && settings_.bound > 0) by_level = std::bind_front(&LevelBounds::planes_of, levels());
   Trial trial;
   trial.bound = bound;
   trial.size_bytes = overhead_bytes_;

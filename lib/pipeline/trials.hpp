@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "pipeline/level_bounds.hpp"
 #include "pipeline/value_source.hpp"
 
 namespace cubelet::pipeline {

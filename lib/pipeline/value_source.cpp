@@ -7,6 +7,10 @@ namespace {
 
 // Each scan on a GPU ends in a wait, so they are few.
 constexpr uint64_t kGpuScanBytes = uint64_t{1} << 30;
+// A crew's shares are about this large, so that sending one costs little beside doing it. Even a
+// small volume makes several.
+constexpr uint64_t kShareValues = uint64_t{1} << 24;
+constexpr uint64_t kFewestShares = 8;
 
 // Passes on the bricks of batches that end in any order, in the order of their positions.
 class Reorderer {
@@ -96,7 +100,43 @@ void Source::read(Worker& worker, const DenseBox& slab, const Box& part) const {
   });
 }
 
+void Source::hand_to_crew(const BrickSet& chosen, const Share& model, const PlanesOf& planes_of,
+                          const Crew::Take& take) {
+  if (chosen.brick_count() == 0) return;
+  const uint64_t budget_bytes = std::min(host_slab_budget(job_.context().memory_bytes()),
+                                         layout_.bytes(layout_.whole.size()) / kFewestShares);
+  const Grid boxes(layout_.whole, choose_slab(layout_, budget_bytes, kShareValues));
+  uint64_t next_box = 0;
+  const auto next = [&]() -> std::optional<Share> {
+    while (next_box < boxes.size()) {
+      Share share = model;
+      share.box = boxes[next_box++];
+      const Grid bricks = layout_.bricks(share.box);
+      for (uint64_t i = 0; i < bricks.size(); ++i) share.wanted.push_back(chosen.has(bricks[i]));
+      if (std::ranges::count(share.wanted, 1) == 0) continue;
+      if (planes_of) share.planes = planes_of(share.box);
+      return share;
+    }
+    return std::nullopt;
+  };
+  io_->crew->run_pass(next, [&](const Share& share, ShareResult&& result) {
+    take(share, std::move(result));
+    job_.progress().advance(static_cast<double>(share.box.size()) /
+                            static_cast<double>(layout_.whole.size()));
+  });
+}
+
 Extremes Source::scan(const Fills* fills) {
+  Extremes total;
+  if (has_crew()) {
+    Share model;
+    model.work = fills != nullptr ? Share::Work::kScan : Share::Work::kRead;
+    if (fills != nullptr) model.settings.fills = *fills;
+    hand_to_crew(bricks_, model, {}, [&](const Share&, ShareResult&& result) {
+      total = merge(layout_.type, total, result.extremes);
+    });
+    return total;
+  }
   Context& context = job_.context();
   const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
   std::optional<DenseBox> keep;
@@ -107,7 +147,6 @@ Extremes Source::scan(const Fills* fills) {
   }
 
   std::mutex mutex;
-  Extremes total;
   const auto scan_part = [&](Worker& worker, const DenseBox& slab, const Box& part) {
     const Grid volumes = volumes_of(part);
     for (uint64_t i = 0; fills != nullptr && i < volumes.size(); ++i) {
@@ -147,7 +186,18 @@ Extremes Source::scan(const Fills* fills) {
 }
 
 void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
-                    const LevelBounds* levels, const Take& take) {
+                    const PlanesOf& planes_of, const Take& take) {
+  if (has_crew()) {
+    Share model;
+    model.work = Share::Work::kEncode;
+    model.settings = settings;
+    return hand_to_crew(chosen, model, planes_of, [&](const Share& share, ShareResult&& result) {
+      const Grid bricks = layout_.bricks(share.box);
+      for (uint64_t i = 0, taken = 0; i < bricks.size(); ++i) {
+        if (share.wanted[i] != 0) take(bricks[i], std::move(result.bricks.at(taken++)));
+      }
+    });
+  }
   Reorderer reorderer(take);
   Pass(job_, layout_, volume_ ? &*volume_ : nullptr)
       .read_then_code(
@@ -162,9 +212,9 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
               boxes.push_back(brick);
               jobs.push_back(batch.slab.encode_job(brick));
             }
-            std::vector<std::vector<PlaneBound>> planes(levels != nullptr ? boxes.size() : 0);
+            std::vector<std::vector<PlaneBound>> planes(planes_of ? boxes.size() : 0);
             for (size_t i = 0; i < planes.size(); ++i) {
-              jobs[i].planes = planes[i] = levels->planes_of(boxes[i]);
+              jobs[i].planes = planes[i] = planes_of(boxes[i]);
             }
             reorderer.add(batch, std::move(boxes), worker.encode(jobs, settings));
           },

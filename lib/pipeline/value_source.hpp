@@ -1,7 +1,7 @@
 // The values to be encoded: in the caller's memory, or behind its callbacks.
 #pragma once
 
-#include "pipeline/level_bounds.hpp"
+#include "pipeline/crew.hpp"
 #include "pipeline/pass.hpp"
 
 namespace cubelet::pipeline {
@@ -42,13 +42,18 @@ class Source {
   Extremes scan(const Fills* fills);
 
   // A pass that hands `take` each chosen brick: one call at a time, in an order that threads do
-  // not change. `levels` may be null.
+  // not change. `planes_of` may be empty.
   using Take = std::function<void(const Box& brick, EncodedBrick&&)>;
-  void encode(const BrickSet& chosen, const EncodeSettings& settings, const LevelBounds* levels,
+  using PlanesOf = std::function<std::vector<PlaneBound>(const Box&)>;
+  void encode(const BrickSet& chosen, const EncodeSettings& settings, const PlanesOf& planes_of,
               const Take& take);
 
  private:
   void read(Worker& worker, const DenseBox& slab, const Box& part) const;
+  [[nodiscard]] bool has_crew() const { return io_ != nullptr && io_->crew != nullptr; }
+  // Every share is like `model`, but for its box.
+  void hand_to_crew(const BrickSet& chosen, const Share& model, const PlanesOf& planes_of,
+                    const Crew::Take& take);
 
   Job& job_;
   Layout layout_;

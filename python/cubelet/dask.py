@@ -16,7 +16,7 @@ import threading
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import distributed
 
@@ -46,37 +46,54 @@ def _receive(stream: IO[bytes]) -> tuple[bytes, bytes]:
     raise ConnectionError("the other process has ended")
 
 
-# On a worker: for each call of `compress`, the processes that wait for a task.
-_idle: collections.defaultdict[str, list["subprocess.Popen[bytes]"]] = collections.defaultdict(list)
+class _Process:
+    """A `cubelet work` on a worker's machine. It ends with its socket, even if the worker dies."""
+
+    def __init__(self, device: str, rank: int) -> None:
+        words = [PROGRAM, "work", "--threads", "1", "--device", device, "--rank", str(rank)]
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            self._process = subprocess.Popen(words, stdin=theirs)
+            self._stream = cast(IO[bytes], ours.makefile("rwb"))
+
+    def answer(self, task: bytes) -> tuple[bytes, bytes]:
+        try:
+            _send(self._stream, _TASK, task)
+            return _receive(self._stream)
+        except ConnectionError:
+            raise Error(f"a worker's cubelet ended with status {self.stop()}") from None
+
+    def stop(self) -> int:
+        with contextlib.suppress(OSError):
+            self._stream.close()
+        return self._process.wait()
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()
-    with contextlib.suppress(OSError), process:
-        pass
+# On a worker: for each call of `compress` under way, the processes that wait for a task.
+_idle: dict[str, list[_Process]] = {}
+_ended: collections.deque[str] = collections.deque(maxlen=1000)
+_lock = threading.Lock()
 
 
 def _work(task: bytes, job: str, device: str, ranks: dict[str, int]) -> tuple[bytes, bytes]:
-    try:
-        process = _idle[job].pop()
-    except IndexError:
-        rank = ranks.get(str(distributed.get_worker().name), os.getpid())
-        words = [PROGRAM, "work", "--threads", "1", "--device", device, "--rank", str(rank)]
-        process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    assert process.stdin is not None and process.stdout is not None
-    try:
-        _send(process.stdin, _TASK, task)
-        answer = _receive(process.stdout)
-    except ConnectionError:
-        _stop(process)
-        raise Error(f"a worker's cubelet ended with status {process.returncode}") from None
-    _idle[job].append(process)
+    with _lock:
+        process = _idle[job].pop() if _idle.get(job) else None
+    if process is None:
+        process = _Process(device, ranks.get(str(distributed.get_worker().name), os.getpid()))
+    answer = process.answer(task)
+    with _lock:
+        if job in _ended:
+            process.stop()
+        else:
+            _idle.setdefault(job, []).append(process)
     return answer
 
 
 def _release(job: str) -> None:
-    for process in _idle.pop(job, []):
-        _stop(process)
+    with _lock:
+        _ended.append(job)
+        for process in _idle.pop(job, []):
+            process.stop()
 
 
 class _Dispatcher:
@@ -124,7 +141,7 @@ class _Dispatcher:
     def _serve(self, connection: socket.socket) -> None:
         # The writer hangs up when it needs no more of a pass, and reports its own failures.
         with contextlib.suppress(OSError), connection, connection.makefile("rwb") as stream:
-            writer: Any = stream
+            writer = cast(IO[bytes], stream)
             try:
                 self._serve_pass(writer)
             except Exception as error:

@@ -44,7 +44,8 @@ void bind_chunks(nb::module_& module) {
   nb::class_<ChunkFormat>(module, "ChunkFormat")
       .def("__init__",
            [](ChunkFormat* self, int type_number, const Dims& shape) {
-             new (self) ChunkFormat(static_cast<Type>(type_number), shape, std::nullopt);
+             new (self) ChunkFormat(static_cast<Type>(type_number), shape);
+             self->lengths_guessed = true;
            })
       .def_rw("big_endian", &ChunkFormat::big_endian)
       .def_rw("bound", &ChunkFormat::bound)

@@ -8,7 +8,18 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
-from support import FILTER, PLUGIN_PATH, cubelet, datasets, field, flip, needs_plugin, read, round_trip, write
+from support import (
+    FILTER,
+    PLUGIN_PATH,
+    cubelet,
+    datasets,
+    field,
+    flip,
+    needs_plugin,
+    read,
+    round_trip,
+    write,
+)
 
 pytestmark = needs_plugin
 

@@ -16,7 +16,9 @@ namespace {
 
 void expect_sound_rounding(Type type, Bound bound, std::mt19937_64& random) {
   const int width = 8 * size_of(type);
-  const auto any_bits = [&] { return random() >> (64 - width) >> (random() % 2 * (random() % width)); };
+  const auto any_bits = [&] {
+    return random() >> (64 - width) >> (random() % 2 * (random() % width));
+  };
   const uint64_t fill = Lattice(type, bound, {}).round(any_bits());
   const Lattice lattice(type, bound, {fill});
   for (int i = 0; i < 300; ++i) {
@@ -47,7 +49,7 @@ TEST(Lattice, rounding_keeps_the_bound_the_sign_and_the_fill_and_is_done_once) {
 }
 
 TEST(ChunkEncoder, old_values_lose_nothing_more_even_if_they_are_forgotten) {
-  ChunkFormat format(Type::kF32, {8, 20, 20}, std::nullopt);
+  ChunkFormat format(Type::kF32, {8, 20, 20});
   format.bound = {BoundKind::kAbs, 0.1};
   std::vector<float> values(product(format.lengths));
   for (size_t i = 0; i < values.size(); ++i) values[i] = 5 + std::sin(0.1F * static_cast<float>(i));

@@ -1,5 +1,7 @@
 """Test data, and other processes."""
 
+import pathlib
+import re
 import subprocess
 import sys
 
@@ -42,3 +44,22 @@ def python(script):
 
 def shell(script):
     return subprocess.check_output(["bash", "-euc", script], text=True, timeout=300)
+
+
+def follow(page, heading=None):
+    """Runs the shell and Python examples of a page of the manual, or of one of its sections.
+
+    Returns the names that the Python ones define.
+    """
+    text = (pathlib.Path(__file__).parents[2] / page).read_text()
+    if heading is not None:
+        text = text.split(f"\n## {heading}")[1].split("\n## ")[0]
+    examples = re.findall(r"^```(sh|python)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert examples
+    names = {}
+    for language, code in examples:
+        if language == "sh":
+            shell(code)
+        else:
+            exec(code, names)
+    return names

@@ -53,7 +53,7 @@ def test_unwritten_chunks_frames_and_npy_files_are_taken(client):
         data[:4, 8:] = field((4, 32, 70, 90))
     assert_as_the_command_writes("run.h5", rel=1e-3, brick=(3, *BRICK))
     np.save("run.npy", np.asfortranarray(field(SHAPE, ">c8")))
-    assert_as_the_command_writes("run.npy", abs=0.1, brick=BRICK, force=True)
+    assert_as_the_command_writes("run.npy", abs=0.1, brick=(8, 14, 16), force=True)
 
 
 def test_a_folder_is_mirrored_and_a_bad_file_is_named(client):

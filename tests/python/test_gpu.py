@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from helpers import field, worst_error
+from helpers import field, follow, read, worst_error
 
 import cubelet
 
@@ -54,3 +54,22 @@ def test_tensors_in_host_memory_are_taken():
     tensor = torch.from_numpy(field((20, 30, 40)))
     out = cubelet.decode(cubelet.encode(tensor, abs=0.1), out=torch.empty_like(tensor))
     assert worst_error(out.numpy(), tensor.numpy()) <= 0.1
+
+
+def test_the_recipe_for_checkpoints():
+    recipe = follow("docs/recipes.md", "Checkpoints")
+    values = torch.from_numpy(field((70, 80, 90))).cuda()
+    back = torch.empty_like(values)
+    recipe["save"]({"u": values}, "step")
+    recipe["restore"]({"u": back}, "step")
+    assert 0 < (back - values).abs().max().item() <= 1e-3
+
+
+def test_dask_workers_code_on_the_gpu():
+    distributed = pytest.importorskip("distributed")
+    np.save("run.npy", field((200, 256, 256)))
+    with distributed.Client(n_workers=2, threads_per_worker=1, dashboard_address=None):
+        report = cubelet.dask.compress("run.npy", "spread.h5", rel=1e-3, device="cuda")
+    assert report["device"].startswith("cuda")
+    cubelet.compress("run.npy", "alone.h5", rel=1e-3, device="cpu")
+    assert np.array_equal(read("spread.h5"), read("alone.h5"))

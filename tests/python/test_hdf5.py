@@ -1,5 +1,7 @@
 """Reading and writing through the filter, from h5py, netCDF4 and xarray."""
 
+import warnings
+
 import h5py
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ import xarray
 from helpers import field, python, read, stored_bytes, worst_error, write
 
 import cubelet
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*it is unsealed")
 
 SHAPE = (40, 50, 60)
 CHUNK = (32, 32, 48)
@@ -35,8 +39,8 @@ with netCDF4.Dataset("zstd.nc", "w") as file:
     file.createDimension("x", 1000)
     file.createVariable("v", "f4", "x", compression="zstd")[:] = 1
 assert netCDF4.Dataset("zstd.nc")["v"].filters()["zstd"]
-with h5py.File("blosc.h5", "w") as file:
-    file.create_dataset("v", data=back, **hdf5plugin.Blosc())
+with h5py.File("lz4.h5", "w") as file:
+    file.create_dataset("v", data=back, **hdf5plugin.LZ4())
 """)
 
 
@@ -44,11 +48,11 @@ with h5py.File("blosc.h5", "w") as file:
 @pytest.mark.parametrize("bound", [{"abs": 1}, {"pointwise": 0.03}, {"lossless": True}])
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_whole_chunks_are_as_small_as_the_commands(dtype, bound, shuffle):
-    values = field(SHAPE, dtype)
+    values = field((40, 33, 60), dtype)
     write("plain.h5", values)
     cubelet.compress("plain.h5", "command.h5", brick=CHUNK, dataset="/data", **bound)
     with h5py.File("filter.h5", "w") as file:
-        create(file, dtype, bound=bound, shuffle=shuffle)[...] = values
+        create(file, dtype, values.shape, bound, shuffle=shuffle)[...] = values
     assert stored_bytes("filter.h5") <= 1.03 * stored_bytes("command.h5")
     assert cubelet.compare("plain.h5", "filter.h5")["datasets"][0]["bound_holds"]
     cubelet.decompress("filter.h5", "back.h5")
@@ -155,9 +159,43 @@ def test_what_cannot_keep_a_bound_is_refused_or_stored_exactly(capfd):
     with pytest.raises(cubelet.ArgumentError, match="whole array"):
         cubelet.hdf5_filter(rel=1e-3)
     with h5py.File("odd.h5", "w") as file:
-        with pytest.raises(ValueError, match="local"):
+        with pytest.raises(ValueError, match="callback"):
             create(file, "i4", scaleoffset=0)
         assert "another filter runs first" in capfd.readouterr().err
         records = np.rec.fromarrays([field(SHAPE), field(SHAPE, "i1")])
         create(file, records.dtype)[...] = records
     assert np.array_equal(read("odd.h5"), records)
+
+
+@pytest.mark.parametrize("way", ["by slices", "losslessly", "into the command's file"])
+def test_compress_shrinks_what_the_filter_stored_exactly(way):
+    values = field(SHAPE)
+    if way == "into the command's file":
+        write("first.h5", values + 1)
+        cubelet.compress("first.h5", "loose.h5", abs=0.1)
+        with h5py.File("loose.h5", "a") as file:
+            file["data"][...] = values
+    else:
+        with h5py.File("loose.h5", "w", rdcc_nbytes=0) as file:
+            data = create(file, bound={"lossless": True} if way == "losslessly" else None)
+            for index in range(SHAPE[0]):
+                data[index] = values[index]
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        (dataset,) = cubelet.compress("loose.h5", "tight.h5", abs=0.5, verify=True)["datasets"]
+    limit = 0.5 if way == "losslessly" else 0.6
+    assert dataset.get("total_error_limit", dataset["error_limit"]) == pytest.approx(limit)
+    assert len(warned) == (limit > 0.5)
+    assert worst_error(read("tight.h5"), values) <= limit
+    assert stored_bytes("tight.h5") < stored_bytes("loose.h5") / 4
+    cubelet.decompress("tight.h5", "back.h5")
+    with h5py.File("back.h5") as file:
+        assert file["data"].compression is None
+        assert np.array_equal(file["data"], read("tight.h5"))
+
+
+def test_compress_passes_whole_chunks_through():
+    write("tight.h5", field(SHAPE), chunks=CHUNK, **cubelet.hdf5_filter(abs=0.1))
+    with pytest.warns(cubelet.CubeletWarning, match="already compressed"):
+        cubelet.compress("tight.h5", "again.h5", abs=0.5)
+    assert np.array_equal(read("again.h5"), read("tight.h5"))
