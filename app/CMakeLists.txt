@@ -8,7 +8,6 @@ add_library(
   arguments.cpp
   batch.cpp
   bench_timing.cpp
-  budget.cpp
   commands.cpp
   commands/advise.cpp
   commands/bench.cpp
@@ -41,7 +40,8 @@ add_library(
   supervisor.cpp
   text.cpp
   values.cpp
-  worker_process.cpp)
+  worker_process.cpp
+  workload.cpp)
 target_link_libraries(cubelet_app PUBLIC cubelet_formats PRIVATE cxxopts::cxxopts PkgConfig::toml
                       PkgConfig::xxhash)
 

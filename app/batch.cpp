@@ -15,11 +15,7 @@ void Batch::run(const FileAction& action, const std::function<void(Finished)>& f
       [&](const Job& job, FileResult& result, const std::vector<std::string>& warnings) {
         finish({job.input, std::move(result), warnings});
       }};
-  const auto open = [&] {
-    Codec codec = open_codec(arguments_);
-    if (list_.jobs.size() > 1) codec.expect_batch(list_.total_bytes / sizeof(float));
-    return codec;
-  };
+  const auto open = [&] { return open_codec(arguments_); };
   // Each try at salvage leaves out what the ones before it crashed on.
   const size_t max_crashes = arguments_.has("salvage") ? formats::kMaxCrashes : 1;
   supervise({action, resources_of(arguments_), open, max_crashes}, list_.jobs, listener);

@@ -96,7 +96,12 @@ class FileConversion {
         result_.matched_entries.push_back(i);
     }
     check_links();
-    share_ = task_.budget.admit(*input_);
+    // A dry run codes samples only.
+    if (how_.dry_run) {
+      task_.share = task_.budget.admit(*input_);
+    } else {
+      task_.admit(*input_);
+    }
   }
 
   void check_links() const {
@@ -132,7 +137,7 @@ class FileConversion {
                                           .threads = handling_.resources.threads,
                                           .memory_bytes = handling_.resources.memory_bytes};
     return formats::prove(*input_, output, /*is_sealed=*/compressing(), options, task_.codec(),
-                          task_.observer);
+                          task_.share, task_.observer);
   }
 
   bool passes() {
@@ -189,8 +194,8 @@ class FileConversion {
     const bool is_sound =
         losses.empty() &&
         std::ranges::all_of(outcome.datasets, [](auto& dataset) { return dataset.damage.empty(); });
-    input_.reset();  // libhdf5 may yet crash on it, and there must then be no output
-    share_.reset();  // what is left is a wait for the disk
+    input_.reset();    // libhdf5 may yet crash on it, and there must then be no output
+    task_.share = {};  // what is left is a wait for the disk
     if (handling_.mirror) formats::copy_time(original, output.temporary_path());
     if (!compressing() && is_sound) formats::attach_stamp(output.file(), stamp);
     if (handling_.mirror) formats::copy_mode(original, output.temporary_path());
@@ -229,7 +234,6 @@ class FileConversion {
   const Conversion& conversion_;
   const Handling& handling_;
   formats::CopyOptions how_;
-  Budget::Share share_;
   std::unique_ptr<const formats::Input> input_;
 };
 

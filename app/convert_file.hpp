@@ -12,7 +12,7 @@ namespace cubelet::app {
 struct Conversion {
   Direction direction;
   formats::InputOptions input;
-  std::function<formats::Outcome(const formats::Input&, formats::PendingFile&, const Task&)> write;
+  std::function<formats::Outcome(const formats::Input&, formats::PendingFile&, Task&)> write;
   // Of the input and the settings.
   std::function<uint64_t(const formats::Input&, const Job&)> stamp;
   // What `write` would come to.

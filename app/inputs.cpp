@@ -247,8 +247,8 @@ class Lister {
     std::vector<Job> jobs = std::exchange(list_.jobs, {});
     for (size_t i = 0; i < jobs.size(); ++i) {
       const bool is_mine = by_name ? shard.owns(name_in_tree(jobs[i].input)) : mine[i];
+      jobs[i].size_bytes = sizes[i];
       (is_mine ? list_.jobs : list_.of_other_shards).push_back(std::move(jobs[i]));
-      list_.total_bytes += is_mine ? sizes[i] : 0;
     }
   }
 

@@ -24,6 +24,7 @@ struct Job {
   formats::Crashes crashes{};  // of earlier tries at it
   bool owns_output = false;    // one of those may have given the output its name
   std::string original{};      // what `compare` holds the input against
+  uint64_t size_bytes = 0;     // as it was listed
 };
 
 // The first fields of a job's report.
@@ -41,7 +42,6 @@ struct JobList {
   std::vector<Job> jobs;  // this shard's
   std::vector<Job> of_other_shards;
   std::vector<Folder> folders;
-  uint64_t total_bytes = 0;  // of the inputs of `jobs`
   uint64_t passed_over = 0;  // files in folders that are of no kind that the command takes
   bool is_batch = false;
 };

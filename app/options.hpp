@@ -2,11 +2,13 @@
 #pragma once
 
 #include "app/arguments.hpp"
-#include "app/budget.hpp"
+#include "formats/transcode/budget.hpp"
 #include "formats/transcode/input.hpp"
 #include "formats/transcode/pattern.hpp"
 
 namespace cubelet::app {
+
+using formats::Resources;
 
 // Every command takes these.
 OptionGroup common_options();

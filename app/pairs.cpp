@@ -96,7 +96,7 @@ class Pairing {
     } else if (!has_arrays) {
       job.kind = Job::Kind::kBytes;
     }
-    list_.total_bytes += state.size;
+    job.size_bytes = state.size;
     list_.jobs.push_back(std::move(job));
   }
 

@@ -3,12 +3,16 @@
 
 #include <functional>
 
-#include "app/budget.hpp"
 #include "app/console.hpp"
 #include "app/inputs.hpp"
+#include "app/workload.hpp"
 #include "formats/archive/proof.hpp"
+#include "formats/transcode/budget.hpp"
 
 namespace cubelet::app {
+
+using formats::Budget;
+using formats::Resources;
 
 // What a command makes of one file, as it goes.
 struct FileResult {
@@ -29,14 +33,22 @@ struct FileResult {
 
 // Several run at once, each on a thread of its own.
 struct Task {
+  // Waits for room in the budget, and lets the codec know how much the batch will ask of it.
+  void admit(const formats::Input& input) {
+    codec().expect_batch(workload.learn(job, input.entries()));
+    share = budget.admit(input);
+  }
+
   const Job& job;
   formats::Observer observer;
   Budget& budget;
+  Workload& workload;
   // One for the whole worker, opened on first use. If that fails, the batch ends.
   std::function<const Codec&()> codec;
   // Comes before the output gets its name, so that another try may replace it.
   std::function<void()> claim_output;
   FileResult result;
+  Budget::Share share{};
 };
 
 using FileAction = std::function<void(Task&)>;

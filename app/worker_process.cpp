@@ -23,7 +23,9 @@ class WorkerProcess {
         jobs_(jobs),
         chosen_(chosen),
         pipe_(pipe),
-        budget_(assignment.resources) {}
+        budget_(assignment.resources) {
+    for (const size_t index : chosen) workload_.expect(jobs[index]);
+  }
 
   void run() {
     std::vector<std::jthread> others;
@@ -56,6 +58,7 @@ class WorkerProcess {
     Task task{jobs_[index],
               observer_for(index),
               budget_,
+              workload_,
               [this]() -> const Codec& { return codec(); },
               [this, index] {
                 send({Message::Kind::kClaimsOutput, index});
@@ -113,6 +116,7 @@ class WorkerProcess {
   const std::vector<size_t>& chosen_;
   int pipe_;
   Budget budget_;
+  Workload workload_;
   std::atomic<size_t> next_ = 0;
   std::mutex pipe_mutex_;
   std::mutex codec_mutex_;

@@ -50,7 +50,6 @@ add_library(
   hdf5/attributes.cpp
   hdf5/brick_reader.cpp
   hdf5/brick_storage.cpp
-  hdf5/brick_writer.cpp
   hdf5/chunk_coder.cpp
   hdf5/chunks.cpp
   hdf5/conventions.cpp
@@ -88,13 +87,16 @@ add_library(
   npy/npy.cpp
   transcode/advice.cpp
   transcode/bound_warnings.cpp
+  transcode/budget.cpp
   transcode/compare_file.cpp
   transcode/compress_file.cpp
+  transcode/dataset_encoder.cpp
   transcode/dataset_plan.cpp
   transcode/decompress_file.cpp
   transcode/estimate.cpp
   transcode/examine.cpp
   transcode/input.cpp
+  transcode/lookahead.cpp
   transcode/meaning_checks.cpp
   transcode/pattern.cpp
   transcode/task_worker.cpp

@@ -126,7 +126,7 @@ int advise(const Arguments& arguments) {
     const bool draws = !job.output.empty();
     if (draws) formats::refuse_to_replace(job.output, arguments.has("force") || job.owns_output);
     const formats::Input input(job.input, how);
-    const Budget::Share share = task.budget.admit(input);
+    task.share = task.budget.admit(input);
     const auto [volumes, rest] =
         advise_file(input, options, draws ? kPanelPixels : 0, task.codec(), task.observer);
     Report& report = task.result.report;

@@ -50,9 +50,9 @@ void compare_pair(Task& task, const formats::InputOptions& how, formats::Compare
   const auto original = formats::within("original " + job.original,
                                         [&] { return std::make_unique<Input>(job.original, how); });
   const Input other(job.input, how);
-  const Budget::Share share = task.budget.admit(other);
+  task.admit(other);
   const formats::Comparison comparison =
-      compare_files(*original, other, options, task.codec(), task.observer);
+      compare_files(*original, other, options, task.codec(), task.share, task.observer);
 
   Report& report = task.result.report;
   const std::string device = device_text(comparison.work);

@@ -77,9 +77,8 @@ int compress(const Arguments& arguments) {
       output && formats::extension_of(*output) == "npy") {
     throw UsageError("-o: a compressed file is HDF5, so '{}' would be misnamed", *output);
   }
-  const auto write = [&](const formats::Input& input, formats::PendingFile& output,
-                         const Task& task) {
-    return formats::compress_file(input, output, options, task.codec(), task.observer,
+  const auto write = [&](const formats::Input& input, formats::PendingFile& output, Task& task) {
+    return formats::compress_file(input, output, options, task.codec(), task.share, task.observer,
                                   arguments.one("workers"));
   };
   const auto stamp = [&](const formats::Input& input, const Job&) {

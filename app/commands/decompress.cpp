@@ -26,9 +26,8 @@ int decompress(const Arguments& arguments) {
     own.format = job.format;
     return own;
   };
-  const auto write = [&](const formats::Input& input, formats::PendingFile& output,
-                         const Task& task) {
-    return formats::decompress_file(input, output, options_for(task.job), task.codec(),
+  const auto write = [&](const formats::Input& input, formats::PendingFile& output, Task& task) {
+    return formats::decompress_file(input, output, options_for(task.job), task.codec(), task.share,
                                     task.observer);
   };
   const auto stamp = [&](const formats::Input& input, const Job& job) {

@@ -81,7 +81,7 @@ int info(const Arguments& arguments) {
     const Job& job = task.job;
     FileResult& result = task.result;
     const formats::Input input(job.input, options);
-    const Budget::Share share = task.budget.admit({1, 0});
+    task.share = task.budget.admit({1, 0});
     const char* seal = formats::name_of(formats::seal_state(input));
     const auto chosen = formats::select(patterns, input.entries());
     result.report.lines.push_back(

@@ -13,9 +13,9 @@ int verify(const Arguments& arguments) {
     const formats::Observer& observer = task.observer;
     FileResult& result = task.result;
     const formats::Input input(task.job.input);
-    const Budget::Share share = task.budget.admit(input);
+    task.admit(input);
     const formats::SealState seal = formats::seal_state(input);
-    const formats::Outcome outcome = formats::verify_file(input, codec, observer);
+    const formats::Outcome outcome = formats::verify_file(input, codec, task.share, observer);
     if (seal == formats::SealState::kAbsent && !input.is_encoded()) {
       observer.warn(formats::kUnsealedWarning);
     }

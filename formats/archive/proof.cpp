@@ -27,7 +27,7 @@ bool is_copy(const Input& input, const Input& output) {
 }  // namespace
 
 Proof prove(const Input& input, const std::string& output, bool is_sealed, CompareOptions options,
-            const Codec& codec, const Observer& observer) {
+            const Codec& codec, Budget::Share& share, const Observer& observer) {
   return within(kFailed, [&] {
     Proof proof{input.state(), flush(output)};
     const Input written(output, {.raw = {}, .memory_bytes = options.memory_bytes});
@@ -39,7 +39,7 @@ Proof prove(const Input& input, const std::string& output, bool is_sealed, Compa
     options.strict = true;
     options.may_be_empty = true;
     options.ignores_trailing_bytes = true;
-    const Comparison found = compare_files(input, written, options, codec, observer);
+    const Comparison found = compare_files(input, written, options, codec, share, observer);
     if (!found.faults.empty()) throw Failure("{}", found.faults.front());
     if (const uint64_t size = trailing_bytes(input)) {
       proof.left_out = counted(size, "byte") + " after its HDF5 data";

@@ -17,7 +17,7 @@ struct Proof {
 // Has the file at `output` written to its disk, reads it back from there, and compares it strictly.
 // Throws Failure if it does not pass.
 Proof prove(const Input& input, const std::string& output, bool is_sealed, CompareOptions options,
-            const Codec& codec, const Observer& observer);
+            const Codec& codec, Budget::Share& share, const Observer& observer);
 
 // The same for a file that was copied.
 Proof prove_copy(const File& input, const FileState& state, const std::string& output);

@@ -16,15 +16,21 @@ Storage brick_storage(const BrickChunk& chunk, Element element) {
   return {H5D_CHUNKED, chunk.lengths, {filter}, H5D_ALLOC_TIME_INCR};
 }
 
+// Another program may have copied the settings to a dataset of other shapes.
+Fold fold_of(Element element, const Dims& shape, const BrickChunk& chunk) {
+  if (chunk.frame_axis && *chunk.frame_axis < shape.size()) {
+    Fold fold(element, shape, chunk);
+    if (fold.is_legal()) return fold;
+  }
+  return {element, shape, {chunk.lengths}};
+}
+
 Fold fold_of(const Dataset& bricks) {
   const std::vector<unsigned>& settings = bricks.storage.filters.back().values;
   const size_t frames = settings.size() > kFrameSetting ? settings[kFrameSetting] : 0;
-  // Another program may have copied the settings to a dataset of other shapes.
-  if (frames > 0 && frames <= bricks.shape.size()) {
-    Fold fold(*bricks.element, bricks.shape, {bricks.storage.chunk, frames - 1});
-    if (fold.is_legal()) return fold;
-  }
-  return {*bricks.element, bricks.shape, {bricks.storage.chunk}};
+  BrickChunk chunk{bricks.storage.chunk};
+  if (frames > 0) chunk.frame_axis = frames - 1;
+  return fold_of(*bricks.element, bricks.shape, chunk);
 }
 
 bool decodes_on_cpu(const Dataset& bricks) {

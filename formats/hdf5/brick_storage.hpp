@@ -8,6 +8,8 @@
 namespace cubelet::formats::h5 {
 
 Storage brick_storage(const BrickChunk& chunk, Element element);
+// As readers will fold a dataset that is stored so.
+Fold fold_of(Element element, const Dims& shape, const BrickChunk& chunk);
 
 // These are for compressed datasets.
 Fold fold_of(const Dataset& bricks);

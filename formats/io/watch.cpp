@@ -14,18 +14,37 @@ constexpr uint64_t kMostSeconds = 300;
 
 WatchBoard* posted_board = nullptr;
 
-WatchBoard::Slot* claim_slot() {
-  if (posted_board == nullptr) return nullptr;
-  const uint32_t index = posted_board->slot_count++;
-  if (index >= posted_board->slots.size()) return nullptr;
-  posted_board->slots[index].thread = gettid();
-  return &posted_board->slots[index];
-}
+// A thread's place on the board, which another may have when it ends.
+class Claim {
+ public:
+  Claim() {
+    for (uint32_t i = 0; posted_board != nullptr && i < posted_board->slots.size(); ++i) {
+      pid_t nobody = 0;
+      if (!posted_board->slots[i].thread.compare_exchange_strong(nobody, gettid())) continue;
+      slot_ = &posted_board->slots[i];
+      for (uint32_t count = 0; count <= i;) {
+        posted_board->slot_count.compare_exchange_weak(count, i + 1);
+      }
+      return;
+    }
+  }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+  ~Claim() {
+    slot_->allowed_seconds = 0;
+    slot_->thread = 0;
+  }
+
+  [[nodiscard]] WatchBoard::Slot& slot() const { return *slot_; }
+
+ private:
+  WatchBoard::Slot unseen_{};
+  WatchBoard::Slot* slot_ = &unseen_;
+};
 
 WatchBoard::Slot& own_slot() {
-  thread_local WatchBoard::Slot unseen{};
-  thread_local WatchBoard::Slot* const slot = claim_slot();
-  return slot != nullptr ? *slot : unseen;
+  thread_local Claim claim;
+  return claim.slot();
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"
 #include "formats/transcode/examine.hpp"
+#include "formats/transcode/lookahead.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -54,31 +55,49 @@ class NamedReader final : public ArrayReader {
   std::unique_ptr<ArrayReader> reader_;
 };
 
+using Levels = std::map<uint64_t, Difference>;
+
+// The values of two datasets, before and after they are read.
+struct Measurement {
+  Side before;
+  Side after;
+  DatasetComparison found;
+  bool is_promised = false;  // the tolerance comes from the seal, or from a recorded loss
+  Levels levels{};
+  std::vector<std::string> devices{};
+};
+
 class FileComparison {
  public:
   FileComparison(const Input& original, const Input& other, const CompareOptions& options,
                  const Codec& codec)
       : original_(original), other_(other), options_(options), codec_(codec) {}
 
-  Comparison run(const Observer& observer) {
+  Comparison run(Budget::Share& share, const Observer& observer) {
     const Pairs pairs = pair_up();
     if (options_.strict) compare_the_rest(pairs);
-    double total = 0;
-    for (const auto& [entry, twin] : pairs) total += static_cast<double>(entry->size_bytes());
-    Steps steps(observer.progress, total);
+    std::vector<Measurement> measurements;
+    std::vector<const Entry*> entries;
     for (const auto& [entry, twin] : pairs) {
       Side before{&original_, entry, "original " + options_.original_name + ": " + entry->label()};
       Side after{&other_, twin, twin->label()};
       const bool restored_first =
           options_.strict && !twin->compressed && loss_between(after, before);
       if ((entry->compressed && !twin->compressed) || restored_first) std::swap(before, after);
-      measure(before, after, steps.next(static_cast<double>(entry->size_bytes())));
+      measurements.push_back(prepare(before, after));
+      entries.push_back(entry);
+    }
+    for_each_dataset(share, entries, observer.progress, [&](size_t i, const Progress& progress) {
+      measure(measurements[i], progress);
+    });
+    for (Measurement& one : measurements) {
+      for (const std::string& device : one.devices) result_.work.add_device(device);
+      judge(std::move(one.found), one.levels, one.is_promised);
     }
     return std::move(result_);
   }
 
  private:
-  using Levels = std::map<uint64_t, Difference>;
   using Pairs = std::vector<std::pair<const Entry*, const Entry*>>;
 
   [[nodiscard]] bool compares_trees() const {
@@ -183,7 +202,7 @@ class FileComparison {
     return second;
   }
 
-  void measure(const Side& before, const Side& after, const Progress& progress) {
+  [[nodiscard]] Measurement prepare(const Side& before, const Side& after) const {
     const Entry& entry = *before.entry;
     const Entry& twin = *after.entry;
     DatasetOutcome dataset(twin);
@@ -206,35 +225,40 @@ class FileComparison {
                    loss->limit};
     }
 
-    Difference difference(*entry.element, fills, tolerance, valid);
-    const auto axis = dataset.guarantee ? dataset.guarantee->per_axis : std::nullopt;
-    const Levels levels = add_values(before, after, difference, axis, progress);
-    judge({dataset, difference, tolerance.kind != Tolerance::Kind::kAny}, levels, copied || loss);
+    const Difference difference(*entry.element, fills, tolerance, valid);
+    return {before,
+            after,
+            {dataset, difference, tolerance.kind != Tolerance::Kind::kAny},
+            copied || loss};
   }
 
-  Levels add_values(const Side& before, const Side& after, Difference& difference,
-                    std::optional<size_t> level_axis, const Progress& progress) {
+  void measure(Measurement& measurement, const Progress& progress) const {
+    const Side& before = measurement.before;
+    const Side& after = measurement.after;
     const Entry& entry = *before.entry;
+    const std::optional<Guarantee>& guarantee = measurement.found.dataset.guarantee;
     NamedReader original(before, codec_);
     NamedReader other(after, codec_);
-    ComparingWriter writer(original, *entry.element, difference, level_axis);
+    ComparingWriter writer(original, *entry.element, measurement.found.difference,
+                           guarantee ? guarantee->per_axis : std::nullopt);
     if (other.bricks() != nullptr && !entry.compressed) {
       const CodecReport report = within(after.place, [&] {
         return other.bricks()->decode(Slab::whole(entry.shape),
                                       {.writer = &writer, .progress = progress});
       });
-      result_.work.add_device(report.device);
-      return writer.levels();
+      measurement.devices = {report.device};
+    } else {
+      // A decoder has threads of its own.
+      const int threads =
+          after.entry->compressed ? 1 : std::min(options_.threads, need_of(entry).threads);
+      const auto holds_data = [&](const Slab& part) {
+        return original.holds_data(part) || other.holds_data(part);
+      };
+      compare_arrays(other, writer, holds_data, *entry.element, entry.shape, threads,
+                     options_.memory_bytes, progress);
+      measurement.devices = {original.device(), other.device()};
     }
-    // A decoder has threads of its own.
-    const int threads = after.entry->compressed ? 1 : options_.threads;
-    const auto holds_data = [&](const Slab& part) {
-      return original.holds_data(part) || other.holds_data(part);
-    };
-    compare_arrays(other, writer, holds_data, *entry.element, entry.shape, threads,
-                   options_.memory_bytes, progress);
-    for (const NamedReader* reader : {&original, &other}) result_.work.add_device(reader->device());
-    return writer.levels();
+    measurement.levels = writer.levels();
   }
 
   void judge(DatasetComparison found, const Levels& levels, bool is_promised) {
@@ -279,8 +303,8 @@ class FileComparison {
 }  // namespace
 
 Comparison compare_files(const Input& original, const Input& other, const CompareOptions& options,
-                         const Codec& codec, const Observer& observer) {
-  return FileComparison(original, other, options, codec).run(observer);
+                         const Codec& codec, Budget::Share& share, const Observer& observer) {
+  return FileComparison(original, other, options, codec).run(share, observer);
 }
 
 }  // namespace cubelet::formats

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/array/array_difference.hpp"
+#include "formats/transcode/budget.hpp"
 #include "formats/transcode/outcome.hpp"
 #include "formats/transcode/pattern.hpp"
 
@@ -38,6 +39,6 @@ struct Comparison {
 
 // Where only `original` records a bound, the two are taken to be swapped.
 Comparison compare_files(const Input& original, const Input& other, const CompareOptions& options,
-                         const Codec& codec, const Observer& observer);
+                         const Codec& codec, Budget::Share& share, const Observer& observer);
 
 }  // namespace cubelet::formats

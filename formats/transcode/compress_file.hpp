@@ -3,6 +3,7 @@
 
 #include "formats/array/access.hpp"
 #include "formats/io/pending_file.hpp"
+#include "formats/transcode/budget.hpp"
 #include "formats/transcode/outcome.hpp"
 #include "formats/transcode/pattern.hpp"
 
@@ -25,7 +26,7 @@ struct CompressOptions {
 // Writes a sealed HDF5 file, and leaves it to the caller to commit. With a `dispatcher`, the path
 // of a socket, a cluster's workers read and code the volumes.
 Outcome compress_file(const Input& input, PendingFile& output, const CompressOptions& options,
-                      const Codec& codec, const Observer& observer,
+                      const Codec& codec, Budget::Share& share, const Observer& observer,
                       const std::optional<std::string>& dispatcher = {});
 
 }  // namespace cubelet::formats

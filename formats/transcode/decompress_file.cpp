@@ -9,6 +9,7 @@
 #include "formats/io/words.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/transcode/examine.hpp"
+#include "formats/transcode/lookahead.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -40,13 +41,21 @@ bool is_left_out_of_extracts(const std::string& name) {
   return h5::is_record_name(name) || name.starts_with("_Netcdf4");
 }
 
+// What came of one dataset.
+struct Decoded {
+  DatasetOutcome dataset;
+  CodecReport report{};
+  std::string warning{};
+};
+
 class Decompression {
  public:
   Decompression(const Input& input, const DecompressOptions& options, const Codec& codec,
-                const Observer& observer)
+                Budget::Share& share, const Observer& observer)
       : input_(input),
         options_(options),
         codec_(codec),
+        share_(share),
         observer_(observer),
         chosen_(choose()),
         steps_(observer.progress, total_values()) {}
@@ -142,8 +151,8 @@ class Decompression {
       const std::string header =
           options_.format == Format::kNpy ? npy_header(*entry.element, shape) : "";
       output.file().write(0, std::as_bytes(std::span(header)));
-      decode(entry, record_of(entry),
-             *flat_writer(output.file(), {*entry.element, shape, header.size()}), false);
+      const auto writer = flat_writer(output.file(), {*entry.element, shape, header.size()});
+      take(decode(entry, record_of(entry), *writer, /*skip_holes=*/false, next_step(entry)));
     });
   }
 
@@ -163,7 +172,8 @@ class Decompression {
   void write_extract(const Entry& entry, h5::Target& target, h5::Dataset part) {
     const auto record = record_of(entry);
     record_loss(part, record);
-    decode(entry, record, *h5::open_writer(target, part, /*leave_holes=*/false), false);
+    take(decode(entry, record, *h5::open_writer(target, part, /*leave_holes=*/false),
+                /*skip_holes=*/false, next_step(entry)));
     target.link(part.id, entry.name);
     part.id.close();
   }
@@ -184,50 +194,87 @@ class Decompression {
     target.finish(/*sealed=*/false);
   }
 
+  // The tree comes first, so that several datasets can then get their values at once. Under salvage
+  // each gets them in its turn, and is dropped if that fails.
   void write_tree(PendingFile& output) {
     h5::Target target(output, &source());
+    std::vector<const Entry*> empty;
+    std::vector<haddr_t> addresses;
     const auto replace = [&](const h5::Object& object, h5::Translation& translation,
                              const h5::Adopter& adopt) {
       // Entries are in the order of the tree's objects.
       const auto found = std::ranges::lower_bound(chosen_, &object, {}, &Entry::object);
       if (found == chosen_.end() || (*found)->object != &object) return false;
-      restore(**found, target, translation, adopt);
+      const Entry& entry = **found;
+      const h5::Dataset plain = create_plain(entry, target, translation, adopt);
+      if (input_.salvage().enabled()) {
+        take(restore(entry, target, plain, next_step(entry)));
+      } else {
+        empty.push_back(&entry);
+        addresses.push_back(h5::address_of(plain.id));
+      }
       return true;
     };
     h5::copy_tree(source(), target, replace, observer_);
+    restore_all(empty, target, addresses);
     // A seal would vouch for what was copied from a damaged file.
     target.finish(stays_sealed() && input_.salvage().losses().empty());
   }
 
-  void restore(const Entry& entry, h5::Target& target, h5::Translation& translation,
-               const h5::Adopter& adopt) {
+  h5::Dataset create_plain(const Entry& entry, h5::Target& target, h5::Translation& translation,
+                           const h5::Adopter& adopt) const {
     const h5::Dataset bricks = source().dataset(*entry.object);
     const auto record = record_of(entry);
-    const h5::Dataset plain = target.create_dataset(translation.type_for(bricks.type), bricks.space,
-                                                    old_storage(entry, bricks, record), &bricks);
+    h5::Dataset plain = target.create_dataset(translation.type_for(bricks.type), bricks.space,
+                                              old_storage(entry, bricks, record), &bricks);
     adopt(plain);
     record_loss(plain, record);
-    const bool chunked = plain.storage.layout == H5D_CHUNKED;
-    decode(entry, record, *h5::open_writer(target, plain, record && record->had_holes), chunked);
-    if (record) warn_of_growth(entry, plain, *record);
+    // Its place in the file then does not depend on the threads.
+    if (plain.storage.layout == H5D_CONTIGUOUS && product(plain.shape) > 0) plain.allocate();
+    return plain;
   }
 
-  void warn_of_growth(const Entry& entry, const h5::Dataset& restored,
-                      const h5::Record& record) const {
+  void restore_all(const std::vector<const Entry*>& entries, h5::Target& target,
+                   const std::vector<haddr_t>& addresses) {
+    std::vector<std::optional<Decoded>> results(entries.size());
+    for_each_dataset(share_, entries, observer_.progress, [&](size_t i, const Progress& progress) {
+      within(entries[i]->label(), [&] {
+        h5::Dataset plain = h5::Dataset::of_numbers(
+            {H5Oopen_by_addr(target.id(), addresses[i]), "write the output"});
+        results[i] = restore(*entries[i], target, plain, progress);
+        plain.id.close();
+      });
+    });
+    for (std::optional<Decoded>& result : results) take(std::move(*result));
+  }
+
+  Decoded restore(const Entry& entry, h5::Target& target, const h5::Dataset& plain,
+                  const Progress& progress) const {
+    const auto record = record_of(entry);
+    const bool chunked = plain.storage.layout == H5D_CHUNKED;
+    Decoded decoded =
+        decode(entry, record, *h5::open_writer(target, plain, record && record->had_holes), chunked,
+               progress);
+    if (record) decoded.warning = growth_warning(entry, plain, *record);
+    return decoded;
+  }
+
+  static std::string growth_warning(const Entry& entry, const h5::Dataset& restored,
+                                    const h5::Record& record) {
     constexpr double kNotableGrowth = 1.5;
     if (record.stored_bytes == 0 ||
         restored.storage.filters.size() != record.storage.filters.size() ||
         record.guarantee.own_loss(*entry.element).limit == 0) {
-      return;
+      return {};
     }
     const uint64_t size = restored.stored_bytes();
     const double growth = static_cast<double>(size) / static_cast<double>(record.stored_bytes);
-    if (growth < kNotableGrowth) return;
-    observer_.warn(fmt::format(
+    if (growth < kNotableGrowth) return {};
+    return fmt::format(
         "{}: it is {:.1f} times larger than it was ({}, not {}), since its values are no longer "
         "round, and {} gains less on them",
         entry.label(), growth, size_text(size), size_text(record.stored_bytes),
-        restored.storage.filters.back().id == H5Z_FILTER_DEFLATE ? "gzip" : "its filter"));
+        restored.storage.filters.back().id == H5Z_FILTER_DEFLATE ? "gzip" : "its filter");
   }
 
   void record_loss(const h5::Dataset& restored, const std::optional<h5::Record>& record) const {
@@ -262,11 +309,21 @@ class Decompression {
     return storage;
   }
 
-  void decode(const Entry& entry, const std::optional<h5::Record>& record, ArrayWriter& writer,
-              bool skip_holes) {
+  Progress next_step(const Entry& entry) {
+    return steps_.next(static_cast<double>(product(region_of(entry).count)));
+  }
+
+  void take(Decoded decoded) {
+    outcome_.take(decoded.report, observer_);
+    if (!decoded.warning.empty()) observer_.warn(decoded.warning);
+    outcome_.datasets.push_back(std::move(decoded.dataset));
+  }
+
+  Decoded decode(const Entry& entry, const std::optional<h5::Record>& record, ArrayWriter& writer,
+                 bool skip_holes, const Progress& progress) const {
     const Slab region = region_of(entry);
-    const Progress progress = steps_.next(static_cast<double>(product(region.count)));
-    DatasetOutcome outcome(entry);
+    Decoded decoded{DatasetOutcome(entry)};
+    DatasetOutcome& outcome = decoded.dataset;
     outcome.shape = region.count;
     if (entry.compressed) {
       outcome.coded = true;
@@ -279,12 +336,12 @@ class Decompression {
         how.lost_bits = lost_bits(*entry.element, record);
         note_absent_bricks(entry, record, *decoder);
       }
-      outcome_.take(decoder->decode(region, how), observer_);
+      decoded.report = decoder->decode(region, how);
     } else {
       outcome.note = "it was not compressed";
       copy_region(*input_.reader(entry, codec_), *entry.element, region, writer);
     }
-    outcome_.datasets.push_back(std::move(outcome));
+    return decoded;
   }
 
   // A brick that has dropped out of a damaged index looks like one that was never written.
@@ -300,6 +357,7 @@ class Decompression {
   const Input& input_;
   const DecompressOptions& options_;
   const Codec& codec_;
+  Budget::Share& share_;
   const Observer& observer_;
   std::vector<const Entry*> chosen_;
   Steps steps_;
@@ -309,8 +367,8 @@ class Decompression {
 }  // namespace
 
 Outcome decompress_file(const Input& input, PendingFile& output, const DecompressOptions& options,
-                        const Codec& codec, const Observer& observer) {
-  return Decompression(input, options, codec, observer).run(output);
+                        const Codec& codec, Budget::Share& share, const Observer& observer) {
+  return Decompression(input, options, codec, share, observer).run(output);
 }
 
 }  // namespace cubelet::formats

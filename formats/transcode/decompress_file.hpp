@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/io/pending_file.hpp"
+#include "formats/transcode/budget.hpp"
 #include "formats/transcode/outcome.hpp"
 #include "formats/transcode/pattern.hpp"
 #include "formats/transcode/region.hpp"
@@ -19,6 +20,6 @@ struct DecompressOptions {
 // Leaves it to the caller to commit the output. If the input was opened for salvage, bad bricks are
 // listed in the outcome, and read as missing.
 Outcome decompress_file(const Input& input, PendingFile& output, const DecompressOptions& options,
-                        const Codec& codec, const Observer& observer);
+                        const Codec& codec, Budget::Share& share, const Observer& observer);
 
 }  // namespace cubelet::formats

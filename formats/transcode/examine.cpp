@@ -7,6 +7,7 @@
 #include "formats/io/buffer.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"
+#include "formats/transcode/lookahead.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -98,27 +99,29 @@ void refuse_spoilt_seal(const Input& input) {
       counted(size, "byte"));
 }
 
-Outcome verify_file(const Input& input, const Codec& codec, const Observer& observer) {
+Outcome verify_file(const Input& input, const Codec& codec, Budget::Share& share,
+                    const Observer& observer) {
   refuse_spoilt_seal(input);
-  double total = 0;
-  for (const Entry& entry : input.entries()) {
-    if (entry.compressed) total += static_cast<double>(entry.size_bytes());
-  }
-  Steps steps(observer.progress, total);
   Outcome outcome;
+  std::vector<const Entry*> entries;
   for (const Entry& entry : input.entries()) {
     if (!entry.compressed) continue;
+    entries.push_back(&entry);
+    outcome.datasets.emplace_back(entry).coded = true;
+  }
+  std::vector<CodecReport> reports(entries.size());
+  for_each_dataset(share, entries, observer.progress, [&](size_t i, const Progress& progress) {
+    const Entry& entry = *entries[i];
     within(entry.label(), [&] {
-      DatasetOutcome& checked = outcome.datasets.emplace_back(entry);
-      checked.coded = true;
+      DatasetOutcome& checked = outcome.datasets[i];
       checked.guarantee = input.guarantee(entry);
-      const DecodeOptions how{nullptr, &checked.damage, /*skip_holes=*/true,
-                              steps.next(static_cast<double>(entry.size_bytes()))};
       const auto decoder = input.bricks(entry, codec);
       checked.brick_bytes = decoder->stored_bytes();
-      outcome.take(decoder->decode(Slab::whole(entry.shape), how), observer);
+      reports[i] = decoder->decode(Slab::whole(entry.shape),
+                                   {nullptr, &checked.damage, /*skip_holes=*/true, progress});
     });
-  }
+  });
+  for (const CodecReport& report : reports) outcome.take(report, observer);
   return outcome;
 }
 

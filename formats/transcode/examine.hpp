@@ -4,6 +4,7 @@
 #include <array>
 
 #include "formats/io/seal.hpp"
+#include "formats/transcode/budget.hpp"
 #include "formats/transcode/outcome.hpp"
 
 namespace cubelet::formats {
@@ -34,6 +35,7 @@ uint64_t trailing_bytes(const Input& input);
 void refuse_spoilt_seal(const Input& input);
 
 // Decodes every brick, and lists the bad ones.
-Outcome verify_file(const Input& input, const Codec& codec, const Observer& observer);
+Outcome verify_file(const Input& input, const Codec& codec, Budget::Share& share,
+                    const Observer& observer);
 
 }  // namespace cubelet::formats

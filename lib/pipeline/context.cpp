@@ -87,7 +87,9 @@ DeviceMemory Backend::borrow_memory(uint64_t size_bytes) {
           }};
 }
 
+// One at a time, or jobs that ask together would take the room from each other.
 bool Backend::has_room() {
+  const std::lock_guard lock(mutex_);
   if (!had_room_) had_room_ = fits_device(true, [&] { device_->allocate(kLeastFreeGpuBytes); });
   return had_room_;
 }
@@ -141,5 +143,10 @@ bool Context::wants_gpu(uint64_t work) {
 }
 
 void Context::expect_batch(uint64_t work) { batch_work_ = work; }
+
+int Context::threads_for(uint64_t brick_count) const {
+  return batch_work_ == 0 ? threads_
+                          : static_cast<int>(std::clamp<uint64_t>(brick_count, 1, threads_));
+}
 
 }  // namespace cubelet::pipeline

@@ -94,6 +94,9 @@ class Context {
   bool wants_gpu(uint64_t work);
   // Announces a batch of jobs that will run side by side, so that `auto` can judge it whole.
   void expect_batch(uint64_t work);
+  // How many threads a job may take. In a batch the other jobs want theirs, and on a GPU each
+  // thread that helps with a transfer would need a coder of its own.
+  [[nodiscard]] int threads_for(uint64_t brick_count) const;
 
  private:
   std::string device_name_;

@@ -87,7 +87,8 @@ void Pass::share_memory(uint64_t device_budget_bytes) {
 
   // An eighth is left for the program itself and for bricks that wait their turn.
   uint64_t spare = less(context.memory_bytes() / 8 * 7, job_.held_bytes + (gpu ? 0 : slab_bytes_));
-  thread_count_ = gpu ? std::min(context.threads(), kMaxGpuThreads) : context.threads();
+  thread_count_ = context.threads_for(brick_count);
+  if (gpu) thread_count_ = std::min(thread_count_, kMaxGpuThreads);
   uint64_t task_count = brick_count;
   if (in_place_ == nullptr) {
     max_transfers_ = max_transfers(layout_, spare / 2, thread_count_);

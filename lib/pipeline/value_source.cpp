@@ -160,7 +160,7 @@ Extremes Source::scan(const Fills* fills) {
   const int thread_count =
       on_gpu ? std::min(context.threads(), kMaxGpuThreads)
              : max_transfers(layout_, context.memory_bytes() / 8 * 7 - job_.held_bytes,
-                             context.threads());
+                             context.threads_for(bricks_.brick_count()));
   run_tasks(job_, on_gpu ? job_.backend() : context.cpu(), thread_count, pieces.size(),
             [&](Worker& worker, uint64_t task) {
               for (const Box& part : bricks_.parts_of(pieces[task])) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
-#include <thread>
 
 #include "app/console.hpp"
 #include "app/inputs.hpp"
@@ -12,6 +11,7 @@
 #include "app/output_names.hpp"
 #include "app/shard.hpp"
 #include "app/values.hpp"
+#include "app/workload.hpp"
 #include "formats/array/array_difference.hpp"
 #include "formats/io/failure.hpp"
 
@@ -193,25 +193,22 @@ TEST(message, arrives_whole_or_not_at_all_and_survives_any_flip) {
   EXPECT_GT(refused, 0U);
 }
 
-TEST(budget, is_never_overdrawn_and_admits_what_is_too_large_alone) {
-  Budget budget({4, 100});
-  std::atomic<int> threads = 0;
-  std::atomic<uint64_t> bytes = 0;
-  std::vector<std::jthread> files;
-  for (unsigned seed = 0; seed < 8; ++seed) {
-    files.emplace_back([&, seed] {
-      std::mt19937 random(seed);
-      for (int i = 0; i < 200; ++i) {
-        const Resources need{static_cast<int>(1 + random() % 5), random() % 120};
-        const Budget::Share share = budget.admit(need);
-        EXPECT_LE(threads += std::min(need.threads, 4), 4);
-        EXPECT_LE(bytes += std::min<uint64_t>(need.memory_bytes, 100), 100U);
-        std::this_thread::yield();
-        threads -= std::min(need.threads, 4);
-        bytes -= std::min<uint64_t>(need.memory_bytes, 100);
-      }
-    });
-  }
+TEST(workload, scales_the_opened_files_work_to_the_whole_batch) {
+  formats::Entry volume;
+  volume.shape = {100, 100, 100};
+  volume.element = formats::Element{Type::kF32};
+  formats::Entry bricks = volume;
+  bricks.compressed = true;
+  const Job file{.input = "a.h5", .size_bytes = 1000};
+  Workload alone;
+  alone.expect(file);
+  alone.expect({.input = "film.avi", .kind = Job::Kind::kBytes, .size_bytes = 1U << 30});
+  EXPECT_EQ(alone.learn(file, {volume}), 0U);
+  EXPECT_EQ(alone.learn(file, {volume, volume, volume}), 3'000'000U);
+  Workload batch;
+  for (int i = 0; i < 200; ++i) batch.expect(file);
+  EXPECT_EQ(batch.learn(file, {bricks, volume}), 50'000'000U);
+  EXPECT_EQ(batch.learn(file, {}), 25'000'000U);
 }
 
 }  // namespace

@@ -7,9 +7,10 @@ import signal
 import subprocess
 import time
 
+import h5py
 import numpy as np
 import pytest
-from support import PROGRAM, SANITIZED, cubelet, field, reports, write
+from support import PROGRAM, SANITIZED, cubelet, field, flip, names_here, reports, write
 
 NAMES = [f"{i}.h5" for i in range(5)]
 
@@ -63,6 +64,53 @@ def test_reports_keep_their_order_and_outputs_their_bytes():
         assert [line["input"] for line in lines] == ["runs/" + name for name in NAMES]
     for name in NAMES:
         assert pathlib.Path("1", name).read_bytes() == pathlib.Path("4", name).read_bytes()
+
+
+def many_datasets():
+    """Small ones of many kinds, with one among them that is too large to run beside others."""
+    values = field((20, 40, 50))
+    with h5py.File("many.h5", "w") as file:
+        for i in range(4):
+            group = file.create_group(f"step{i}")
+            group["plain"] = values + i
+            group.create_dataset("zipped", data=values.round(1), compression="gzip", fillvalue=7)
+            group["flagged"] = np.where(values > 100, np.float32(1e20), values)
+            group["noise"] = np.random.default_rng(i).integers(0, 256, values.shape, "u1")
+            group["pairs"] = values + 1j * values[::-1]
+            group.create_dataset("sparse", (60, 40, 50), "f4", chunks=values.shape)[:20] = values
+            group["text"] = f"step {i}"
+        file["step1/wide"] = np.zeros((128, 128, 128))
+
+
+def test_datasets_of_one_file_give_the_same_bytes_and_reports_on_any_threads():
+    many_datasets()
+    seen = []
+    for threads in (1, 4):
+        commands = (
+            "compress many.h5 -f -o packed.h5 --abs 0.2",
+            "verify packed.h5",
+            "decompress packed.h5 -f -o back.h5",
+            "compare --strict many.h5 packed.h5",
+            "compare --strict many.h5 back.h5",
+        )
+        lines = [reports(f"{words} --threads {threads} --memory 128M")[0] for words in commands]
+        errors = [[one["max_error"] for one in line["datasets"]] for line in lines[3:]]
+        said = [(line["datasets"], line["warnings"]) for line in lines[:3]]
+        seen.append((said, errors, pathlib.Path("packed.h5").read_bytes()))
+    assert seen[0] == seen[1]
+    assert {"compressed", "copied"} == {one["action"] for one in seen[0][0][0][0]}
+    assert sum("treated as missing" in text for text in seen[0][0][0][1]) == 4
+
+
+def test_damage_among_many_datasets_names_its_own_and_leaves_no_output():
+    many_datasets()
+    cubelet("compress many.h5 -o packed.h5 --abs 0.2")
+    with h5py.File("packed.h5") as file:
+        brick = file["step2/plain"].id.get_chunk_info(0)
+    flip("packed.h5", brick.byte_offset + brick.size // 2)
+    done = cubelet("decompress packed.h5 -o back.h5 --threads 4", status=1)
+    assert done.stderr.startswith("cubelet: packed.h5: dataset /step2/plain: region")
+    assert names_here() == ["many.h5", "packed.h5", "runs"]
 
 
 @crashes

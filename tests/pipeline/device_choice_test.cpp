@@ -44,6 +44,33 @@ TEST_F(DeviceChoice, auto_judges_a_batch_of_small_jobs_by_its_whole_size) {
   EXPECT_STREQ(round_trip(context, small).device, "mock");
 }
 
+TEST_F(DeviceChoice, a_batch_takes_one_coder_for_each_job_of_one_brick) {
+  const ContextPtr context = gpu.open("auto", 4);
+  context->expect_batch(uint64_t{1} << 30);
+  Store store({CUBELET_FLOAT64, {32, 128, 256}, Buffer(size_t{8} << 20)}, {32, 128, 256});
+  ASSERT_EQ(store.encode(context.get(), bound(CUBELET_ABS, 1)), CUBELET_OK);
+  EXPECT_STREQ(store.report.device, "mock");
+  EXPECT_EQ(gpu.coder_count, 1);
+}
+
+TEST_F(DeviceChoice, a_batch_goes_whole_to_a_gpu_with_room_and_whole_past_one_without) {
+  for (const bool has_room : {true, false}) {
+    MockGpu shared;
+    shared.free_bytes = has_room ? size_t{3} << 29 : size_t{300} << 20;
+    const ContextPtr context = shared.open("auto", 4);
+    context->expect_batch(400 * small.count());
+    std::vector<std::jthread> jobs;
+    for (int i = 0; i < 4; ++i) {
+      jobs.emplace_back([&] {
+        EXPECT_THAT(encode(context.get(), small, bound(CUBELET_ABS, 1)).report.device,
+                    StartsWith(has_room ? "mock" : "cpu"));
+      });
+    }
+    jobs.clear();
+    EXPECT_EQ(shared.call_count > 0, has_room);
+  }
+}
+
 TEST_F(DeviceChoice, auto_starts_the_gpu_once_for_large_jobs) {
   const ContextPtr context = gpu.open("auto", 1);
   for (int i = 0; i < 2; ++i) EXPECT_STREQ(round_trip(context, large_volume()).device, "mock");

@@ -12,6 +12,7 @@ namespace api_test {
 struct MockGpu {
   bool starts = true;
   size_t max_allocation_bytes = SIZE_MAX;
+  std::atomic<size_t> free_bytes = SIZE_MAX;
   size_t max_batch = SIZE_MAX;
   int max_coders = INT32_MAX;
   std::vector<const void*> own_addresses;  // count as GPU memory
@@ -81,7 +82,12 @@ class MockDevice : public cubelet::Device {
 
   cubelet::DeviceMemory allocate(size_t size_bytes) override {
     need_gpu_memory(size_bytes <= gpu_.max_allocation_bytes);
-    return cpu_->allocate(size_bytes);
+    const std::lock_guard lock(mutex_);
+    need_gpu_memory(size_bytes <= gpu_.free_bytes);
+    const cubelet::DeviceMemory memory = cpu_->allocate(size_bytes);
+    gpu_.free_bytes -= size_bytes;
+    return {memory.get(),
+            [&gpu = gpu_, memory, size_bytes](std::byte*) { gpu.free_bytes += size_bytes; }};
   }
   std::unique_ptr<cubelet::Coder> make_coder() override {
     need_gpu_memory(++gpu_.coder_count <= gpu_.max_coders);
@@ -94,6 +100,7 @@ class MockDevice : public cubelet::Device {
 
  private:
   MockGpu& gpu_;
+  std::mutex mutex_;
   std::unique_ptr<Device> cpu_ = cubelet::cpu::open_device();
 };
 
