@@ -91,12 +91,15 @@ class Checks {
 
   std::optional<Checked> run(const Attempt& attempt, const Observer& observer) {
     std::optional<CodecReport> report;
-    if (is_lossless()) {
+    bool exact = is_lossless();
+    while (!exact && !try_once(attempt, report)) {
+      settings_.review_first = true;
+      exact = !sentinels_.empty() && leaves_no_room();
+    }
+    if (exact) {
       Settings plain{{}, settings_.fast};
-      if (settings_.fills.size() <= kMaxFills) plain.fills = settings_.fills;
+      if (plan_.settings.fills.size() <= kMaxFills) plain.fills = plan_.settings.fills;
       report = attempt(values_, plain, guarantee());
-    } else {
-      while (!try_once(attempt, report)) settings_.review_first = true;
     }
     if (!report) return std::nullopt;
     Checked result{settings_, *report, guarantee()};
@@ -114,6 +117,16 @@ class Checks {
 
  private:
   [[nodiscard]] bool is_lossless() const { return settings_.bound.value == 0; }
+
+  // True for a few classes that lie further apart than the bound. They stay exact either way, and
+  // sentinels cost less as classes than in a mask.
+  [[nodiscard]] bool leaves_no_room() const {
+    const auto [kind, value] = settings_.bound;
+    if (kind != BoundKind::kAbs && kind != BoundKind::kRel) return false;
+    const ValueRange rest = profile_->sentinels().second;
+    const Real span = *element_.value_of(rest.highest) - *element_.value_of(rest.lowest);
+    return profile_->least_gap() > 2 * value * (kind == BoundKind::kRel ? span : 1);
+  }
 
   // False if it has to be done again.
   bool try_once(const Attempt& attempt, std::optional<CodecReport>& report) {

@@ -88,6 +88,17 @@ std::vector<uint64_t> SentinelFinder::repeated_keys() const {
   return keys;
 }
 
+long double SentinelFinder::least_gap() const {
+  if (!ordinary_.empty() || outside_.size() < 2) return 0;
+  long double least = HUGE_VALL;
+  for (auto high = std::next(outside_.begin()); high != outside_.end(); ++high) {
+    // The two zeros are one value.
+    const long double gap = distance(std::prev(high)->first, high->first);
+    if (gap > 0) least = std::min(least, gap);
+  }
+  return least;
+}
+
 // A key is ordinary if too many lie beyond it, or if it is no further from ordinary keys than those
 // span. Later values can undo neither.
 void SentinelFinder::grow_ordinary() {

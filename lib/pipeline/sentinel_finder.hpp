@@ -38,6 +38,8 @@ class SentinelFinder {
     cpu::KeyInterval rest;
   };
   [[nodiscard]] Verdict verdict() const;
+  // Between two distinct values, while there are so few that all are known. After that it is 0.
+  [[nodiscard]] long double least_gap() const;
 
  private:
   using Seen = std::pair<uint64_t, bool>;  // as in `outside_`

@@ -91,6 +91,14 @@ def test_an_undeclared_sentinel_gives_what_a_declared_one_does(bound: str) -> No
     assert np.array_equal(restored(bound), restored(bound + " --fill 1e36"))
 
 
+@pytest.mark.parametrize("bound", ["--rel 1e-3", "--abs 0.1"])
+def test_classes_with_a_sentinel_cost_no_more_than_without_a_bound(bound: str) -> None:
+    values = save(np.random.default_rng(1).choice(np.float32([0, 1, 2.5, -9999]), SHAPE))
+    exact = round_trip("--lossless")["/data"]["stored_bytes"]
+    assert np.array_equal(restored(bound), values)
+    assert datasets("info packed.h5")["/data"]["stored_bytes"] <= exact
+
+
 def test_a_sentinel_that_comes_after_bricks_were_written_is_found() -> None:
     values = field((96, 128, 128))
     values[-1, -1, -2:] = -9999

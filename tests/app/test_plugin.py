@@ -119,7 +119,9 @@ def stored_bytes(path):
 
 @pytest.mark.parametrize("program", ["h5repack", "nccopy"])
 def test_h5repack_and_nccopy_write_to_a_bound(program):
-    values = netcdf_file(chunksizes=(16, 32, 32), compression="zlib", shuffle=True)
+    # nccopy 4.9.0 ignores -F for a variable that is deflated.
+    deflated = {"compression": "zlib", "shuffle": True} if program == "h5repack" else {}
+    values = netcdf_file(chunksizes=(16, 32, 32), **deflated)
     numbers = cubelet(f"filter-args --abs 0.5 --for {program}").stdout.strip()
     assert numbers in cubelet("filter-args --abs 0.5").stdout
     option = ("-f", f"/data:{numbers}") if program == "h5repack" else ("-F", f"data,{numbers}")
