@@ -29,6 +29,7 @@ size_t ArrayEnvelope::size_bytes() const { return kFixedBytes + 8 * shape.size()
 
 Bytes ArrayEnvelope::bytes() const {
   Bytes out;
+  out.reserve(size_bytes());
   put_bytes(out, std::as_bytes(std::span(kEnvelopeMark)));
   put_byte(out, kEnvelopeVersion);
   put_byte(out, static_cast<uint64_t>(kind));
