@@ -79,6 +79,11 @@ std::string flattened_text(const Entry& entry, const pipeline::Profile& profile,
     const std::vector<size_t> indices = flattened(*entry.element, levels, bound);
     const bool small = product(entry.shape) / entry.shape[axis] < kLeastValuesToCountAlone;
     if (indices.empty() || (small && 3 * indices.size() < levels.size())) continue;
+    if (axis == entry.element->parts_axis(entry.shape)) {
+      return fmt::format(
+          "the bound flattens the {} parts, which span less than twice the bound; use --pointwise",
+          indices[0] == 0 ? "real" : "imaginary");
+    }
     const std::string text = fmt::format(
         "the bound flattens {} {} along axis {}, where the values span less than twice the bound; "
         "use --per {} with --rel or --psnr, or --pointwise",

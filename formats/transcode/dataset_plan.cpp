@@ -74,7 +74,7 @@ std::string why_copied(const Input& input, const Entry& entry, const Request& re
   return h5::too_sparse(dataset) ? "too sparse" : "";
 }
 
-const char* why_exact(const Request& request, const Plan& plan) {
+const char* why_exact(const Input& input, const Request& request, const Plan& plan) {
   const h5::Meaning& meaning = plan.meaning;
   // One place is kept for the value of unwritten chunks.
   if (meaning.fills.size() >= kMaxFills) return "too many missing values are declared";
@@ -83,6 +83,12 @@ const char* why_exact(const Request& request, const Plan& plan) {
   }
   if (plan.per_axis && product(plan.entry->shape) == plan.entry->shape[*plan.per_axis]) {
     return "each index of the --per axis has one value";
+  }
+  // A peak sets the range of a spectrum, and most of its values would then lose their phase.
+  const bool by_range = plan.bound.kind == BoundKind::kRel || plan.bound.kind == BoundKind::kPsnr;
+  if (by_range && !request.matched && input.hdf5() != nullptr &&
+      plan.entry->element->parts_axis(plan.entry->shape)) {
+    return "complex values take a bound from their range only if -d picks them";
   }
   return request.own_bound ? nullptr : meaning.exact;
 }
@@ -142,7 +148,7 @@ void settle_bound(const Input& input, const Request& request, const CompressOpti
   plan.access = own.access.value_or(options.access);
   plan.per_axis = axes.of(entry, plan.bound, own.per_axis ? own.per_axis : options.per_axis);
 
-  const char* exact = why_exact(request, plan);
+  const char* exact = why_exact(input, request, plan);
   if (exact != nullptr && plan.bound.kind != BoundKind::kLossless) {
     plan.bound = {};
     plan.why_exact = exact;

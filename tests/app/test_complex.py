@@ -111,6 +111,20 @@ def test_planes_are_copied_unless_asked_for_and_compressed_ones_survive_a_second
     assert read("again.h5", "one") == 1 + 2j
 
 
+@pytest.mark.parametrize("bound", ["--rel 1e-3", "--psnr 60"])
+def test_a_bound_from_the_range_must_be_asked_for(bound: str) -> None:
+    write("run.h5", waves())
+    assert "-d" in round_trip(bound)["/data"]["note"]
+    assert np.array_equal(read("back.h5"), waves())
+    round_trip(f"{bound} -d *")
+    assert 0 < worst_error(parts(read("back.h5")), parts(waves())) < 2
+
+
+def test_a_part_that_the_bound_flattens_is_named() -> None:
+    write("run.h5", field(SHAPE) * (1 + 1e-4j))
+    assert "imaginary parts" in cubelet("compress run.h5 --abs 0.5").stderr
+
+
 def test_regions_bricks_and_damage_have_the_users_axes() -> None:
     write("run.h5", waves())
     round_trip("--abs 0.5 --brick 8x16x32")
