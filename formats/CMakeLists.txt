@@ -31,6 +31,7 @@ add_library(
   archive/proof.cpp
   archive/removal.cpp
   archive/stamp.cpp
+  array/activity.cpp
   array/array_comparison.cpp
   array/array_difference.cpp
   array/brick_array.cpp

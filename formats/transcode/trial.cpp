@@ -1,5 +1,6 @@
 #include "formats/transcode/trial.hpp"
 
+#include <cfloat>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -14,6 +15,9 @@ namespace cubelet::formats {
 namespace {
 
 using pipeline::Profile;
+
+// Activity is measured on one row in this many of a sample, and on as many values of the whole.
+constexpr uint64_t kActivityStep = 4;
 
 // Blocks are coded alone, so whole ones take in a sample about what they take in their place.
 Dims runs_for(const BrickChunk& chunk, const Dims& shape) {
@@ -33,8 +37,11 @@ Fold fold_for(Element element, const Dims& shape, BrickChunk chunk) {
   return {element, shape, chunk};
 }
 
-void add_tiles(Profile& profile, ArrayReader& values, const Dims& shape, size_t value_size,
-               uint64_t most_values) {
+// The values are dense, or null for a tile that was never written.
+using VisitTile = std::function<void(const Slab&, const Strided* values)>;
+
+void read_tiles(ArrayReader& values, const Dims& shape, size_t value_size, uint64_t most_values,
+                const VisitTile& visit) {
   constexpr uint64_t kTileValues = uint64_t{1} << 21;
   const Dims tile = tile_shape(shape, reading_cell(values, shape), kTileValues);
   const GridOf<Dims> tiles(Slab::whole(shape), tile);
@@ -44,7 +51,10 @@ void add_tiles(Profile& profile, ArrayReader& values, const Dims& shape, size_t 
   Buffer buffer;
   for (const uint64_t ordinal : spread_numbers(count, tiles.size())) {
     const Slab cells = tiles[ordinal];
-    if (!values.holds_data(cells)) continue;
+    if (!values.holds_data(cells)) {
+      visit(cells, nullptr);
+      continue;
+    }
     const GridOf<Dims> parts(cells, tile_shape(cells.count, filled_like(shape, 1), kTileValues),
                              cells.start);
     for (uint64_t i = 0; i < parts.size(); ++i) {
@@ -52,7 +62,7 @@ void add_tiles(Profile& profile, ArrayReader& values, const Dims& shape, size_t 
       const auto room = buffer.take(product(part.count, value_size));
       const Strided dense = Strided::dense(room.data(), part.count, value_size);
       values.read(part, dense);
-      profile.add(part, dense);
+      visit(part, &dense);
     }
   }
 }
@@ -87,23 +97,54 @@ Trial::Trial(const Input& input, const Codec& codec, Plan plan, const Dims& bric
   sample_.emplace(
       *reader_, shape_, element_,
       spread_lattice(shape_, runs_for(chunk_, shape_), reading_cell(*reader_, shape_), limits));
-  survey(limits.read_count);
+  survey(limits);
 }
 
-// The range hangs on a few values, so it is sought among more than the sample has.
-void Trial::survey(uint64_t read_count) {
-  ArrayReader& values = sample_->shape() == shape_ ? *sample_ : *reader_;
+// The range hangs on a few values, and the size often on a few places. So both are sought among
+// more values than the sample has.
+void Trial::survey(SampleLimits limits) {
+  const bool is_whole = sample_->shape() == shape_;
+  const Dims& runs = sample_->lattice().run;
+  size_t axis = 0;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (runs[i] >= std::min<uint64_t>(runs[axis], kBlockEdge)) axis = i;
+  }
+  const ValueOf present = [this](const std::byte* native) { return value_of(native); };
+  const uint64_t read_count = std::min(limits.read_count, product(shape_));
   const auto look = [&] {
     profile_.emplace(element_.type, shape_, plan_.settings, axes_to_watch(shape_));
-    add_tiles(*profile_, values, shape_, element_.size(), read_count);
+    if (!is_whole) activity_.emplace(axis, 1 + kActivityStep * read_count / limits.value_count);
+    read_tiles(is_whole ? *sample_ : *reader_, shape_, element_.size(), read_count,
+               [&](const Slab& tile, const Strided* values) {
+                 if (values != nullptr) profile_->add(tile, *values);
+                 if (!activity_) return;
+                 values != nullptr
+                     ? activity_->add(tile.count, values->data, element_.size(), present)
+                     : activity_->add_blank(tile.size());
+               });
   };
   look();
   if (plan_.bound.value > 0) sentinels_ = adopt_sentinels(*profile_, element_, plan_.settings);
   if (!sentinels_.empty()) look();
   Profile own(element_.type, sample_->shape(), plan_.settings, {});
-  add_tiles(own, *sample_, sample_->shape(), element_.size(), UINT64_MAX);
+  read_tiles(*sample_, sample_->shape(), element_.size(), UINT64_MAX,
+             [&](const Slab& tile, const Strided* values) { own.add(tile, *values); });
   sample_span_ = span_of(element_, own);
   span_ = std::max(span_of(element_, *profile_), sample_span_);
+  if (is_whole) return;
+  sample_activity_.emplace(axis, kActivityStep, runs[axis])
+      .add(sample_->shape(), sample_->bytes().data(), element_.size(), present);
+}
+
+// From the sample's bytes to those of the whole, which may be busier or quieter.
+Real Trial::scale_for(double error_limit) const {
+  const Real by_count = Real(product(shape_)) / product(sample_->shape());
+  if (!activity_ || span_ == 0) return by_count;
+  const Real finest = element_.kind() == 'f' ? span_ * FLT_EPSILON : Real{0.5};
+  const Real bound = std::max<Real>(error_limit, finest);
+  const auto whole = activity_->cost(bound);
+  const auto part = sample_activity_->cost(bound);
+  return whole && part ? by_count * *whole / *part : by_count;
 }
 
 uint64_t Trial::brick_count() const { return product(grid_of(shape_, chunk_.lengths)); }
@@ -164,7 +205,7 @@ Forecast Trial::forecast(std::optional<double> bound, bool with_rmse) {
     stored.value -= lost_db;
   }
   const Trip trip = make_trip(*sample_, plan, with_rmse);
-  const Real scale = Real(product(shape_)) / product(sample_->shape());
+  const Real scale = scale_for(stored.kind == BoundKind::kPointwise ? 0 : trip.report.error_limit);
   Forecast result{trip.guarantee, static_cast<uint64_t>(trip.report.encoded_bytes * scale)};
   result.device = trip.report.device;
   if (result.guarantee.psnr) *result.guarantee.psnr += lost_db;

@@ -1,6 +1,7 @@
 // Compressing a sample of a dataset in memory, to tell what the whole would come to.
 #pragma once
 
+#include "formats/array/activity.hpp"
 #include "formats/array/chunk_choice.hpp"
 #include "formats/array/sample.hpp"
 #include "formats/transcode/dataset_plan.hpp"
@@ -43,7 +44,8 @@ class Trial {
     std::vector<std::byte> decoded;
   };
 
-  void survey(uint64_t read_count);
+  void survey(SampleLimits limits);
+  [[nodiscard]] Real scale_for(double error_limit) const;
   [[nodiscard]] Trip make_trip(Sample& sample, Plan plan, bool decodes) const;
 
   const Codec& codec_;
@@ -55,9 +57,11 @@ class Trial {
   std::optional<Sample> sample_;
   // These are of more values than the sample has, in their true places.
   std::optional<pipeline::Profile> profile_;
+  std::optional<Activity> activity_;
   std::vector<uint64_t> sentinels_;
   Real span_ = 0;
   Real sample_span_ = 0;
+  std::optional<Activity> sample_activity_;
 };
 
 // Shares out what a few seconds allow among this many datasets.

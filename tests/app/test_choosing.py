@@ -68,10 +68,24 @@ def test_samples_stand_for_a_large_uneven_volume():
     assert report["datasets"][0]["sampled"]
     assert "-9e+20" in report["warnings"][0]
     check_options(report["datasets"][0], every=4)
-    (planned,) = reports("compress run.h5 --rel 1e-3 -n")
-    (real,) = reports("compress run.h5 --rel 1e-3")
+    (planned,) = reports("compress run.h5 --rel 1e-4 -n")
+    (real,) = reports("compress run.h5 --rel 1e-4")
     assert planned["output_bytes"] == pytest.approx(real["output_bytes"], rel=0.15)
     assert planned["warnings"] == real["warnings"]
+
+
+def test_samples_stand_for_a_volume_that_is_busy_in_one_small_place():
+    """So many datasets share the allowance that a small one is sampled."""
+    values = np.zeros((128, 128, 128), "f4")
+    values[40:70, 20:75, 50:110] = np.random.default_rng(1).normal(size=(30, 55, 60))
+    with h5py.File("run.h5", "w") as file:
+        file["data"] = values
+        for i in range(31):
+            file[f"small{i}"] = field((12, 12, 12))
+    planned = datasets("compress run.h5 --abs 0.01 -n")["/data"]["ratio"]
+    assert planned == pytest.approx(
+        datasets("compress run.h5 --abs 0.01")["/data"]["ratio"], rel=0.15
+    )
 
 
 def test_advice_warns_of_flattened_levels_and_suggests_a_bound_that_spares_them():
