@@ -55,6 +55,7 @@ add_library(
   hdf5/chunks.cpp
   hdf5/conventions.cpp
   hdf5/dataset.cpp
+  hdf5/external_storage.cpp
   hdf5/file_access.cpp
   hdf5/filters.cpp
   hdf5/handle.cpp

@@ -83,7 +83,8 @@ class Geometry {
 
 class FlatReader final : public ArrayReader {
  public:
-  FlatReader(const File& file, const FlatLayout& layout) : file_(file), geometry_(layout) {}
+  FlatReader(ReadBytes read, const FlatLayout& layout)
+      : read_(std::move(read)), geometry_(layout) {}
 
   [[nodiscard]] Dims chunk() const override { return geometry_.chunk(); }
 
@@ -93,24 +94,24 @@ class FlatReader final : public ArrayReader {
     geometry_.for_each_tile(
         slab, values, transfer.tile,
         [&](uint64_t offset, uint64_t span, const Dims& count, const Strided& part) {
-          if (!transfer.staged) return file_.read(offset, {part.data, span});
+          if (!transfer.staged) return read_(offset, {part.data, span});
           const auto stage = buffer.take(span);
-          file_.read(offset, stage);
+          read_(offset, stage);
           geometry_.copy(part, geometry_.as_in_file(stage), count);
         });
   }
 
  private:
-  const File& file_;
+  ReadBytes read_;
   Geometry geometry_;
 };
 
 // Fortran order is C order with the axes reversed, but for that of complex parts.
 class FortranReader final : public ArrayReader {
  public:
-  FortranReader(const File& file, const FlatLayout& layout)
+  FortranReader(ReadBytes read, const FlatLayout& layout)
       : complex_(layout.element.complex),
-        reversed_(file, {layout.element, backwards(layout.shape), layout.offset}) {}
+        reversed_(std::move(read), {layout.element, backwards(layout.shape), layout.offset}) {}
 
   [[nodiscard]] Dims chunk() const override { return reversed_.chunk(); }
 
@@ -163,9 +164,13 @@ class FlatWriter final : public ArrayWriter {
 
 }  // namespace
 
+std::unique_ptr<ArrayReader> flat_reader(ReadBytes read, const FlatLayout& layout) {
+  if (layout.fortran_order) return std::make_unique<FortranReader>(std::move(read), layout);
+  return std::make_unique<FlatReader>(std::move(read), layout);
+}
+
 std::unique_ptr<ArrayReader> flat_reader(const File& file, const FlatLayout& layout) {
-  if (layout.fortran_order) return std::make_unique<FortranReader>(file, layout);
-  return std::make_unique<FlatReader>(file, layout);
+  return flat_reader(std::bind_front(&File::read, &file), layout);
 }
 
 std::unique_ptr<ArrayWriter> flat_writer(File& file, const FlatLayout& layout) {

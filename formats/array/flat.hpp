@@ -1,6 +1,7 @@
 // Arrays that lie in a file as one run of values: raw, .npy, and contiguous HDF5 datasets.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "formats/array/array.hpp"
@@ -17,6 +18,10 @@ struct FlatLayout {
 
   [[nodiscard]] uint64_t size_bytes() const { return product(shape, element.size()); }
 };
+
+// Fills all of `bytes`, or throws. Safe from many threads.
+using ReadBytes = std::function<void(uint64_t offset, std::span<std::byte> bytes)>;
+std::unique_ptr<ArrayReader> flat_reader(ReadBytes read, const FlatLayout& layout);
 
 // The file must outlive these.
 std::unique_ptr<ArrayReader> flat_reader(const File& file, const FlatLayout& layout);

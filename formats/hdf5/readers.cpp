@@ -8,6 +8,7 @@
 #include "formats/array/flat.hpp"
 #include "formats/hdf5/chunk_coder.hpp"
 #include "formats/hdf5/chunks.hpp"
+#include "formats/hdf5/external_storage.hpp"
 #include "formats/hdf5/huge_chunk.hpp"
 #include "formats/hdf5/staging.hpp"
 #include "formats/io/failure.hpp"
@@ -147,7 +148,6 @@ Dataset open_for_values(const Source& source, const Object& object) {
 
 std::unique_ptr<ArrayReader> open_reader(const Source& source, const Object& object) {
   Dataset dataset = open_for_values(source, object);
-  const bool indirect = dataset.indirect();
   if (const Filter* missing = dataset.missing_filter()) {
     throw Failure("its filter {} is not installed; add its folder to HDF5_PLUGIN_PATH",
                   missing->label());
@@ -158,7 +158,9 @@ std::unique_ptr<ArrayReader> open_reader(const Source& source, const Object& obj
   if (ChunkCoder::handles(dataset) && !is_read_in_place) {
     return std::make_unique<ChunkReader>(source, std::move(dataset));
   }
-  if (dataset.storage.layout == H5D_CONTIGUOUS && !indirect && dataset.stored_bytes() > 0) {
+  const bool contiguous = dataset.storage.layout == H5D_CONTIGUOUS;
+  if (contiguous && dataset.indirect()) return external_reader(source, dataset);
+  if (contiguous && dataset.stored_bytes() > 0) {
     return flat_reader(source.file(), {*dataset.element, dataset.shape, dataset.offset()});
   }
   return std::make_unique<LibraryReader>(source, std::move(dataset));

@@ -2,8 +2,6 @@
 
 #include "formats/hdf5/file_access.hpp"
 #include "formats/io/failure.hpp"
-#include "formats/io/file_link.hpp"
-#include "formats/io/paths.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
@@ -73,19 +71,7 @@ void Source::admit_piece(const char* what, uint64_t size_bytes) const {
 
 Handle Source::open(const Object& object) const {
   const Watch watch;
-  if (const auto list = access_lists_.find(object.address); list != access_lists_.end()) {
-    return {H5Dopen2(id_, object.path.c_str(), list->second), "open it"};
-  }
   return {H5Oopen_by_addr(id_, object.address), "open it"};
-}
-
-void Source::locate_raw_values(const Object& object, const std::string& name) {
-  const auto paths = FileLink{FileLink::Kind::kRawValues, name}.targets_from(path_);
-  if (paths.empty() || paths[0] == name) return;
-  Handle list = new_list(H5P_DATASET_ACCESS);
-  const std::string folder = paths[0].substr(0, paths[0].size() - name.size());
-  check(H5Pset_efile_prefix(list, place_of(folder).c_str()), "find its values");
-  access_lists_.emplace(object.address, std::move(list));
 }
 
 }  // namespace cubelet::formats::h5

@@ -1,8 +1,6 @@
 // An HDF5 file, open for reading.
 #pragma once
 
-#include <map>
-
 #include "formats/hdf5/dataset.hpp"
 #include "formats/hdf5/tree.hpp"
 #include "formats/io/seal.hpp"
@@ -22,9 +20,6 @@ class Source {
   [[nodiscard]] Dataset dataset(const Object& object) const {
     return Dataset::of_numbers(open(object));
   }
-  // libhdf5 seeks a dataset's external storage from the working folder. Once the dataset is closed,
-  // it will look where FileLink finds it.
-  void locate_raw_values(const Object& object, const std::string& name);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] hid_t id() const { return id_; }
@@ -50,7 +45,6 @@ class Source {
   hsize_t user_block_bytes_ = 0;
   uint64_t trailing_bytes_ = 0;
   Tree tree_;
-  std::map<haddr_t, Handle> access_lists_;  // of datasets that need one
 };
 
 }  // namespace cubelet::formats::h5

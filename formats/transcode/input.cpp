@@ -145,7 +145,6 @@ void Input::list_datasets() {
       for (const std::string& name : dataset.source_files()) {
         links.insert(
             {dataset.storage.layout == H5D_VIRTUAL ? Kind::kVirtual : Kind::kRawValues, name});
-        if (dataset.storage.layout != H5D_VIRTUAL) source_->locate_raw_values(object, name);
       }
     });
   }

@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import re
 import subprocess
 import sys
 
@@ -49,6 +50,7 @@ def test_lzf_needs_no_plugin(more):
 @pytest.mark.parametrize("name", ["Blosc", "LZ4", "Zstd", "Bitshuffle"])
 def test_filters_of_hdf5plugin_need_no_plugin(name, dtype):
     plugins = pytest.importorskip("hdf5plugin")
+    plugins.register(force=True)  # netCDF4 brings a Blosc filter for its own libhdf5
     storage = getattr(plugins, name)()
     if not h5py.h5z.filter_avail(storage["compression"]):
         pytest.skip(f"this hdf5plugin lacks {name}")
@@ -71,6 +73,22 @@ def test_sources_are_found_beside_their_file_from_any_folder():
         assert 0 < worst_error(read("back.h5", name), values) <= 1
 
 
+def test_raw_storage_in_several_files_reads_as_libhdf5_reads_it():
+    """The runs end within values, and the last file is short."""
+    data = field(SHAPE, ">f8").tobytes()
+    pathlib.Path("a.bin").write_bytes(b"header" + data[:1001] + b"gap" + data[70001:150000])
+    pathlib.Path("b.bin").write_bytes(data[1001:70001])
+    pathlib.Path("c.bin").write_bytes(data[150000:-800])
+    runs = [("a.bin", 6, 1001), ("b.bin", 0, 69000), ("a.bin", 1010, 79999)]
+    with h5py.File("run.h5", "w") as file:
+        file.create_dataset(
+            "data", SHAPE, ">f8", external=[*runs, ("c.bin", 0, h5py.h5f.UNLIMITED)]
+        )
+        file["data"].attrs["units"] = "K"
+    round_trip("--lossless -d data --verify")
+    assert read("back.h5").tobytes() == read("run.h5").tobytes() == data[:-800] + bytes(800)
+
+
 @pytest.mark.parametrize("libver", ["earliest", "latest"])
 @pytest.mark.parametrize("limits", [None, (None, 64, 64), (64, None, 64), (None, None, None)])
 @pytest.mark.parametrize("storage", [{}, {"compression": 1}])
@@ -85,7 +103,8 @@ def test_sound_sparse_files_of_any_format_work_or_are_called_newer(libver, limit
     assert "damaged" not in done.stderr
     if done.returncode != 0:
         assert "newer" in done.stderr
-        assert h5py.version.hdf5_version not in cubelet("--version").stdout
+        own = re.search(r"libhdf5: (\d+)\.(\d+)", cubelet("--version").stdout).groups()
+        assert tuple(map(int, own)) < h5py.version.hdf5_version_tuple[:2]
         return
     cubelet("decompress run.cbl.h5 -o back.h5")
     assert 0 < worst_error(read("back.h5"), read("run.h5")) <= 0.1
