@@ -1,6 +1,7 @@
 #include "formats/hdf5/attributes.hpp"
 
 #include <cstring>
+#include <map>
 
 namespace cubelet::formats::h5 {
 namespace {
@@ -33,18 +34,19 @@ ValueBuffer::~ValueBuffer() {
   H5Sclose(space);
 }
 
+// For any order but its own, libhdf5 would hold the values of all of them at once.
 std::vector<std::string> attribute_names(hid_t object) {
   const Watch watch;
-  std::vector<std::string> names;
-  const auto add = [](hid_t, const char* name, const H5A_info_t*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+  using ByAge = std::multimap<H5O_msg_crt_idx_t, std::string>;
+  ByAge found;
+  const auto add = [](hid_t, const char* name, const H5A_info_t* info, void* list) -> herr_t {
+    static_cast<ByAge*>(list)->emplace(info->corder_valid ? info->corder : 0, name);
     return 0;
   };
-  if (H5Aiterate2(object, H5_INDEX_CRT_ORDER, H5_ITER_INC, nullptr, add, &names) < 0) {
-    names.clear();
-    check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names),
-          "list the attributes");
-  }
+  check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &found),
+        "list the attributes");
+  std::vector<std::string> names;
+  for (auto& [age, name] : found) names.push_back(std::move(name));
   return names;
 }
 

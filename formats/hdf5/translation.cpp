@@ -70,7 +70,10 @@ void Translation::copy_attribute(hid_t from, hid_t to, const std::string& name) 
   const Contents contents = contents_of(original.type);
   if (contents.references && references_ == References::kDrop) return;
   source_.salvage().admit_extra(contents.heap_data);
-  source_.admit_piece("it", product({original.count, H5Tget_size(original.type)}));
+  // One of 20 MiB took 120 MiB to copy, with libhdf5 1.10.8.
+  constexpr uint64_t kCopiesHeld = 6;
+  source_.admit_piece("it, with libhdf5's copies of it,",
+                      product({kCopiesHeld, original.count, H5Tget_size(original.type)}));
   const Handle creation(H5Aget_create_plist(original.id), kCopy);
   Handle(
       H5Acreate2(to, name.c_str(), type_for(original.type), original.space, creation, H5P_DEFAULT),

@@ -185,3 +185,17 @@ def test_tiny_chunks_and_long_sequences_stay_near_the_memory_given():
         for i in range(200):
             ragged[i] = np.full(1 << 20, i, "u1")
     assert peak_mib("compress run.h5 --abs 1 --memory 32M --verify") < 170
+
+
+@measures_memory
+def test_large_attributes_are_held_one_at_a_time_up_to_a_limit():
+    with h5py.File("run.h5", "w", libver=("v108", "v108")) as file:
+        file["data"] = field(SHAPE)
+        for i in range(48):
+            file["data"].attrs[f"frame{i}"] = np.full(2 << 20, i, "u1")
+    assert peak_mib("compress run.h5 --abs 1 --memory 32M --verify") < 32 + 50
+    with h5py.File("run.h5", "a") as file:
+        file.attrs["film"] = np.zeros(86 << 20, "u1")
+    said = cubelet("compress run.h5 -f --abs 1 --memory 32M", status=1).stderr
+    assert "attribute film" in said
+    assert "limit of 512 MiB; raise --memory" in said
