@@ -50,6 +50,15 @@ def test_values_and_bytes_stay_on_the_gpu_and_on_the_callers_stream():
         assert (out.double() - values.double()).abs().max().item() <= 0.1
 
 
+def test_cupy_arrays_are_coded_where_they_lie():
+    cupy = pytest.importorskip("cupy")
+    values = cupy.asarray(field((70, 80, 90)))[:, 3:, ::2]
+    data = cubelet.encode(values, abs=0.1)
+    back = cupy.from_dlpack(cubelet.decode(data, device="cuda"))
+    assert 0 < worst_error(back.get(), values.get()) <= 0.1
+    assert (cubelet.decode(data, out=cupy.empty_like(values)) == back).all()
+
+
 def test_tensors_in_host_memory_are_taken():
     tensor = torch.from_numpy(field((20, 30, 40)))
     out = cubelet.decode(cubelet.encode(tensor, abs=0.1), out=torch.empty_like(tensor))
