@@ -62,7 +62,7 @@ def _unmasked(array: "np.ma.MaskedArray[Any, Any]") -> tuple[NDArray[Any], list[
             return array.filled(complex(np.nan, np.nan)), []
         if stand_in == 0:
             return array.filled(np.nan), []
-        return array.filled(stand_in), [stand_in.item()]
+        return array.filled(stand_in.item()), [stand_in.item()]
     limits = np.iinfo(part)
     fill = int(array.fill_value)
     fill = fill if limits.min <= fill <= limits.max else limits.max

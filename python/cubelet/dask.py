@@ -53,7 +53,7 @@ class _Process:
         words = [PROGRAM, "work", "--threads", "1", "--device", device, "--rank", str(rank)]
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            self._process = subprocess.Popen(words, stdin=theirs)
+            self._process = subprocess.Popen(words, stdin=theirs.fileno())
             self._stream = cast(IO[bytes], ours.makefile("rwb"))
 
     def answer(self, task: bytes) -> tuple[bytes, bytes]:
