@@ -59,7 +59,7 @@ endif()
 
 # Even a sanitized build optimises the loops over every value.
 if(CUBELET_SANITIZE)
-  foreach(hot cubelet_cpu cubelet_bitstream cubelet_v1 api_test_support)
+  foreach(hot cubelet_cpu cubelet_bitstream cubelet_v1 api_test_support plain_decoder)
     if(TARGET ${hot})
       target_compile_options(${hot} PRIVATE -O1)
     endif()

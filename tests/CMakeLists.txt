@@ -14,6 +14,6 @@ function(cubelet_add_test name)
                        PROPERTIES LABELS ${name})
 endfunction()
 
-foreach(part core bitstream cpu cuda api pipeline conformance/v1 formats app fuzz)
+foreach(part core bitstream cpu cuda api pipeline conformance formats app fuzz)
   add_subdirectory(${part})
 endforeach()

@@ -1,25 +1,45 @@
-// Any bytes with a right checksum either decode to a chunk of the stated size or are refused.
+// Any bytes with a right checksum either decode to a chunk of the stated size or are refused. What
+// the steps of a GPU accept, with their own checksum and zstd, the CPU accepts too, and with the
+// same values.
 #include <cstdlib>
+#include <optional>
 
-#include "conformance/v1/reseal.hpp"
+#include "conformance/reseal.hpp"
 #include "core/error.hpp"
 #include "cpu/cpu_device.hpp"
+#include "cpu/cpu_engine.hpp"
 
 namespace {
 
-// Larger frames are legal, and only slow the search down.
-constexpr uint64_t kMaxFrameBytes = 1 << 20;
+// Larger chunks are legal, and only slow the search down.
+constexpr uint64_t kMaxChunkBytes = 1 << 19;
+constexpr int64_t kMaxBlocks = 64;
 
 template <class Action>
-void unless_refused(const Action& action) {
+bool accepts(const Action& action) {
   try {
     action();
+    return true;
   } catch (const cubelet::Error& error) {
     if (error.fault() != cubelet::Fault::kDamaged &&
         error.fault() != cubelet::Fault::kNewerFormat) {
       throw;
     }
+    return false;
   }
+}
+
+// Each engine is new, so that its buffers end where the sanitizer can see it. Values that it does
+// not write stay `poison`.
+std::optional<cubelet::Bytes> decode(const cubelet::Bytes& brick,
+                                     const cubelet::BrickHeader& header, bool like_gpu,
+                                     std::byte poison) {
+  const int64_t pitch = header.shape.count();
+  cubelet::Bytes values(pitch * header.frame_count * size_of(header.type), poison);
+  cubelet::DecodeJob job{brick, dense_view(values.data(), header.type, header.shape), nullptr,
+                         header.frame_count, pitch};
+  cubelet::cpu::CpuEngine(like_gpu).decode({&job, 1});
+  return job.fault ? std::nullopt : std::optional(values);
 }
 
 }  // namespace
@@ -28,11 +48,25 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto* first = reinterpret_cast<const std::byte*>(data);
   cubelet::Bytes brick(first, first + size);
   reseal(brick);
-  unless_refused([&] { cubelet::count_blocks_by_mode(brick); });
-  unless_refused([&] {
-    const uint64_t size_bytes = cubelet::read_brick_header(brick).size_bytes;
-    if (size_bytes > kMaxFrameBytes) return;
-    if (cubelet::cpu::decode_chunk(brick).size() != size_bytes) std::abort();
+  accepts([&] { cubelet::count_blocks_by_mode(brick); });
+  cubelet::BrickHeader header;
+  if (!accepts([&] { header = cubelet::read_brick_header(brick); })) {
+    // A GPU meets the envelope unchecked, beside the shape that its caller expects.
+    header.shape = {3, 5, 35};
+    if (decode(brick, header, /*like_gpu=*/true, std::byte{0})) std::abort();
+    return 0;
+  }
+  if (header.size_bytes > kMaxChunkBytes) return 0;
+  if (!header.shapeless &&
+      cubelet::BlockGrid(header.shape).count() * header.frame_count > kMaxBlocks)
+    return 0;
+  const bool sound = accepts([&] {
+    if (cubelet::cpu::decode_chunk(brick).size() != header.size_bytes) std::abort();
   });
+  if (header.shapeless) return 0;
+  const auto by_steps = decode(brick, header, /*like_gpu=*/true, std::byte{0x5a});
+  if (by_steps &&
+      (!sound || by_steps != decode(brick, header, /*like_gpu=*/false, std::byte{0xa5})))
+    std::abort();
   return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "conformance/v1/plain/body.hpp"
 
-namespace plain {
+namespace plain::v1 {
 namespace {
 
 // A model goes by its name and its indices, and comes into being when it is first used.
@@ -110,10 +110,8 @@ class SideInformation {
     bool after_constant = false;
     for (const Point& place : points_of(coarse(body_.shape, 32))) {
       Block& block = body_.blocks.emplace_back();
-      for (int a = 0; a < 3; ++a) {
-        block.corner[a] = 32 * place[a];
-        block.shape[a] = std::min(32, body_.shape[a] - block.corner[a]);
-      }
+      block.place = place;
+      block.shape = cube_shape(body_.shape, place, 32);
       read_header(block, after_constant);
       after_constant = block.mode == kConstant;
       for (int a = 0; a < 3 && block.mode == kBasis; ++a) {
@@ -246,4 +244,4 @@ void read_side_information(Bytes bytes, Body& body) {
   SideInformation(std::move(bytes), body).read();
 }
 
-}  // namespace plain
+}  // namespace plain::v1

@@ -1,30 +1,14 @@
-// The envelope, the sections of a body, and each block from its codes to its values.
-#include "conformance/v1/plain/decoder.hpp"
+// The sections of a body, and each block from its codes to its values.
+#include "conformance/v1/plain/blocks.hpp"
 
-#include <xxhash.h>
-
-#include <algorithm>
 #include <optional>
 
 #include "conformance/v1/plain/transforms.hpp"
 
-namespace plain {
+namespace plain::v1 {
 namespace {
 
-constexpr std::array<Type, 11> kTypes = {{{8, 'i'},
-                                          {8, 'u'},
-                                          {16, 'i'},
-                                          {16, 'u'},
-                                          {32, 'i'},
-                                          {32, 'u'},
-                                          {64, 'i'},
-                                          {64, 'u'},
-                                          {16, 'f'},
-                                          {32, 'f'},
-                                          {64, 'f'}}};
 constexpr std::array kModeNames = {"constant", "wavelet", "basis", "interpolate", "difference"};
-
-using Values = std::vector<uint64_t>;
 
 // Masks, or negatives.
 class Planes {
@@ -147,14 +131,9 @@ class BlockDecoder {
     for (const Point& cell : points_of({8, 8, 8})) {
       const int cell_class = block.classes[index_of(cell, {8, 8, 8})];
       if (cell_class == 0) continue;
-      Point extent;
-      for (int a = 0; a < 3; ++a) extent[a] = std::clamp(block.shape[a] - 4 * cell[a], 0, 4);
-      require(count_of(extent) > 0, "a cell outside the block has a class");
-      const Values found = read_cell(cell_class, count_of(extent));
-      for (const Point& p : points_of(extent)) {
-        const Point at = {4 * cell[0] + p[0], 4 * cell[1] + p[1], 4 * cell[2] + p[2]};
-        codes[index_of(at, block.shape)] = static_cast<Code>(found[index_of(p, extent)]);
-      }
+      const int count = count_of(cube_shape(block.shape, cell, 4));
+      require(count > 0, "a cell outside the block has a class");
+      put_cube(read_cell(cell_class, count), cell, 4, block.shape, codes.begin());
     }
     sections_[kSigns].skip_padding();
     return codes;
@@ -196,7 +175,10 @@ class BlockDecoder {
       const Real step = block.mode == kDifference ? 2 : static_cast<Real>(block.step + 12) / 8;
       for (Real& value : work) value *= step;
       if (block.mode == kWavelet) undo_wavelet(work, block.shape);
-      if (block.mode == kBasis) undo_basis(work, block.shape, body_);
+      if (block.mode == kBasis) {
+        undo_basis(work, block.shape,
+                   [&](int slot, int n) { return synthesis(n, body_.slots[slot]); });
+      }
     }
     correct(work, block.correction_count);
     return work;
@@ -220,7 +202,9 @@ class BlockDecoder {
       if (missing[i]) {
         values[i] = block.missing;
       } else if (block.exact) {
-        values[i] = value_of_exact(body_, block, static_cast<uint64_t>(codes[i]) + block.level);
+        const auto n = static_cast<int64_t>(static_cast<uint64_t>(codes[i]) + block.level);
+        values[i] = ordered_value(body_.type, body_.type.bits == 64 ? n : static_cast<int32_t>(n),
+                                  block.shift);
       } else {
         values[i] = value_of_work(body_, work[i] + static_cast<Real>(block.level), negative[i]);
       }
@@ -244,7 +228,13 @@ class BlockDecoder {
   std::optional<uint64_t> small_before_large_;
 };
 
-Values read_blocks(Reader& in, Body& body, Features& used) {
+}  // namespace
+
+Values read_blocks(Reader& in, const Description& brick, Features& used) {
+  Body body;
+  body.type = brick.type;
+  body.pointwise = brick.pointwise();
+  body.shape = brick.shape;
   const uint64_t flags = in.u8();
   require(flags < 8, "a body's flag is unknown");
   body.wide = (flags & 1) != 0;
@@ -254,9 +244,7 @@ Values read_blocks(Reader& in, Body& body, Features& used) {
     body.unit = in.f64();
     body.lowest = in.bits(body.type.bits);
     body.highest = in.bits(body.type.bits);
-    require(body.unit >= (body.wide ? 0x1p-1000 : 0x1p-100) &&
-                body.unit <= (body.wide ? 0x1p1020 : 0x1p100) && range_is_sound(body),
-            "the unit or the range is impossible");
+    require(is_sound(body), "the unit or the range is impossible");
     const uint64_t log_base = body.pointwise ? in.varint() : 0;
     require(log_base <= 2200, "the logarithm's base is out of range");
     body.log_base = static_cast<int>(unzigzag(log_base));
@@ -269,98 +257,10 @@ Values read_blocks(Reader& in, Body& body, Features& used) {
   BlockDecoder decoder(in, body, used);
   Values values(count_of(body.shape));
   for (const Block& block : body.blocks) {
-    const Values decoded = decoder.decode(block);
-    for (const Point& p : points_of(block.shape)) {
-      const Point at = {block.corner[0] + p[0], block.corner[1] + p[1], block.corner[2] + p[2]};
-      values[index_of(at, body.shape)] = decoded[index_of(p, block.shape)];
-    }
+    put_cube(decoder.decode(block), block.place, 32, body.shape, values.begin());
   }
   decoder.finish();
   return values;
 }
 
-Bytes read_shuffled(Reader& in, uint64_t n) {
-  const uint64_t stride = in.u8();
-  require(stride >= 1, "the stride is 0");
-  Reader section = in.section();
-  const Bytes content = section.take(n);
-  section.finish();
-  Bytes bytes = content;
-  const uint64_t m = n / stride;
-  for (uint64_t i = 0; i < m; ++i) {
-    for (uint64_t p = 0; p < stride; ++p) bytes[i * stride + p] = content[p * m + i];
-  }
-  return bytes;
-}
-
-Bytes read_shaped(Reader& in, bool verbatim, Features& used) {
-  const uint64_t type = in.u8();
-  const uint64_t flags = in.u8();
-  require(type < kTypes.size() && flags < 8, "the type or a flag is unknown");
-  Body body;
-  body.type = kTypes[type];
-  body.pointwise = flags % 4 == 2;
-  const bool big_endian = flags >= 4;
-  used.insert({body.type.kind + std::to_string(body.type.bits),
-               "promise " + std::to_string(flags % 4),
-               big_endian ? "big-endian" : "little-endian"});
-
-  Point frame;
-  uint64_t room = 1 << 26;
-  for (int& length : frame) {
-    const uint64_t given = in.varint();
-    require(given >= 1 && given <= room, "the frame is empty or too large");
-    room /= given;
-    length = static_cast<int>(given);
-  }
-  require(count_of(coarse(frame, 32)) <= 1 << 16, "the frame has too many blocks");
-  for (int a = 0; a < 3; ++a) {
-    const uint64_t shortfall = in.varint();
-    require(shortfall < static_cast<uint64_t>(frame[a]), "the brick is empty");
-    body.shape[a] = frame[a] - static_cast<int>(shortfall);
-  }
-  if (body.shape != frame) used.insert("padding");
-  const uint64_t pad = in.bits(body.type.bits);
-  const double bound = flags % 4 == 0 ? 0 : in.f64();
-  require(std::isfinite(bound) && bound >= 0, "the bound is impossible");
-
-  const int size = body.type.bits / 8;
-  Values values(count_of(body.shape));
-  if (verbatim) {
-    Reader stored(read_shuffled(in, values.size() * size));
-    for (uint64_t& value : values) value = stored.bits(body.type.bits);
-  } else {
-    values = read_blocks(in, body, used);
-  }
-  Bytes bytes;
-  for (const Point& p : points_of(frame)) {
-    const bool inside = p[0] < body.shape[0] && p[1] < body.shape[1] && p[2] < body.shape[2];
-    const uint64_t value = inside ? values[index_of(p, body.shape)] : pad;
-    for (int i = 0; i < size; ++i) {
-      bytes.push_back(static_cast<std::byte>(value >> 8 * (big_endian ? size - 1 - i : i)));
-    }
-  }
-  return bytes;
-}
-
-}  // namespace
-
-Bytes decode(std::span<const std::byte> brick, Features& used) {
-  require(brick.size() >= 8, "there is no checksum");
-  const auto covered = brick.first(brick.size() - 8);
-  require(
-      Reader({covered.end(), brick.end()}).bits(64) == XXH3_64bits(covered.data(), covered.size()),
-      "the checksum is wrong");
-  Reader in({covered.begin(), covered.end()});
-  for (const uint64_t letter : {'C', 'B', 'L', 'T'}) require(in.u8() == letter, "not a brick");
-  const uint64_t version = in.u8();
-  if (version > 1) throw NewerFormat("the version is not 1");
-  const uint64_t kind = in.u8();
-  require(version == 1 && kind <= 2, "the version or the kind is unknown");
-  used.insert(std::array{"blocks", "verbatim", "shapeless"}[kind]);
-  Bytes bytes = kind == 2 ? read_shuffled(in, in.varint()) : read_shaped(in, kind == 1, used);
-  in.finish();
-  return bytes;
-}
-
-}  // namespace plain
+}  // namespace plain::v1

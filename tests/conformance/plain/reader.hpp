@@ -4,13 +4,22 @@
 #include <zstd.h>
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
-
-#include "conformance/v1/plain/decoder.hpp"
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
 namespace plain {
 
 using Bytes = std::vector<std::byte>;
+// The names of the parts of the format that a brick made use of.
+using Features = std::set<std::string>;
+
+struct Damaged : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 inline void require(bool sound, const char* cause) {
   if (!sound) throw Damaged(cause);
@@ -18,6 +27,16 @@ inline void require(bool sound, const char* cause) {
 
 inline int width(uint64_t n) { return static_cast<int>(std::bit_width(n)); }
 inline uint64_t unzigzag(uint64_t n) { return n >> 1 ^ (0 - (n & 1)); }
+
+inline Bytes inflate(const Bytes& frame, uint64_t most_bytes) {
+  const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  require(size <= most_bytes, "a zstd frame states no possible size");
+  Bytes content(size);
+  require(ZSTD_findFrameCompressedSize(frame.data(), frame.size()) == frame.size() &&
+              ZSTD_decompress(content.data(), size, frame.data(), frame.size()) == size,
+          "a zstd frame is bad");
+  return content;
+}
 
 class Reader {
  public:
@@ -34,6 +53,7 @@ class Reader {
   }
   void skip_padding() { bits(static_cast<int>((8 - at_ % 8) % 8)); }
 
+  bool flag() { return bits(1) == 1; }
   uint64_t u8() { return bits(8); }
   double f64() { return std::bit_cast<double>(bits(64)); }
   uint64_t varint() {
@@ -55,14 +75,8 @@ class Reader {
 
   Reader section() {
     const uint64_t tag = varint();
-    Bytes stored = take(tag / 2);
-    if (tag % 2 == 0) return Reader(std::move(stored));
-    const uint64_t size = ZSTD_getFrameContentSize(stored.data(), stored.size());
-    require(size < uint64_t{1} << 32, "a zstd frame states no possible size");
-    Bytes content(size);
-    require(ZSTD_decompress(content.data(), size, stored.data(), stored.size()) == size,
-            "a zstd frame is bad");
-    return Reader(std::move(content));
+    const Bytes stored = take(tag / 2);
+    return Reader(tag % 2 == 0 ? stored : inflate(stored, UINT32_MAX));
   }
 
   [[nodiscard]] bool ended() const { return (at_ + 7) / 8 == bytes_.size(); }

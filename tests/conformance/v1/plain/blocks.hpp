@@ -1,0 +1,11 @@
+// "A body of blocks", of docs/format-v1.md.
+#pragma once
+
+#include "conformance/plain/reader.hpp"
+#include "conformance/plain/values.hpp"
+
+namespace plain::v1 {
+
+Values read_blocks(Reader& in, const Description& brick, Features& used);
+
+}  // namespace plain::v1
