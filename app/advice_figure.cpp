@@ -102,7 +102,7 @@ void draw_chart(Picture& picture, int left, int top, const formats::Advice& advi
 Picture draw_advice(const std::string& title, const formats::Advice& advice) {
   const formats::PlaneTrip& plane = *advice.plane;
   const auto columns = static_cast<int>(plane.columns);
-  const Slice values{"[" + advice.dataset.element->without_parts(plane.place).text() + "]",
+  const Slice values{fmt::format("[{}]", advice.dataset.element->without_parts(plane.place).text()),
                      static_cast<int>(plane.before.size()) / columns, columns, plane.before};
   Slice errors = values;
   errors.label = fmt::format("error at --abs {}", advice.ladder[advice.suggested].bound);

@@ -30,6 +30,7 @@ class BitWriter {
   }
   CUBELET_HOST_DEVICE void check(bool /*condition*/, const char* /*cause*/) {}
 
+  [[nodiscard]] CUBELET_HOST_DEVICE uint32_t bit_count() const { return 8 * size_ + fill_; }
   // Pads the last byte with zeros.
   CUBELET_HOST_DEVICE Span finish() {
     put(divide_up(fill_, 8));
@@ -50,6 +51,44 @@ class BitWriter {
   uint64_t pending_ = 0;
   int fill_ = 0;
 };
+
+// A writer that does nothing, for bringing the state of a code up to date.
+struct BitSkipper {
+  static constexpr bool kReads = false;
+
+  CUBELET_HOST_DEVICE static uint64_t bits(uint64_t value, int width) {
+    return low_bits(value, width);
+  }
+  CUBELET_HOST_DEVICE static int run(int count, int /*limit*/) { return count; }
+  CUBELET_HOST_DEVICE static void check(bool /*condition*/, const char* /*cause*/) {}
+};
+
+// Writes items side by side, with write(i, BitWriter&), and joins their bits in `result`. None
+// needs more than `most_bytes`.
+template <class Team, class Write>
+CUBELET_HOST_DEVICE void write_items(Team& team, const Pool& pool, int count, uint64_t most_bytes,
+                                     Span& result, Write write) {
+  const uint64_t pitch = divide_up<uint64_t>(most_bytes, 8) + 1;  // in words; a size comes first
+  auto* items = pool.take_for<uint64_t>(team, count * pitch);
+  if (items == nullptr) return;
+  const auto bytes_of = [=](int i) { return reinterpret_cast<uint8_t*>(items + i * pitch + 1); };
+  uint32_t total = 0;
+  team.tasks(count, [&](int i) {
+    BitWriter out(bytes_of(i));
+    write(i, out);
+    items[i * pitch] = out.bit_count();
+    total += out.bit_count();
+    out.finish();
+  });
+  uint32_t* fields = take_fields(team, pool, team.sum(total), result);
+  if (fields == nullptr) return;
+  team.scan(
+      count, [=](int i) { return static_cast<int>(items[i * pitch]); },
+      [=](int i, int before, int size) {
+        for (int at = 0; at < size; at += 64)
+          put_field(fields, before + at, get_field(bytes_of(i), at, min(size - at, 64)));
+      });
+}
 
 // Eight bytes past the end of its span must be readable. After a fault, it reads zeros.
 class BitReader {
@@ -143,7 +182,9 @@ class Rice {
         io.run(static_cast<int>(min<uint64_t>(value >> shift, kLongestRun)), kLongestRun);
     const int width =
         high < kLongestRun ? shift : static_cast<int>(io.bits(bit_length(value) - 1, 6));
-    value = io.bits(value, width) + (static_cast<uint64_t>(high < kLongestRun ? high : 1) << width);
+    const uint64_t low = io.bits(value, width);
+    if constexpr (Io::kReads)
+      value = low + (static_cast<uint64_t>(high < kLongestRun ? high : 1) << width);
     four_means_ += min(value, uint64_t{1} << 60) - (four_means_ >> 2);
     return value;
   }

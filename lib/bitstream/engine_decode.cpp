@@ -9,7 +9,7 @@ namespace {
 // No Huffman code is shorter than a bit.
 uint64_t usual_pool_bytes(const BrickJob& job) {
   const uint64_t streams = std::min<uint64_t>(8 * job.size_bytes, job.value_count() * 5 / 4);
-  return streams + (job.frame_count > 1 ? 2 : 1) * uint64_t{112'000};
+  return streams + job.size_bytes / 16 + (job.frame_count > 1 ? 2 : 1) * uint64_t{112'000};
 }
 
 // Only a GPU's own reads stay within eight bytes of a piece, so a CPU has every brick copied.
@@ -47,8 +47,10 @@ std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bric
                                                  bool is_checked) {
   using enum Step;
   const StandardArithmetic standard;
-  std::vector<Step> steps{kOpen, kCheck, kInflate, kReadPart, kReadClasses, kLink, kDecodeBlocks};
-  if (is_checked) std::erase(steps, kCheck);
+  std::vector<Step> steps{kOpen,          kSumToCheck,  kCheck, kInflate,     kReadModel,
+                          kReadDirectory, kReadClasses, kLink,  kDecodeBlocks};
+  if (is_checked)
+    std::erase_if(steps, [](Step step) { return step == kSumToCheck || step == kCheck; });
   std::vector<const char*> faults;
   while (faults.size() < bricks.size()) {
     std::vector<BrickJob> jobs;

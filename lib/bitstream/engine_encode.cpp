@@ -13,9 +13,10 @@ using enum Step;
 constexpr Step kPlanSteps[] = {kSurvey, kPlanBrick, kPlanBlock, kChooseSamples};
 constexpr Step kLearnSteps[] = {kDct,       kSampleBlocks, kLearnBasis, kWeighRows,
                                 kSolveTaps, kTryBlocks,    kChooseModes};
-constexpr Step kCodeSteps[] = {kEncodeBlocks, kWriteClasses,  kWriteDirectory,
-                               kGather,       kMeasureStream, kLayOut};
-constexpr Step kWriteSteps[] = {kWritePart, kWriteRaw, kSeal};
+constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,   kWeighClasses,
+                               kWriteClasses, kWriteDirectory, kGather,
+                               kCountSymbols, kMeasureStream,  kLayOut};
+constexpr Step kWriteSteps[] = {kWritePart, kWriteRaw, kWriteFrames, kSumToSeal, kSeal};
 
 ErrorMode error_mode_of(const EncodeSettings& settings) {
   return settings.bound == 0 ? ErrorMode::kLossless : settings.error_mode;
@@ -64,10 +65,11 @@ uint64_t raw_bytes_of(const BrickJob& job) { return job.value_count() * size_of(
 // Enough for most bricks: their pieces twice over, and what they learn from.
 uint64_t usual_pool_bytes(const BrickJob& job, const Batch& batch) {
   const uint64_t blocks = job.block_count();
-  const uint64_t learning = batch.fast ? 0 : std::min<uint64_t>(blocks, 24) * 48'000 + 400'000;
+  const uint64_t learning =
+      batch.fast ? 0 : std::min<uint64_t>(blocks, kMaxSamples) * 48'000 + 400'000;
   const uint64_t pieces =
       batch.bound == 0 ? raw_bytes_of(job) + 2 * job.value_count() : 2 * job.value_count();
-  return pieces + blocks * 4096 + learning + 4096;
+  return pieces + pieces / 16 + blocks * 6144 + learning + 32'768;
 }
 
 // Only matches find repeats, and they matter only where blocks gain little. Returns the brick as
@@ -82,11 +84,18 @@ Bytes try_verbatim(Coder& coder, const BrickJob& job, const BrickHeader& header,
     coder.copy(job.frame(frame), dense_view(values.data() + raw_bytes / job.frame_count * frame,
                                             header.type, header.shape));
   }
-  Bytes brick = begin_brick(header, Body::kVerbatim);
   SectionWriter sections;
-  put_verbatim(brick, values, size_of(header.type), sections);
-  seal_brick(brick);
-  return brick.size() < outcome.size_bytes ? brick : Bytes{};
+  const auto brick_by = [&](Effort effort) {
+    Bytes brick = begin_brick(header, Body::kVerbatim);
+    put_verbatim(brick, values, size_of(header.type), sections, effort);
+    seal_brick(brick);
+    return brick;
+  };
+  Bytes quick = brick_by(Effort::kMatches);
+  if (quick.size() >= outcome.size_bytes) return {};
+  if (!outcome.repeats) return quick;
+  Bytes deep = brick_by(Effort::kDeepMatches);
+  return deep.size() < quick.size() ? deep : quick;
 }
 
 // Bricks that are coded and measured, and wait for a place.

@@ -14,8 +14,8 @@ void configure(ZSTD_CCtx* context, Effort effort) {
   const auto set = [=](ZSTD_cParameter name, int value) {
     ZSTD_CCtx_setParameter(context, name, value);
   };
-  if (effort == Effort::kMatches) {
-    set(ZSTD_c_compressionLevel, 6);
+  if (effort != Effort::kFarMatches) {
+    set(ZSTD_c_compressionLevel, effort == Effort::kMatches ? 6 : 12);
   } else {
     set(ZSTD_c_compressionLevel, 1);
     set(ZSTD_c_enableLongDistanceMatching, 1);

@@ -10,7 +10,8 @@ namespace cubelet {
 
 enum class Effort : uint8_t {
   kMatches,
-  kFarMatches,  // quick, and finds whole sections that repeat
+  kDeepMatches,  // about five times slower
+  kFarMatches,   // quick, and finds whole sections that repeat
 };
 
 class SectionWriter {

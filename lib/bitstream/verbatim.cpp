@@ -16,11 +16,12 @@ Bytes shuffled_copy(ByteSpan from, size_t stride, bool undo) {
 
 }  // namespace
 
-void put_verbatim(Bytes& out, ByteSpan values, int value_size, SectionWriter& sections) {
+void put_verbatim(Bytes& out, ByteSpan values, int value_size, SectionWriter& sections,
+                  Effort effort) {
   const int stride = value_size >= 1 && value_size <= kMaxStride ? value_size : 1;
   Bytes shuffled;
   put_byte(shuffled, stride);
-  sections.put(shuffled, shuffled_copy(values, stride, /*undo=*/false), Effort::kMatches);
+  sections.put(shuffled, shuffled_copy(values, stride, /*undo=*/false), effort);
   Bytes plain;
   put_byte(plain, 1);
   sections.put(plain, values, Effort::kFarMatches);

@@ -6,7 +6,8 @@
 namespace cubelet {
 
 // Tries the bytes shuffled by their place in a value, and as they are, and appends the smaller.
-void put_verbatim(Bytes& out, ByteSpan values, int value_size, SectionWriter& sections);
+void put_verbatim(Bytes& out, ByteSpan values, int value_size, SectionWriter& sections,
+                  Effort effort = Effort::kMatches);
 
 Bytes get_verbatim(ByteReader& in, uint64_t size_bytes, SectionReader& sections);
 

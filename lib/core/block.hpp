@@ -64,7 +64,7 @@ CUBELET_HOST_DEVICE constexpr Shape place_of(int position) {
 
 // How an exact block's values become integers. See numbering.hpp.
 struct Numbering {
-  enum Kind : uint8_t { kOrdered, kFixedPoint, kBinary, kDecimal, kPalette, kKinds };
+  enum Kind : uint8_t { kOrdered, kFixedPoint, kBinary, kDecimal, kPalette, kPhased };
 
   Kind kind = kOrdered;
   uint8_t shift = 0;  // low bits that are zero in every value
@@ -100,7 +100,7 @@ inline constexpr int kClassStreams = 7;
 
 // Sets of places, each with a number.
 enum List : uint8_t {
-  kNudgeList,       // the sign of a correction of one step, which is two units
+  kNudgeList,       // corrections of one step, which is two units. See nudges.hpp
   kCorrectionList,  // the zigzag steps of another; 0 makes the work value 0
   kValueList,       // the bits of a value that is stored as it is
   kCodeList,        // a zigzag code that is too large for its cell
@@ -117,10 +117,10 @@ enum Piece : uint8_t {
   // The rest are as good as random. They lie end to end in a brick.
   kClassPiece = kGapPiece + int{kListCount},
   kLowPiece,    // the low bits of dense cells
-  kFieldPiece,  // one for each numbered list: the gaps' low bits, and the numbers
+  kFieldPiece,  // one for each numbered list but the nudges: the gaps' low bits, and the numbers
   kTapPiece = kFieldPiece + kNumberedLists,  // the frame taps
   kSignPiece,                                // a bit for each non-zero code of a sparse cell
-  kTailPiece,                                // what fixed-point numbers leave of their values
+  kTailPiece,  // what nudges or fixed-point numbers leave, or the phases
   kPieceCount
 };
 

@@ -14,29 +14,13 @@
 
 namespace cubelet {
 
-// The corner of the block that holds every cell which is not all zeros.
-template <class Team>
-CUBELET_HOST_DEVICE Shape used_corner(Team& team, Shape shape) {
-  const uint8_t* classes = team.notes().classes;
-  uint32_t used = 0;  // a byte for each axis, and in it a bit for each layer of cells
-  team.items(kBlockCells, [&](int cell) {
-    const uint32_t layers = 0x10000U << (cell >> 6) | 0x100U << (cell >> 3 & 7) | 1U << (cell & 7);
-    used |= classes[cell] != 0 ? layers : 0;
-  });
-  used = team.any_bits(used);
-  const auto reach = [](uint32_t layers, int length) {
-    return min(bit_length(layers & 0xff) * kCellEdge, length);
-  };
-  return {reach(used >> 16, shape.z), reach(used >> 8, shape.y), reach(used, shape.x)};
-}
-
 template <class Team>
 CUBELET_HOST_DEVICE void invert_transform(Team& team, Shape shape, const BlockHeader& header) {
   if (header.mode == Mode::kWavelet) {
     team.template wavelet<true>(shape);
   } else {
     const Model& model = team.desk().models[model_of(header)];
-    team.template tensor<true>(shape, used_corner(team, shape),
+    team.template tensor<true>(shape, used_corner(team, team.notes().classes, shape),
                                model.bases_for<typename Team::Real>(shape));
   }
 }
@@ -84,7 +68,6 @@ template <class Team>
 CUBELET_STAGE void keep_history(Team& team) {
   using Real = typename Team::Real;
   const BlockSite& site = team.desk().site;
-  if (site.is_last) return;
   Real* history = history_of(team, site.frame);
   team.each(site.values.shape, [=, tile = team.tile()](int z, int y, int x) {
     history[PlainLayout::at(z, y, x)] =
@@ -147,21 +130,21 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
     if (header.mode == Mode::kInterpolate) {
       interpolate_inverse(team, shape);
     } else if (header.mode == Mode::kPredict) {
-      predict_inverse(team, shape, taps_for(team, header), reach_of<Real>(header));
+      whole &= predict_inverse(team, shape, taps_for(team, header), reach_of<Real>(header));
     } else {
       invert_transform(team, shape, header);
     }
     restore_offsets(team, shape, header);
-    for (int list = kNudgeList; list <= kCorrectionList; ++list) {
-      whole &= read_list(team, shape, code, list, [=](int position, uint64_t number) {
-        const auto steps = static_cast<int>(list == kNudgeList ? 1 - 2 * number : unzigzag(number));
-        slot(position) = corrected(slot(position), steps);
-      });
-    }
+    whole &= read_nudges(team, shape, code.pieces[kGapPiece + int{kNudgeList}], tails,
+                         [=](int position, bool downward) {
+                           slot(position) = corrected(slot(position), downward ? -1 : 1);
+                         });
+    whole &= read_list(team, shape, code, kCorrectionList, [=](int position, uint64_t number) {
+      slot(position) = corrected(slot(position), static_cast<int>(unzigzag(number)));
+    });
     store_work(team);
-    whole &= tails.size == 0;
   }
-  keep_history(team);
+  if (!desk.site.is_last) keep_history(team);
   if (header.masked) store_missing(team);
   whole &= read_list(team, shape, code, kValueList, [&](int position, uint64_t bits) {
     write_bits(desk.site.values, position >> 10, position >> 5 & 31, position & 31, bits);

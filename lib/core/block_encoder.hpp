@@ -1,7 +1,10 @@
 // Encodes the block on a Team's desk: tries the modes that could win, and keeps the cheapest.
 //
-//   pack(shape, codes, code, pool, rows)    packs the cells by code.classes. Sets `rows`, and
-//                                           returns true, where a code is too large for its cell.
+//   pack(shape, codes, step, rows)    packs the cells by the classes of the desk's code. Sets
+//   `rows`,
+//       and returns true, where a code is too large for its cell. `step` is 0, unless a Team that
+//       is not kSolo has the codes in tile(). It then leaves them there as numbers, times `step`,
+//       and puts only the large ones in `codes`.
 #pragma once
 
 #include "core/block_loader.hpp"
@@ -12,44 +15,26 @@ inline constexpr uint32_t kTransformModes = mode_bit(Mode::kWavelet) | mode_bit(
 inline constexpr uint32_t kLossyModes =
     kTransformModes | mode_bit(Mode::kInterpolate) | mode_bit(Mode::kPredict);
 
-struct BlockTask {
-  uint32_t modes = kLossyModes;  // that may be tried
-  bool taps_fit = false;         // the brick's taps were learned from blocks as thick as this
-  bool labels = false;           // the whole brick looks like labels
-};
-
-// What each lossy mode cost, or would have. It is kUnaffordable for those that were not tried.
-struct ModeCosts {
-  Cost of[kBlockModes];
-};
-
 template <class Team>
 class BlockEncoder {
  public:
   using Real = typename Team::Real;
 
-  CUBELET_HOST_DEVICE BlockEncoder(Team& team, BlockTask task, ModeCosts& costs)
-      : team_(team), task_(task), costs_(costs) {}
+  CUBELET_HOST_DEVICE explicit BlockEncoder(Team& team) : team_(team) {}
 
-  // Leaves the result in the desk's code.
+  // The desk's contest has just been set. Leaves the result in the desk's code.
   CUBELET_HOST_DEVICE void run() {
     load_masks(team_);
     write_masks();
     const bool lossy = desk().map.lossy && !desk().plan.must_be_exact;
-    if (lossy) {
-      load_work(team_);
-      if (desk().site.frame > 0) subtract_frames(team_);
-      subtract_level(team_);
-      if ((task_.modes & ~mode_bit(Mode::kWavelet)) != 0 && task_.modes != mode_bit(Mode::kBasis)) {
-        save_tile(team_, stash());
-      }
-    }
     // One loop, so that a kernel holds one copy of each stage.
     CUBELET_NO_UNROLL
-    for (int trial = lossy ? kTransform : kCopy; trial < kTrials; ++trial) {
+    for (int trial = lossy ? kTransform : kCopy; trial < kTrials && !contest().is_settled;
+         ++trial) {
       if (is_worth(trial)) try_mode(trial);
     }
-    pack_best();
+    if (!packs_at_once(contest().mode)) pack(contest().spare, 0);
+    if (contest().tail_bits > 0) write_tails(team_, contest().tail_bits);
   }
 
  private:
@@ -65,6 +50,7 @@ class BlockEncoder {
   };
 
   [[nodiscard]] CUBELET_HOST_DEVICE Desk& desk() const { return team_.desk(); }
+  [[nodiscard]] CUBELET_HOST_DEVICE Contest& contest() const { return desk().contest; }
   [[nodiscard]] CUBELET_HOST_DEVICE Real* stash() const { return team_.spare(kStashSpare); }
   [[nodiscard]] CUBELET_HOST_DEVICE Shape shape() const { return desk().site.values.shape; }
   [[nodiscard]] CUBELET_HOST_DEVICE int count() const { return shape().z * shape().y * shape().x; }
@@ -72,7 +58,14 @@ class BlockEncoder {
     return desk().map.error_mode == ErrorMode::kAverage;
   }
   [[nodiscard]] CUBELET_HOST_DEVICE bool may(Mode mode) const {
-    return (task_.modes & mode_bit(mode)) != 0;
+    return (contest().modes & mode_bit(mode)) != 0;
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool has_choice() const {
+    return (contest().modes & (contest().modes - 1)) != 0;
+  }
+  // Codes that will all but surely be kept need not pass through a GPU's slow memory.
+  [[nodiscard]] CUBELET_HOST_DEVICE bool packs_at_once(Mode mode) const {
+    return !Team::kSolo && is_transform(mode) && (contest().modes & ~kTransformModes) == 0;
   }
   [[nodiscard]] CUBELET_HOST_DEVICE Cost bits_each(float bits) const {
     return static_cast<Cost>(bits * kBitCost * static_cast<float>(count()));
@@ -86,23 +79,24 @@ class BlockEncoder {
 
   [[nodiscard]] CUBELET_HOST_DEVICE bool is_worth(int trial) const {
     const BlockPlan& plan = desk().plan;
-    if (trial == kTransform) return (task_.modes & kTransformModes) != 0;
-    if (trial == kLastResort) return best_ == kUnaffordable;
+    if (trial == kTransform) return (contest().modes & kTransformModes) != 0;
+    if (trial == kLastResort) return contest().cost == kUnaffordable;
     // Other modes seldom beat bases that need under half a bit a value.
-    const bool sparse = best_mode_ == Mode::kBasis && best_ < bits_each(0.5F);
+    const bool sparse = contest().mode == Mode::kBasis && contest().cost < bits_each(0.5F);
     if (trial == kPredict) return may(Mode::kPredict) && !sparse;
     if (trial == kInterpolate) return may(Mode::kInterpolate) && !sparse;
     if (!plan.can_be_exact) return false;
     if (trial == kCopy) return plan.patchy;
-    const bool wanted = plan.try_exact || value_count_ > count() / 64 || best_ == kUnaffordable;
+    const bool wanted =
+        plan.try_exact || contest().value_count > count() / 64 || contest().cost == kUnaffordable;
     // At few bits a value, rounding a fitted guess can cost more than the fit gains.
     if (trial == kLorenzo)
-      return wanted && has_taps() && is_exact(best_mode_) && best_ < bits_each(3);
+      return wanted && has_taps() && is_exact(contest().mode) && contest().cost < bits_each(3);
     return wanted;
   }
 
   [[nodiscard]] CUBELET_HOST_DEVICE bool has_taps() const {
-    return task_.taps_fit && desk().models[model_of(desk().trial)].taps != nullptr;
+    return contest().taps_fit && desk().models[model_of(desk().trial)].taps != nullptr;
   }
 
   CUBELET_HOST_DEVICE void start(Mode mode, int step, bool learned) {
@@ -111,31 +105,51 @@ class BlockEncoder {
       desk().trial.mode = mode;
       desk().trial.step = static_cast<uint8_t>(step);
       desk().trial.learned = learned;
+      contest().has_begun = true;
     });
   }
 
+  // Puts the work values in tile().
+  CUBELET_HOST_DEVICE void load() {
+    if (contest().has_begun && has_choice()) return restore_tile(team_, stash());
+    load_work(team_);
+    if (desk().site.frame > 0) subtract_frames(team_);
+    subtract_level(team_);
+    if (has_choice()) {
+      save_tile(team_, stash());
+    } else if ((contest().modes & kTransformModes) == 0) {  // for is_biased
+      sample_rows(team_, shape(),
+                  [tile = team_.tile(), to = stash()](int at, int plain) { to[plain] = tile[at]; });
+    }
+  }
+
+  [[nodiscard]] CUBELET_HOST_DEVICE CodeFor<Real>* codes() const {
+    return code_spare(team_, 1 - contest().spare);
+  }
+
   CUBELET_HOST_DEVICE void try_mode(int trial) {
-    auto* codes = code_spare(team_, 1 - best_spare_);
     int tail_bits = 0;
-    if (trial < kCopy && touched_) restore_tile(team_, stash());
-    touched_ = true;
+    if (trial < kCopy) load();
     if (trial == kTransform || trial == kLastResort) {
-      if (trial == kLastResort) task_.modes = mode_bit(Mode::kWavelet);  // which cannot be dropped
-      transform();
-      quantise(team_, shape(), desk().trial.step, codes);
+      // The wavelet's trial cannot be dropped.
+      transform(trial == kLastResort || may(Mode::kWavelet),
+                trial == kTransform && may(Mode::kBasis));
+      quantise(team_, shape(), desk().trial.step,
+               packs_at_once(desk().trial.mode) ? nullptr : codes());
     } else {
       if (trial >= kCopy) {
-        tail_bits = load_exact(team_, codes, stray_rows(team_), desk().site.frame > 0);
+        tail_bits = load_exact(team_, codes(), stray_rows(team_), desk().site.frame > 0);
       } else if (count() < kBlockValues) {
-        clear_spare(team_, codes);
+        clear_spare(team_, codes());
       }
-      predict(trial, codes);
-      if (sum_columns(team_, codes) >= kLargestCode<Real> && trial < kCopy) return;
+      predict(trial);
+      if (sum_columns(team_, codes()) >= kLargestCode<Real> && trial < kCopy) return;
     }
     weigh(classify(team_, shape()) + Cost{tail_bits} * kBitCost, tail_bits);
   }
 
-  CUBELET_HOST_DEVICE void predict(int trial, CodeFor<Real>* codes) {
+  CUBELET_HOST_DEVICE void predict(int trial) {
+    CodeFor<Real>* const codes = this->codes();
     const BlockHeader& header = desk().trial;
     if (trial == kInterpolate) {
       start(Mode::kInterpolate, 0, false);
@@ -154,23 +168,24 @@ class BlockEncoder {
   }
 
   // Leaves the coefficients of the better transform in tile().
-  CUBELET_HOST_DEVICE void transform() {
-    const auto bases = desk().models[model_of(desk().trial)].template bases_for<Real>(shape());
+  CUBELET_HOST_DEVICE void transform(bool by_wavelet, bool by_basis) {
     Mode mode = Mode::kWavelet;
     Spectrum best{kUnaffordable, 0};
-    if (may(Mode::kWavelet)) {
+    if (by_wavelet) {
       team_.template wavelet<false>(shape());
       best = measure_spectrum(team_, shape());
     }
-    if (may(Mode::kBasis)) {
-      if (may(Mode::kWavelet)) restore_tile(team_, stash());
-      team_.template tensor<false>(shape(), shape(), bases);
+    if (by_basis) {
+      if (by_wavelet) restore_tile(team_, stash());
+      team_.template tensor<false>(
+          shape(), shape(),
+          desk().models[model_of(desk().trial)].template bases_for<Real>(shape()));
       // On equal spectra, the wavelet's codes cost more: this margin gains 0.3%.
       const Spectrum other = measure_spectrum(team_, shape());
       const float ratio =
           static_cast<float>(best.cost + 1) * 1.08F / static_cast<float>(other.cost + 1);
-      other_transform_ = may(Mode::kWavelet) ? max(ratio, 1 / ratio) : 0;
-      if (ratio > 1) {
+      if (by_wavelet) team_.once([&] { contest().other_transform = max(ratio, 1 / ratio); });
+      if (ratio > 1 || !by_wavelet) {
         best = other;
         mode = Mode::kBasis;
       } else {
@@ -182,13 +197,15 @@ class BlockEncoder {
     start(mode, average() ? kStepOfTwoUnits : step_for_density(best.significant, count()), false);
   }
 
-  // Exact values are worth a quarter more bytes where they may be labels.
+  // Exact values must take fewer bytes, or a ratio would jump where they begin to win. They are
+  // worth a quarter more where they may be labels.
   [[nodiscard]] CUBELET_HOST_DEVICE Cost to_beat() const {
     const BlockHeader& header = desk().trial;
+    const Contest& best = contest();
+    if (!is_exact(header.mode) || is_exact(best.mode)) return best.cost;
     const bool few = desk().map.palette.count > 0 && desk().map.palette.count <= 64;
-    const bool precious = task_.labels || (few && header.numbering.kind == Numbering::kPalette);
-    if (!is_exact(header.mode) || is_exact(best_mode_) || !precious) return best_;
-    return best_ + best_ / 4 + (task_.labels ? bits_each(0.125F) : 0);
+    if (!best.labels && !(few && header.numbering.kind == Numbering::kPalette)) return best.size;
+    return best.size + best.size / 4 + (best.labels ? bits_each(0.125F) : 0);
   }
 
   // With few codes that are not 0, the modes that round each value can stay off to one side.
@@ -210,60 +227,89 @@ class BlockEncoder {
     const bool rounds = !is_exact(mode) && !is_transform(mode);
     if (rounds && cost < bits_each(1) && is_biased()) return;
     const Cost least = cost + (rounds && average() ? error_cost(count() / 4.0) : 0);
-    if (least >= to_beat()) return note_cost(mode, least);
-    if (is_transform(mode)) invert_transform(team_, shape(), header);
+    if (contest().cost < kUnaffordable && least >= to_beat()) return note_cost(mode, least);
+    if (packs_at_once(mode)) {
+      keep_classes();
+      pack(1 - contest().spare, step_size<Real>(header.step));
+    }
+    if (is_transform(header.mode)) invert_transform(team_, shape(), header);
     restore_offsets(team_, shape(), header);
     clear_outliers(team_);
     BlockNotes& notes = team_.notes();
-    if (is_exact(mode)) {
+    if (is_exact(header.mode)) {
       team_.items(kBlockRows, [&, from = stray_rows(team_)](int row) {
         outlier_rows(notes, kValueList)[row] = from[row];
       });
     } else {
       check_bound(team_);
     }
+    team_.look_ahead();
     if (desk().plan.mixed_missing) check_missing(team_);
-    const Errors errors = !is_exact(mode) && average() ? measure_errors(team_) : Errors{};
-    uint64_t counts = 0;  // 16 bits for each list
+    const Errors errors = !is_exact(header.mode) && average() ? measure_errors(team_) : Errors{};
+    int entries[kValueList + 1] = {};
     team_.items(kBlockRows, [&](int row) {
       CUBELET_UNROLL
-      for (int list = 0; list <= kValueList; ++list) {
-        counts += static_cast<uint64_t>(count_ones(outlier_rows(notes, list)[row])) << 16 * list;
-      }
+      for (int list = 0; list <= kValueList; ++list)
+        entries[list] += count_ones(outlier_rows(notes, list)[row]);
     });
-    counts = team_.sum(counts);
-    const auto entries = [=](int list) { return static_cast<int>(counts >> 16 * list & 0xffff); };
-    cost += error_cost(errors.relative_squares) +
-            sparse_list_cost(entries(kNudgeList), count(), 1) +
-            sparse_list_cost(entries(kCorrectionList), count(), 2) +
-            sparse_list_cost(entries(kValueList), count(),
-                             8.0F * static_cast<float>(size_of(desk().map.type)));
-    note_cost(mode, cost);
-    if (cost >= to_beat()) return;
+    const uint32_t both =
+        team_.sum(entries[kNudgeList] + (static_cast<uint32_t>(entries[kCorrectionList]) << 16));
+    const int nudges = static_cast<int>(both & 0xffff);
+    const int corrections = static_cast<int>(both >> 16);
+    const int values = team_.sum(entries[kValueList]);
+    // A trial that has no rival needs no more weighing.
+    const bool has_rival = has_choice() || desk().plan.patchy || desk().plan.try_exact ||
+                           values > 0 || contest().cost < kUnaffordable;
+    Cost size = cost;
+    if (has_rival) {
+      size +=
+          sparse_list_cost(nudges, count(), 1) + sparse_list_cost(corrections, count(), 2) +
+          sparse_list_cost(values, count(), 8.0F * static_cast<float>(size_of(desk().map.type)));
+      cost = size + error_cost(errors.relative_squares);
+      const bool wins = cost < to_beat();
+      note_cost(header.mode, cost);
+      if (!wins) return;
+    }
+    team_.wait();
 
-    best_ = cost;
-    best_mode_ = mode;
-    best_spare_ = 1 - best_spare_;
-    value_count_ = entries(kValueList);
-    tail_bits_ = tail_bits;
-    CUBELET_NO_UNROLL
-    for (int list = 0; list <= kValueList; ++list) write_outliers(team_, list, entries(list));
-    keep_history(team_);
-    BlockCode& code = desk().code;
-    team_.items(kBlockCells, [&](int cell) { code.classes[cell] = notes.classes[cell]; });
     team_.once([&] {
-      code.header = header;
+      Contest& best = contest();
+      best.cost = cost;
+      best.size = size;
+      best.mode = header.mode;
+      best.spare = 1 - best.spare;
+      best.value_count = values;
+      best.is_settled = !has_rival;
+      best.tail_bits = tail_bits;
+      BlockCode& code = desk().code;
       code.relative_squared_error = errors.relative_squares;
       code.worst_error = errors.worst;
+      for (int list = 0; list <= kValueList; ++list)
+        code.pieces[kGapPiece + list] = code.pieces[kFieldPiece + list] = {};
+      code.pieces[kTailPiece] = {};
     });
+    copy_record(team_, header, desk().code.header);
+    if (nudges > 0) write_nudges(team_);
+    CUBELET_NO_UNROLL
+    for (int list = kCorrectionList; list <= kValueList; ++list) {
+      if ((list == kValueList ? values : corrections) > 0) write_outliers(team_, list);
+    }
+    if (!desk().site.is_last) keep_history(team_);
+    if (!packs_at_once(header.mode)) keep_classes();
+  }
+
+  CUBELET_HOST_DEVICE void keep_classes() {
+    team_.items(kBlockCells,
+                [&](int cell) { desk().code.classes[cell] = team_.notes().classes[cell]; });
   }
 
   CUBELET_HOST_DEVICE void note_cost(Mode mode, Cost cost) {
     team_.once([&] {
-      costs_.of[static_cast<int>(mode)] = cost;
-      if (!is_transform(mode) || other_transform_ == 0) return;
-      costs_.of[static_cast<int>(mode == Mode::kBasis ? Mode::kWavelet : Mode::kBasis)] =
-          static_cast<Cost>(static_cast<float>(cost) * min(other_transform_, 4.0F));
+      Cost* costs = contest().costs->of;
+      costs[static_cast<int>(mode)] = cost;
+      if (!is_transform(mode) || contest().other_transform == 0) return;
+      costs[static_cast<int>(mode == Mode::kBasis ? Mode::kWavelet : Mode::kBasis)] =
+          static_cast<Cost>(static_cast<float>(cost) * min(contest().other_transform, 4.0F));
     });
   }
 
@@ -272,7 +318,7 @@ class BlockEncoder {
     team_.items(kPieceCount, [&](int piece) {
       code.pieces[piece] = {};
       if (piece < kListCount) code.lists[piece] = {};
-      if (piece < kBlockModes) costs_.of[piece] = kUnaffordable;
+      if (piece < kBlockModes) contest().costs->of[piece] = kUnaffordable;
     });
     if (!desk().plan.masked && !desk().plan.signs) return;
     bool used[2];
@@ -285,12 +331,16 @@ class BlockEncoder {
     });
   }
 
-  CUBELET_HOST_DEVICE void pack_best() {
-    const auto* codes = code_spare(team_, best_spare_);
+  CUBELET_HOST_DEVICE void pack(int spare, Real step) {
     uint32_t* large = team_.notes().words;
-    if (team_.pack(shape(), codes, desk().code, desk().pool, large))
-      list_large_codes(team_, codes, large);
-    if (tail_bits_ > 0) write_tails(team_, tail_bits_);
+    if (team_.pack(shape(), code_spare(team_, spare), step, large)) {
+      list_large_codes(team_, code_spare(team_, spare), large);
+    } else if (step == 0) {  // an earlier trial may have been packed
+      team_.once([&] {
+        desk().code.pieces[kGapPiece + int{kCodeList}] = {};
+        desk().code.pieces[kFieldPiece + int{kCodeList}] = {};
+      });
+    }
   }
 
   CUBELET_STAGE static void list_large_codes(Team& team, const CodeFor<Real>* codes,
@@ -304,16 +354,6 @@ class BlockEncoder {
   }
 
   Team& team_;
-  BlockTask task_;
-  ModeCosts& costs_;
-
-  bool touched_ = false;       // tile() no longer holds the work values
-  float other_transform_ = 0;  // its spectrum's cost, over that of the one that was taken
-  Mode best_mode_ = Mode::kConstant;
-  Cost best_ = kUnaffordable;
-  int best_spare_ = 1;
-  int value_count_ = 0;  // these two are of the best trial
-  int tail_bits_ = 0;
 };
 
 }  // namespace cubelet

@@ -25,7 +25,8 @@ struct BlockPlan {
   bool mixed_missing = false;  // some missing values may be neither pattern
   bool signs = false;
   bool snaps = false;
-  bool pinned = false;  // it holds a pinned extreme
+  bool sinks_zeros = false;  // they are coded a unit below 0, from where any error is clamped away
+  bool pinned = false;       // it holds a pinned extreme
   bool can_be_exact = false;
   bool try_exact = false;
   bool must_be_exact = false;
@@ -177,10 +178,11 @@ class BlockPlanner {
     }
   }
 
-  // A few zeros are listed. Many are kept by a dead zone, unless that would swallow enough small
-  // values to bias the block.
+  // Zeros that are the lowest value sink. Of others, a few are listed, and many are kept by a dead
+  // zone. They are masked if either would take enough small values along to bias the block.
   CUBELET_HOST_DEVICE void plan_zeros() {
     constexpr int kCount = 512;
+    const bool lowest = map_.scale.lowest == 0;
     int zeros = 0;
     int swallowed = 0;
     sample(kCount, [&](Shape p) {
@@ -188,13 +190,19 @@ class BlockPlanner {
       if (!is_present(bits)) return;
       const double work = converter(p.z).to_work(bits);
       zeros += to_double(map_.type, bits) == 0 ? 1 : 0;
-      swallowed += absolute(work) <= 1 ? static_cast<int>(work * kFixedOne) : 0;
+      if (work == 0 || absolute(work) > 1) return;
+      // Sinking takes only those that lie among zeros, as half of all do in noise.
+      const int weight = !lowest ? 1 : (p.x == 0 || at({p.z, p.y, p.x - 1}) == 0 ? 2 : 0);
+      swallowed += weight * static_cast<int>(work * kFixedOne);
     });
-    zeros = team_.sum(zeros);
-    swallowed = team_.sum(swallowed);
-    if (zeros < kCount / 128) return;
-    plan_.snaps = absolute(static_cast<float>(swallowed)) <= kBiasLimit * kCount * kFixedOne;
-    if (plan_.snaps) return;
+    const bool few = team_.sum(zeros) < kCount / 128;
+    const bool biased =
+        absolute(static_cast<float>(team_.sum(swallowed))) > kBiasLimit * kCount * kFixedOne;
+    if (few || !biased) {
+      plan_.sinks_zeros = lowest;
+      plan_.snaps = !lowest && !few;
+      return;
+    }
     plan_.patterns[1] =
         plan_.masked ? plan_.patterns[0]
                      : (is_float(map_.type) ? uint64_t{1} << (8 * size_of(map_.type) - 1) : 0);
@@ -228,6 +236,29 @@ class BlockPlanner {
     plan_.exact_reach = static_cast<uint8_t>(bit_length(span));
   }
 
+  // The finest place in which two values of one plane and one octave differ, counted as scales are.
+  // It is 0 if there are too few such pairs to tell.
+  CUBELET_HOST_DEVICE int find_finest_change() {
+    constexpr int kCount = 128;
+    const Numberer parts(map_, {});
+    const int sign_at = 8 * size_of(map_.type) - 1;
+    int finest = kMaxBinaryExponent * 4;
+    int pairs = 0;
+    team_.tasks(kCount, [&](int n) {
+      const Shape first = scattered_place(n, shape());
+      const Shape second = scattered_place(n * n + kCount, shape());
+      const uint64_t a = at(first);
+      const uint64_t b = at({first.z, second.y, second.x});
+      if (a == b || (a ^ b) >> sign_at != 0 || parts.scale(a) != parts.scale(b) || !is_present(a) ||
+          !is_present(b))
+        return;
+      finest = min(finest, parts.scale(a) + trailing_zeros(a ^ b));
+      ++pairs;
+    });
+    finest = team_.least(finest);
+    return team_.sum(pairs) >= kCount / 4 ? finest : 0;
+  }
+
   // Takes a lattice that is coarser than the floats of the block's largest values.
   CUBELET_HOST_DEVICE bool find_lattice() {
     constexpr int kCount = 128;
@@ -242,11 +273,17 @@ class BlockPlanner {
       if (!is_present(bits) || parts.significand(bits) == 0) return;
       finest = min(finest, parts.scale(bits) + trailing_zeros(parts.significand(bits)));
     });
-    const int binary = (map_.type == Type::kF64 ? 1075 : 150) - team_.least(finest);
+    finest = team_.least(finest);
+    const int finest_change = find_finest_change();
+    const bool phased = finest_change > finest + 1;
+    const int binary = (map_.type == Type::kF64 ? 1075 : 150) - (phased ? finest_change : finest);
     const bool in_range = binary >= -kMaxBinaryExponent && binary <= kMaxBinaryExponent;
     double steps = in_range ? largest * power_of_two(binary) : INFINITY;
     const bool is_binary = steps <= most_steps;
-    if (is_binary) plan_.numbering = {Numbering::kBinary, 0, static_cast<int16_t>(binary)};
+    if (is_binary) {
+      plan_.numbering = {phased ? Numbering::kPhased : Numbering::kBinary, 0,
+                         static_cast<int16_t>(binary)};
+    }
     steps = min(steps, most_steps);
     double factor = 10;
     for (int decimals = 1; decimals <= kMaxDecimals && largest * factor * 1.5 < steps; ++decimals) {

@@ -1,7 +1,7 @@
 // Holds the bound: finds the values that need a correction, and those that must be stored exactly.
 #pragma once
 
-#include "core/lists.hpp"
+#include "core/nudges.hpp"
 #include "core/tile_io.hpp"
 
 namespace cubelet {
@@ -14,10 +14,15 @@ CUBELET_HOST_DEVICE uint32_t* outlier_rows(BlockNotes& notes, int list) {
                             : notes.words + list * kBlockRows;
 }
 
-// By position. They lie past what write_list uses of the same spare tile.
+// Beside them: which nudges are downward.
+CUBELET_HOST_DEVICE uint32_t* falling_rows(BlockNotes& notes) {
+  return outlier_rows(notes, kValueList) + kBlockRows;
+}
+
+// By position.
 template <class Team>
 CUBELET_HOST_DEVICE int16_t* correction_steps(Team& team) {
-  return reinterpret_cast<int16_t*>(team.spare(kOddsSpare)) + kBlockValues;
+  return reinterpret_cast<int16_t*>(team.spare(kOddsSpare));
 }
 
 template <class Real>
@@ -31,6 +36,7 @@ CUBELET_HOST_DEVICE void clear_outliers(Team& team) {
   team.items(kBlockRows, [=](int row) {
     CUBELET_UNROLL
     for (int list = 0; list <= kValueList; ++list) outlier_rows(*notes, list)[row] = 0;
+    falling_rows(*notes)[row] = 0;
   });
 }
 
@@ -69,12 +75,15 @@ CUBELET_STAGE void check_bound(Team& team) {
           const bool zero = desk.map.anchored && wanted == 0;
           const int pull = pinned ? desk.map.pull(original) : 0;
           const Real miss = clamp(nearest((wanted - slot) * Real{0.5}), Real{-32766}, Real{32766});
-          const int steps = zero ? 0 : (corrects || pull != 0 ? static_cast<int>(miss) + pull : 0);
+          const int to_zero = desk.plan.sinks_zeros && slot <= 2 ? -1 : 0;
+          const int steps =
+              zero ? to_zero : (corrects || pull != 0 ? static_cast<int>(miss) + pull : 0);
           const bool mends =
               (zero || steps != 0) && is_good(y, x, corrected(slot, steps), original);
-          all_steps[PlainLayout::at(z, y, x)] = static_cast<int16_t>(steps);
           if (mends) slot = corrected(slot, steps);
+          falling_rows(*notes)[z * kEdge + y] |= (steps < 0 ? 1U : 0U) << x;
           if (mends && (steps == 1 || steps == -1)) return;
+          all_steps[PlainLayout::at(z, y, x)] = static_cast<int16_t>(steps);
           nudges[y] &= ~(1U << x);
           outlier_rows(*notes, mends ? kCorrectionList : kValueList)[z * kEdge + y] |= 1U << x;
         });
@@ -125,24 +134,25 @@ CUBELET_STAGE Errors measure_errors(Team& team) {
   return {team.sum(squares), team.most(worst)};
 }
 
-// Writes one of the first three lists, which has `count` entries, to the desk's code.
 template <class Team>
-CUBELET_STAGE void write_outliers(Team& team, int list, int count) {
+CUBELET_STAGE void write_nudges(Team& team) {
   Desk& desk = team.desk();
-  if (count == 0) {
-    team.once(
-        [&] { desk.code.pieces[kGapPiece + list] = desk.code.pieces[kFieldPiece + list] = {}; });
-    return;
-  }
+  write_nudges(team, desk.pool, desk.site.values.shape, outlier_rows(team.notes(), kNudgeList),
+               falling_rows(team.notes()), desk.code);
+}
+
+// Writes the list of corrections or of values to the desk's code.
+template <class Team>
+CUBELET_STAGE void write_outliers(Team& team, int list) {
+  Desk& desk = team.desk();
   const View values = desk.site.values;
   const uint32_t* rows = outlier_rows(team.notes(), list);
   const int16_t* steps = correction_steps(team);
   const auto number = [=](int position) -> uint64_t {
-    if (list == kNudgeList) return steps[position] < 0 ? 1 : 0;
     if (list == kCorrectionList) return zigzag<int32_t>(steps[position]);
     return read_bits(values, position >> 10, position >> 5 & 31, position & 31);
   };
-  int width = list == kNudgeList ? 1 : 8 * size_of(values.type);
+  int width = 8 * size_of(values.type);
   if (list == kCorrectionList) {
     uint32_t used = 0;
     team.marked(rows, [&](int position) { used |= static_cast<uint32_t>(number(position)); });

@@ -70,4 +70,19 @@ CUBELET_HOST_DEVICE bool is_empty_row(const uint8_t* classes, int row) {
   return eight == 0;
 }
 
+// The corner of the block that holds every cell which is not all zeros.
+template <class Team>
+CUBELET_HOST_DEVICE Shape used_corner(Team& team, const uint8_t* classes, Shape shape) {
+  uint32_t used = 0;  // a byte for each axis, and in it a bit for each layer of cells
+  team.items(kBlockCells, [&](int cell) {
+    const uint32_t layers = 0x10000U << (cell >> 6) | 0x100U << (cell >> 3 & 7) | 1U << (cell & 7);
+    used |= classes[cell] != 0 ? layers : 0;
+  });
+  used = team.any_bits(used);
+  const auto reach = [](uint32_t layers, int length) {
+    return min(bit_length(layers & 0xff) * kCellEdge, length);
+  };
+  return {reach(used >> 16, shape.z), reach(used >> 8, shape.y), reach(used, shape.x)};
+}
+
 }  // namespace cubelet

@@ -163,7 +163,7 @@ class Logarithmic : public StoredAs<S> {
     return S::from_key(clamp(key, lowest_key_, highest_key_), flip_);
   }
   [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
-    return S::negative(decoded, flip_) == S::negative(original, flip_) &&
+    return S::negative(decoded, flip_) == S::negative(original, flip_) && size(decoded) > 0 &&
            distance(decoded, original) < fraction_ * size(original);
   }
   // For two values of one sign.

@@ -2,9 +2,36 @@
 #pragma once
 
 #include "core/block_plan.hpp"
+#include "core/estimate.hpp"
 #include "core/pool.hpp"
 
 namespace cubelet {
+
+// What each lossy mode cost, or would have. It is kUnaffordable for those that were not tried.
+struct ModeCosts {
+  Cost of[kBlockModes];
+};
+
+// How the modes stand on the block. A GPU has too few registers to hold this through a stage.
+struct Contest {
+  uint32_t modes = 0;     // the lossy ones that may be tried
+  bool taps_fit = false;  // the brick's taps were learned from blocks as thick as this
+  bool labels = false;    // the whole brick looks like labels
+  ModeCosts* costs = nullptr;
+  BlockCode* result = nullptr;
+
+  bool has_begun = false;
+  bool is_settled = false;
+  float other_transform = 0;  // its spectrum's cost, over that of the one that was taken
+
+  // The rest are of the best trial.
+  Mode mode = Mode::kConstant;
+  Cost cost = kUnaffordable;
+  Cost size = kUnaffordable;  // the cost, less that of the errors
+  int spare = 1;
+  int value_count = 0;
+  int tail_bits = 0;
+};
 
 struct Desk {
   ValueMap map;
@@ -15,6 +42,8 @@ struct Desk {
   // The encoder's alone.
   BlockPlan plan;
   BlockHeader trial;
+  Contest contest;
+  uint32_t phases[kEdge];
 };
 
 }  // namespace cubelet

@@ -110,7 +110,7 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
       return a != axis ? i : (i > 0 ? i - 1 : min(1, shape[a] - 1));
     };
     const Shape other{beside(0, z), beside(1, y), beside(2, x)};
-    float* row = memory.rows[n];
+    float* row = memory.rows[n].of;
     float size = 0;
     for (int k = 0; k < kMaxTaps; ++k) {
       Real change = 0;
@@ -130,7 +130,7 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
   used = team.sum(used);
   sum_products(
       team, kSamples,
-      [&](int n, int k) { return static_cast<double>(memory.rows[n][k]) * memory.weights[n]; },
+      [&](int n, int k) { return static_cast<double>(memory.rows[n].of[k]) * memory.weights[n]; },
       memory.scratch, solving.products);
   team.items(kMaxTaps * kMaxTaps, [&](int at) {
     solving.equations.products[at >> 5][at & 31] = solving.products[at >> 5][at & 31];

@@ -1,5 +1,5 @@
 // What a basis is learned from: the Gram matrices of a sample block's lines, in the DCT domain.
-// The Team has gram(axis, weights, products), which for each group of four layers adds up
+// The Team has gram(axis, weights, products), which for each group of two layers adds up
 // u[i] * u[j] over the lines in order, where u is a line of tile() times its weight.
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace cubelet {
 
-inline constexpr int kGramGroups = 8;
+inline constexpr int kGramGroups = 16;
 
 // Short sums in float lose nothing that matters.
 struct GramGroups {

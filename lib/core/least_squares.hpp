@@ -7,7 +7,9 @@
 
 namespace cubelet {
 
-using SampleRow = float[kMaxTaps];
+struct alignas(16) SampleRow {
+  float of[kMaxTaps];
+};
 using Square = double[kMaxTaps][kMaxTaps];
 
 struct ProductScratch {
@@ -33,12 +35,12 @@ CUBELET_HOST_DEVICE void sum_products(Team& team, int count, Term term, ProductS
   });
   for (int first = 0; first < count; first += Scratch::kRows) {
     team.map(
-        Shape{Scratch::kRows / 8, 8, kMaxTaps},
+        Shape{16, Scratch::kRows / 16, kMaxTaps},
         [=](int a, int b, int k) {
-          const int n = first + a * 8 + b;
+          const int n = first + b * 16 + a;
           return term(min(n, count - 1), k) * (n < count ? 1 : 0);
         },
-        [&](int a, int b, int k, double value) { scratch.rows[a * 8 + b][k] = value; });
+        [&](int a, int b, int k, double value) { scratch.rows[b * 16 + a][k] = value; });
     team.tasks(kTasks, [&](int task) {
       const int patch = task % Scratch::kPatches;
       const int i = static_cast<int>((sqrtf(8.0F * static_cast<float>(patch) + 1.5F) - 1) / 2);
@@ -108,7 +110,8 @@ CUBELET_HOST_DEVICE Fit solve_taps(Team& team, Equations& equations, int count, 
       pivots += m[k][k];
       const auto contrast =
           static_cast<float>(clamp(population * pivots / (12 * variance * (k + 1)), 1.0, 1e30));
-      const int precision = min(static_cast<int>(rough_log2(contrast) / 2 + 1), kMaxTapPrecision);
+      const int precision =
+          min(static_cast<int>(rough_log2(contrast) / 2 + 0.6F), kMaxTapPrecision);
       const double gain =
           rough_log2(static_cast<float>(before / variance)) - 1.44 * chance * (k + 1);
       const double bits = population * gain / 2 - (k + 1) * max(precision + 0.5, 2.5);

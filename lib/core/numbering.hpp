@@ -7,6 +7,7 @@
 //   binary        the value times 2^exponent
 //   decimal       the value times 10^exponent
 //   palette       the value's rank among those of the brick
+//   phased        as binary, less a fraction for each plane: what unpacking GRIB gives
 #pragma once
 
 #include "core/block.hpp"
@@ -17,6 +18,7 @@ namespace cubelet {
 
 inline constexpr int kMaxDecimals = 12;
 inline constexpr int kMaxBinaryExponent = 1000;
+inline constexpr int kPhaseBits = 24;
 inline constexpr int kMaxPalette = 1 << 15;
 
 // No table has this key, though a palette may: it is then the last.
@@ -50,7 +52,8 @@ class Numberer {
         fraction_bits_(map.type == Type::kF64 ? 52 : (map.type == Type::kF32 ? 23 : 10)),
         sign_(uint64_t{1} << (8 * size_of(map.type) - 1)),
         flip_(is_signed_integer(map.type) ? sign_ : 0) {
-    if (numbering.kind == Numbering::kBinary) factor_ = power_of_two(numbering.exponent);
+    if (numbering.kind == Numbering::kBinary || has_phases())
+      factor_ = power_of_two(numbering.exponent);
     for (int i = 0; numbering.kind == Numbering::kDecimal && i < numbering.exponent; ++i) {
       factor_ *= 10;
     }
@@ -63,11 +66,24 @@ class Numberer {
     }
     if (numbering_.kind == Numbering::kPalette) return rank_of(palette_, key_of(type_, bits));
     if (numbering_.kind != Numbering::kOrdered) {
-      return static_cast<int64_t>(nearest(clamp(real(bits) * factor_, -0x1p52, 0x1p52)));
+      return static_cast<int64_t>(nearest(clamp(real(bits) * factor_ - phase_, -0x1p52, 0x1p52)));
     }
     if (!is_float(type_)) return static_cast<int64_t>((bits ^ flip_) - sign_) >> numbering_.shift;
     const auto size = static_cast<int64_t>((bits & (sign_ - 1)) >> numbering_.shift);
     return (bits & sign_) != 0 ? ~size : size;
+  }
+
+  [[nodiscard]] CUBELET_HOST_DEVICE bool has_phases() const {
+    return numbering_.kind == Numbering::kPhased;
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE uint32_t phase_of(uint64_t bits) const {
+    const double steps = clamp(real(bits) * factor_, -0x1p52, 0x1p52);
+    return static_cast<uint32_t>((steps - floor(steps)) * (1 << kPhaseBits)) % (1 << kPhaseBits);
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE Numberer at_phase(uint64_t phase) const {
+    Numberer shifted = *this;
+    shifted.phase_ = static_cast<double>(phase) / (1 << kPhaseBits);
+    return shifted;
   }
 
   [[nodiscard]] CUBELET_HOST_DEVICE bool has_tails() const {
@@ -94,7 +110,7 @@ class Numberer {
       return bits_of_key(type_, palette_.keys[clamp<int64_t>(number, 0, palette_.count - 1)]);
     }
     if (numbering_.kind != Numbering::kOrdered) {
-      const double value = static_cast<double>(number) / factor_;
+      const double value = (static_cast<double>(number) + phase_) / factor_;
       return type_ == Type::kF64
                  ? bit_cast<uint64_t>(value)
                  : bit_cast<uint32_t>(static_cast<float>(clamp(value, -0x1p127, 0x1p127)));
@@ -143,6 +159,7 @@ class Numberer {
   int fraction_bits_;
   uint64_t sign_, flip_;
   double factor_ = 1;
+  double phase_ = 0;
 };
 
 }  // namespace cubelet

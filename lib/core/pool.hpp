@@ -66,10 +66,10 @@ CUBELET_HOST_DEVICE uint64_t get_field(const uint8_t* bytes, uint32_t at, int wi
 CUBELET_HOST_DEVICE void put_field(uint32_t* words, uint32_t at, uint64_t field) {
   const int skip = static_cast<int>(at & 31);
   words += at >> 5;
+  const uint64_t rest = field >> (32 - skip);
   if (field != 0) atomic_or(words, static_cast<uint32_t>(field << skip));
-  for (field >>= 32 - skip; field != 0; field >>= 32) {
-    atomic_or(++words, static_cast<uint32_t>(field));
-  }
+  if (rest != 0) atomic_or(words + 1, static_cast<uint32_t>(rest));
+  if (rest >> 32 != 0) atomic_or(words + 2, static_cast<uint32_t>(rest >> 32));
 }
 
 // Zeros for put_field, or null.

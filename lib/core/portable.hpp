@@ -19,12 +19,15 @@
 
 #ifdef __CUDA_ARCH__
 #define CUBELET_UNROLL _Pragma("unroll")
+#define CUBELET_UNROLL_4 _Pragma("unroll 4")
 #define CUBELET_NO_UNROLL _Pragma("unroll 1")
 #elif defined(__CUDACC__) || defined(CUBELET_SANITIZED)  // where unrolling only slows the build
 #define CUBELET_UNROLL
+#define CUBELET_UNROLL_4
 #define CUBELET_NO_UNROLL
 #else
 #define CUBELET_UNROLL _Pragma("GCC unroll 32")
+#define CUBELET_UNROLL_4
 #define CUBELET_NO_UNROLL
 #endif
 
@@ -44,7 +47,7 @@ CUBELET_HOST_DEVICE T atomic_add(T* place, T value) {
 
 CUBELET_HOST_DEVICE void prefetch(const void* place) {
 #ifdef __CUDA_ARCH__
-  asm volatile("prefetch.L1 [%0];" ::"l"(place));
+  asm volatile("prefetch.L2 [%0];" ::"l"(place));
 #else
   __builtin_prefetch(place);
 #endif

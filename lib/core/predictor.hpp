@@ -1,6 +1,10 @@
 // The modes that guess each value from decoded ones before it in raster order. Rows with the same
 // y + 2z do not depend on each other, and make a front. What earlier rows add to a guess is summed
 // for a whole front at once, and then its rows are walked side by side.
+//
+//   predict(shape, taps, load, settle, store)    replaces tile() by decoded values.
+//       settle(own, guess, is_missing) turns `own`, which came from load(z, y, x), into what goes
+//       to store(z, y, x, own), and returns the decoded value.
 #pragma once
 
 #include "core/logarithm.hpp"
@@ -35,56 +39,66 @@ CUBELET_HOST_DEVICE int column_place(Shape shape, int x) {
   return x < 2 ? x : max(x + 5 - shape.x, 2);
 }
 
+// Of the neighbours, those that an axis allows at the position `at` among its `count` places.
+template <int kAxis, int kCount>
+CUBELET_HOST_DEVICE uint32_t neighbours_along(int at) {
+  constexpr auto kAllowed = [](int from) {
+    uint32_t bits = 0;
+    for (int k = 0; k < kMaxTaps; ++k) {
+      const int to = from + neighbour(k)[kAxis];
+      bits |= (to >= 0 && to < kCount ? 1U : 0U) << k;
+    }
+    return bits;
+  };
+  constexpr uint32_t kBits[] = {kAllowed(0), kAllowed(1), kAllowed(2), kAllowed(3), kAllowed(4)};
+  return at < 2 ? (at == 0 ? kBits[0] : kBits[1])
+                : (at == 2 ? kBits[2] : (at == 3 ? kBits[3] : kBits[4]));
+}
+
 // A bit for each neighbour that a place has in a whole block. In one that is under 4 long, some of
 // them may lie past its end, and count as 0.
 CUBELET_HOST_DEVICE uint32_t neighbours_at(int place) {
-  const int z = place / kPlacesX / kPlacesY;
-  const int y = place / kPlacesX % kPlacesY;
-  const int x = place % kPlacesX;
-  uint32_t present = 0;
-  CUBELET_UNROLL
-  for (int k = 0; k < kMaxTaps; ++k) {
-    const Shape step = neighbour(k);
-    const bool inside = z + step.z >= 0 && y + step.y >= 0 && y + step.y < kPlacesY &&
-                        x + step.x >= 0 && x + step.x < kPlacesX;
-    present |= (inside ? 1U : 0U) << k;
-  }
-  return present;
+  return neighbours_along<0, 3>(place / kPlacesX / kPlacesY) &
+         neighbours_along<1, kPlacesY>(place / kPlacesX % kPlacesY) &
+         neighbours_along<2, kPlacesX>(place % kPlacesX);
 }
 
 // Lorenzo's weights: the other seven corners of a cube, or as many as there are.
 CUBELET_HOST_DEVICE int lorenzo_weight(int k) { return k < 4 ? 1 : (k > 4 && k < 8 ? -1 : 0); }
 
 // A place's Taps weigh its neighbours after the first, in order. The first makes their sum 1. A
-// place with none, or with null, has Lorenzo's.
-template <class Put>
-CUBELET_HOST_DEVICE void spread_taps(const Taps* taps, int place, Put put) {
+// place with none, or with null, has Lorenzo's. Inside rows(), this fills a weight for each
+// neighbour.
+template <class Team>
+CUBELET_HOST_DEVICE void spread_taps(Team& team, const Taps* taps, int place, float* weights) {
   const uint32_t present = neighbours_at(place);
+  const uint32_t others = present & (present - 1);
   const int count = taps == nullptr ? 0 : taps->count;
   const int precision = count == 0 ? 0 : taps->precision;
-  const double step = power_of_two(-precision);
-  int64_t rest = int64_t{1} << precision;
-  int next = -1;
-  for (int k = 0; k < kMaxTaps; ++k) {
+  const auto step = static_cast<float>(power_of_two(-precision));
+  int sum = 0;
+  team.spread(kMaxTaps, [&](int k) {
+    const int rank = count_ones(others & ((1U << k) - 1));
     int weight = 0;
-    if ((present >> k & 1) != 0 && next++ >= 0) {
-      weight = count == 0 ? lorenzo_weight(k) : (next <= count ? taps->weights[next - 1] : 0);
-    }
-    rest -= weight;
-    put(k, static_cast<float>(weight * step));
-  }
-  if (present != 0)
-    put(trailing_zeros(present), static_cast<float>(static_cast<double>(rest) * step));
+    if ((others >> k & 1) != 0)
+      weight = count == 0 ? lorenzo_weight(k) : (rank < count ? taps->weights[rank] : 0);
+    sum += weight;
+    if (1U << k != present - others) weights[k] = static_cast<float>(weight) * step;
+  });
+  const int rest = (1 << precision) - team.sum_of_lanes(sum);
+  if (present != 0 && team.is_first_lane())
+    weights[trailing_zeros(present)] = static_cast<float>(rest) * step;
 }
 
 inline constexpr int kFrontRows = kEdge / 2;
+
+CUBELET_HOST_DEVICE int front_count(Shape shape) { return shape.y + 2 * (shape.z - 1); }
 
 // The rows of a front, with x first. A pitch of 17 keeps a GPU's warps off each other's banks.
 template <class Real, int kPitch>
 struct Front {
   alignas(64) Real far[kEdge][kPitch];  // the guess from other rows, and then the decoded value
   alignas(64) Real own[kEdge][kPitch];  // the value or its code, and then the other
-  alignas(64) Real near[kPlacesX][2][kFrontRows];
   alignas(64) uint32_t missing[kFrontRows];
 };
 
@@ -93,7 +107,7 @@ template <class State, class Team, class Start, class Step, class Finish>
 CUBELET_HOST_DEVICE void walk_fronts(Team& team, Shape shape, Start start, Step step,
                                      Finish finish) {
   CUBELET_NO_UNROLL
-  for (int front = 0; front < shape.y + 2 * (shape.z - 1); ++front) {
+  for (int front = 0; front < front_count(shape); ++front) {
     const int first = max(front - shape.y + 2, 0) / 2;
     const int count = min(shape.z - 1, front / 2) - first + 1;
     team.rows(count, [&](int row) { start(row, first + row, front - 2 * (first + row)); });
@@ -102,68 +116,54 @@ CUBELET_HOST_DEVICE void walk_fronts(Team& team, Shape shape, Start start, Step 
   }
 }
 
-// The sum over earlier rows, in two chains that take the neighbours in turn.
-template <class Layout, class Real, class Weight>
-CUBELET_HOST_DEVICE Real far_guess(const Real* here, int z, Weight weight) {
-  const Real* planes[3] = {here, here - min(z, 1) * Layout::kPlanePitch,
-                           here - min(z, 2) * Layout::kPlanePitch};
-  Real sums[2] = {};
-  CUBELET_UNROLL
-  for (int k = 0; k < kMaxTaps; ++k) {
-    if (k == kLeftTap || k == kSecondLeftTap) continue;
-    const Shape step = neighbour(k);
-    sums[k & 1] = fma(static_cast<Real>(weight(k)), planes[-step.z][Layout::at(0, step.y, step.x)],
-                      sums[k & 1]);
+// What earlier rows add to a guess, in two sums that take the neighbours in turn. Those of the last
+// front come last, so that a GPU can add the others while that front is still being walked.
+template <class Layout, class Real>
+class FarGuess {
+ public:
+  // The neighbours that are in the last front, or else those before it.
+  template <bool kLastFront, class Weight>
+  CUBELET_HOST_DEVICE void add(const Real* here, int z, Weight weight) {
+    // A plane that is absent weighs 0. One that nothing is writing stands in for it.
+    constexpr int kFarAhead = 8;
+    const Real* planes[3] = {here, here + (z > 0 ? -1 : kFarAhead) * Layout::kPlanePitch,
+                             here + (z > 1 ? -2 : kFarAhead) * Layout::kPlanePitch};
+    CUBELET_UNROLL
+    for (int k = 0; k < kMaxTaps; ++k) {
+      const Shape step = neighbour(k);
+      const int fronts_back = -(step.y + 2 * step.z);
+      if (fronts_back == 0 || (fronts_back == 1) != kLastFront) continue;
+      sums_[k & 1] = fma(static_cast<Real>(weight(k)),
+                         planes[-step.z][Layout::at(0, step.y, step.x)], sums_[k & 1]);
+    }
   }
-  return sums[0] + sums[1];
-}
+  [[nodiscard]] CUBELET_HOST_DEVICE Real total() const { return sums_[0] + sums_[1]; }
 
-// Replaces tile() by decoded values. settle(own, guess, is_missing) turns `own`, which came from
-// load(z, y, x), into what goes to store(z, y, x, own), and returns the decoded value.
-template <class Team, class Load, class Settle, class Store>
-CUBELET_HOST_DEVICE void run_predictor(Team& team, Shape shape, const Taps* taps, Load load,
-                                       Settle settle, Store store) {
-  using Real = typename Team::Real;
-  using Layout = typename Team::Layout;
-  Real* tile = team.tile();
-  const uint32_t* mask = team.notes().mask;
-  auto* front = &team.front();
-  team.load_taps(shape, taps);
-  struct Recent {
-    Real left, second_left;
-  };
-  walk_fronts<Recent>(
-      team, shape,
-      [&](int row, int z, int y) {
-        const int place = row_place(shape, z, y);
-        team.front_lanes(
-            row,
-            [&](int x) {
-              return far_guess<Layout>(tile + Layout::at(z, y, x), z,
-                                       team.taps_at(shape, place, x));
-            },
-            [&](int x) { return load(z, y, x); });
-        team.lanes(2 * kPlacesX, [&](int i) {
-          front->near[i >> 1][i & 1][row] =
-              team.tap(place * kPlacesX + (i >> 1), (i & 1) != 0 ? kSecondLeftTap : kLeftTap);
-          if (i == 0) front->missing[row] = mask[z * kEdge + y];
-        });
-      },
-      [=](int row, int x, Recent& recent) {
-        const auto& near = front->near[column_place(shape, x)];
-        const Real guess = fma(near[0][row], recent.left,
-                               fma(near[1][row], recent.second_left, front->far[x][row]));
-        const Real decoded = settle(front->own[x][row], guess, (front->missing[row] >> x & 1) != 0);
-        front->far[x][row] = decoded;
-        recent = {decoded, recent.left};
-      },
-      [&](int row, int z, int y) {
-        team.lanes(shape.x, [&](int x) {
-          tile[Layout::at(z, y, x)] = front->far[x][row];
-          store(z, y, x, front->own[x][row]);
-        });
-      });
-}
+ private:
+  Real sums_[2] = {};
+};
+
+// A guess, with the term that arrives last kept apart.
+template <class Real>
+struct Guess {
+  Real rest, weight, left;
+
+  [[nodiscard]] CUBELET_HOST_DEVICE Real value() const { return fma(weight, left, rest); }
+  [[nodiscard]] CUBELET_HOST_DEVICE Real miss(Real own) const {
+    return fma(-weight, left, own - rest);
+  }
+};
+
+// The last two decoded values of a row.
+template <class Real>
+struct RowEnd {
+  Real left, second_left;
+
+  [[nodiscard]] CUBELET_HOST_DEVICE Guess<Real> guess(Real far, Real left_weight,
+                                                      Real second_weight) const {
+    return {fma(second_weight, second_left, far), left_weight, left};
+  }
+};
 
 // The work values in tile() become decoded ones. A missing value gets code 0, and becomes its
 // guess.
@@ -172,29 +172,37 @@ CUBELET_STAGE void predict_forward(Team& team, Shape shape, const Taps* taps, in
                                    CodeFor<typename Team::Real>* codes) {
   using Real = typename Team::Real;
   const auto limit = static_cast<Real>(power_of_two(reach));
-  run_predictor(
-      team, shape, taps,
+  team.predict(
+      shape, taps,
       [tile = team.tile()](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
-      [=](Real& own, Real guess, bool missing) {
-        const Real code = nearest((own - guess) * Real{0.5});
-        own = missing ? 0 : code;
-        return missing ? clamp(guess, -limit, limit) : fma(Real{2}, code, guess);
+      [=](Real& own, Guess<Real> guess, bool missing) {
+        constexpr Real kRoundsToEven = 6 * kLargestCode<Real>;  // its last place is 2
+        const Real twice = (guess.miss(own) + kRoundsToEven) - kRoundsToEven;
+        own = missing ? 0 : twice;
+        return missing ? clamp(guess.value(), -limit, limit) : guess.value() + twice;
       },
-      [=](int z, int y, int x, Real code) { codes[PlainLayout::at(z, y, x)] = to_code(code); });
+      [=](int z, int y, int x, Real twice) {
+        codes[PlainLayout::at(z, y, x)] = to_code(twice * Real{0.5});
+      });
 }
 
-// tile() holds twice each code.
+// tile() holds twice each code. False if a value is not finite.
 template <class Team>
-CUBELET_STAGE void predict_inverse(Team& team, Shape shape, const Taps* taps, int reach) {
+CUBELET_STAGE bool predict_inverse(Team& team, Shape shape, const Taps* taps, int reach) {
   using Real = typename Team::Real;
   const auto limit = static_cast<Real>(power_of_two(reach));
-  run_predictor(
-      team, shape, taps,
-      [tile = team.tile()](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
-      [=](Real& own, Real guess, bool missing) {
-        return missing ? clamp(guess, -limit, limit) : guess + own;
+  Real* tile = team.tile();
+  team.predict(
+      shape, taps, [=](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
+      [=](Real& own, Guess<Real> guess, bool missing) {
+        return missing ? clamp(guess.value(), -limit, limit) : guess.value() + own;
       },
-      [](int, int, int, Real) {});
+      nullptr);
+  uint32_t infinite = 0;
+  team.each(shape, [&](int z, int y, int x) {
+    infinite |= absolute(tile[Team::Layout::at(z, y, x)]) < Real{INFINITY} ? 0 : 1;
+  });
+  return team.any_bits(infinite) == 0;
 }
 
 template <class Real>
@@ -214,11 +222,11 @@ CUBELET_STAGE void predict_exactly(Team& team, Shape shape, const Taps* taps, in
   const auto limit = static_cast<Real>(power_of_two(reach));
   const Word if_inverse = inverse ? ~Word{0} : 0;
   clear_tile(team);
-  run_predictor(
-      team, shape, taps,
+  team.predict(
+      shape, taps,
       [=](int z, int y, int x) { return bit_cast<Real>(words[PlainLayout::at(z, y, x)]); },
-      [=](Real& own, Real guess, bool missing) {
-        const Word whole = nearest_word(guess, limit);
+      [=](Real& own, Guess<Real> guess, bool missing) {
+        const Word whole = nearest_word(guess.value(), limit);
         const Word code = missing ? 0 : bit_cast<Word>(own) - (whole & ~if_inverse);
         own = bit_cast<Real>(code + (whole & if_inverse));
         return static_cast<Real>(static_cast<CodeFor<Real>>(code + whole));

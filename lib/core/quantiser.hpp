@@ -13,6 +13,15 @@ CUBELET_HOST_DEVICE T sum_of_cell(const T* columns, int cell) {
   return (four[0] + four[1]) + (four[2] + four[3]);
 }
 
+// Of a small number that is not negative. A GPU adds faster than it converts.
+template <class Real>
+CUBELET_HOST_DEVICE int whole_part(Real x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(Real) == 4) return bit_cast<int>(__fadd_rz(x, 0x1p23F)) - 0x4b000000;
+#endif
+  return static_cast<int>(x);
+}
+
 // Whether a row of cells lies inside the block.
 CUBELET_HOST_DEVICE bool has_row(Shape shape, int row) {
   return (row >> 3) * kCellEdge < shape.z && (row & 7) * kCellEdge < shape.y;
@@ -74,9 +83,10 @@ struct ColumnSums {
   }
 };
 
-// Gives the codes of the coefficients in tile(), which become what the codes stand for. Codes of
-// empty cells may be left unwritten. The fewer non-zero codes a cell has, the more bits each one
-// costs, and the further past the middle of a bin a coefficient must be to be rounded up.
+// Gives the codes of the coefficients in tile(), which become what the codes stand for, or else the
+// codes themselves if `codes` is null. Codes of empty cells may be left unwritten. The fewer
+// non-zero codes a cell has, the more bits each one costs, and the further past the middle of a bin
+// a coefficient must be to be rounded up.
 template <class Team>
 CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
                             CodeFor<typename Team::Real>* codes) {
@@ -95,7 +105,7 @@ CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
       CUBELET_UNROLL
       for (int i = 0; i < kColumnValues; ++i) {
         const Real c = absolute(tile[column_value_at<Layout>(row, x, i)]);
-        sum += static_cast<int>(min(fma(c, per_step, kFirstRounding), Real{32}));
+        sum += whole_part(min(fma(c, per_step, kFirstRounding), Real{32}));
       }
       columns[row * kEdge + x] = static_cast<float>(sum);
     });
@@ -128,8 +138,12 @@ CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
         const auto steps = static_cast<Code>(
             min(fma(absolute(slot), per_step, rounding), Real{0x1p8} * kLargestCode<Real>));
         const Code code = slot < 0 ? -steps : steps;
-        codes[column_value_at<PlainLayout>(row, x, i)] = code;
-        slot = static_cast<Real>(code) * size;
+        if (Team::kSolo || codes != nullptr) {
+          codes[column_value_at<PlainLayout>(row, x, i)] = code;
+          slot = static_cast<Real>(code) * size;
+        } else {
+          slot = bit_cast<Real>(code);
+        }
         sums.add(static_cast<float>(code));
       }
       sums.store(notes, row * kEdge + x);

@@ -11,7 +11,8 @@
 //     plane(view, z, fetch(y, x), use(y, x, fetched))  likewise; fetches are issued well ahead
 //     mark(view, z, fetch(y, x), test(y, x, fetched), rows)    sets bit x of rows[y] to the test
 //     marked_in_plane(n, rows, hidden, f(y, x))        clears the bits of `hidden`, and visits the rest
-//     is_first_lane()
+//     scan_lanes(n, size(i), use(i, before))           as scan
+//     sum_of_lanes(v), least_of_lanes(v), is_first_lane()
 //   each(shape, f(z, y, x))    for stored values, give their View as the shape
 //   map(shape, fetch(z, y, x), use(z, y, x, fetched))
 //   marked(rows, f(position))  the set bits of a block's rows; one thread takes all of a row's
@@ -32,7 +33,9 @@
 //   spare(which)            slower tiles, in PlainLayout
 //   notes()                 the BlockNotes
 //   chains<State>(n, length, f(chain, i, state))    walks up to kFrontRows chains side by side
-//   front(), front_extra(), front_lanes(...), load_taps(...), tap(...), taps_at(...)   for predictor.hpp
+//   front(), front_extra()  for copy_mode.hpp
+//   predict(...)            see predictor.hpp
+//   look_ahead()            may start to fetch the next block's values
 //   wavelet<kInverse>(shape), tensor<kInverse>(shape, used, bases), gram(...), pack(...), unpack(...)
 // clang-format on
 #pragma once
@@ -162,6 +165,18 @@ CUBELET_HOST_DEVICE void clear_tile(Team& team) {
 template <class Team, class T>
 CUBELET_HOST_DEVICE void clear_spare(Team& team, T* spare) {
   team.items(kBlockValues, [=](int i) { spare[i] = 0; });
+}
+
+template <class Team, class T>
+CUBELET_HOST_DEVICE void copy_record(Team& team, const T& from, T& to) {
+  static_assert(sizeof(T) % 8 == 0 && alignof(T) == 8);
+  if constexpr (Team::kSolo) {
+    to = from;
+  } else {
+    team.items(sizeof(T) / 8, [&](int i) {
+      reinterpret_cast<uint64_t*>(&to)[i] = reinterpret_cast<const uint64_t*>(&from)[i];
+    });
+  }
 }
 
 template <class Team>

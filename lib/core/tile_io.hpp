@@ -30,6 +30,12 @@ CUBELET_STAGE void load_work(Team& team) {
           tile[Team::Layout::at(z, y, x)] = converter.to_work(bits);
         });
   });
+  if (team.desk().plan.sinks_zeros) {
+    team.each(values.shape, [=](int z, int y, int x) {
+      auto& slot = tile[Team::Layout::at(z, y, x)];
+      slot = slot == 0 ? -1 : slot;
+    });
+  }
   if (team.desk().plan.masked) fill_gaps(team, values.shape);
 }
 
@@ -48,14 +54,31 @@ CUBELET_STAGE void store_work(Team& team) {
   });
 }
 
+// Inside rows(). A plane's smallest value has the most bits of its phase.
+template <class Team>
+CUBELET_HOST_DEVICE uint32_t find_phase(Team& team, const Numberer& numberer, int z) {
+  const View values = team.desk().site.values;
+  const int sign_at = 8 * size_of(values.type) - 1;
+  uint64_t least = ~uint64_t{0};  // with its sign as the lowest bit
+  team.spread(values.shape.x, [&](int x) {
+    for (int y = 0; y < values.shape.y; ++y) {
+      const uint64_t bits = read_bits(values, z, y, x);
+      if (!is_set(team.notes().mask, z, y, x))
+        least = min(least, low_bits(bits, sign_at) << 1 | bits >> sign_at);
+    }
+  });
+  least = team.least_of_lanes(least);
+  return least == ~uint64_t{0} ? 0 : numberer.phase_of(least >> 1 | (least & 1) << sign_at);
+}
+
 // Puts the block's numbers, less their level, in `words` and in tile(). Sets `strays` where they do
 // not give the value back, and returns how many bits their tails take.
 template <class Team>
 CUBELET_STAGE int load_numbers(Team& team, CodeFor<typename Team::Real>* words, uint32_t* strays) {
   using Real = typename Team::Real;
-  const Desk& desk = team.desk();
+  Desk& desk = team.desk();
   const View values = desk.site.values;
-  const Numberer numberer(desk.map, desk.plan.numbering);
+  const Numberer plain(desk.map, desk.plan.numbering);
   const auto level = static_cast<uint64_t>(desk.plan.exact_level);
   const uint32_t* mask = team.notes().mask;
   Real* tile = team.tile();
@@ -66,6 +89,9 @@ CUBELET_STAGE int load_numbers(Team& team, CodeFor<typename Team::Real>* words, 
   team.items(kBlockRows, [=](int row) { strays[row] = 0; });
   int tail_bits = 0;
   team.rows(values.shape.z, [&](int z) {
+    const uint32_t phase = plain.has_phases() ? find_phase(team, plain, z) : 0;
+    if (team.is_first_lane()) desk.phases[z] = phase;
+    const Numberer numberer = plain.at_phase(phase);
     team.mark(
         values, z, [=](int y, int x) { return read_bits(values, z, y, x); },
         [&](int y, int x, uint64_t bits) {
@@ -79,7 +105,7 @@ CUBELET_STAGE int load_numbers(Team& team, CodeFor<typename Team::Real>* words, 
         },
         strays + z * kEdge);
   });
-  return team.sum(tail_bits);
+  return plain.has_phases() ? kPhaseBits * values.shape.z : team.sum(tail_bits);
 }
 
 // Calls body(x) for each value of a row that is not missing.
@@ -99,6 +125,10 @@ CUBELET_STAGE void write_tails(Team& team, int tail_bits) {
   const uint32_t* mask = team.notes().mask;
   uint32_t* fields = take_fields(team, desk.pool, tail_bits, desk.code.pieces[kTailPiece]);
   if (fields == nullptr) return;
+  if (numberer.has_phases()) {
+    return team.tasks(values.shape.z,
+                      [&](int z) { put_field(fields, kPhaseBits * z, desk.phases[z]); });
+  }
   const auto for_tails = [&](int row, auto body) {
     for_present(mask, values.shape, row, [&](int x) {
       const uint64_t bits = read_bits(values, row >> 5, row & 31, x);
@@ -130,12 +160,16 @@ CUBELET_STAGE bool store_numbers(Team& team, const CodeFor<typename Team::Real>*
   const auto level = static_cast<uint64_t>(desk.code.header.level);
   const auto number = [=](int position) { return static_cast<int64_t>(words[position] + level); };
   if (!numberer.has_tails()) {
-    team.map(
-        values, [=](int z, int y, int x) { return number(PlainLayout::at(z, y, x)); },
-        [&](int z, int y, int x, int64_t own) {
-          write_bits(values, z, y, x, numberer.bits(own, 0));
-        });
-    return tails.size == 0;
+    const int phase_bits = numberer.has_phases() ? kPhaseBits : 0;
+    if (8 * tails.size != static_cast<uint32_t>(phase_bits * values.shape.z)) return false;
+    team.rows(values.shape.z, [&](int z) {
+      const Numberer of_plane =
+          numberer.at_phase(phase_bits > 0 ? get_field(tails.data, phase_bits * z, phase_bits) : 0);
+      team.plane(
+          values, z, [=](int y, int x) { return number(PlainLayout::at(z, y, x)); },
+          [&](int y, int x, int64_t own) { write_bits(values, z, y, x, of_plane.bits(own, 0)); });
+    });
+    return true;
   }
   const uint32_t* mask = team.notes().mask;
   const auto row_bits = [&](int row) {

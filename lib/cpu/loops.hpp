@@ -114,6 +114,10 @@ struct Loops {
     });
     return total;
   }
+  template <class Size, class Use>
+  static int scan_lanes(int count, Size size, Use use) {
+    return scan(count, size, [&](int i, int before, int) { use(i, before); });
+  }
   template <class Describe>
   static void copy_all(int count, Describe describe) {
     for (int i = 0; i < count; ++i) {
@@ -149,6 +153,14 @@ struct Loops {
   }
   template <class T>
   static T any_bits(T value) {
+    return value;
+  }
+  template <class T>
+  static T sum_of_lanes(T value) {
+    return value;
+  }
+  template <class T>
+  static T least_of_lanes(T value) {
     return value;
   }
   static bool is_first_lane() { return true; }

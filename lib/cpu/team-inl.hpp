@@ -30,15 +30,54 @@ class Team : public Loops {
   auto& front() { return tiles_.front; }
   Real* front_extra() { return tiles_.front_extra; }
 
-  template <class Far, class Own>
-  void front_lanes(int row, Far far, Own own) {
-    alignas(64) Real guesses[kEdge];
-    lanes(kEdge, [&](int x) { guesses[x] = far(x); });
-    CUBELET_UNROLL
-    for (int x = 0; x < kEdge; ++x) {
-      tiles_.front.far[x][row] = guesses[x];
-      tiles_.front.own[x][row] = own(x);
-    }
+  static void look_ahead() {}
+
+  template <class Load, class Settle, class Store>
+  void predict(Shape shape, const Taps* taps, Load load, Settle settle, Store store) {
+    Real* values = tile();
+    const uint32_t* mask = notes().mask;
+    auto* front = &tiles_.front;
+    auto* near = tiles_.near_taps;
+    load_taps(shape, taps);
+    walk_fronts<RowEnd<Real>>(
+        *this, shape,
+        [&](int row, int z, int y) {
+          const int place = row_place(shape, z, y);
+          alignas(64) Real guesses[kEdge];
+          lanes(kEdge, [&](int x) {
+            const auto weight = [first = tiles_.taps_by_x[place][0] + x](int k) {
+              return first[k * kEdge];
+            };
+            FarGuess<Layout, Real> far;
+            far.template add<false>(values + Layout::at(z, y, x), z, weight);
+            far.template add<true>(values + Layout::at(z, y, x), z, weight);
+            guesses[x] = far.total();
+          });
+          CUBELET_UNROLL
+          for (int x = 0; x < kEdge; ++x) {
+            front->far[x][row] = guesses[x];
+            front->own[x][row] = load(z, y, x);
+          }
+          for (int i = 0; i < kPlacesX; ++i) {
+            near[i][0][row] = tiles_.taps[place * kPlacesX + i][kLeftTap];
+            near[i][1][row] = tiles_.taps[place * kPlacesX + i][kSecondLeftTap];
+          }
+          front->missing[row] = mask[z * kEdge + y];
+        },
+        [=](int row, int x, RowEnd<Real>& end) {
+          const auto& weights = near[column_place(shape, x)];
+          const Real decoded = settle(
+              front->own[x][row], end.guess(front->far[x][row], weights[0][row], weights[1][row]),
+              (front->missing[row] >> x & 1) != 0);
+          front->far[x][row] = decoded;
+          end = {decoded, end.left};
+        },
+        [&](int row, int z, int y) {
+          lanes(shape.x, [&](int x) {
+            values[Layout::at(z, y, x)] = front->far[x][row];
+            if constexpr (!std::is_null_pointer_v<Store>) store(z, y, x, front->own[x][row]);
+          });
+        });
   }
 
   // Chains past the count are walked too, on whatever the front last held.
@@ -64,28 +103,6 @@ class Team : public Loops {
     });
   }
 
-  HWY_NOINLINE void load_taps(Shape shape, const Taps* taps) {
-    if (taps == loaded_taps_ && shape.x == loaded_length_) return;
-    loaded_taps_ = taps;
-    loaded_length_ = shape.x;
-    for (int place = 0; place < kPlaces; ++place) {
-      spread_taps(taps == nullptr ? nullptr : taps + place, place,
-                  [&](int k, float weight) { tiles_.taps[place][k] = weight; });
-    }
-    each({kRowPlaces, kMaxTaps, kEdge}, [&](int row, int k, int x) {
-      tiles_.taps_by_x[row][k][x] =
-          x < shape.x ? tap(row * kPlacesX + column_place(shape, x), k) : 0;
-    });
-  }
-  [[nodiscard]] float tap(int place, int k) const { return tiles_.taps[place][k]; }
-  struct TapsAt {
-    const float* first;
-    CUBELET_HOST_DEVICE float operator()(int k) const { return first[k * kEdge]; }
-  };
-  [[nodiscard]] TapsAt taps_at(Shape /*shape*/, int row_place, int x) const {
-    return {tiles_.taps_by_x[row_place][0] + x};
-  }
-
   template <bool kInverse>
   void wavelet(Shape shape) {
     wavelet_pyramid<kInverse>(tile(), shape);
@@ -98,11 +115,10 @@ class Team : public Loops {
     gram_products(tile(), axis, weights, groups);
   }
 
-  HWY_NOINLINE bool pack(Shape shape, const CodeFor<Real>* codes, BlockCode& code, const Pool& pool,
-                         uint32_t* large) {
+  HWY_NOINLINE bool pack(Shape shape, const CodeFor<Real>* codes, Real /*step*/, uint32_t* large) {
     CellPacker<Real> packer(workspace_.pack_buffers(), large);
-    packer.pack(codes, shape, code.classes);
-    packer.move_to(pool, code);
+    packer.pack(codes, shape, desk().code.classes);
+    packer.move_to(desk().pool, desk().code);
     return packer.has_large();
   }
   int unpack(Shape shape, const BlockCode& code, Real step) {
@@ -110,6 +126,19 @@ class Team : public Loops {
   }
 
  private:
+  HWY_NOINLINE void load_taps(Shape shape, const Taps* taps) {
+    if (taps == loaded_taps_ && shape.x == loaded_length_) return;
+    loaded_taps_ = taps;
+    loaded_length_ = shape.x;
+    rows(kPlaces, [&](int place) {
+      spread_taps(*this, taps == nullptr ? nullptr : taps + place, place, tiles_.taps[place]);
+    });
+    each({kRowPlaces, kMaxTaps, kEdge}, [&](int row, int k, int x) {
+      tiles_.taps_by_x[row][k][x] =
+          x < shape.x ? tiles_.taps[row * kPlacesX + column_place(shape, x)][k] : 0;
+    });
+  }
+
   Workspace& workspace_;
   Tiles<Real>& tiles_;
   const Taps* loaded_taps_ = nullptr;

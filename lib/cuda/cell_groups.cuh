@@ -1,5 +1,5 @@
-// Where the codes of a block lie in its packed pieces. A thread takes a group of eight codes, so
-// eight lanes take a cell. Cells find their places by prefix sums.
+// Where the codes of a block lie in its packed pieces. A thread takes a cell, or half of one, in
+// groups of eight codes. Threads find their places by prefix sums.
 #pragma once
 
 #include "core/cells.hpp"
@@ -8,105 +8,101 @@
 namespace cubelet::cuda {
 
 inline constexpr int kGroupValues = 8;
-inline constexpr int kBlockGroups = kBlockValues / kGroupValues;
 
-// In the scratch of notes(). Escapes count in the high half of a word, and signs in the low.
-struct CellPlaces {
-  uint32_t symbols[kBlockCells];  // where each cell starts in its stream
-  uint32_t lows[kBlockCells];
-  uint32_t extras[kBlockCells];       // first how many it has, and then how many lie before it
-  uint32_t sizes[kClassStreams + 2];  // of the streams; then the low bytes; then all the extras
-};
+// Escapes count in the high half of a word, and signs in the low.
+using Extras = uint32_t;
 
 template <class Tile>
-CUBELET_DEVICE CellPlaces& cell_places() {
-  return *reinterpret_cast<CellPlaces*>(Tile::notes().reals);
-}
-
-template <class Tile>
-CUBELET_DEVICE void place_symbols(Shape shape, const uint8_t* classes) {
-  CellPlaces& places = cell_places<Tile>();
-  const int cell = Tile::thread();
-  const int kind = cell < kBlockCells ? classes[cell] : 0;
-  const Packing packing = packing_of(max(kind, 1));
-  const int count = kind == 0 ? 0 : cell_count(shape, cell);
-  // No stream passes 2^15 bytes, so the sums share two words; the low bytes take the rest of one.
-  const uint64_t own = static_cast<uint64_t>(packing.symbol_bytes(count))
-                       << 16 * (packing.stream & 3);
-  const auto first = Tile::prefix(packing.stream < 4 ? own : 0);
-  const auto second = Tile::prefix(packing.stream < 4 ? 0 : own);
-  const auto lows = Tile::prefix(packing.low_bytes(count));
-  const auto field = [](int stream, uint64_t a, uint64_t b) {
-    return static_cast<uint32_t>((stream < 4 ? a : b) >> 16 * (stream & 3) & 0xffff);
-  };
-  if (cell < kBlockCells) {
-    places.symbols[cell] = field(packing.stream, first.before, second.before);
-    places.lows[cell] = lows.before;
-  }
-  if (cell <= kClassStreams)
-    places.sizes[cell] = cell < kClassStreams ? field(cell, first.total, second.total) : lows.total;
-  Tile::wait();
-}
-
-template <class Tile>
-CUBELET_DEVICE uint32_t place_extras() {
-  CellPlaces& places = cell_places<Tile>();
-  Tile::wait();
-  const auto sums = Tile::prefix(Tile::thread() < kBlockCells ? places.extras[Tile::thread()] : 0);
-  if (Tile::thread() < kBlockCells) places.extras[Tile::thread()] = sums.before;
-  Tile::wait();
-  return sums.total;
-}
-
-class CellGroup {
+class CellShare {
  public:
-  CUBELET_DEVICE CellGroup(Shape block, const uint8_t* classes, int index)
-      : cell(index >> 3),
-        ordinal(index & 7),
-        kind(classes[cell]),
-        packing(packing_of(max(kind, 1))),
-        shape_(cell_shape(block, cell)),
-        cell_values(shape_.z * shape_.y * shape_.x),
-        count(kind == 0 ? 0 : clamp(cell_values - kGroupValues * ordinal, 0, kGroupValues)) {}
+  static constexpr int kSharers = Tile::kThreads / kBlockCells;
+  static constexpr int kGroups = kCellValues / kGroupValues / kSharers;
+  // No stream passes 2^15 bytes, so two share a word. The low bytes have the last.
+  static constexpr int kSizeWords = (kClassStreams + 1) / 2 + 1;
+  using Prefix = typename Tile::Prefix;
 
-  [[nodiscard]] CUBELET_DEVICE bool is_in_whole_cell() const { return cell_values == kCellValues; }
-  // In a whole cell, the group is two rows.
-  template <class Layout>
-  [[nodiscard]] CUBELET_DEVICE int first_row() const {
-    const Shape corner = cell_corner(cell);
-    return Layout::at(corner.z + (ordinal >> 1), corner.y + 2 * (ordinal & 1), corner.x);
+  CUBELET_DEVICE CellShare(Shape block, const uint8_t* classes)
+      : kind(classes[cell()]),
+        packing(packing_of(max(kind, 1))),
+        shape_(cell_shape(block, cell())),
+        values(kind == 0 ? 0 : shape_.z * shape_.y * shape_.x) {}
+
+  CUBELET_DEVICE static int cell() { return Tile::thread() / kSharers; }
+  // Of one of this thread's groups, among those of the cell.
+  CUBELET_DEVICE static int ordinal(int group) {
+    return Tile::thread() % kSharers * kGroups + group;
   }
+  [[nodiscard]] CUBELET_DEVICE int count(int group) const {
+    return clamp(values - kGroupValues * ordinal(group), 0, kGroupValues);
+  }
+
+  // The last sharer counts the whole cell, so that all have its start before them.
+  CUBELET_DEVICE void count_bytes(uint32_t* words) const {
+    const int counted = Tile::thread() % kSharers == kSharers - 1 ? values : 0;
+    const uint32_t own = packing.symbol_bytes(counted) << 16 * (packing.stream & 1);
+    CUBELET_UNROLL
+    for (int i = 0; i + 1 < kSizeWords; ++i) words[i] = packing.stream >> 1 == i ? own : 0;
+    words[kSizeWords - 1] = packing.low_bytes(counted);
+  }
+  CUBELET_DEVICE static uint32_t of_stream(const Prefix* sums, uint32_t Prefix::*sum, int stream) {
+    uint32_t word = 0;
+    CUBELET_UNROLL
+    for (int i = 0; i + 1 < kSizeWords; ++i) word = stream >> 1 == i ? sums[i].*sum : word;
+    return word >> 16 * (stream & 1) & 0xffff;
+  }
+  // Where the cell starts in these two pieces.
+  CUBELET_DEVICE uint8_t* symbols(const BlockCode& code, const Prefix* sums) const {
+    return in_global(code.pieces[packing.stream].data) +
+           of_stream(sums, &Prefix::before, packing.stream);
+  }
+  CUBELET_DEVICE static uint8_t* lows(const BlockCode& code, const Prefix* sums) {
+    return in_global(code.pieces[kLowPiece].data) + sums[kSizeWords - 1].before;
+  }
+
   // Calls body(i, its place).
   template <class Layout, class Body>
-  CUBELET_DEVICE void each(Body body) const {
-    if (is_in_whole_cell()) {
+  CUBELET_DEVICE void each(int group, Body body) const {
+    const Shape corner = cell_corner(cell());
+    const int first = Layout::at(corner.z, corner.y, corner.x);
+    if (shape_.z * shape_.y * shape_.x == kCellValues) {  // the group is two rows
+      const int row = first + Layout::at(ordinal(group) >> 1, 2 * (group & 1), 0);
       CUBELET_UNROLL
-      for (int i = 0; i < kGroupValues; ++i)
-        body(i, first_row<Layout>() + Layout::at(0, i >> 2, i & 3));
+      for (int i = 0; i < kGroupValues; ++i) body(i, row + Layout::at(0, i >> 2, i & 3));
       return;
     }
-    if (count == 0) return;
-    const Shape corner = cell_corner(cell);
-    const int row = kGroupValues * ordinal / shape_.x;
-    Shape at{row / shape_.y, row % shape_.y, kGroupValues * ordinal % shape_.x};
+    const int left = shape_.z * shape_.y * shape_.x - kGroupValues * ordinal(group);
+    if (left <= 0) return;
+    const uint64_t places = short_places(shape_, ordinal(group));
     CUBELET_UNROLL
     for (int i = 0; i < kGroupValues; ++i) {
-      if (i < count) body(i, Layout::at(corner.z + at.z, corner.y + at.y, corner.x + at.x));
-      at = at.x + 1 < shape_.x
-               ? Shape{at.z, at.y, at.x + 1}
-               : (at.y + 1 < shape_.y ? Shape{at.z, at.y + 1, 0} : Shape{at.z + 1, 0, 0});
+      const auto place = static_cast<int>(places >> 8 * i & 0xff);
+      if (i < left) body(i, first + Layout::at(place >> 4, place >> 2 & 3, place & 3));
     }
   }
 
-  int cell, ordinal, kind;
+  int kind;
   Packing packing;
 
  private:
+  // A byte for each value of a group, in a cell that is cut short: its place in a whole one.
+  __device__ __noinline__ static uint64_t short_places(Shape cell, int ordinal) {
+    const int row = kGroupValues * ordinal / cell.x;
+    Shape at{row / cell.y, row % cell.y, kGroupValues * ordinal % cell.x};
+    uint64_t places = 0;
+    CUBELET_UNROLL
+    for (int i = 0; i < kGroupValues; ++i) {
+      places |= static_cast<uint64_t>(at.z << 4 | at.y << 2 | at.x) << 8 * i;
+      at = at.x + 1 < cell.x
+               ? Shape{at.z, at.y, at.x + 1}
+               : (at.y + 1 < cell.y ? Shape{at.z, at.y + 1, 0} : Shape{at.z + 1, 0, 0});
+    }
+    return places;
+  }
+
   Shape shape_;
 
  public:
-  int cell_values;
-  int count;  // 0 for class 0
+  int values;  // 0 for class 0
 };
 
 }  // namespace cubelet::cuda

@@ -1,5 +1,7 @@
 #include "cuda/cuda_engine.hpp"
 
+#include <utility>
+
 #include "bitstream/batch_run.hpp"
 #include "cpu/cpu_engine.hpp"
 #include "cpu/plain_bases.hpp"
@@ -22,6 +24,8 @@ CudaEngine::CudaEngine(const Card& card, SharedScratch& scratch) : card_(card), 
   const OnDevice on(card_.index);
   own_stream_ = make_stream();
   stream_ = own_stream_.get();
+  for (Stream& track : side_tracks_) track = make_stream(cudaStreamNonBlocking);
+  meeting_ = make_event(cudaEventDisableTiming);
 }
 
 void CudaEngine::use_stream(std::optional<void*> stream) {
@@ -95,19 +99,33 @@ Launch CudaEngine::team_launch(bool wide, bool with_frames) {
   return {stream_, wide ? TileStorage::kScratchDouble : narrow, scratch_.get(with_frames)};
 }
 
+void CudaEngine::make_wait(cudaStream_t waiting, cudaStream_t other) {
+  check(cudaEventRecord(meeting_.get(), other));
+  check(cudaStreamWaitEvent(waiting, meeting_.get()));
+}
+
 void CudaEngine::run(std::span<const Step> steps, const Batch& batch) {
+  bool is_open[kSideTracks] = {};
   for (const Step step : steps) {
-    if (launch_planning(stream_, step, batch) || launch_stream_step(stream_, step, batch)) {
-      check(cudaGetLastError());
-      continue;
+    for (int side = 0; side < kSideTracks && joins_tracks(step); ++side) {
+      if (std::exchange(is_open[side], false)) make_wait(stream_, side_tracks_[side].get());
     }
-    const Phase phase = phase_of(step);
-    const auto launch = phase == Phase::kSample
-                            ? launch_sample
-                            : (phase == Phase::kDecode ? launch_decode : launch_encode);
-    for (const bool wide : {false, true})
-      check(launch(team_launch(wide, batch.has_frames), batch, phase));
+    const int side = track_of(step) - 1;
+    cudaStream_t stream = side < 0 ? stream_ : side_tracks_[side].get();
+    if (side >= 0 && !std::exchange(is_open[side], true)) make_wait(stream, stream_);
+    run_step(step, batch, stream);
   }
+}
+
+void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
+  if (launch_planning(stream, step, batch) || launch_stream_step(stream, step, batch))
+    return check(cudaGetLastError());
+  const Phase phase = phase_of(step);
+  const auto launch = phase == Phase::kSample
+                          ? launch_sample
+                          : (phase == Phase::kDecode ? launch_decode : launch_encode);
+  for (const bool wide : {false, true})
+    check(launch(team_launch(wide, batch.has_frames), batch, phase));
 }
 
 void CudaEngine::finish() { check(cudaStreamSynchronize(stream_)); }

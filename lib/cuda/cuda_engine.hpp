@@ -1,4 +1,4 @@
-// Runs the steps as kernels, on one CUDA stream.
+// Runs the steps as kernels, on one CUDA stream and its side tracks.
 #pragma once
 
 #include <mutex>
@@ -68,6 +68,8 @@ class CudaEngine final : public Engine {
   double time_stage(Stage stage, const View& values, const View& output);
 
  private:
+  void run_step(Step step, const Batch& batch, cudaStream_t stream);
+  void make_wait(cudaStream_t waiting, cudaStream_t other);
   Launch team_launch(bool wide, bool with_frames);
   void decode_on_cpu(DecodeJob& job);
   void queue_copy(const View& from, const View& to);
@@ -78,6 +80,8 @@ class CudaEngine final : public Engine {
   std::optional<OnDevice> closing_;  // outlasts the handles
   Stream own_stream_;
   cudaStream_t stream_ = nullptr;
+  Stream side_tracks_[kSideTracks];
+  Event meeting_;
   DeviceBuffer device_areas_[kHostRecords];
   PinnedBuffer host_areas_[kAreas - kHostRecords];
   PinnedBuffer staging_;

@@ -9,6 +9,13 @@ namespace cubelet::cuda {
 
 inline constexpr unsigned kAllLanes = ~0U;
 
+// A pointer that was read from memory could lead anywhere, as far as the compiler knows.
+template <class T>
+CUBELET_DEVICE T* in_global(T* pointer) {
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
 // The sum over this lane and those before it, in each group of kWidth lanes.
 template <int kWidth = 32, class T>
 CUBELET_DEVICE T sum_through_lane(T value) {
@@ -19,6 +26,43 @@ CUBELET_DEVICE T sum_through_lane(T value) {
   }
   return value;
 }
+
+// Reductions over a warp. Newer cards have an instruction for each, on 32 bits.
+template <class T, class Combine>
+CUBELET_DEVICE T reduce_in_warp(T value, Combine combine) {
+  if constexpr (requires { Combine::in_warp(value); }) {
+    return Combine::in_warp(value);
+  } else {
+    CUBELET_UNROLL
+    for (int span = 16; span > 0; span /= 2)
+      value = combine(value, __shfl_xor_sync(kAllLanes, value, span));
+    return value;
+  }
+}
+
+template <class T>
+concept WarpWord =
+#if __CUDA_ARCH__ >= 800
+    std::is_integral_v<T> && sizeof(T) == 4;
+#else
+    false;
+#endif
+
+#define CUBELET_REDUCTION(Name, expression, instruction) \
+  struct Name {                                          \
+    template <class T>                                   \
+    CUBELET_DEVICE T operator()(T a, T b) const {        \
+      return expression;                                 \
+    }                                                    \
+    template <WarpWord T>                                \
+    CUBELET_DEVICE static T in_warp(T value) {           \
+      return instruction(kAllLanes, value);              \
+    }                                                    \
+  }
+CUBELET_REDUCTION(Sum, a + b, __reduce_add_sync);
+CUBELET_REDUCTION(Least, min(a, b), __reduce_min_sync);
+CUBELET_REDUCTION(Most, max(a, b), __reduce_max_sync);
+CUBELET_REDUCTION(AnyBits, a | b, __reduce_or_sync);
 
 // In loops over a shape, lane x of warp y walks along z: rows are coalesced in global memory, and
 // free of bank conflicts in shared memory.
@@ -87,7 +131,7 @@ struct Loops {
     const Shape shape = shape_of(where);
     rows(shape.y, [&](int y) {
       if (lane() >= shape.x) return;
-#pragma unroll 4
+#pragma unroll 8
       for (int z = 0; z < shape.z; ++z) body(z, y, lane());
     });
   }
@@ -143,37 +187,64 @@ struct Loops {
 
   template <class T>
   CUBELET_DEVICE static T sum(T value) {
-    return reduce(value, T{0}, [](T a, T b) { return a + b; });
+    return reduce(value, T{0}, Sum());
   }
   template <class T>
   CUBELET_DEVICE static T least(T value) {
-    return reduce(value, value, [](T a, T b) { return min(a, b); });
+    return reduce(value, value, Least());
   }
   template <class T>
   CUBELET_DEVICE static T most(T value) {
-    return reduce(value, value, [](T a, T b) { return max(a, b); });
+    return reduce(value, value, Most());
   }
   template <class T>
   CUBELET_DEVICE static T any_bits(T value) {
-    return reduce(value, value, [](T a, T b) { return a | b; });
+    return reduce(value, value, AnyBits());
   }
 
   template <class T>
+  CUBELET_DEVICE static T sum_of_lanes(T value) {
+    return reduce_in_warp(value, Sum());
+  }
+  template <class T>
+  CUBELET_DEVICE static T least_of_lanes(T value) {
+    return reduce_in_warp(value, Least());
+  }
+
   struct Prefix {
-    T before;  // the sum over the threads before this one
-    T total;
+    uint32_t before;  // the sum over the threads before this one
+    uint32_t total;
   };
 
-  template <class T>
-  CUBELET_DEVICE static Prefix<T> prefix(T value) {
-    const T in_warp = sum_through_lane(value);
-    if (lane() == 31) slots<T>()[warp()] = in_warp;
+  // `room` has kWarps words for each count, and is in use until the next barrier.
+  template <int kCount>
+  CUBELET_DEVICE static void prefixes(const uint32_t (&counts)[kCount], uint32_t* room,
+                                      Prefix (&sums)[kCount]) {
+    CUBELET_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const uint32_t through = sum_through_lane(counts[i]);
+      if (lane() == 31) room[i * kWarps + warp()] = through;
+      sums[i].before = through - counts[i];
+    }
     wait();
-    const T own = lane() < kWarps ? slots<T>()[lane()] : 0;
-    wait();
-    const T warps = sum_through_lane(own);
-    return {__shfl_sync(kAllLanes, warps - own, warp()) + in_warp - value,
-            __shfl_sync(kAllLanes, warps, 31)};
+    CUBELET_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const uint32_t of_warp = lane() < kWarps ? room[i * kWarps + lane()] : 0;
+      sums[i].before += sum_of_lanes(lane() < warp() ? of_warp : 0);
+      sums[i].total = sum_of_lanes(of_warp);
+    }
+  }
+
+  template <class Size, class Use>
+  CUBELET_DEVICE static int scan_lanes(int count, Size size, Use use) {
+    int total = 0;
+    for (int i = lane(); i - lane() < count; i += 32) {
+      const int own = i < count ? size(i) : 0;
+      const int through = sum_through_lane(own);
+      if (i < count) use(i, total + through - own);
+      total += __shfl_sync(kAllLanes, through, 31);
+    }
+    return total;
   }
 
   template <class Size, class Use>
@@ -182,11 +253,12 @@ struct Loops {
     CUBELET_NO_UNROLL
     for (int i = thread(); i - thread() < count; i += kThreads) {
       const int own = i < count ? size(i) : 0;
-      const Prefix<int> sums = prefix(own);
-      if (i < count) use(i, total + sums.before, own);
-      total += sums.total;
+      Prefix sums[1];
+      prefixes({static_cast<uint32_t>(own)}, slots<uint32_t>(), sums);
+      if (i < count) use(i, total + static_cast<int>(sums[0].before), own);
+      total += static_cast<int>(sums[0].total);
+      wait();
     }
-    wait();
     return total;
   }
 
@@ -245,14 +317,6 @@ struct Loops {
   CUBELET_DEVICE static T* slots() {
     static_assert(sizeof(T) <= 8);
     return reinterpret_cast<T*>(slot_memory());
-  }
-
-  template <class T, class Combine>
-  CUBELET_DEVICE static T reduce_in_warp(T value, Combine combine) {
-    CUBELET_UNROLL
-    for (int span = 16; span > 0; span /= 2)
-      value = combine(value, __shfl_xor_sync(kAllLanes, value, span));
-    return value;
   }
 
   // `neutral` stands in for the warps that a small block lacks.

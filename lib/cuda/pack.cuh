@@ -6,36 +6,42 @@
 namespace cubelet::cuda {
 
 // The numbers that a group's symbols and escapes stand for.
-template <class Code>
+template <class Tile>
 struct GroupNumbers {
-  using Word = std::make_unsigned_t<Code>;
-  Code codes[kGroupValues] = {};
+  using Word = WordFor<typename Tile::Real>;
+  Word zigzags[kGroupValues] = {};
+  Word numbers[kGroupValues];
 
-  CUBELET_DEVICE GroupNumbers(const CellGroup& group, const Code* all) {
-    struct alignas(16) Row {
-      Code of[kCellEdge];
-    };
-    if (group.count == 0) return;
-    if (!group.is_in_whole_cell()) {
-      group.each<PlainLayout>([&](int i, int place) { codes[i] = all[place]; });
-      return;
+  // With a `step`, each code in the tile is replaced by what it stands for.
+  CUBELET_DEVICE GroupNumbers(const CellShare<Tile>& share, int group, typename Tile::Real step) {
+    share.template each<typename Tile::Layout>(group, [&](int i, int place) {
+      const auto code = as_code(Tile::tile()[place]);
+      zigzags[i] = zigzag(code);
+      if (step != 0) Tile::tile()[place] = static_cast<typename Tile::Real>(code) * step;
+    });
+    // A sparse cell has magnitudes.
+    const Word odd = share.packing.dense() ? 0 : 1;
+    const int shift = share.packing.shift + static_cast<int>(odd);
+    CUBELET_UNROLL
+    for (int i = 0; i < kGroupValues; ++i) numbers[i] = (zigzags[i] >> shift) + (zigzags[i] & odd);
+  }
+
+  [[nodiscard]] CUBELET_DEVICE Word used_bits() const {
+    Word bits = 0;
+    CUBELET_UNROLL
+    for (const Word number : numbers) bits |= number;
+    return bits;
+  }
+  [[nodiscard]] CUBELET_DEVICE Extras extras(Packing packing) const {
+    Extras sum = 0;
+    if (packing.escapes(used_bits())) {
+      CUBELET_UNROLL
+      for (const Word number : numbers)
+        sum += number >= static_cast<Word>(packing.top()) ? 0x10000 : 0;
     }
-    const auto* first = reinterpret_cast<const Row*>(all + group.first_row<PlainLayout>());
-    const Row rows[2] = {first[0], first[kEdge / kCellEdge]};
-    CUBELET_UNROLL
-    for (int i = 0; i < kGroupValues; ++i) codes[i] = rows[i >> 2].of[i & 3];
-  }
-
-  [[nodiscard]] CUBELET_DEVICE Word number(Packing packing, int i) const {
-    return packing.dense() ? zigzag(codes[i]) >> packing.shift
-                           : (codes[i] < 0 ? 0 - static_cast<Word>(codes[i]) : codes[i]);
-  }
-  [[nodiscard]] CUBELET_DEVICE uint32_t extras(Packing packing) const {
-    uint32_t sum = 0;
-    CUBELET_UNROLL
-    for (int i = 0; i < kGroupValues; ++i) {
-      sum += (packing.escapes(number(packing, i)) ? 0x10000 : 0) +
-             (!packing.dense() && codes[i] != 0 ? 1 : 0);
+    if (!packing.dense()) {
+      CUBELET_UNROLL
+      for (const Word number : numbers) sum += static_cast<Extras>(min<Word>(number, 1));
     }
     return sum;
   }
@@ -45,9 +51,10 @@ struct GroupNumbers {
 template <class Field>
 CUBELET_DEVICE void store_fields(uint8_t* out, int width, int count, Field field) {
   uint32_t halves[2] = {};
+  const uint32_t base = 1U << width;
   CUBELET_UNROLL
-  for (int i = 0; i < kGroupValues; ++i) halves[i >> 2] |= field(i) << width * (i & 3);
-  uint64_t word = halves[0] | uint64_t{halves[1]} << 4 * width;
+  for (int i = kGroupValues - 1; i >= 0; --i) halves[i >> 2] = halves[i >> 2] * base + field(i);
+  const uint64_t word = halves[0] | uint64_t{halves[1]} << 4 * width;
   const int size = (count * width + 7) >> 3;
   const auto misalignment = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(out));
   if (size == 8 && (misalignment & 7) == 0) {
@@ -55,84 +62,96 @@ CUBELET_DEVICE void store_fields(uint8_t* out, int width, int count, Field field
   } else if (size == 4 && (misalignment & 3) == 0) {
     *reinterpret_cast<uint32_t*>(out) = static_cast<uint32_t>(word);
   } else {
-    CUBELET_NO_UNROLL
-    for (int i = 0; i < size; ++i, word >>= 8) out[i] = static_cast<uint8_t>(word);
+    CUBELET_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      if (i == size) break;
+      out[i] = static_cast<uint8_t>(word >> 8 * i);
+    }
   }
 }
 
-template <class Tile, class Code>
-__device__ __noinline__ bool pack_cells(Shape shape, const Code* codes, uint32_t* large) {
-  using Word = std::make_unsigned_t<Code>;
-  __builtin_assume(__isGlobal(codes));
-  BlockCode& code = Tile::desk().code;
-  CellPlaces& places = cell_places<Tile>();
-  uint32_t* signs = Tile::notes().words + kBlockRows;
-  for (int i = Tile::thread(); i < kBlockRows; i += Tile::kThreads) large[i] = signs[i] = 0;
-#pragma unroll 2
-  for (int index = Tile::thread(); index < kBlockGroups; index += Tile::kThreads) {
-    const CellGroup group(shape, code.classes, index);
-    uint32_t extras = 0;
-    if (__any_sync(kAllLanes, group.kind != 0)) {
-      extras = sum_through_lane<8>(GroupNumbers<Code>(group, codes).extras(group.packing));
-    }
-    if (group.ordinal == 7) places.extras[group.cell] = extras;
-  }
-  const uint32_t all_extras = place_extras<Tile>();
-  place_symbols<Tile>(shape, code.classes);
+// False if the pool is spent. `sums` are those of the sizes, and then of the extras.
+template <class Tile>
+CUBELET_DEVICE bool take_pieces(const typename Tile::Prefix* sums) {
+  using Share = CellShare<Tile>;
+  const Extras extras = sums[Share::kSizeWords].total;
   bool lacks_room = false;
   if (const int i = Tile::thread(); i <= kEscapePiece + 2) {
     const int piece = i <= kEscapePiece ? i : (i == kEscapePiece + 1 ? kLowPiece : kSignPiece);
-    const uint32_t size = piece == kEscapePiece ? all_extras >> 16
-                          : piece == kSignPiece ? divide_up(all_extras & 0xffff, 8U)
-                                                : places.sizes[min(i, kClassStreams)];
-    code.pieces[piece] = {Tile::desk().pool.template take<uint8_t>(size), size};
-    lacks_room = code.pieces[piece].data == nullptr;
+    const uint32_t size = piece == kEscapePiece ? extras >> 16
+                          : piece == kSignPiece ? divide_up(extras & 0xffff, 8U)
+                          : piece == kLowPiece  ? sums[Share::kSizeWords - 1].total
+                                                : Share::of_stream(sums, &Tile::Prefix::total, i);
+    uint8_t* data = Tile::desk().pool.template take<uint8_t>(size);
+    Tile::desk().code.pieces[piece] = {data, size};
+    lacks_room = data == nullptr;
   }
-  if (__syncthreads_or(lacks_room) != 0) return false;
+  return __syncthreads_or(lacks_room) == 0;
+}
 
+template <class Tile, class Real>
+__device__ __noinline__ bool pack_cells(Shape shape, CodeFor<Real>* codes, Real step,
+                                        uint32_t* large) {
+  using Word = WordFor<Real>;
+  using Share = CellShare<Tile>;
+  Tile team;
+  if (step == 0) restore_tile(team, reinterpret_cast<const Real*>(in_global(codes)));
+  const BlockCode& code = Tile::desk().code;
+  uint32_t* signs = Tile::notes().words + kBlockRows;
+  for (int i = Tile::thread(); i < kBlockRows; i += Tile::kThreads) large[i] = signs[i] = 0;
+  const Share share(shape, code.classes);
+  const Packing packing = share.packing;
+  uint32_t counts[Share::kSizeWords + 1] = {};
+  share.count_bytes(counts);
+  CUBELET_NO_UNROLL
+  for (int group = 0; group < Share::kGroups && share.kind != 0; ++group)
+    counts[Share::kSizeWords] += GroupNumbers<Tile>(share, group, 0).extras(packing);
+  typename Tile::Prefix sums[Share::kSizeWords + 1];
+  Tile::prefixes(counts, reinterpret_cast<uint32_t*>(Tile::notes().reals), sums);
+  if (!take_pieces<Tile>(sums)) return false;
+
+  uint8_t* const symbols = share.symbols(code, sums);
+  uint8_t* const lows = Share::lows(code, sums);
+  uint8_t* const escapes = in_global(code.pieces[kEscapePiece].data);
+  uint32_t escape_at = sums[Share::kSizeWords].before >> 16;
+  uint32_t sign_at = sums[Share::kSizeWords].before & 0xffff;
+  const auto top = static_cast<Word>(packing.top());
   bool has_large = false;
   CUBELET_NO_UNROLL
-  for (int index = Tile::thread(); index < kBlockGroups; index += Tile::kThreads) {
-    const CellGroup group(shape, code.classes, index);
-    if (!__any_sync(kAllLanes, group.kind != 0)) continue;
-    const Packing packing = group.packing;
-    const GroupNumbers<Code> own(group, codes);
-    const uint32_t extras = own.extras(packing);
-    const uint32_t before = places.extras[group.cell] + sum_through_lane<8>(extras) - extras;
-    if (group.count == 0) continue;
-    const auto top = static_cast<Word>(packing.top());
-    store_fields(code.pieces[packing.stream].data + places.symbols[group.cell] +
-                     group.ordinal * packing.width,
-                 packing.width, group.count,
-                 [&](int i) { return static_cast<uint32_t>(min(own.number(packing, i), top)); });
-    uint8_t* low = code.pieces[kLowPiece].data + places.lows[group.cell];
-    for (int done = 0; done < packing.shift; done += 8, low += group.cell_values) {
+  for (int group = 0; group < Share::kGroups && share.count(group) > 0; ++group) {
+    const GroupNumbers<Tile> own(share, group, step);
+    const int ordinal = Share::ordinal(group);
+    store_fields(symbols + ordinal * packing.width, packing.width, share.count(group),
+                 [&](int i) { return static_cast<uint32_t>(min(own.numbers[i], top)); });
+    uint8_t* low = lows;
+    CUBELET_NO_UNROLL
+    for (int done = 0; done < packing.shift; done += 8, low += share.values) {
       const int width = min(packing.shift - done, 8);
-      store_fields(low + group.ordinal * width, width, group.count, [&](int i) {
-        return static_cast<uint32_t>(zigzag(own.codes[i]) >> done) & ((1U << width) - 1);
+      store_fields(low + ordinal * width, width, share.count(group), [&](int i) {
+        return static_cast<uint32_t>(own.zigzags[i] >> done) & ((1U << width) - 1);
       });
     }
-    if ((extras & 0xffff) != 0) {
-      uint32_t bits = 0;
+    if (!packing.dense() && own.used_bits() != 0) {
+      uint32_t bits = 1;  // which ends just above the signs
       CUBELET_UNROLL
       for (int i = kGroupValues - 1; i >= 0; --i)
-        bits = own.codes[i] == 0 ? bits : 2 * bits + (own.codes[i] < 0 ? 1 : 0);
-      put_field(signs, before & 0xffff, bits);
+        bits = own.zigzags[i] == 0 ? bits : 2 * bits + static_cast<uint32_t>(own.zigzags[i] & 1);
+      const int count = bit_length(bits) - 1;
+      put_field(signs, sign_at, bits - (1U << count));
+      sign_at += count;
     }
-    if (extras >> 16 == 0) continue;
-    uint8_t* escapes = code.pieces[kEscapePiece].data + (before >> 16);
-    uint32_t too_large = 0;
+    if (!packing.escapes(own.used_bits())) continue;
     CUBELET_UNROLL
-    for (int i = 0; i < kGroupValues; ++i) {
-      const Word number = own.number(packing, i);
-      if (number < top) continue;
-      *escapes++ = static_cast<uint8_t>(min<Word>(number - top, kLargestEscape));
-      too_large |= (number - top > kLargestEscape ? 1U : 0U) << i;
+    for (const Word number : own.numbers) {
+      if (number >= top)
+        escapes[escape_at++] = static_cast<uint8_t>(min<Word>(number - top, kLargestEscape));
     }
-    if (too_large == 0) continue;
-    has_large = true;
-    group.each<PlainLayout>([&](int i, int place) {
-      atomicOr(large + (place >> 5), (too_large >> i & 1) << (place & 31));
+    if (own.used_bits() <= top + kLargestEscape) continue;
+    share.template each<PlainLayout>(group, [&](int i, int place) {
+      if (own.numbers[i] <= top + kLargestEscape) return;
+      has_large = true;
+      codes[place] = static_cast<CodeFor<Real>>(unzigzag(own.zigzags[i]));
+      atomicOr(large + (place >> 5), 1U << (place & 31));
     });
   }
   has_large = __syncthreads_or(has_large) != 0;

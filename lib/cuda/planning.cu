@@ -4,7 +4,7 @@
 namespace cubelet::cuda {
 
 bool launch_planning(cudaStream_t stream, Step step, const Batch& batch) {
-  return with_planning_step(step, batch, StepLauncher{stream, batch});
+  return with_planning_step(step, batch, StepLauncher<Loops>{stream, batch});
 }
 
 }  // namespace cubelet::cuda

@@ -29,16 +29,16 @@ struct Release {
 using Stream = std::unique_ptr<CUstream_st, Release<cudaStreamDestroy>>;
 using Event = std::unique_ptr<CUevent_st, Release<cudaEventDestroy>>;
 
-// It waits for the legacy default stream, where a caller may still be making its volume.
-inline Stream make_stream() {
+// By default it waits for the legacy default stream, where a caller may still be making its volume.
+inline Stream make_stream(unsigned flags = cudaStreamDefault) {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreate(&stream));
+  check(cudaStreamCreateWithFlags(&stream, flags));
   return Stream(stream);
 }
 
-inline Event make_event() {
+inline Event make_event(unsigned flags = cudaEventDefault) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreate(&event));
+  check(cudaEventCreateWithFlags(&event, flags));
   return Event(event);
 }
 

@@ -7,22 +7,23 @@
 
 namespace cubelet::cuda {
 
-template <class S>
+template <template <int> class Team, class S>
 __global__ __launch_bounds__(S::kThreads) void run_step(const __grid_constant__ Batch batch) {
   using Scratch = typename S::Scratch;
   __shared__ __align__(64) std::byte scratch[sizeof(Scratch)];
   if (__syncthreads_or(batch.pool.is_spent()) != 0) return;
-  Loops<S::kThreads / 32> team;
+  Team<S::kThreads / 32> team;
   S::run(team, batch, static_cast<int>(blockIdx.x), *reinterpret_cast<Scratch*>(scratch));
 }
 
+template <template <int> class Team>
 struct StepLauncher {
   cudaStream_t stream;
   const Batch& batch;
 
   template <class S>
   void operator()(S /*step*/, int count) const {
-    run_step<S><<<count, S::kThreads, 0, stream>>>(batch);
+    run_step<Team, S><<<count, S::kThreads, 0, stream>>>(batch);
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include "bitstream/v2/columns.hpp"
 #include "cuda/pack.cuh"
+#include "cuda/predict.cuh"
 #include "cuda/tensor.cuh"
 #include "cuda/unpack.cuh"
 #include "cuda/wavelet.cuh"
@@ -26,36 +27,42 @@ struct Team : Tile<Policy> {
   CUBELET_DEVICE static void gram(int axis, const float* weights, GramGroups& groups) {
     gram_products<Base>(axis, weights, groups);
   }
-  // These two work on the desk's own code and pool.
-  CUBELET_DEVICE static bool pack(Shape shape, const CodeFor<Real>* codes, BlockCode&, const Pool&,
-                                  uint32_t* large) {
-    return pack_cells<Base>(shape, codes, large);
+  CUBELET_DEVICE static bool pack(Shape shape, CodeFor<Real>* codes, Real step, uint32_t* large) {
+    return pack_cells<Base>(shape, codes, step, large);
   }
   CUBELET_DEVICE static int unpack(Shape shape, const BlockCode&, Real step) {
     return unpack_cells<Base>(shape, step);
   }
 
-  // In the scratch of notes(). Each place's taps start four banks on from the last's.
-  struct Predicting {
-    Front<Real, kFrontRows + 1> front;
-    union {
-      float4 taps[kPlaces][kMaxTaps / 4 + 1];
-      Real extra[kEdge * kFrontRows];
-    };
-  };
-  static_assert(sizeof(Predicting) <= sizeof(BlockNotes::reals) + sizeof(BlockNotes::words));
-  CUBELET_DEVICE static Predicting& predicting() {
-    return *reinterpret_cast<Predicting*>(Base::notes().reals);
+  template <class Load, class Settle, class Store>
+  CUBELET_DEVICE static void predict(Shape shape, const Taps* taps, Load load, Settle settle,
+                                     Store store) {
+    Predictor<Base>::run(shape, taps, load, settle, store);
   }
 
-  CUBELET_DEVICE static auto& front() { return predicting().front; }
-  CUBELET_DEVICE static Real* front_extra() { return predicting().extra; }
-  template <class Far, class Own>
-  CUBELET_DEVICE static void front_lanes(int row, Far far, Own own) {
-    const Real fetched = own(Base::lane());
-    front().far[Base::lane()][row] = far(Base::lane());
-    front().own[Base::lane()][row] = fetched;
+  // All multiprocessors start their blocks at much the same time, and would queue for the memory.
+  CUBELET_DEVICE static void look_ahead() {
+    const View& values = Base::shared().next_values;
+    const int row_bytes = values.shape.x * size_of(values.type);
+    for (int z = Base::warp(); z < values.shape.z && Base::lane() < values.shape.y;
+         z += Base::kWarps) {
+      const std::byte* row = values.window({z, Base::lane(), 0}, {}).data;
+      CUBELET_NO_UNROLL
+      for (int at = 0; at < row_bytes; at += 64) prefetch(row + at);
+    }
   }
+
+  // In the scratch of notes().
+  struct Copying {
+    Front<Real, kFrontRows + 1> front;
+    Real extra[kEdge * kFrontRows];
+  };
+  static_assert(sizeof(Copying) <= sizeof(BlockNotes::reals) + sizeof(BlockNotes::words));
+  CUBELET_DEVICE static Copying& copying() {
+    return *reinterpret_cast<Copying*>(Base::notes().reals);
+  }
+  CUBELET_DEVICE static auto& front() { return copying().front; }
+  CUBELET_DEVICE static Real* front_extra() { return copying().extra; }
   template <class State, class Step>
   CUBELET_DEVICE static void chains(int count, int length, Step step) {
     Base::items(count, [&](int chain) {
@@ -64,43 +71,33 @@ struct Team : Tile<Policy> {
       for (int i = 0; i < length; ++i) step(chain, i, state);
     });
   }
-  __device__ __noinline__ static void load_taps(Shape, const Taps* taps) {
-    Base::items(kPlaces, [&](int place) {
-      spread_taps(taps == nullptr ? nullptr : taps + place, place,
-                  [&](int k, float weight) { tap(place, k) = weight; });
-    });
-  }
-  CUBELET_DEVICE static float& tap(int place, int k) {
-    return reinterpret_cast<float*>(predicting().taps[place])[k];
-  }
-  CUBELET_DEVICE static auto taps_at(Shape shape, int row_place, int x) {
-    return
-        [fours =
-             predicting().taps[row_place * kPlacesX + min(column_place(shape, x), kPlacesX - 1)]](
-            int k) {
-          const float4 four = fours[k >> 2];
-          return (k & 2) != 0 ? ((k & 1) != 0 ? four.w : four.z) : ((k & 1) != 0 ? four.y : four.x);
-        };
-  }
 };
 
 #define CUBELET_TEAM_KERNEL __global__ __launch_bounds__(32 * Policy::kWarps, 1)
 
-// Each thread block takes tickets until there are none.
+// Each thread block takes tickets until there are none, each while it serves the one before.
 template <Phase kPhase, class Policy>
 CUBELET_TEAM_KERNEL void serve_queue(const __grid_constant__ Batch batch, TeamScratch scratch,
                                      int queue, bool trial) {
   Team<Policy> team;
   const int count = batch.counters->queues[queue].count;
   if (static_cast<int>(blockIdx.x) >= count || __syncthreads_or(batch.pool.is_spent()) != 0) return;
+  auto& shared = team.shared();
+  if (team.thread() == 0) shared.next_ticket = batch.tickets_of(queue)[blockIdx.x];
   team.with_scratch(scratch, [&] {
-    while (true) {
-      const Ticket ticket = team.share([&] {
-        const int next = atomicAdd(&batch.counters->queues[queue].next, 1);
-        return next < count ? batch.tickets_of(queue)[next] : Ticket{-1, 0};
-      });
-      if (ticket.brick < 0) return;
+    for (Ticket ticket = shared.next_ticket; ticket.brick >= 0; ticket = shared.next_ticket) {
+      team.wait();
+      if (team.thread() == team.kThreads - 1) {
+        Queue& own = batch.counters->queues[queue];
+        const int next = static_cast<int>(gridDim.x) + atomicAdd(&own.next, 1);
+        const Ticket after = next < own.count ? batch.tickets_of(queue)[next] : Ticket{-1, 0};
+        shared.next_ticket = after;
+        if constexpr (kPhase == Phase::kEncode)
+          shared.next_values =
+              after.brick < 0 ? View{} : batch.jobs[after.brick].site(after.index).values;
+      }
       serve_ticket<kPhase>(team, batch, ticket, trial);
+      team.wait();
     }
   });
 }

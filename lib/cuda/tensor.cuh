@@ -102,7 +102,7 @@ __device__ __noinline__ void gram_products(int axis, const float* weights, GramG
   const int pitch = Layout::pitch(axis);
   Tile::rows(kGramGroups, [&](int group) {
     Product product;
-    CUBELET_NO_UNROLL
+#pragma unroll 2
     for (int line = group * kGroupLines; line < (group + 1) * kGroupLines; ++line) {
       const auto* samples = Tile::tile() + line_start<Layout>(axis, line >> 5, line & 31);
       const float weight = weights[line];

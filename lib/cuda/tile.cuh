@@ -41,7 +41,10 @@ struct SharedMemory {
   Desk desk;
   std::byte* scratch[2];
   int scratch_slot;
-  typename Policy::Real planes[kTileMargin + Policy::kSharedPlanes * SkewedLayout::kPlanePitch];
+  Ticket next_ticket;
+  View next_values;
+  alignas(16)
+      typename Policy::Real planes[kTileMargin + Policy::kSharedPlanes * SkewedLayout::kPlanePitch];
 };
 
 template <class Policy>

@@ -37,19 +37,16 @@ __device__ __noinline__ void lift_short_line(Real* first, int pitch, int length)
   if (length >= 2) lift_in_registers<kInverse, kEdge>(first, pitch, length);
 }
 
-// One level of a corner of the tile: forward along x, y, z, and inverse along z, y, x. kCube is
-// the corner's edge if it is a cube of a size that whole blocks have, and otherwise 0.
-template <class Tile, bool kInverse, int kCube>
+// One level of a corner of the tile: forward along x, y, z, and inverse along z, y, x.
+template <class Tile, bool kInverse, bool kWhole>
 CUBELET_DEVICE void lift_level(Shape corner) {
   using Real = typename Tile::Real;
   const int lane = Tile::lane();
   const auto lift = [=](Real* first, int pitch, int length, int lines) {
-    if (lane < lines) {
-      if constexpr (kCube > 0) {
-        lift_in_registers<kInverse, kCube>(first, pitch, kCube);
-      } else {
-        lift_short_line<kInverse>(first, pitch, length);
-      }
+    if constexpr (kWhole) {
+      lift_in_registers<kInverse, kEdge>(first, pitch, kEdge);
+    } else if (lane < lines) {
+      lift_short_line<kInverse>(first, pitch, length);
     }
     __syncwarp();
   };
@@ -68,11 +65,40 @@ CUBELET_DEVICE void lift_level(Shape corner) {
   if (!kInverse) lift_z();
 }
 
-template <class Tile, bool kInverse, int kTurn = 0>
+// The levels of a whole block from a corner of kCube down, by the first kCube^2 threads, with a
+// line to each. The axes share their code, or a kernel would overflow its cache of instructions.
+template <class Tile, bool kInverse, int kCube>
+CUBELET_DEVICE void lift_coarse_levels() {
+  using Layout = typename Tile::Layout;
+  constexpr int kLines = kCube * kCube;
+  constexpr int kThreads = max(kLines, 32);
+  const auto meet = [] { kLines <= 32 ? __syncwarp() : __barrier_sync_count(kCube / 8, kThreads); };
+  const auto lift_coarser = [&] {
+    if constexpr (kCube > kEdge >> (kWaveletLevels - 1)) {
+      if (Tile::thread() < max(kLines / 4, 32)) lift_coarse_levels<Tile, kInverse, kCube / 2>();
+      if (kInverse) meet();
+    }
+  };
+  if (kInverse) lift_coarser();
+  CUBELET_NO_UNROLL
+  for (int turn = 0; turn < 3; ++turn) {
+    const int axis = kInverse ? turn : 2 - turn;
+    if (Tile::thread() < kLines) {
+      lift_in_registers<kInverse, kCube>(
+          Tile::tile() + line_start<Layout>(axis, Tile::thread() / kCube, Tile::thread() % kCube),
+          Layout::pitch(axis), kCube);
+    }
+    meet();
+  }
+  if (!kInverse) lift_coarser();
+}
+
+template <class Tile, bool kInverse>
 CUBELET_DEVICE void lift_whole_block() {
-  constexpr int kCube = kEdge >> (kInverse ? kWaveletLevels - 1 - kTurn : kTurn);
-  lift_level<Tile, kInverse, kCube>({kCube, kCube, kCube});
-  if constexpr (kTurn + 1 < kWaveletLevels) lift_whole_block<Tile, kInverse, kTurn + 1>();
+  if (!kInverse) lift_level<Tile, kInverse, true>(whole_block());
+  if (Tile::thread() < kBlockRows / 4) lift_coarse_levels<Tile, kInverse, kEdge / 2>();
+  Tile::wait();
+  if (kInverse) lift_level<Tile, kInverse, true>(whole_block());
 }
 
 template <class Tile, bool kInverse>
@@ -83,7 +109,8 @@ __device__ __noinline__ void wavelet_pyramid(Shape shape) {
   }
   CUBELET_NO_UNROLL
   for (int turn = 0; turn < kWaveletLevels; ++turn) {
-    lift_level<Tile, kInverse, 0>(level_shape(shape, kInverse ? kWaveletLevels - 1 - turn : turn));
+    lift_level<Tile, kInverse, false>(
+        level_shape(shape, kInverse ? kWaveletLevels - 1 - turn : turn));
   }
 }
 

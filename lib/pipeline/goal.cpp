@@ -52,6 +52,22 @@ void look_around(Trials& trials, const Goal& goal, Outcome& best) {
   }
 }
 
+// A brick that stops learning a basis can jump over the goal too. The wavelet alone has no such
+// jumps, and is taken where it costs next to nothing.
+void try_wavelet_alone(Trials& trials, const Goal& goal, RootSearch root, Outcome& best) {
+  constexpr uint64_t kNegligibleBytes = 4096;
+  if (!best.met || best.met->fast || best.met->worst_error == 0 ||
+      goal.excess(*best.met) <= goal.last_tolerance ||
+      trials.bricks().value_count() > kProbedValues / kMaxTrials)
+    return;
+  trials.set_fast(true);
+  Outcome other = home_in(trials, goal, trials.bricks(), root, goal.tolerance);
+  look_around(trials, goal, other);
+  if (other.met && goal.excess(*other.met) <= goal.last_tolerance &&
+      other.met->size_bytes <= best.met->size_bytes + kNegligibleBytes)
+    best = std::move(other);
+}
+
 }  // namespace
 
 std::optional<BrickSet> sample_of(const BrickSet& bricks) {
@@ -81,6 +97,7 @@ Outcome search(Trials& trials, const Goal& goal) {
   }
   Outcome best = home_in(trials, goal, trials.bricks(), root, tolerance);
   look_around(trials, goal, best);
+  try_wavelet_alone(trials, goal, root.restarted(), best);
   return best;
 }
 

@@ -60,6 +60,7 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
   if (levels_ && settings_.bound > 0) by_level = std::bind_front(&LevelBounds::planes_of, levels());
   Trial trial;
   trial.bound = bound;
+  trial.fast = settings_.fast;
   trial.size_bytes = overhead_bytes_;
   long double squares = 0;
   source_.encode(bricks, settings_, by_level, [&](const Box& box, EncodedBrick&& brick) {

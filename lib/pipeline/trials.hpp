@@ -11,6 +11,7 @@ namespace cubelet::pipeline {
 // One encoding of some bricks.
 struct Trial {
   double bound = 0;
+  bool fast = false;
   uint64_t size_bytes = 0;
   double worst_error = 0;
   double psnr = HUGE_VAL;
@@ -37,6 +38,8 @@ class Trials {
   Trial deliver(ErrorMode error_mode, double bound, const PutBrick& put);
   // Under ErrorMode::kAverage. Keeps the bricks if they are the whole volume's, and fit.
   Trial attempt(const BrickSet& bricks, double bound);
+
+  void set_fast(bool fast) { settings_.fast = fast; }
 
   [[nodiscard]] Job& job() const { return job_; }
   [[nodiscard]] const BrickSet& bricks() const { return source_.bricks(); }

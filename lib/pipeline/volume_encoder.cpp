@@ -94,6 +94,7 @@ class Encoder {
   CodecReport deliver(Trial trial, const Goal& goal) {
     for (auto& [box, bytes] : trial.kept) put_(box, std::move(bytes));
     if (!trial.kept.empty()) return report(trial);
+    trials_.set_fast(trial.fast);
     const Trial again = trials_.deliver(ErrorMode::kAverage, trial.bound, put_);
     if (trial.bound > 0 && goal.excess(again) < std::min(0.0, goal.excess(trial))) {
       throw Error(Fault::kBadInput, "the values or the device changed between passes; try again");

@@ -61,16 +61,19 @@ TEST(Checksum, IsXxh3AtEverySizeAndAlignment) {
   XXH3_generateSecret_fromSeed(secret, 0);
   cpu::Loops team;
   Checksum::Scratch scratch;
+  std::vector<uint64_t> sums(bytes.size() / 128);
   for (size_t size = 17; size < 590'000; size += size < 2200 ? 1 : size / 3) {
     const uint8_t* first = bytes.data() + size % 8;
-    ASSERT_EQ(Checksum(first, size, secret).run(team, scratch), XXH3_64bits(first, size)) << size;
+    const Checksum checksum(first, size, secret);
+    for (int slice = 0; slice < 3; ++slice) checksum.sum_slice(team, slice, 3, sums.data());
+    ASSERT_EQ(checksum.finish(team, sums.data(), scratch), XXH3_64bits(first, size)) << size;
   }
 }
 
 // Returns the size of the frame, or 0 if the content is better left as it is.
 size_t expect_frame_reads_back(std::vector<uint8_t> content) {
   const auto size = static_cast<uint32_t>(content.size());
-  std::vector<uint64_t> memory(4096);
+  std::vector<uint64_t> memory(32'768);
   Pool::Counter used = 0;
   Brick brick;
   Outcome outcome;
@@ -78,15 +81,22 @@ size_t expect_frame_reads_back(std::vector<uint8_t> content) {
   batch.pool = {reinterpret_cast<uint8_t*>(memory.data()), 8 * memory.size(), &used};
   batch.bricks = &brick;
   batch.outcomes = &outcome;
+  batch.brick_count = batch.block_count = 1;
+  BrickJob job;
+  batch.jobs = &job;
   Section& section = brick.sections[kStreamPart];
   section.content = {content.data(), size};
   cpu::Loops team;
+  section.plan = take_plan(batch.pool, size);
+  CountSymbolsStep::Scratch counting{};
+  CountSymbolsStep::run(team, batch, 0, counting);
   MeasureStreamStep::Scratch measuring{};
   MeasureStreamStep::run(team, batch, 0, measuring);
   if (section.frame.size == 0) return 0;
   std::vector<uint8_t> frame(section.frame.size + Pool::kSlack);
-  uint32_t codes[kSymbols];
-  write_frame(team, section, section.frame.data = frame.data(), codes);
+  job.bytes = section.frame.data = frame.data();
+  WriteFramesStep::Scratch writing{};
+  WriteFramesStep::run(team, batch, 0, writing);
 
   std::vector<uint8_t> back(size);
   EXPECT_TRUE(SectionReader().inflate(std::as_bytes(std::span(frame).first(section.frame.size)),
@@ -121,6 +131,21 @@ TEST(Frames, SpendLittleMoreThanTheEntropy) {
   std::vector<uint8_t> content(80'000);
   for (uint8_t& byte : content) byte = static_cast<uint8_t>(random() % 4);
   EXPECT_NEAR(static_cast<double>(expect_frame_reads_back(content)), 20'000, 200);
+}
+
+TEST(Frames, GiveRareSymbolsTheLongestCodeThatIsAllowed) {
+  uint32_t counts[kSymbols] = {};
+  for (int symbol = 0; symbol < 24; ++symbol) counts[symbol] = 1U << symbol;
+  cpu::Loops team;
+  TreeScratch tree{};
+  Weights weights{};
+  choose_weights(team, counts, tree, weights);
+  EXPECT_EQ(weights.table_bits, kLongestCode);
+  EXPECT_EQ(weights.length(23), 1);
+  int places = 0;
+  for (int symbol = 0; symbol < 24; ++symbol)
+    places += 1 << (kLongestCode - weights.length(symbol));
+  EXPECT_EQ(places, 1 << kLongestCode);
 }
 
 TEST(Sections, HoldExactlyOneFrameOfZstdsPresentFormat) {

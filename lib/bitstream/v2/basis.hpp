@@ -15,10 +15,8 @@ struct Rotation {
   int16_t normals[kEdge][kEdge];
 };
 
-// Rows of a matrix, and room for one more.
 struct Turning {
   alignas(64) double rows[kEdge][kEdge + 1];
-  alignas(64) double along[kEdge];
 };
 
 // cos(pi * numerator / denominator), from its series, since libm's last bit varies.
@@ -40,16 +38,19 @@ CUBELET_HOST_DEVICE void reflect(Team& team, const Rotation& rotation, int first
   if (!rotation.applies[first]) return;
   const int16_t* normal = rotation.normals[first];
   double norm = 0;
-  team.lanes(kEdge, [&](int i) { turning.along[i] = 0; });
+  constexpr int kOwn = Team::kSolo ? kEdge : 1;  // columns
+  double along[kOwn] = {};
+  CUBELET_UNROLL_4
   for (int j = first; j < order; ++j) {
     const double element = normal[j];
     norm += element * element;
-    team.lanes(kEdge, [&](int i) { turning.along[i] += element * turning.rows[j][i]; });
+    team.lanes(kEdge, [&](int i) { along[i % kOwn] += element * turning.rows[j][i]; });
   }
-  team.lanes(kEdge, [&, factor = 2 / norm](int i) { turning.along[i] *= factor; });
+  for (double& sum : along) sum *= 2 / norm;
+  CUBELET_UNROLL_4
   for (int j = first; j < order; ++j) {
     const double element = normal[j];
-    team.lanes(kEdge, [&](int i) { turning.rows[j][i] -= element * turning.along[i]; });
+    team.lanes(kEdge, [&](int i) { turning.rows[j][i] -= element * along[i % kOwn]; });
   }
 }
 
@@ -95,23 +96,24 @@ CUBELET_HOST_DEVICE void build_basis(Team& team, const Pool& pool, Brick& brick,
   brick.map.wide ? store(0.0) : store(0.0F);
 }
 
+inline constexpr int kMostReflectionBytes = 4 * kEdge;
+
+// A rotation is one of these for each row but the last.
 template <class Io>
-CUBELET_HOST_DEVICE void code_rotation(Io& io, int order, Rotation& rotation) {
-  for (int first = 0; first + 1 < order; ++first) {
-    const int code =
-        static_cast<int>(io.bits(rotation.applies[first] ? rotation.precisions[first] + 1 : 0, 4));
-    rotation.applies[first] = code > 0;
-    if (code == 0) continue;
-    rotation.precisions[first] = static_cast<uint8_t>(code - 1);
-    const int one = 1 << (code - 1);
-    int16_t* normal = rotation.normals[first];
-    normal[first] = static_cast<int16_t>(one);
-    Rice elements(one / 4);
-    for (int j = first + 1; j < order; ++j) {
-      const int64_t element = elements.code_from(io, 0, Io::kReads ? 0 : normal[j]);
-      io.check(element >= -one && element <= one, "a basis is out of range");
-      normal[j] = static_cast<int16_t>(element);
-    }
+CUBELET_HOST_DEVICE void code_reflection(Io& io, int order, int first, Rotation& rotation) {
+  const int code =
+      static_cast<int>(io.bits(rotation.applies[first] ? rotation.precisions[first] + 1 : 0, 4));
+  rotation.applies[first] = code > 0;
+  if (code == 0) return;
+  rotation.precisions[first] = static_cast<uint8_t>(code - 1);
+  const int one = 1 << (code - 1);
+  int16_t* normal = rotation.normals[first];
+  normal[first] = static_cast<int16_t>(one);
+  Rice elements(one / 4);
+  for (int j = first + 1; j < order; ++j) {
+    const int64_t element = elements.code_from(io, 0, Io::kReads ? 0 : normal[j]);
+    io.check(element >= -one && element <= one, "a basis is out of range");
+    normal[j] = static_cast<int16_t>(element);
   }
 }
 

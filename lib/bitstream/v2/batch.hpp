@@ -110,6 +110,7 @@ struct Brick {
   Model models[kModels];
   Section sections[kPartCount];
   Learning learning;
+  uint64_t* stripe_sums = nullptr;  // on the way to its checksum
 };
 
 struct Block {
@@ -117,6 +118,8 @@ struct Block {
   ModeCosts costs;
   uint32_t offsets[kStreams + 1];  // of its pieces in their streams, and of its raw run
   int mask_sources[2];             // how many blocks back each of its masks' lists is
+  uint16_t* decisions;             // of its classes, in the encoder
+  int decision_count;
   BlockCode code;
 };
 
@@ -181,6 +184,10 @@ struct Batch {
     }
     return low;
   }
+  // Steps that work on a brick's bytes cut them into this many slices.
+  [[nodiscard]] CUBELET_HOST_DEVICE int slice_count() const {
+    return divide_up(block_count, 2 * brick_count);
+  }
   [[nodiscard]] CUBELET_HOST_DEVICE Block* blocks_of(int brick) const {
     return blocks + jobs[brick].first_block;
   }
@@ -202,13 +209,5 @@ struct Batch {
 };
 
 struct NoScratch {};
-
-// Has one thread write bits with write(BitWriter&), which needs at most `room` bytes.
-template <class Write>
-CUBELET_HOST_DEVICE Span write_part(const Pool& pool, uint64_t room, Write write) {
-  BitWriter out(pool.take<uint8_t>(room));
-  write(out);
-  return out.finish();
-}
 
 }  // namespace cubelet

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bitstream/v2/basis.hpp"
+#include "bitstream/v2/checksum.hpp"
 #include "bitstream/v2/classes.hpp"
 #include "bitstream/v2/directory.hpp"
 #include "bitstream/v2/taps.hpp"
@@ -24,6 +25,7 @@ struct OpenStep {
       ValueMap map;
       batch.fail(index, open(batch.pool, batch.jobs[index], brick, map));
       brick.map = map;
+      brick.stripe_sums = Checksum::take_sums(batch.pool, batch.jobs[index].size_bytes);
     });
     if (batch.has_failed(team, index)) return;
     team.tasks(kStreams, [&](int stream) {
@@ -31,8 +33,10 @@ struct OpenStep {
       if (section.frame.size == 0) return;
       BitReader in(section.frame);
       const uint32_t size = code_frame_header(in, 0);
-      in.check(size > 0 && size <= batch.jobs[index].value_count(),
-               "a section is larger than its blocks can use");
+      // No Huffman code is shorter than a bit.
+      in.check(
+          size > 0 && size <= batch.jobs[index].value_count() && size / 8 <= section.frame.size,
+          "a section is larger than its blocks can use");
       batch.fail(index, in.fault());
       if (in.fault() == nullptr) section.content = {batch.pool.take<uint8_t>(size), size};
     });
@@ -81,23 +85,17 @@ struct OpenStep {
   }
 };
 
-// Reads a brick's directory, or one of its bases or sets of taps.
-struct ReadPartStep {
+// Reads one of a brick's bases or sets of taps.
+struct ReadModelStep {
   static constexpr int kThreads = 64;
-  static constexpr int kTasks = 1 + kPartCount - kTapsPart;
-  union Scratch {
-    BasisScratch basis;
-    Entry entries[kThreads];
-
-    CUBELET_HOST_DEVICE Scratch() {}  // NOLINT(modernize-use-equals-default): that would be deleted
-  };
+  static constexpr int kParts = kPartCount - kTapsPart;
+  using Scratch = BasisScratch;
 
   template <class Team>
   CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
-    const int number = index / kTasks;
-    const int part = kTapsPart + index % kTasks - 1;
+    const int number = index / kParts;
+    const int part = kTapsPart + index % kParts;
     if (batch.has_failed(team, number)) return;
-    if (part < kTapsPart) return read_directory(team, batch, number, scratch.entries);
     Brick& brick = batch.bricks[number];
     const BrickJob& job = batch.jobs[number];
     const Span bytes = brick.sections[part].content;
@@ -112,25 +110,35 @@ struct ReadPartStep {
     if (part < kRotationPart) {
       return read([&](BitReader& in) {
         Taps* taps = brick.models[part - kTapsPart].taps = batch.pool.take<Taps>(kPlaces);
-        if (taps != nullptr) code_places(in, taps);
+        for (int place = 0; place < kPlaces && taps != nullptr; ++place)
+          code_place(in, taps[place]);
         return taps != nullptr;
       });
     }
     const int basis = part - kRotationPart;
     const int order = job.grid().basis_order(basis % kBasisSlots);
     if (order == 0 || !brick.map.lossy || (basis >= kBasisSlots && job.frame_count == 1)) return;
-    clear_rotation(team, scratch.basis.rotation);
+    clear_rotation(team, scratch.rotation);
     read([&](BitReader& in) {
-      code_rotation(in, order, scratch.basis.rotation);
+      for (int first = 0; first + 1 < order; ++first)
+        code_reflection(in, order, first, scratch.rotation);
       return true;
     });
-    build_basis(team, batch.pool, brick, basis, order, scratch.basis);
+    build_basis(team, batch.pool, brick, basis, order, scratch);
   }
+};
 
- private:
+struct ReadDirectoryStep {
+  static constexpr int kThreads = 64;
+  struct Scratch {
+    Entry entries[kThreads];
+  };
+
   template <class Team>
-  CUBELET_HOST_DEVICE static void read_directory(Team& team, const Batch& batch, int number,
-                                                 Entry* entries) {
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int number,
+                                      Scratch& scratch) {
+    if (batch.has_failed(team, number)) return;
+    Entry* entries = scratch.entries;
     const Brick& brick = batch.bricks[number];
     Block* blocks = batch.blocks_of(number);
     const int count = batch.jobs[number].block_count();
@@ -168,6 +176,7 @@ struct ReadPartStep {
     }
   }
 
+ private:
   // The whole raw run stands as the piece of signs, until the others are taken off it.
   CUBELET_HOST_DEVICE static void enter(const Entry& entry, Span raw, Block& block) {
     BlockCode& code = block.code;
@@ -210,7 +219,7 @@ struct ReadClassesStep {
       RangeReader classes(code.pieces[kSignPiece]);
       BitReader raw(code.pieces[kSignPiece]);
       raw.check(ClassCoder(classes, odds, code.header.mode, batch.bricks[brick].map.wide)
-                    .run(shape, code.classes),
+                    .read(shape, code.classes),
                 "a cell's class is out of range");
       raw.bytes(classes.size_bytes());
       code.pieces[kLowPiece] = raw.bytes(size_streams(shape, code));
@@ -260,7 +269,7 @@ struct ReadClassesStep {
 
 // Points each block at its pieces of the streams, and queues the brick's columns.
 struct LinkStep {
-  static constexpr int kThreads = 64;
+  static constexpr int kThreads = 32 * kStreams;
   using Scratch = NoScratch;
 
   template <class Team>

@@ -1,6 +1,7 @@
 // The encoder's last steps, from the codes of a brick's blocks to its bytes.
 #pragma once
 
+#include "bitstream/v2/checksum.hpp"
 #include "bitstream/v2/classes.hpp"
 #include "bitstream/v2/directory.hpp"
 #include "bitstream/v2/taps.hpp"
@@ -8,41 +9,79 @@
 
 namespace cubelet {
 
-// A thread to a block: codes its classes and its frame taps, and looks for its masks in earlier
-// blocks.
-struct WriteClassesStep {
-  static constexpr int kThreads = 32;
-  using Scratch = ClassOdds;
+// Lists the decisions that code a block's classes, with a thread to each row of cells.
+struct WeighClassesStep {
+  static constexpr int kThreads = kCellRows;
+  struct Scratch {
+    RowDecisions rows[kCellRows];
+  };
 
   template <class Team>
-  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int group, ClassOdds& copy) {
-    const ClassOdds& odds = near_odds(team, copy);
-    team.tasks(min(batch.block_count - group * kThreads, int{kThreads}), [&](int i) {
-      const int brick = batch.brick_of(group * kThreads + i);
-      const BrickJob& job = batch.jobs[brick];
-      const int index = group * kThreads + i - job.first_block;
-      Block* block = batch.blocks_of(brick) + index;
-      BlockCode& code = block->code;
-      if (code.header.mode == Mode::kConstant) return;
-      auto* bytes = batch.pool.take<uint8_t>(kMostClassBytes);
-      if (bytes == nullptr) return;
-      RangeWriter out(bytes);
-      ClassCoder(out, odds, code.header.mode, batch.bricks[brick].map.wide)
-          .run(job.shape_of(index), code.classes);
-      code.pieces[kClassPiece] = out.finish();
-      if (code.header.frame_taps.count > 0) {
-        code.pieces[kTapPiece] = write_part(batch.pool, kMostTapsBytes, [&](BitWriter& taps) {
-          code_taps(taps, code.header.frame_taps);
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
+    Block& block = batch.blocks[index];
+    if (block.code.header.mode == Mode::kConstant) return;
+    const int brick = batch.brick_of(index);
+    const BrickJob& job = batch.jobs[brick];
+    const int count = note_decisions(team, job.shape_of(index - job.first_block),
+                                     batch.bricks[brick].map.wide, block.code, scratch.rows);
+    // No decision takes more than a byte.
+    uint16_t* decisions = team.share([&] {
+      block.code.pieces[kClassPiece].data = batch.pool.take<uint8_t>(count + 2);
+      block.decision_count = count;
+      return block.decisions = batch.pool.take<uint16_t>(count);
+    });
+    if (decisions == nullptr) return;
+    team.scan(
+        kCellRows, [&](int row) -> int { return scratch.rows[row].count; },
+        [&](int row, int before, int size) {
+          for (int i = 0; i < size; ++i) decisions[before + i] = scratch.rows[row].noted[i];
         });
-      }
-      for (int which = 0; which < 2; ++which) {
-        const auto is_at = [&](int back) {
-          return back <= index && is_same_mask(code, block[-back].code, kMaskList + which);
-        };
-        const int layer = job.grid().layer_count();
-        block->mask_sources[which] =
-            is_at(job.column_count()) ? job.column_count() : (is_at(layer) ? layer : 0);
-      }
+  }
+};
+
+// A thread to a block: writes its classes and its frame taps.
+struct WriteClassesStep {
+  static constexpr int kThreads = 32;
+  using Scratch = NoScratch;
+
+  template <class Team>
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int group, Scratch&) {
+    team.tasks(min(batch.block_count - group * kThreads, int{kThreads}), [&](int i) {
+      Block& block = batch.blocks[group * kThreads + i];
+      BlockCode& code = block.code;
+      if (code.header.mode == Mode::kConstant) return;
+      code.pieces[kClassPiece] =
+          write_decisions(block.decisions, block.decision_count, code.pieces[kClassPiece].data);
+      if (code.header.frame_taps.count == 0) return;
+      BitWriter out(batch.pool.take<uint8_t>(kMostTapsBytes));
+      code_taps(out, code.header.frame_taps);
+      code.pieces[kTapPiece] = out.finish();
+    });
+  }
+};
+
+// Looks for each block's masks in earlier blocks, and makes room for the brick's streams.
+struct PlaceStreamsStep {
+  static constexpr int kThreads = 32 * kStreams;
+  using Scratch = NoScratch;
+
+  template <class Team>
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int brick, Scratch&) {
+    const BrickJob& job = batch.jobs[brick];
+    Block* blocks = batch.blocks_of(brick);
+    team.tasks(2 * job.block_count(), [&](int i) {
+      Block* block = blocks + i / 2;
+      const auto is_at = [&](int back) {
+        return back <= i / 2 && is_same_mask(block->code, block[-back].code, kMaskList + i % 2);
+      };
+      const int layer = job.grid().layer_count();
+      block->mask_sources[i % 2] =
+          is_at(job.column_count()) ? job.column_count() : (is_at(layer) ? layer : 0);
+    });
+    place_pieces(team, blocks, job.block_count(), [&](int stream, uint32_t size) {
+      Section& section = batch.bricks[brick].sections[kStreamPart + stream];
+      section.content = {batch.pool.take<uint8_t>(size), size};
+      section.plan = take_plan(batch.pool, size);
     });
   }
 
@@ -60,8 +99,7 @@ struct WriteClassesStep {
   }
 };
 
-// Writes the parts that serve a whole brick, leaving out what no block uses, and makes room for
-// its streams.
+// Writes the parts that serve a whole brick, leaving out what no block uses.
 struct WriteDirectoryStep {
   static constexpr int kThreads = 128;
   struct Scratch {
@@ -77,16 +115,15 @@ struct WriteDirectoryStep {
     uint64_t needs = 0;  // a bit for each part; that of the map stands for its scale
     team.tasks(count, [&](int i) { needs |= needs_of(blocks[i].code.header, job.shape_of(i)); });
     needs = team.any_bits(needs);
-    place_pieces(team, blocks, count, [&](int stream, uint32_t size) {
-      brick.sections[kStreamPart + stream].content = {batch.pool.take<uint8_t>(size), size};
-    });
     const int raw_bytes = team.scan(
         count, [&](int i) { return static_cast<int>(raw_bytes_of(blocks[i].code)); },
         [&](int i, int before, int) { blocks[i].offsets[kStreams] = before; });
 
     const auto write = [&](int part, uint64_t room, auto code) {
-      if (part == kMapPart || (needs >> part & 1) != 0)
-        brick.sections[part].content = write_part(batch.pool, room, code);
+      if (part != kMapPart && (needs >> part & 1) == 0) return;
+      BitWriter out(batch.pool.take<uint8_t>(room));
+      code(out);
+      brick.sections[part].content = out.finish();
     };
     team.errands(
         [&] {
@@ -104,28 +141,39 @@ struct WriteDirectoryStep {
                 [&](BitWriter& out) {
                   code_palette(out, batch.pool, brick.map.type, brick.map.palette);
                 });
-        },
-        [&] {
-          for (int model = 0; model < kModels; ++model) {
-            write(kTapsPart + model, uint64_t{kMostTapsBytes} * kPlaces,
-                  [&](BitWriter& out) { code_places(out, brick.models[model].taps); });
-          }
         });
-
-    // One thread's coder lasts through all the rounds.
-    BitWriter out(batch.pool.take_for<uint8_t>(team, uint64_t{kMostEntryBytes} * count));
-    DirectoryCoder coder(out, job, brick.map);
-    for (int first = 0; first < count; first += kThreads) {
-      const int round = min(count - first, int{kThreads});
-      team.tasks(round, [&](int i) { scratch.entries[i] = entry_of(blocks[first + i]); });
-      team.once([&] {
-        for (int i = 0; i < round; ++i) coder.code(first + i, scratch.entries[i]);
-      });
+    for (int model = 0; model < kModels; ++model) {
+      if ((needs >> (kTapsPart + model) & 1) == 0) continue;
+      write_items(
+          team, batch.pool, kPlaces, kMostTapsBytes, brick.sections[kTapsPart + model].content,
+          [&](int place, BitWriter& out) { code_place(out, brick.models[model].taps[place]); });
     }
-    team.once([&] { brick.sections[kDirectoryPart].content = out.finish(); });
+
+    Entry* entries = count <= kThreads ? scratch.entries : batch.pool.take_for<Entry>(team, count);
+    if (entries == nullptr) return;
+    team.tasks(count, [&](int i) { entries[i] = entry_of(blocks[i]); });
+    // Each thread writes a run of entries, and first skips through those before it.
+    const int run = Team::kSolo ? count : divide_up(count, kThreads);
+    write_items(team, batch.pool, divide_up(count, run), uint64_t{kMostEntryBytes} * run,
+                brick.sections[kDirectoryPart].content, [&](int item, BitWriter& out) {
+                  BitSkipper nowhere;
+                  DirectoryCoder skipper(nowhere, job, brick.map);
+                  code_entries(skipper, entries, 0, item * run);
+                  DirectoryCoder coder(out, job, brick.map, skipper);
+                  code_entries(coder, entries, item * run, min(item * run + run, count));
+                });
   }
 
  private:
+  template <class Coder>
+  CUBELET_HOST_DEVICE static void code_entries(Coder& coder, const Entry* entries, int first,
+                                               int end) {
+    for (int i = first; i < end; ++i) {
+      Entry entry = entries[i];
+      coder.code(i, entry);
+    }
+  }
+
   CUBELET_HOST_DEVICE static uint64_t needs_of(const BlockHeader& header, Shape shape) {
     if (header.mode == Mode::kConstant) return 0;
     const auto bit = [](int part) { return uint64_t{1} << part; };
@@ -230,6 +278,7 @@ struct LayOutStep {
         section.offset = end;
         end += section_tag(section) / 2;
       }
+      brick.stripe_sums = Checksum::take_sums(batch.pool, end);
       Outcome& outcome = batch.outcomes[index];
       outcome.size_bytes = end + kChecksumBytes;
       outcome.relative_squared_error = squares;
@@ -238,15 +287,14 @@ struct LayOutStep {
   }
 };
 
-// Writes one part of a brick. In place of the raw part, it writes the envelope and the table.
+// Writes one part of a brick, unless it is a frame. In place of the raw part, it writes the
+// envelope and the table.
 struct WritePartStep {
   static constexpr int kThreads = 256;
-  struct Scratch {
-    uint32_t codes[kSymbols];
-  };
+  using Scratch = NoScratch;
 
   template <class Team>
-  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch&) {
     const BrickJob& job = batch.jobs[index / kPartCount];
     const Brick& brick = batch.bricks[index / kPartCount];
     const Section& section = brick.sections[index % kPartCount];
@@ -258,9 +306,7 @@ struct WritePartStep {
         write_tags(out, brick);
         out.finish();
       });
-    } else if (section.frame.size > 0) {
-      write_frame(team, section, job.bytes + section.offset, scratch.codes);
-    } else if (section.content.size > 0) {
+    } else if (section.frame.size == 0 && section.content.size > 0) {
       team.copy_all(1, [&](int) { return Move{section.content, job.bytes + section.offset}; });
     }
   }

@@ -10,16 +10,29 @@ class Checksum {
  public:
   static constexpr int kBlocksAtOnce = 256;
   struct Scratch {
-    uint64_t sums[kBlocksAtOnce][8];
+    uint64_t sums[kBlocksAtOnce * 8];
     uint64_t lanes[8];
   };
+
+  // Eight for each block.
+  CUBELET_HOST_DEVICE static uint64_t* take_sums(const Pool& pool, uint64_t size) {
+    return pool.take<uint64_t>(8 * divide_up<uint64_t>(size, 1024));
+  }
 
   // `size` is above 16.
   CUBELET_HOST_DEVICE Checksum(const uint8_t* bytes, uint64_t size, const uint8_t* secret)
       : bytes_(bytes), size_(size), secret_(secret) {}
 
   template <class Team>
-  CUBELET_HOST_DEVICE uint64_t run(Team& team, Scratch& scratch) const {
+  CUBELET_HOST_DEVICE void sum_slice(Team& team, int slice, int slice_count, uint64_t* sums) const {
+    const uint64_t count = size_ <= 240 ? 0 : divide_up<uint64_t>(size_, 1024);
+    const uint64_t first = count * slice / slice_count;
+    team.tasks(static_cast<int>(4 * (count * (slice + 1) / slice_count - first)),
+               [&](int i) { add_block(first + i / 4, i % 4, sums + 8 * first + 2 * i); });
+  }
+
+  template <class Team>
+  CUBELET_HOST_DEVICE uint64_t finish(Team& team, const uint64_t* sums, Scratch& scratch) const {
     if (size_ <= 240) return team.share([&] { return size_ <= 128 ? of_short() : of_medium(); });
     team.items(8, [&](int lane) {
       constexpr uint64_t kStarts[8] = {
@@ -30,16 +43,17 @@ class Checksum {
     const uint64_t whole_blocks = (size_ - 1) / 1024;
     for (uint64_t first = 0; first <= whole_blocks; first += kBlocksAtOnce) {
       const auto count = static_cast<int>(min<uint64_t>(whole_blocks + 1 - first, kBlocksAtOnce));
-      team.tasks(4 * count, [&](int i) {
-        add_block(first + i / 4, i % 4, scratch.sums[i / 4] + 2 * (i % 4));
-      });
+      team.items(8 * count, [&](int i) { scratch.sums[i] = sums[8 * first + i]; });
       team.tasks(8, [&](int lane) {
         const uint64_t key = load_eight(secret_ + 128 + 8 * lane);
         uint64_t sum = scratch.lanes[lane];
-        for (int i = 0; i < count; ++i) {
-          sum += scratch.sums[i][lane];
-          if (first + i < whole_blocks) sum = (sum ^ sum >> 47 ^ key) * kSmallPrime;
+        const auto whole = static_cast<int>(min<uint64_t>(whole_blocks - first, count));
+        CUBELET_UNROLL_4
+        for (int i = 0; i < whole; ++i) {
+          sum += scratch.sums[8 * i + lane];
+          sum = (sum ^ sum >> 47 ^ key) * kSmallPrime;
         }
+        if (whole < count) sum += scratch.sums[8 * whole + lane];
         scratch.lanes[lane] = sum;
       });
     }
@@ -115,10 +129,24 @@ class Checksum {
   const uint8_t* secret_;
 };
 
+struct SumStripesStep {
+  static constexpr int kThreads = 128;
+  using Scratch = NoScratch;
+
+  template <class Team>
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch&) {
+    const int slices = batch.slice_count();
+    const BrickJob& job = batch.jobs[index / slices];
+    if (job.bytes == nullptr || batch.has_failed(team, index / slices)) return;
+    Checksum(job.bytes, job.size_bytes - kChecksumBytes, batch.secret)
+        .sum_slice(team, index % slices, slices, batch.bricks[index / slices].stripe_sums);
+  }
+};
+
 // Writes each brick's checksum, or tests it.
 template <bool kWrites>
 struct ChecksumStep {
-  static constexpr int kThreads = 512;
+  static constexpr int kThreads = 1024;
   using Scratch = Checksum::Scratch;
 
   template <class Team>
@@ -126,7 +154,8 @@ struct ChecksumStep {
     const BrickJob& job = batch.jobs[brick];
     if (job.bytes == nullptr || (!kWrites && batch.has_failed(team, brick))) return;
     const uint64_t size = job.size_bytes - kChecksumBytes;
-    const uint64_t sum = Checksum(job.bytes, size, batch.secret).run(team, scratch);
+    const uint64_t sum = Checksum(job.bytes, size, batch.secret)
+                             .finish(team, batch.bricks[brick].stripe_sums, scratch);
     team.items(kChecksumBytes, [&](int i) {
       const auto byte = static_cast<uint8_t>(sum >> 8 * i);
       if (kWrites) job.bytes[size + i] = byte;

@@ -9,8 +9,6 @@
 
 namespace cubelet {
 
-inline constexpr int kMostClassBytes = 6 * kBlockCells;
-
 CUBELET_HOST_DEVICE uint64_t& class_row(uint8_t* classes, int row) {
   return reinterpret_cast<uint64_t*>(classes)[row];
 }
@@ -34,19 +32,38 @@ class ClassCoder {
         limit_(class_limit(wide ? 64 : 32)) {}
 
   // False if a class is out of range.
-  CUBELET_HOST_DEVICE bool run(Shape shape, uint8_t* classes) {
-    const Shape used = code_corner(shape, classes);
-    for (int row = 0; Coder::kReads && row < kCellRows; ++row) class_row(classes, row) = 0;
+  CUBELET_HOST_DEVICE bool read(Shape shape, uint8_t* classes) {
+    const Shape used = code_corner(shape, {});
+    for (int row = 0; row < kCellRows; ++row) class_row(classes, row) = 0;
     for (int z = 0; z < used.z; ++z) {
       uint64_t ups = 0;
       for (int y = 0; y < used.y; ++y) {
         const int row = z * kCellsAcross + y;
         const uint64_t backs = z > 0 ? class_row(classes, row - kCellsAcross) : 0;
-        ups = code_row({z, y, used.x}, backs, ups, Coder::kReads ? 0 : class_row(classes, row));
-        if constexpr (Coder::kReads) class_row(classes, row) = ups;
+        class_row(classes, row) = ups = code_row({z, y, used.x}, backs, ups, 0);
       }
     }
     return whole_;
+  }
+
+  CUBELET_HOST_DEVICE void write_row(uint8_t* classes, int row, int length) {
+    const Shape end{row / kCellsAcross, row % kCellsAcross, length};
+    code_row(end, end.z > 0 ? class_row(classes, row - kCellsAcross) : 0,
+             end.y > 0 ? class_row(classes, row - 1) : 0, class_row(classes, row));
+  }
+
+  // The corner of cells outside which all are of class 0.
+  CUBELET_HOST_DEVICE Shape code_corner(Shape shape, Shape used) {
+    const Shape all{divide_up(shape.z, kCellEdge), divide_up(shape.y, kCellEdge),
+                    divide_up(shape.x, kCellEdge)};
+    if (coder_.bit(kEven, used.count() == all.count())) return all;
+    if (coder_.bit(kEven / 4, used.z == 0)) return {};
+    const auto length = [&](int own, int most) {
+      own = code_number(own - 1, bit_length(most - 1)) + 1;
+      whole_ &= own <= most;
+      return min(own, most);
+    };
+    return {length(used.z, all.z), length(used.y, all.y), length(used.x, all.x)};
   }
 
  private:
@@ -57,28 +74,6 @@ class ClassCoder {
     while (width-- > 0)
       result = 2 * result + (coder_.bit(kEven, (value >> width & 1) != 0) ? 1 : 0);
     return result;
-  }
-
-  // The corner of cells outside which all are of class 0.
-  CUBELET_HOST_DEVICE Shape code_corner(Shape shape, uint8_t* classes) {
-    const Shape all{divide_up(shape.z, kCellEdge), divide_up(shape.y, kCellEdge),
-                    divide_up(shape.x, kCellEdge)};
-    Shape used;
-    uint64_t columns = 0;
-    for (int row = 0; !Coder::kReads && row < kCellRows; ++row) {
-      const uint64_t eight = class_row(classes, row);
-      columns |= eight;
-      if (eight != 0) used = {row / kCellsAcross + 1, max(used.y, row % kCellsAcross + 1), 0};
-    }
-    used.x = divide_up(bit_length(columns), 8);
-    if (coder_.bit(kEven, used.count() == all.count())) return all;
-    if (coder_.bit(kEven / 4, used.z == 0)) return {};
-    const auto length = [&](int own, int most) {
-      own = code_number(own - 1, bit_length(most - 1)) + 1;
-      whole_ &= own <= most;
-      return min(own, most);
-    };
-    return {length(used.z, all.z), length(used.y, all.y), length(used.x, all.x)};
   }
 
   // In a pyramid, the first cell of a band says little of the next. It counts a quarter as much.
@@ -148,5 +143,56 @@ class ClassCoder {
   int limit_;
   bool whole_ = true;
 };
+
+// Notes the decisions of a row of cells, for a RangeWriter to take later.
+struct RowDecisions {
+  static constexpr bool kReads = false;
+
+  uint16_t count;
+  uint16_t noted[20 * kCellsAcross + 13];  // for each cell, and for the corner
+
+  CUBELET_HOST_DEVICE bool bit(int odds, bool value) {
+    noted[count++] = static_cast<uint16_t>(2 * odds + (value ? 1 : 0));
+    return value;
+  }
+};
+
+// Returns how many there are.
+template <class Team>
+CUBELET_HOST_DEVICE int note_decisions(Team& team, Shape shape, bool wide, BlockCode& code,
+                                       RowDecisions* rows) {
+  const Shape corner = used_corner(team, code.classes, whole_block());
+  const Shape used{corner.z / kCellEdge, corner.y / kCellEdge, corner.x / kCellEdge};
+  int count = 0;
+  team.tasks(kCellRows, [&](int row) {
+    rows[row].count = 0;
+    ClassCoder coder(rows[row], class_odds(), code.header.mode, wide);
+    if (row == 0) coder.code_corner(shape, used);
+    if (row / kCellsAcross < used.z && row % kCellsAcross < used.y)
+      coder.write_row(code.classes, row, used.x);
+    count += rows[row].count;
+  });
+  return team.sum(count);
+}
+
+// `decisions` came from a pool.
+CUBELET_HOST_DEVICE Span write_decisions(const uint16_t* decisions, int count, uint8_t* bytes) {
+  struct alignas(16) Eight {
+    uint32_t pairs[4];
+  };
+  RangeWriter out(bytes);
+  Eight next;
+  memcpy(&next, __builtin_assume_aligned(decisions, 16), sizeof next);
+  for (int first = 0; first < count; first += 8) {
+    const Eight now = next;
+    memcpy(&next, __builtin_assume_aligned(decisions + first + 8, 16), sizeof next);
+    CUBELET_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const auto decision = static_cast<int>(now.pairs[i / 2] >> 16 * (i % 2) & 0xffff);
+      if (first + i < count) out.bit(decision >> 1, (decision & 1) != 0);
+    }
+  }
+  return out.finish();
+}
 
 }  // namespace cubelet

@@ -5,33 +5,17 @@
 
 namespace cubelet {
 
-template <class Team, class T>
-CUBELET_HOST_DEVICE void copy_record(Team& team, const T& from, T& to) {
-  static_assert(sizeof(T) % 8 == 0 && alignof(T) == 8);
-  if constexpr (Team::kSolo) {
-    to = from;
-  } else {
-    team.items(sizeof(T) / 8, [&](int i) {
-      reinterpret_cast<uint64_t*>(&to)[i] = reinterpret_cast<const uint64_t*>(&from)[i];
-    });
-  }
-}
-
-// Lays a block on the desk, with all that its brick has to say.
-template <class Team>
-CUBELET_HOST_DEVICE Block& take_block(Team& team, const Batch& batch, int brick, int index) {
+// Lays a block on the desk, with all that its brick has to say, and runs `errand` meanwhile. No
+// member may still be reading the desk.
+template <class Team, class Errand>
+CUBELET_HOST_DEVICE void take_block(Team& team, const Batch& batch, int brick, int index,
+                                    Errand errand) {
   Desk& desk = team.desk();
-  Block& block = batch.blocks_of(brick)[index];
-  team.wait();
   team.errands([&] { desk.map = batch.bricks[brick].map; },
                [&] { desk.models[0] = batch.bricks[brick].models[0]; },
                [&] { desk.models[1] = batch.bricks[brick].models[1]; },
-               [&] { desk.site = batch.jobs[brick].site(index); },
-               [&] {
-                 desk.pool = batch.pool;
-                 desk.plan = block.plan;
-               });
-  return block;
+               [&] { desk.site = batch.jobs[brick].site(index); }, [&] { desk.pool = batch.pool; },
+               errand);
 }
 
 // From tile(), at places that have as many neighbours as the block allows.
@@ -58,7 +42,7 @@ CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* r
       const bool inside = other.z >= 0 && other.y >= 0 && other.x >= 0;
       const Real change =
           inside && present ? tile[Team::Layout::at(other.z, other.y, other.x)] - own : 0;
-      rows[n][k] = static_cast<float>(clamp(change, Real{-1e15F}, Real{1e15F}));
+      rows[n].of[k] = static_cast<float>(clamp(change, Real{-1e15F}, Real{1e15F}));
     }
   });
 }
@@ -69,12 +53,15 @@ CUBELET_HOST_DEVICE void sample_block(Team& team, const Batch& batch, Ticket tic
   const BrickJob& job = batch.jobs[ticket.brick];
   Learning& learning = batch.bricks[ticket.brick].learning;
   Sample& sample = learning.samples[ticket.index];
-  const Desk& desk = team.desk();
+  Desk& desk = team.desk();
   const int columns = job.column_count();
   const int frame = sample.block / columns;
   CUBELET_NO_UNROLL
   for (int back = min(frame, kHistoryFrames); back >= 0; --back) {
-    take_block(team, batch, ticket.brick, sample.block - back * columns);
+    const int index = sample.block - back * columns;
+    team.wait();
+    take_block(team, batch, ticket.brick, index,
+               [&] { desk.plan = batch.blocks_of(ticket.brick)[index].plan; });
     if (desk.plan.flat) {
       clear_history(team);
       continue;
@@ -102,37 +89,51 @@ CUBELET_HOST_DEVICE void sample_block(Team& team, const Batch& batch, Ticket tic
   measure_grams(team, shape, desk.models[0].bases_for<typename Team::Real>(shape), sample.grams);
 }
 
+// Moves on to the same block of the next frame, if there is one.
+template <class Team>
+CUBELET_HOST_DEVICE bool next_frame(Team& team, const Batch& batch, Ticket& ticket) {
+  if (team.desk().site.is_last) return false;
+  ticket.index += batch.jobs[ticket.brick].column_count();
+  team.wait();
+  return true;
+}
+
 template <class Team>
 CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, Ticket ticket, bool trial) {
-  const BrickJob& job = batch.jobs[ticket.brick];
-  const Learning& learning = batch.bricks[ticket.brick].learning;
-  const Desk& desk = team.desk();
-  CUBELET_NO_UNROLL
-  for (int index = ticket.index; index < job.block_count(); index += job.column_count()) {
-    Block& block = take_block(team, batch, ticket.brick, index);
+  Desk& desk = team.desk();
+  do {
+    take_block(team, batch, ticket.brick, ticket.index, [&] {
+      const BrickJob& job = batch.jobs[ticket.brick];
+      const Learning& learning = batch.bricks[ticket.brick].learning;
+      Block& block = batch.blocks_of(ticket.brick)[ticket.index];
+      desk.contest = {trial ? kLossyModes : learning.modes,
+                      has_same_places(job.shape_of(ticket.index), job.values.shape),
+                      learning.labels, &block.costs, &block.code};
+      desk.plan = block.plan;
+    });
     if (desk.plan.flat) {
       clear_history(team);
-      continue;
+    } else {
+      BlockEncoder(team).run();
+      copy_record(team, desk.code, *desk.contest.result);
     }
-    const BlockTask task{trial ? kLossyModes : learning.modes,
-                         has_same_places(desk.site.values.shape, job.values.shape),
-                         learning.labels};
-    BlockEncoder(team, task, block.costs).run();
-    copy_record(team, desk.code, block.code);
-  }
+  } while (next_frame(team, batch, ticket));
 }
 
 template <class Team>
 CUBELET_HOST_DEVICE void decode_column(Team& team, const Batch& batch, Ticket ticket) {
-  const BrickJob& job = batch.jobs[ticket.brick];
-  CUBELET_NO_UNROLL
-  for (int index = ticket.index; index < job.block_count(); index += job.column_count()) {
-    copy_record(team, take_block(team, batch, ticket.brick, index).code, team.desk().code);
-    if (decode_block(team)) continue;
-    team.once(
-        [&] { batch.fail(ticket.brick, "a block's pieces do not match its classes or shape"); });
-    return;
-  }
+  do {
+    take_block(team, batch, ticket.brick, ticket.index, [&] {
+      const auto* code = &batch.blocks_of(ticket.brick)[ticket.index].code;
+      for (size_t at = 0; at < sizeof *code; at += 64)
+        prefetch(reinterpret_cast<const std::byte*>(code) + at);
+    });
+    copy_record(team, batch.blocks_of(ticket.brick)[ticket.index].code, team.desk().code);
+    if (!decode_block(team)) {
+      return team.once(
+          [&] { batch.fail(ticket.brick, "a block's pieces do not match its classes or shape"); });
+    }
+  } while (next_frame(team, batch, ticket));
 }
 
 // kTrial and kEncode share their code.

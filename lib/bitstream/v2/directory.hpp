@@ -71,12 +71,31 @@ struct Entry {
   uint32_t raw_bytes = 0;
 };
 
+// What the entries so far have taught their coder.
+class DirectoryState {
+ protected:
+  uint32_t style_ = 0;
+  uint32_t other_style_ = 0;
+  uint64_t constant_ = 0;
+  uint64_t first_pattern_ = 0;
+  uint64_t second_pattern_ = 0;
+  int64_t step_ = 4;
+  int64_t level_ = 0;
+  int64_t exact_level_ = 0;
+  Numbering numbering_;
+  Rice steps_, exponents_, escapes_, rare_[kNumberedLists - 1];
+  Rice levels_{64}, exact_levels_{64}, nudges_{64}, raw_{1024};
+  Rice masks_[2] = {Rice(64), Rice(64)};
+};
+
 // Codes the entries of a brick in order.
 template <class Io>
-class DirectoryCoder {
+class DirectoryCoder : public DirectoryState {
  public:
-  CUBELET_HOST_DEVICE DirectoryCoder(Io& io, const BrickJob& job, const ValueMap& map)
-      : io_(io),
+  CUBELET_HOST_DEVICE DirectoryCoder(Io& io, const BrickJob& job, const ValueMap& map,
+                                     const DirectoryState& state = DirectoryState())
+      : DirectoryState(state),
+        io_(io),
         grid_(job.grid()),
         columns_(job.column_count()),
         type_(map.type),
@@ -106,7 +125,8 @@ class DirectoryCoder {
     const Shape shape = grid_.shape(index % columns_);
     if (entry.masked) code_mask(index, shape, 0, entry);
     if (entry.has_second) code_mask(index, shape, 1, entry);
-    if (!exact) code_list(shape, kNudgeList, nudges_, entry);
+    if (!exact)
+      entry.list_bytes[kNudgeList] = code_count(nudges_, shape, entry.list_bytes[kNudgeList]);
     CUBELET_UNROLL
     for (int list = kCorrectionList; list < kNumberedLists; ++list) {
       if (entry.has_rare_lists && (!exact || list != kCorrectionList)) {
@@ -159,11 +179,11 @@ class DirectoryCoder {
     bool valid = kind == Numbering::kOrdered || (kind == Numbering::kPalette && has_palette_);
     if (!valid) {
       const int64_t exponent = exponents_.code_from(io_, numbering_.exponent, numbering.exponent);
-      const int least = kind == Numbering::kBinary ? -kMaxBinaryExponent : 1;
-      const int most = kind == Numbering::kBinary
-                           ? kMaxBinaryExponent
-                           : (kind == Numbering::kDecimal ? kMaxDecimals : 2200);
-      valid = kind < Numbering::kPalette && type_ >= Type::kF32 && exponent >= least &&
+      const bool binary = kind == Numbering::kBinary || kind == Numbering::kPhased;
+      const int least = binary ? -kMaxBinaryExponent : 1;
+      const int most =
+          binary ? kMaxBinaryExponent : (kind == Numbering::kDecimal ? kMaxDecimals : 2200);
+      valid = (binary || kind < Numbering::kPalette) && type_ >= Type::kF32 && exponent >= least &&
               exponent <= most;
       numbering_.exponent = static_cast<int16_t>(exponent);
     }
@@ -197,8 +217,8 @@ class DirectoryCoder {
     const int usual = usual_gap_shift(shape, static_cast<int>(size));
     form.shift =
         static_cast<uint8_t>(code_flag(io_, form.shift == usual) ? usual : io_.bits(form.shift, 4));
-    if (list == kNudgeList || list == kValueList) {
-      form.width = static_cast<uint8_t>(list == kNudgeList ? 1 : 8 * size_of(type_));
+    if (list == kValueList) {
+      form.width = static_cast<uint8_t>(8 * size_of(type_));
     } else {
       code_bits(io_, form.width, list == kCorrectionList ? 5 : 7);
     }
@@ -212,27 +232,14 @@ class DirectoryCoder {
   int columns_;
   Type type_;
   bool lossy_, has_palette_;
-
-  uint32_t style_ = 0;
-  uint32_t other_style_ = 0;
-  uint64_t constant_ = 0;
-  uint64_t first_pattern_ = 0;
-  uint64_t second_pattern_ = 0;
-  int64_t step_ = 4;
-  int64_t level_ = 0;
-  int64_t exact_level_ = 0;
-  Numbering numbering_;
-  Rice steps_, exponents_, escapes_, rare_[kNumberedLists - 1];
-  Rice levels_{64}, exact_levels_{64}, nudges_{64}, raw_{1024};
-  Rice masks_[2] = {Rice(64), Rice(64)};
 };
 
 // Gives each block's pieces their places in the streams, and calls total(stream, size).
 template <class Team, class Total>
 CUBELET_HOST_DEVICE void place_pieces(Team& team, Block* blocks, int count, Total total) {
-  for (int stream = 0; stream < kStreams; ++stream) {
+  team.rows(kStreams, [&](int stream) {
     const int mask = stream - kMaskPiece;
-    const int size = team.scan(
+    const int size = team.scan_lanes(
         count,
         [&](int i) {
           const Block& block = blocks[i];
@@ -240,9 +247,9 @@ CUBELET_HOST_DEVICE void place_pieces(Team& team, Block* blocks, int count, Tota
                                (mask < 0 || block.mask_sources[mask] == 0);
           return has_own ? static_cast<int>(block.code.pieces[stream].size) : 0;
         },
-        [&](int i, int before, int) { blocks[i].offsets[stream] = before; });
-    team.once([&] { total(stream, static_cast<uint32_t>(size)); });
-  }
+        [&](int i, int before) { blocks[i].offsets[stream] = before; });
+    if (team.is_first_lane()) total(stream, static_cast<uint32_t>(size));
+  });
 }
 
 }  // namespace cubelet

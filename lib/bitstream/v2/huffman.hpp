@@ -28,37 +28,30 @@ struct Weights {
   }
 };
 
+// Level k merges the leaves with the pairs of the level before, in order of size.
 struct TreeScratch {
   uint8_t rising[kSymbols];
-  uint32_t sizes[2 * kSymbols];  // leaves, and then the nodes above them
-  uint16_t above[2 * kSymbols];  // each one's parent, and then its depth
+  uint32_t leaves[kSymbols];
+  uint64_t merged[2][2 * kSymbols];
+  uint16_t leaf_places[kLongestCode][kSymbols];
+  int leaves_taken[kLongestCode];
 };
 
-// Returns the greatest depth. No leaf counts as less than `least`.
-CUBELET_HOST_DEVICE int grow_tree(const uint32_t* counts, int leaves, uint32_t least,
-                                  TreeScratch& tree) {
-  for (int i = 0; i < leaves; ++i) tree.sizes[i] = max(counts[tree.rising[i]], least);
-  const int root = 2 * leaves - 2;
-  for (int next = leaves, leaf = 0, node = leaves; next <= root; ++next) {
-    uint32_t size = 0;
-    for (int side = 0; side < 2; ++side) {
-      const bool takes_leaf =
-          leaf < leaves && (node == next || tree.sizes[leaf] <= tree.sizes[node]);
-      const int child = takes_leaf ? leaf++ : node++;
-      size += tree.sizes[child];
-      tree.above[child] = static_cast<uint16_t>(next);
-    }
-    tree.sizes[next] = size;
+// How many of the first `count` items, which rise, pass the test. `count` is at most kSymbols.
+template <class Test>
+CUBELET_HOST_DEVICE int count_while(int count, Test test) {
+  int passed = 0;
+  for (int step = 1 << bit_length(count) >> 1; step > 0; step /= 2) {
+    const int next = min(passed + step, count);
+    passed = test(next - 1) ? next : passed;
   }
-  tree.above[root] = 0;
-  for (int i = root - 1; i >= 0; --i) tree.above[i] = tree.above[tree.above[i]] + 1;
-  return tree.above[0];
+  return passed;
 }
 
-// At least two counts are not 0. Rare symbols count as commoner until no code is too long.
+// The best lengths that are not too long, by package-merge. At least two counts are not 0.
 template <class Team>
-CUBELET_HOST_DEVICE void choose_weights(Team& team, const uint32_t* counts, uint32_t total,
-                                        TreeScratch& tree, Weights& weights) {
+CUBELET_HOST_DEVICE void choose_weights(Team& team, const uint32_t* counts, TreeScratch& tree,
+                                        Weights& weights) {
   int leaves = 0;
   int count = 0;
   team.tasks(kSymbols, [&](int symbol) {
@@ -70,20 +63,39 @@ CUBELET_HOST_DEVICE void choose_weights(Team& team, const uint32_t* counts, uint
       rank += counts[other] - 1 < own - (other < symbol ? 0 : 1) ? 1 : 0;
     }
     tree.rising[rank] = static_cast<uint8_t>(symbol);
+    tree.leaves[rank] = own;
     ++leaves;
     count = symbol + 1;
   });
   leaves = team.sum(leaves);
   count = team.most(count);
+  for (int level = 0, pairs = 0; level < kLongestCode; ++level, pairs = (leaves + pairs) / 2) {
+    const uint64_t* below = tree.merged[1 - level % 2];
+    const auto pair = [=](int i) { return below[2 * i] + below[2 * i + 1]; };
+    team.tasks(leaves, [&](int i) {
+      uint64_t* merged = tree.merged[level % 2];
+      const int place = i + count_while(pairs, [&](int j) { return pair(j) < tree.leaves[i]; });
+      merged[place] = tree.leaves[i];
+      tree.leaf_places[level][i] = static_cast<uint16_t>(place);
+      if (i >= pairs) return;
+      const uint64_t size = pair(i);
+      merged[i + count_while(leaves, [&](int j) { return tree.leaves[j] <= size; })] = size;
+    });
+  }
   team.once([&] {
     weights.count = count;
-    for (uint32_t least = total / 2600;
-         (weights.table_bits = grow_tree(counts, leaves, least, tree)) > kLongestCode;) {
-      least += least / 3 + 1;
+    weights.table_bits = 0;
+    for (int level = kLongestCode - 1, wanted = 2 * leaves - 2; level >= 0; --level) {
+      const int taken = tree.leaves_taken[level] =
+          count_while(leaves, [&](int i) { return tree.leaf_places[level][i] < wanted; });
+      wanted = 2 * (wanted - taken);
+      weights.table_bits += taken > 0 ? 1 : 0;
     }
   });
-  team.items(leaves, [&](int i) {
-    weights.of[tree.rising[i]] = static_cast<uint8_t>(weights.table_bits + 1 - tree.above[i]);
+  team.tasks(leaves, [&](int i) {
+    int length = 0;
+    for (const int taken : tree.leaves_taken) length += i < taken ? 1 : 0;
+    weights.of[tree.rising[i]] = static_cast<uint8_t>(weights.table_bits + 1 - length);
   });
 }
 
@@ -248,6 +260,9 @@ CUBELET_HOST_DEVICE void read_weights(BitReader& in, StateTable& table, Weights&
            "a Huffman table is not valid");
   weights.of[count] = static_cast<uint8_t>(bit_length(rest));
   weights.count = count + 1;
+  bool has_longest = false;
+  for (int i = 0; i <= count; ++i) has_longest |= weights.of[i] == 1;
+  in.check(has_longest, "a Huffman table is not valid");
 }
 
 }  // namespace cubelet

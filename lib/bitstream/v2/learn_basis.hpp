@@ -94,18 +94,19 @@ struct LearnBasisStep {
       scratch.parts[k] = precise_log2((scratch.products[k][k] + totals.floor) /
                                       (max(variance, 0.0) + totals.floor));
     });
+    Span& bytes = brick.sections[kRotationPart + number].content;
+    write_items(team, batch.pool, order - 1, kMostReflectionBytes, bytes,
+                [&](int first, BitWriter& out) {
+                  code_reflection(out, order, first, scratch.basis.rotation);
+                });
     const bool pays = team.share([&] {
       double gain_bits = 0;
       for (int k = 0; k < order; ++k) gain_bits += scratch.parts[k] / 2 * totals.lines;
       // Every angle that was fitted gains this much on the sample by chance, and nothing elsewhere.
       gain_bits += (totals.scale - 1) * (gain_bits - 1.44 * order * (order - 1) / 2);
-      const Span bytes = write_part(batch.pool, uint64_t{2} * kEdge * kEdge, [&](BitWriter& out) {
-        code_rotation(out, order, scratch.basis.rotation);
-      });
       // Lines are not Gaussian, and gain more than this model says: 1.5 times is the best fit.
-      if (gain_bits * 1.5 <= 8.0 * bytes.size) return false;
-      brick.sections[kRotationPart + number].content = bytes;
-      return true;
+      if (gain_bits * 1.5 <= 8.0 * bytes.size) bytes = {};
+      return bytes.size > 0;
     });
     if (pays) build_basis(team, batch.pool, brick, number, order, scratch.basis);
   }
@@ -184,6 +185,7 @@ struct LearnBasisStep {
       const double* wanted = scratch.system.vectors[scratch.vector_of[first]];
       team.items(order - first, [&](int below) {
         double sum = 0;
+        CUBELET_UNROLL_4
         for (int i = 0; i < order; ++i) sum += rows[first + below][i] * wanted[i];
         scratch.parts[first + below] = sum;
       });

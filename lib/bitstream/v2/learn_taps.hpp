@@ -42,9 +42,9 @@ CUBELET_HOST_DEVICE void solve_place(Team& team, const Square& products, int pla
 }
 
 // Bits grow as the logarithm of a miss, so rows weigh less where misses are large. The first round
-// guesses the misses, and the second takes them from the first's taps.
+// guesses the misses, and each later one takes them from the taps of the one before.
 struct WeighRowsStep {
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 512;
   struct Scratch {
     union {
       ProductScratch products;
@@ -71,27 +71,27 @@ struct WeighRowsStep {
     Square& products = learning.products[model];
     const int place = inner_place(batch.jobs[index / kModels].values.shape);
     const bool lossy = brick.map.lossy;
-    for (int round = 0; round < 2; ++round) {
-      if (round == 1) solve_place(team, products, place, 1e7, 0, scratch.equations, scratch.taps);
-      team.once([&] {
-        spread_taps(round == 0 ? nullptr : &scratch.taps, place,
-                    [&](int k, float weight) { scratch.spread[k] = weight; });
+    constexpr int kRounds = 3;
+    for (int round = 0; round < kRounds; ++round) {
+      if (round > 0) solve_place(team, products, place, 1e7, 0, scratch.equations, scratch.taps);
+      team.rows(1, [&](int) {
+        spread_taps(team, round == 0 ? nullptr : &scratch.taps, place, scratch.spread);
       });
-      // The first round needs only a part of the rows.
-      const int used = round == 0 ? kSampleRows / 4 : kSampleRows;
+      // Only the last round needs all the rows.
+      const int used = round + 1 < kRounds ? kSampleRows / 4 : kSampleRows;
       const int64_t squares =
           weigh(team, learning, chosen, used, lossy ? 0.7F : 0.3F, weights, scratch);
       sum_products(
           team, learning.sample_count * used,
           [=, rows = learning.rows](int n, int k) {
-            const int row = n / used * kSampleRows + n % used;
-            return static_cast<double>(rows[row][k]) * weights[row];
+            const int row = row_of(n, used);
+            return static_cast<double>(rows[row].of[k]) * weights[row];
           },
           scratch.products, products);
       // Decoded neighbours carry the quantiser's error, which taps must not magnify.
       if (lossy)
         team.items(kMaxTaps, [&](int k) {
-          products[k][k] += static_cast<double>(squares) / kFixedOne * 0.3;
+          products[k][k] += static_cast<double>(squares) / kFixedOne * 0.22;
         });
     }
     team.once([&] { brick.models[model].taps = batch.pool.take<Taps>(kPlaces); });
@@ -100,40 +100,48 @@ struct WeighRowsStep {
  private:
   static constexpr float kFixedOne = 0x1p44F;
 
+  // The n-th of the first `used` rows of every sample. That is a power of two.
+  CUBELET_HOST_DEVICE static int row_of(int n, int used) {
+    return (n >> trailing_zeros(static_cast<uint32_t>(used))) * kSampleRows + (n & (used - 1));
+  }
+
   // Returns the sum of the squared weights, in fixed point.
   template <class Team>
   CUBELET_HOST_DEVICE static int64_t weigh(Team& team, const Learning& learning, uint32_t chosen,
                                            int used, float least, float* weights,
                                            Scratch& scratch) {
-    const auto row_of = [=](int n) { return n / used * kSampleRows + n % used; };
     team.tasks(learning.sample_count * used, [&](int n) {
-      const int row = row_of(n);
+      const int row = row_of(n, used);
       float miss = 0;
       float size = 0;
+      const SampleRow own = learning.rows[row];
       CUBELET_UNROLL
       for (int k = 0; k < kMaxTaps; ++k) {
-        miss += scratch.spread[k] * learning.rows[row][k];
-        size += absolute(learning.rows[row][k]);
+        miss += scratch.spread[k] * own.of[k];
+        size += absolute(own.of[k]);
       }
       weights[row] = size > 0 && (chosen >> (row / kSampleRows) & 1) != 0 ? absolute(miss) : -1;
     });
-    team.tasks(learning.sample_count, [&](int sample) {
+    team.rows(learning.sample_count, [&](int sample) {
       int logs = 0;
       int count = 0;
-      for (int n = 0; n < kSampleRows / 4; ++n) {
+      team.spread(kSampleRows / 4, [&](int n) {
         const float miss = weights[sample * kSampleRows + n];
         logs += miss < 0 ? 0 : coarse_log2(miss + least);
         count += miss < 0 ? 0 : 1;
-      }
+      });
+      logs = team.sum_of_lanes(logs);
+      count = team.sum_of_lanes(count);
+      if (!team.is_first_lane()) return;
       scratch.usual[sample] =
           coarse_exp2(static_cast<float>(logs) / static_cast<float>(max(count, 1)));
     });
     int64_t squares = 0;
     team.tasks(learning.sample_count * used, [&](int n) {
-      const int row = row_of(n);
+      const int row = row_of(n, used);
       const float miss = weights[row];
       const float usual = max(scratch.usual[row / kSampleRows], least);
-      const float square = miss < 0 ? 0 : 1 / (usual * usual + 0.25F * miss * miss);
+      const float square = miss < 0 ? 0 : 1 / (usual * usual + 0.06F * miss * miss);
       weights[row] = sqrtf(square);
       squares += static_cast<int64_t>(square * kFixedOne);
     });

@@ -226,12 +226,14 @@ struct PlanBrickStep {
     const Palette palette =
         PaletteFinder(team, batch, job, static_cast<int>(limit), uint64_t{1} << shift_of(all))
             .run(all.highest_key);
+    // Under an average bound, lossy modes stay smaller for longer, and a ratio must not jump.
+    const double wide = map.scale.bound * (map.error_mode == ErrorMode::kAverage ? 4 : 1.5);
     int wide_gaps = 0;
     team.tasks(linear ? palette.count - 1 : 0, [&](int i) {
       const auto value = [&](int rank) {
         return to_double(map.type, bits_of_key(map.type, palette.keys[rank]));
       };
-      wide_gaps += value(i + 1) - value(i) >= 1.5 * map.scale.bound ? 1 : 0;
+      wide_gaps += value(i + 1) - value(i) >= wide ? 1 : 0;
     });
     wide_gaps = team.sum(wide_gaps);
     team.once([&] {

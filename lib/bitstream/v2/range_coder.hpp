@@ -29,7 +29,7 @@ class RangeWriter : public RangeState {
   // `odds` is the chance of true, in 256ths.
   CUBELET_HOST_DEVICE bool bit(int odds, bool value) {
     const uint32_t split = (range_ >> 8) * odds;
-    advance(value ? 0 : split);
+    low_ += value ? 0 : split;
     range_ = value ? split : range_ - split;
     if (range_ < kLeast) {
       shift();
@@ -40,23 +40,31 @@ class RangeWriter : public RangeState {
 
   CUBELET_HOST_DEVICE Span finish() {
     const uint32_t size = size_bytes();
-    advance(size == shifts_ + 1 ? 0xffffff : 0xffff);
+    low_ += size == shifts_ + 1 ? 0xffffff : 0xffff;
     while (shifts_ < size) shift();
     return {bytes_, size};
   }
 
  private:
-  CUBELET_HOST_DEVICE void advance(uint32_t amount) {
-    low_ += amount;
-    for (uint32_t at = shifts_; low_ < amount && ++bytes_[at - 1] == 0;) --at;
-  }
+  // It never reads back what it wrote, for which a GPU would have to wait.
   CUBELET_HOST_DEVICE void shift() {
-    bytes_[shifts_++] = static_cast<uint8_t>(low_ >> 24);
-    low_ <<= 8;
+    const auto top = static_cast<uint32_t>(low_ >> 24);
+    if (top > 0xff) {
+      bytes_[open_at_] = static_cast<uint8_t>(open_ + 1);
+      for (uint32_t at = open_at_ + 1; at < shifts_; ++at) bytes_[at] = 0;
+    }
+    if (top != 0xff) {
+      open_at_ = shifts_;
+      open_ = top;
+    }
+    bytes_[shifts_++] = static_cast<uint8_t>(top);
+    low_ = (low_ & 0xffffff) << 8;
   }
 
   uint8_t* bytes_;
-  uint32_t low_ = 0;
+  uint64_t low_ = 0;      // with a carry above its 32 bits
+  uint32_t open_at_ = 0;  // the byte where a carry would end
+  uint32_t open_ = 0;
 };
 
 // Past the end of its span it reads zeros.

@@ -40,6 +40,8 @@ struct ChooseSamplesStep {
   struct Scratch {
     int candidates[kLooks];
     Learning learning;
+    float ranges[kMaxSamples];  // in bits
+    int rising[kMaxSamples];
   };
 
   template <class Team>
@@ -78,9 +80,9 @@ struct ChooseSamplesStep {
       learning.modes = mode_bit(Mode::kWavelet);
       choose(job, scratch.candidates, min(found, kLooks), values, learning);
       take_memory(batch, brick, learning);
-      if (!batch.bricks[brick].map.lossy) learning.trial_count = 0;
-      batch.bricks[brick].learning = learning;
     });
+    if (batch.bricks[brick].map.lossy) choose_trials(team, batch, brick, scratch);
+    team.once([&] { batch.bricks[brick].learning = learning; });
     team.tasks(learning.sample_count, [&](int i) { batch.push(Phase::kSample, brick, i); });
     team.tasks(columns, [&](int column) {
       bool flat = true;
@@ -104,10 +106,9 @@ struct ChooseSamplesStep {
   // would miss it.
   CUBELET_HOST_DEVICE static void choose(const BrickJob& job, const int* candidates, int count,
                                          const int* values, Learning& learning) {
-    // Of 64 blocks, each four more gain about 0.3% and add 3% to the time.
-    constexpr int kUsualSamples = 16;
     constexpr int kLeastOfKind = 3;
-    constexpr int kUsualTrials = 5;
+    // A quarter of a usual brick. Twice as much gains 0.5%.
+    const int wanted_values = max(16, job.block_count() / 4) * kBlockValues;
     const int columns = job.column_count();
     int of_slot[kBasisSlots] = {};
     int of_first_frame = 0;
@@ -115,7 +116,9 @@ struct ChooseSamplesStep {
     for (int i = 0; i < count && learning.sample_count < kMaxSamples; ++i) {
       const int block = candidates[i];
       const Shape shape = job.shape_of(block);
-      bool wanted = i < kUsualSamples || (block < columns && of_first_frame < kLeastOfKind);
+      bool wanted = (sampled[0] + sampled[1] < static_cast<float>(wanted_values) &&
+                     learning.sample_count < kMaxSamples - 4) ||
+                    (block < columns && of_first_frame < kLeastOfKind);
       for (int axis = 0; axis < 3; ++axis)
         wanted |= of_slot[basis_slot(axis, shape)] < kLeastOfKind;
       if (!wanted) continue;
@@ -123,11 +126,6 @@ struct ChooseSamplesStep {
       of_first_frame += block < columns ? 1 : 0;
       sampled[block < columns ? 0 : 1] += static_cast<float>(shape.count());
       learning.samples[learning.sample_count++].block = block;
-
-      bool is_new = learning.trial_count < max(kUsualTrials / job.frame_count, 2);
-      for (int j = 0; j < learning.trial_count; ++j)
-        is_new &= learning.trials[j] != block % columns;
-      if (is_new) learning.trials[learning.trial_count++] = block % columns;
     }
     for (int i = 0; i < learning.sample_count; ++i) {
       Sample& sample = learning.samples[i];
@@ -135,6 +133,50 @@ struct ChooseSamplesStep {
       sample.stands_for = static_cast<float>(job.shape_of(sample.block).count()) *
                           static_cast<float>(values[kind]) / sampled[kind];
     }
+  }
+
+  // Among the samples, from quiet to busy, so that each stands for about as many bytes.
+  template <class Team>
+  CUBELET_HOST_DEVICE static void choose_trials(Team& team, const Batch& batch, int brick,
+                                                Scratch& scratch) {
+    const BrickJob& job = batch.jobs[brick];
+    const ValueMap& map = batch.bricks[brick].map;
+    Learning& learning = scratch.learning;
+    const int count = learning.sample_count;
+    team.tasks(count, [&](int i) {
+      const BlockSurvey& survey = batch.surveys[job.first_block + learning.samples[i].block];
+      const auto value = [&](uint64_t key) {
+        return to_double(map.type, bits_of_key(map.type, key));
+      };
+      const double range = (value(survey.highest_key) - value(survey.lowest_key)) / map.scale.bound;
+      scratch.ranges[i] = rough_log2(static_cast<float>(clamp(range, 2.0, 1e30)));
+    });
+    team.tasks(count, [&](int i) {
+      const float* ranges = scratch.ranges;
+      int rank = 0;
+      for (int j = 0; j < count; ++j)
+        rank += ranges[j] < ranges[i] || (ranges[j] == ranges[i] && j < i) ? 1 : 0;
+      scratch.rising[rank] = i;
+    });
+    team.once([&] {
+      // A sixteenth of a usual brick. More are tried where blocks are short.
+      const int wanted = clamp(max(4 * count / 15, 1) / job.frame_count, 2, int{kMaxTrials});
+      const auto bytes = [&](int i) { return learning.samples[i].stands_for * scratch.ranges[i]; };
+      float total = 0;
+      for (int i = 0; i < count; ++i) total += bytes(i);
+      const float share = total / static_cast<float>(max(wanted, min(count, 4 / job.frame_count)));
+      float due = share / 2;
+      for (int rank = 0; rank < count && learning.trial_count < kMaxTrials; ++rank) {
+        const int i = scratch.rising[rank];
+        const int column = learning.samples[i].block % job.column_count();
+        due -= bytes(i);
+        bool is_new = due < 0;
+        for (int j = 0; j < learning.trial_count; ++j) is_new &= learning.trials[j] != column;
+        if (!is_new) continue;
+        learning.trials[learning.trial_count++] = column;
+        due += share;
+      }
+    });
   }
 
   CUBELET_HOST_DEVICE static void take_memory(const Batch& batch, int brick, Learning& learning) {

@@ -55,17 +55,24 @@ bool with_planning_step(Step step, const Batch& batch, Action action) {
 
 template <class Action>
 bool with_stream_step(Step step, const Batch& batch, Action action) {
-  const int groups = divide_up(batch.block_count, WriteClassesStep::kThreads);
-  static_assert(WriteClassesStep::kThreads == ReadClassesStep::kThreads);
   switch (step) {
+    case Step::kPlaceStreams:
+      action(PlaceStreamsStep{}, batch.brick_count);
+      return true;
+    case Step::kWeighClasses:
+      action(WeighClassesStep{}, batch.block_count);
+      return true;
     case Step::kWriteClasses:
-      action(WriteClassesStep{}, groups);
+      action(WriteClassesStep{}, divide_up(batch.block_count, WriteClassesStep::kThreads));
       return true;
     case Step::kWriteDirectory:
       action(WriteDirectoryStep{}, batch.brick_count);
       return true;
     case Step::kGather:
       action(GatherStep{}, batch.block_count);
+      return true;
+    case Step::kCountSymbols:
+      action(CountSymbolsStep{}, batch.brick_count * batch.slice_count());
       return true;
     case Step::kMeasureStream:
       action(MeasureStreamStep{}, batch.brick_count * kStreams);
@@ -79,6 +86,13 @@ bool with_stream_step(Step step, const Batch& batch, Action action) {
     case Step::kWriteRaw:
       action(WriteRawStep{}, batch.block_count);
       return true;
+    case Step::kWriteFrames:
+      action(WriteFramesStep{}, batch.brick_count * batch.slice_count());
+      return true;
+    case Step::kSumToSeal:
+    case Step::kSumToCheck:
+      action(SumStripesStep{}, batch.brick_count * batch.slice_count());
+      return true;
     case Step::kSeal:
       action(ChecksumStep<true>{}, batch.brick_count);
       return true;
@@ -91,11 +105,14 @@ bool with_stream_step(Step step, const Batch& batch, Action action) {
     case Step::kInflate:
       action(InflateStep{}, batch.brick_count * kStreams);
       return true;
-    case Step::kReadPart:
-      action(ReadPartStep{}, batch.brick_count * ReadPartStep::kTasks);
+    case Step::kReadModel:
+      action(ReadModelStep{}, batch.brick_count * ReadModelStep::kParts);
+      return true;
+    case Step::kReadDirectory:
+      action(ReadDirectoryStep{}, batch.brick_count);
       return true;
     case Step::kReadClasses:
-      action(ReadClassesStep{}, groups);
+      action(ReadClassesStep{}, divide_up(batch.block_count, ReadClassesStep::kThreads));
       return true;
     case Step::kLink:
       action(LinkStep{}, batch.brick_count);

@@ -23,13 +23,11 @@ CUBELET_HOST_DEVICE void code_taps(Io& io, Taps& taps) {
   }
 }
 
+// A brick's taps are one of these for each place.
 template <class Io>
-CUBELET_HOST_DEVICE void code_places(Io& io, Taps* places) {
-  for (int place = 0; place < kPlaces; ++place) {
-    Taps& taps = places[place];
-    if constexpr (Io::kReads) taps.count = 0;
-    if (code_flag(io, taps.count > 0)) code_taps(io, taps);
-  }
+CUBELET_HOST_DEVICE void code_place(Io& io, Taps& taps) {
+  if constexpr (Io::kReads) taps.count = 0;
+  if (code_flag(io, taps.count > 0)) code_taps(io, taps);
 }
 
 }  // namespace cubelet

@@ -8,40 +8,101 @@
 
 namespace cubelet {
 
-// The table has kLongestCode bits: a length, and above its byte a symbol. At least 8 bytes of the
-// frame lie before `bytes`. False if they are not the codes of exactly `count` symbols.
-CUBELET_HOST_DEVICE bool read_quarter(const uint16_t* table, Span bytes, uint8_t* out, int count) {
-  int left = backward_bits(bytes);
-  const auto take = [&](int symbols) {
-    const int end = (left + 7) >> 3;
-    prefetch(bytes.data + max(end - 96, 0));
-    uint64_t window = load_eight(bytes.data + end - 8) << (8 * end - left);
-    uint32_t word = 0;
+// The bits of a quarter, from its end. They pass through a ring of words that is topped up well
+// ahead of need, since one lane's wait for memory would hold up a whole warp.
+template <int kRingPitch>
+class BackwardBits {
+ public:
+  static constexpr int kRingWords = 32;
+
+  // The aligned eight bytes around any of `bytes` must be readable.
+  CUBELET_HOST_DEVICE BackwardBits(Span bytes, int bit_count, uint32_t* ring)
+      : first_(bytes.data),
+        ring_(ring),
+        unread_(
+            static_cast<int>(bytes.size + (-reinterpret_cast<uintptr_t>(first_ + bytes.size) & 7))),
+        end_(8 * unread_),
+        at_(end_ - bit_count) {
+    for (int i = 0; i < 3; ++i) top_up();
+  }
+
+  // At least once in 16 symbols.
+  CUBELET_HOST_DEVICE void top_up() {
+    if (has_coming_) {
+      uint32_t* place = ring_ + filled_ % kRingWords * kRingPitch;
+      CUBELET_UNROLL
+      for (int i = 0; i < 8; ++i)
+        place[i * kRingPitch] = static_cast<uint32_t>(coming_[i / 2] >> (i % 2 == 0 ? 32 : 0));
+      filled_ += 8;
+    }
+    has_coming_ = filled_ + 8 <= at_ / 32 + kRingWords;
+    if (!has_coming_) return;
     CUBELET_UNROLL
-    for (int i = 0; i < symbols; ++i) {
+    for (uint64_t& word : coming_) {
+      if (unread_ > 0) word = *reinterpret_cast<const uint64_t*>(first_ + unread_ - 8);
+      unread_ -= 8;
+    }
+  }
+
+  // Up to four, a byte each. The table has kLongestCode bits: a length, and above its byte a
+  // symbol.
+  template <int kCount>
+  CUBELET_HOST_DEVICE uint32_t take(const uint16_t* table) {
+    const auto word = [&](uint32_t i) -> uint64_t {
+      return ring_[(at_ / 32 + i) % kRingWords * kRingPitch];
+    };
+    uint64_t window = (word(0) << 32 | word(1)) << at_ % 32 | word(2) << at_ % 32 >> 32;
+    uint32_t symbols = 0;
+    CUBELET_UNROLL
+    for (int i = 0; i < kCount; ++i) {
       const uint32_t entry = table[window >> (64 - kLongestCode)];
       window <<= entry & 63;
-      left -= static_cast<int>(entry & 63);
-      word |= entry >> 8 << 8 * i;
+      at_ += entry & 63;
+      symbols |= entry >> 8 << 8 * i;
     }
-    return word;
-  };
-  uint8_t* const end = out + count;
-  while (out < end && left > 0 && (reinterpret_cast<uintptr_t>(out) & 7) != 0)
-    *out++ = static_cast<uint8_t>(take(1));
-  for (; end - out >= 8 && left > 0; out += 8) {
-    const uint64_t low = take(4);
-    if (left <= 0) return false;
-    *reinterpret_cast<uint64_t*>(out) = low | uint64_t{take(4)} << 32;
+    return symbols;
   }
-  while (out < end && left > 0) *out++ = static_cast<uint8_t>(take(1));
-  return out == end && left == 0;
+
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_at_end() const { return at_ == end_; }
+
+ private:
+  const uint8_t* first_;
+  uint32_t* ring_;
+  int unread_;  // bytes
+  uint32_t end_, at_;
+  uint32_t filled_ = 0;
+  uint64_t coming_[4] = {};
+  bool has_coming_ = false;
+};
+
+// False if `bytes` are not the codes of exactly `count` symbols.
+template <int kRingPitch>
+CUBELET_HOST_DEVICE bool read_quarter(const uint16_t* table, Span bytes, uint32_t* ring,
+                                      uint8_t* out, int count) {
+  struct alignas(16) Sixteen {
+    uint32_t words[4];
+  };
+  const int bit_count = backward_bits(bytes);
+  if (bit_count <= 0) return false;
+  BackwardBits<kRingPitch> in(bytes, bit_count, ring);
+  uint8_t* const end = out + count;
+  while (out < end && (reinterpret_cast<uintptr_t>(out) & 15) != 0)
+    *out++ = static_cast<uint8_t>(in.template take<1>(table));
+  for (in.top_up(); end - out >= 16; out += 16, in.top_up()) {
+    Sixteen symbols;
+    CUBELET_UNROLL
+    for (uint32_t& four : symbols.words) four = in.template take<4>(table);
+    *reinterpret_cast<Sixteen*>(out) = symbols;
+  }
+  while (out < end) *out++ = static_cast<uint8_t>(in.template take<1>(table));
+  return in.is_at_end();
 }
 
 struct InflateStep {
   static constexpr int kThreads = 256;
   static constexpr int kChunksAtOnce = kThreads / 4;
   struct Scratch {
+    uint32_t rings[BackwardBits<kThreads>::kRingWords * kThreads];
     uint16_t table[1 << kLongestCode];
     Span payloads[kChunksAtOnce];
     StateTable states;
@@ -66,8 +127,9 @@ struct InflateStep {
         const ChunkShape shape(content.size, first + i / 4);
         const int size = shape.quarter_size(i % 4);
         uint8_t* out = content.data + (first + i / 4) * kChunkBytes + shape.quarter_start(i % 4);
-        if (size == 0 || read_quarter(scratch.table,
-                                      quarter_of(scratch.payloads[i / 4], shape, i % 4), out, size))
+        if (size == 0 ||
+            read_quarter<kThreads>(scratch.table, quarter_of(scratch.payloads[i / 4], shape, i % 4),
+                                   scratch.rings + i, out, size))
           return;
         batch.fail(brick, "a zstd frame does not decode");
       });

@@ -1,4 +1,6 @@
-// Writes a stream as a zstd frame, with a thread to each quarter of a block.
+// Writes a stream as a zstd frame. A Team that is not kSolo has, inside rows():
+//
+//   put_codes(codes, symbols, count, words)    as the function here, with a whole warp
 #pragma once
 
 #include "bitstream/v2/batch.hpp"
@@ -7,7 +9,12 @@
 
 namespace cubelet {
 
+struct alignas(16) SymbolCounts {
+  uint16_t of[kSymbols];
+};
+
 struct ChunkPlan {
+  SymbolCounts quarters[4];
   uint32_t offset;  // in the frame
   uint16_t quarter_bytes[4];
 };
@@ -18,6 +25,31 @@ struct HuffmanPlan {
   int description_bytes;
   ChunkPlan* chunks;
 };
+
+CUBELET_HOST_DEVICE int chunk_count_of(uint32_t content_bytes) {
+  return static_cast<int>(divide_up<uint32_t>(content_bytes, kChunkBytes));
+}
+
+// Null if a stream of this size is too short to gain.
+CUBELET_HOST_DEVICE HuffmanPlan* take_plan(const Pool& pool, uint32_t content_bytes) {
+  constexpr uint32_t kLeastCompressible = 24;
+  HuffmanPlan* plan = content_bytes < kLeastCompressible ? nullptr : pool.take<HuffmanPlan>();
+  if (plan != nullptr) plan->chunks = pool.take<ChunkPlan>(chunk_count_of(content_bytes));
+  return plan;
+}
+
+// Calls body(section, chunk) for one slice of the chunks of a brick's streams that have a plan.
+template <class Body>
+CUBELET_HOST_DEVICE void for_chunks(const Batch& batch, int index, Body body) {
+  const int slices = batch.slice_count();
+  int chunk = index % slices;
+  for (int stream = 0; stream < kStreams; ++stream) {
+    const Section& section = batch.bricks[index / slices].sections[kStreamPart + stream];
+    const int count = section.plan == nullptr ? 0 : chunk_count_of(section.content.size);
+    for (; chunk < count; chunk += slices) body(section, chunk);
+    chunk -= count;
+  }
+}
 
 // Calls body(byte) from the last to the first, in groups of up to four with end() after each.
 template <class Body, class End>
@@ -35,55 +67,80 @@ CUBELET_HOST_DEVICE void for_bytes_backward(const uint8_t* bytes, int count, Bod
     CUBELET_UNROLL
     for (int i = 15; i >= 0; --i) {
       body(now.words[i >> 2] >> 8 * (i & 3) & 0xff);
-      if ((i & 1) == 0) end();
+      if ((i & 3) == 0) end();
     }
   }
   for (; count > 0; end()) body(bytes[--count]);
 }
 
-// Fills exactly the bytes of `room`, whose neighbours other threads are writing.
-CUBELET_HOST_DEVICE void write_quarter(const uint32_t* codes, const uint8_t* symbols, int count,
-                                       Span room) {
-  uint8_t* out = room.data;
-  uint8_t* const end = out + room.size;
+// The codes of a quarter, the last first, and an end mark. Eight bytes past them are overwritten.
+CUBELET_HOST_DEVICE void put_codes(const uint32_t* codes, const uint8_t* symbols, int count,
+                                   uint32_t* words) {
+  auto* out = reinterpret_cast<uint8_t*>(words);
   uint64_t pending = 0;
   int fill = 0;
-  const auto put_bytes = [&](int least) {
-    for (; fill >= least; fill -= 8, pending >>= 8) *out++ = static_cast<uint8_t>(pending);
-  };
   const auto put = [&](uint32_t symbol) {
     pending |= static_cast<uint64_t>(codes[symbol] >> 8) << fill;
     fill += static_cast<int>(codes[symbol] & 0xff);
   };
-  for_bytes_backward(symbols, count, put, [&] {
-#ifdef __CUDA_ARCH__
-    if (fill < 32) return;
-    for (; (reinterpret_cast<uintptr_t>(out) & 3) != 0; fill -= 8, pending >>= 8)
-      *out++ = static_cast<uint8_t>(pending);
-    if (fill < 32) return;
-    *reinterpret_cast<uint32_t*>(out) = static_cast<uint32_t>(pending);
-    out += 4;
-    pending >>= 32;
-    fill -= 32;
-#else
-    if (end - out < 8) return put_bytes(8);
+  const auto flush = [&] {
     memcpy(out, &pending, sizeof pending);
     out += fill >> 3;
     pending >>= fill & ~7;
     fill &= 7;
-#endif
-  });
-  pending |= uint64_t{1} << fill++;
-  put_bytes(1);
-  (void)end;
+  };
+  for_bytes_backward(symbols, count, put, flush);
+  pending |= uint64_t{1} << fill;
+  flush();
 }
+
+struct CountSymbolsStep {
+  static constexpr int kThreads = 128;
+  static constexpr int kCopies = 4;  // one for each warp, or taken in turn by a CPU
+  struct Scratch {
+    uint32_t tallies[kCopies][kSymbols];
+  };
+
+  template <class Team>
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
+    constexpr int kRunBytes = 64;  // that a thread takes at a time
+    for_chunks(batch, index, [&](const Section& section, int chunk) {
+      const ChunkShape shape(section.content.size, chunk);
+      for (int turn = 0; turn < (Team::kSolo ? 4 : 1); ++turn) {
+        team.items(kCopies * kSymbols, [&](int i) { scratch.tallies[i >> 8][i & 255] = 0; });
+        team.rows(Team::kSolo ? 1 : 4, [&](int warp) {
+          const int count = shape.quarter_size(turn + warp);
+          const uint8_t* symbols =
+              section.content.data + chunk * kChunkBytes + shape.quarter_start(turn + warp);
+          team.spread(divide_up(count, kRunBytes), [&](int run) {
+            uint32_t copy = warp;
+            for_bytes_backward(
+                symbols + run * kRunBytes, min(count - run * kRunBytes, int{kRunBytes}),
+                [&](uint32_t symbol) {
+                  atomic_add(&scratch.tallies[copy % kCopies][symbol], 1U);
+                  copy += Team::kSolo ? 1 : 0;
+                },
+                [] {});
+          });
+        });
+        SymbolCounts* counts = section.plan->chunks[chunk].quarters + turn;
+        team.items(kSymbols, [&](int symbol) {
+          uint32_t sum = 0;
+          for (int copy = 0; copy < kCopies; ++copy) {
+            sum = (Team::kSolo ? sum : 0) + scratch.tallies[copy][symbol];
+            counts[Team::kSolo ? 0 : copy].of[symbol] = static_cast<uint16_t>(sum);
+          }
+        });
+      }
+    });
+  }
+};
 
 // Chooses a stream's table, and finds the size of its frame. It stays unframed if that is smaller.
 struct MeasureStreamStep {
   static constexpr int kThreads = 256;
-  static constexpr int kCopies = 8;
   struct Scratch {
-    uint32_t counts[kCopies][kSymbols + 1];
+    uint32_t counts[kSymbols];
     uint8_t lengths[kSymbols];
     uint8_t description[kSymbols + 8];
     TreeScratch tree;
@@ -93,35 +150,36 @@ struct MeasureStreamStep {
 
   template <class Team>
   CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
-    constexpr uint32_t kLeastCompressible = 24;
     Section& section = batch.bricks[index / kStreams].sections[kStreamPart + index % kStreams];
+    HuffmanPlan* plan = section.plan;
+    if (plan == nullptr) return;
     const Span content = section.content;
-    if (content.size < kLeastCompressible) return;
-    const uint32_t counted = count_symbols(team, content, scratch);
+    const int chunk_count = chunk_count_of(content.size);
+    ChunkPlan* chunks = plan->chunks;
+    add_counts(team, content, chunks, scratch.counts);
     const Weights& weights = scratch.weights;
-    choose_weights(team, scratch.counts[0], counted, scratch.tree, scratch.weights);
+    choose_weights(team, scratch.counts, scratch.tree, scratch.weights);
     const int table_bytes =
         team.share([&] { return describe_weights(weights, scratch.states, scratch.description); });
     if (table_bytes == 0) return;
-    const auto chunk_count = static_cast<int>(divide_up<uint32_t>(content.size, kChunkBytes));
-    auto* plan = batch.pool.take_for<HuffmanPlan>(team);
-    auto* chunks = batch.pool.take_for<ChunkPlan>(team, chunk_count);
-    if (plan == nullptr || chunks == nullptr) return;
-    team.tasks(weights.count, [&](int symbol) {
-      if (weights.of[symbol] == 0) return;
-      scratch.lengths[symbol] = static_cast<uint8_t>(weights.length(symbol));
+    team.tasks(kSymbols, [&](int symbol) {
+      const int weight = weights.of[symbol];
+      const int length = weight == 0 ? 0 : weights.length(symbol);
+      scratch.lengths[symbol] = static_cast<uint8_t>(length);
       plan->codes[symbol] =
-          weights.first_place(symbol) >> (weights.of[symbol] - 1) << 8 | weights.length(symbol);
+          weight == 0 ? 0 : weights.first_place(symbol) >> (weight - 1) << 8 | length;
     });
     team.items(table_bytes, [&](int i) { plan->description[i] = scratch.description[i]; });
     team.tasks(4 * chunk_count, [&](int i) {
-      const ChunkShape shape(content.size, i / 4);
-      const int count = shape.quarter_size(i % 4);
+      const SymbolCounts& counts = chunks[i / 4].quarters[i % 4];
       int bits = 0;
-      for_bytes_backward(
-          content.data + i / 4 * kChunkBytes + shape.quarter_start(i % 4), count,
-          [&](uint32_t symbol) { bits += scratch.lengths[symbol]; }, [] {});
-      chunks[i / 4].quarter_bytes[i % 4] = static_cast<uint16_t>(count == 0 ? 0 : bits / 8 + 1);
+      CUBELET_UNROLL_4
+      for (int first = 0; first < kSymbols; first += 8) {
+        uint16_t eight[8];
+        memcpy(eight, __builtin_assume_aligned(counts.of + first, 16), sizeof eight);
+        for (int k = 0; k < 8; ++k) bits += eight[k] * scratch.lengths[first + k];
+      }
+      chunks[i / 4].quarter_bytes[i % 4] = static_cast<uint16_t>(bits == 0 ? 0 : bits / 8 + 1);
     });
     BitWriter header(nullptr);
     code_frame_header(header, content.size);
@@ -140,68 +198,86 @@ struct MeasureStreamStep {
             [&](int chunk, int before, int) { chunks[chunk].offset = header_bytes + before; });
     team.once([&] {
       plan->description_bytes = table_bytes;
-      plan->chunks = chunks;
-      section.plan = plan;
       section.frame.size = size < content.size ? size : 0;
     });
   }
 
  private:
-  // Leaves the counts in the first copy, and returns their sum.
   template <class Team>
-  CUBELET_HOST_DEVICE static uint32_t count_symbols(Team& team, Span content, Scratch& scratch) {
-    auto& counts = scratch.counts;
-    team.each(Shape{kCopies, kSymbols / 32, 32},
-              [&](int copy, int a, int b) { counts[copy][a * 32 + b] = 0; });
-    const auto size = static_cast<int>(content.size);
-    team.tasks(divide_up(size, 16), [&](int i) {
-      int copy = i;
-      for_bytes_backward(
-          content.data + 16 * i, min(size - 16 * i, 16),
-          [&](uint32_t symbol) { atomic_add(&counts[copy++ & (kCopies - 1)][symbol], 1U); }, [] {});
-    });
+  CUBELET_HOST_DEVICE static void add_counts(Team& team, Span content, const ChunkPlan* chunks,
+                                             uint32_t* counts) {
     team.items(kSymbols, [&](int symbol) {
-      for (int copy = 1; copy < kCopies; ++copy) counts[0][symbol] += counts[copy][symbol];
+      uint32_t sum = 0;
+      CUBELET_UNROLL_4
+      for (int chunk = 0; chunk < chunk_count_of(content.size); ++chunk) {
+        for (const SymbolCounts& quarter : chunks[chunk].quarters) sum += quarter.of[symbol];
+      }
+      counts[symbol] = sum;
     });
     team.once([&] {  // zstd has no table of one symbol
-      if (counts[0][content.data[0]] == content.size) counts[0][content.data[0] == 0 ? 1 : 0] = 1;
+      if (counts[content.data[0]] == content.size) counts[content.data[0] == 0 ? 1 : 0] = 1;
     });
-    return content.size;
   }
 };
 
-// `codes` is scratch for kSymbols.
-template <class Team>
-CUBELET_HOST_DEVICE void write_frame(Team& team, const Section& section, uint8_t* frame,
-                                     uint32_t* codes) {
-  const HuffmanPlan& plan = *section.plan;
-  const Span content = section.content;
-  team.items(kSymbols, [&](int symbol) { codes[symbol] = plan.codes[symbol]; });
-  team.tasks(4 * static_cast<int>(divide_up<uint32_t>(content.size, kChunkBytes)), [&](int i) {
-    const int chunk = i / 4;
+// Writes a share of the chunks of all a brick's frames.
+struct WriteFramesStep {
+  static constexpr int kThreads = 128;
+  struct Scratch {
+    uint32_t codes[kSymbols];
+    uint32_t quarters[4][kChunkBytes / 4 * kLongestCode / 32 + 4];
+  };
+
+  template <class Team>
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
+    uint8_t* bytes = batch.jobs[index / batch.slice_count()].bytes;
+    if (bytes == nullptr) return;
+    for_chunks(batch, index, [&](const Section& section, int chunk) {
+      if (section.frame.size > 0)
+        write_chunk(team, section, chunk, bytes + section.offset, scratch);
+    });
+  }
+
+ private:
+  template <class Team>
+  CUBELET_HOST_DEVICE static void write_chunk(Team& team, const Section& section, int chunk,
+                                              uint8_t* frame, Scratch& scratch) {
+    const HuffmanPlan& plan = *section.plan;
+    const Span content = section.content;
     const ChunkShape shape(content.size, chunk);
+    team.items(kSymbols, [&](int i) { scratch.codes[i] = plan.codes[i]; });
+    team.rows(4, [&](int quarter) {
+      const uint8_t* symbols = content.data + chunk * kChunkBytes + shape.quarter_start(quarter);
+      if constexpr (Team::kSolo) {
+        put_codes(scratch.codes, symbols, shape.quarter_size(quarter), scratch.quarters[quarter]);
+      } else {
+        team.put_codes(scratch.codes, symbols, shape.quarter_size(quarter),
+                       scratch.quarters[quarter]);
+      }
+    });
     const ChunkPlan& own = plan.chunks[chunk];
     const int table_bytes = chunk == 0 ? plan.description_bytes : 0;
-    uint32_t before = table_bytes + shape.jump_bytes();
-    uint32_t payload = before;
-    for (int quarter = 0; quarter < 4; ++quarter) {
-      before += quarter < i % 4 ? own.quarter_bytes[quarter] : 0;
-      payload += own.quarter_bytes[quarter];
-    }
-    uint8_t* start = frame + own.offset + shape.header_bytes();
-    if (i % 4 == 0) {
+    uint8_t* payload = frame + own.offset + shape.header_bytes();
+    const auto bytes_before = [&](int quarter) {
+      uint32_t sum = table_bytes + shape.jump_bytes();
+      for (int i = 0; i < quarter; ++i) sum += own.quarter_bytes[i];
+      return sum;
+    };
+    team.copy_all(4, [&](int quarter) {
+      return Move{
+          {reinterpret_cast<uint8_t*>(scratch.quarters[quarter]), own.quarter_bytes[quarter]},
+          payload + bytes_before(quarter)};
+    });
+    team.once([&] {
       BitWriter out(chunk == 0 ? frame : frame + own.offset);
       if (chunk == 0) code_frame_header(out, content.size);
-      code_chunk_header(out, content.size, chunk, payload);
-      for (int k = 0; k < table_bytes; ++k) out.bits(plan.description[k], 8);
-      for (int k = 0; k < shape.jump_bytes() / 2; ++k) out.bits(own.quarter_bytes[k], 16);
+      code_chunk_header(out, content.size, chunk, bytes_before(4));
+      for (int i = 0; i < table_bytes; ++i) out.bits(plan.description[i], 8);
+      for (int i = 0; i < shape.jump_bytes() / 2; ++i) out.bits(own.quarter_bytes[i], 16);
       out.finish();
-      start[payload] = 0;  // the count of sequences
-    }
-    if (shape.quarter_size(i % 4) == 0) return;
-    write_quarter(codes, content.data + chunk * kChunkBytes + shape.quarter_start(i % 4),
-                  shape.quarter_size(i % 4), {start + before, own.quarter_bytes[i % 4]});
-  });
-}
+      payload[bytes_before(4)] = 0;  // the count of sequences
+    });
+  }
+};
 
 }  // namespace cubelet

@@ -29,6 +29,8 @@ double waves(const Site& p) {
 double distance(const Site& p) { return std::hypot(p.z - 3.3, p.y - 5.6, p.x - 7.2); }
 double hill(const Site& p) { return 5 + 110 * std::exp(-distance(p) * distance(p) / 9); }
 double cusp(const Site& p) { return 120 / (1 + distance(p)); }
+// No other value is interpolated from these.
+double specks(const Site& p) { return 5 + p.z + (p.z * p.y * p.x % 2 == 1 ? 80 * p.noise : 0); }
 double slope(const Site& p) { return 10 + 0.7 * p.z + 0.9 * p.y + 0.6 * p.x + 3 * p.noise; }
 double ripple(const Site& p) {
   return 60 + 40 * std::sin(0.02 * p.x * p.x + 0.3 * p.y + 0.004 * p.z * p.y * p.x) + p.noise / 4;
@@ -129,6 +131,7 @@ void add_modes(std::vector<Recipe>& all) {
       {"short_waves", Type::kF32, {13, 18, 32}, waves, 0.1},
       {"hill", Type::kF32, {17, 19, 32}, hill, 0.2},
       {"cusp", Type::kF32, {32, 32, 32}, cusp, 0.1},
+      {"specks", Type::kF32, {9, 9, 32}, specks, 0.5},
       {"ripple", Type::kF32, {9, 14, 32}, ripple, 0.1},
       {"slope", Type::kF32, {6, 7, 32}, slope, 0.05},
       {.name = "fast",
@@ -173,11 +176,20 @@ void add_numberings(std::vector<Recipe>& all) {
     add("ordered", [](const Site& p) { return std::exp(slope(p) * 2); });
     add("fixed_point", [](const Site& p) { return 0.1 * p.x - 0.23 * p.y + 1e-4 * p.noise; });
     add("binary", [](const Site& p) { return std::round((waves(p) - 60) * 64) / 64; });
+    add("phased", [](const Site& p) {
+      return static_cast<float>(270 + 0.377 * p.z) + std::round(waves(p) * 16) / 64;
+    });
     add("decimal", [](const Site& p) { return std::round((waves(p) - 60) * 100) / 100; });
     add("palette", [](const Site& p) { return std::round(cusp(p) / 3) * 0.731 - 5; });
   }
   all.push_back({"widened", Type::kF64, shape,
                  [](const Site& p) { return static_cast<float>(std::pow(waves(p) - 60, 3)); }});
+  all.push_back(
+      {"i8_ordered", Type::kI8, {8, 12, 20}, [](const Site& p) { return slope(p) - 30; }});
+  all.push_back({"f16_ordered", Type::kF16, {4, 8, 20}, slope});
+  all.push_back({"u16_palette", Type::kU16, {8, 12, 20}, [](const Site& p) {
+                   return 997 * std::round(slope(p));
+                 }});
   all.push_back({"shifted", Type::kU16, shape,
                  [](const Site& p) { return 16 * std::round(20 * ripple(p)); }});
   all.push_back({"i16_palette", Type::kI16, shape,
@@ -209,7 +221,14 @@ void add_masks(std::vector<Recipe>& all) {
                  0.5});
   all.push_back({"masked_ripple", Type::kF32, {9, 14, 32}, with_fill(ripple, is_land), 0.1});
   all.push_back({"masked_cusp", Type::kF32, {20, 20, 32}, with_fill(cusp, is_land), 0.1});
-  all.push_back({"masked_labels", Type::kU8, {9, 14, 20}, with_fill(terraces, is_land)});
+  const Field shells = [](const Site& p) {
+    return 1 + std::fmod(37 * std::floor(distance(p) / 5), 101);
+  };
+  all.push_back({.name = "masked_labels",
+                 .type = Type::kU16,
+                 .shape = {12, 20, 32},
+                 .field = with_fill(shells, is_land),
+                 .fast = true});
   all.push_back({"ocean",
                  Type::kF32,
                  {5, 9, 34},
@@ -252,6 +271,7 @@ void add_lists(std::vector<Recipe>& all) {
   add_zeros("counts", Type::kU16, [=](const Site& p) { return 3 * rain(p); });
   add_zeros("drizzle", Type::kF32,
             [=](const Site& p) { return rain(p) + (p.noise < 0.7 ? 1.5 : 0); });
+  add_zeros("gusts", Type::kF32, [=](const Site& p) { return p.x < 10 ? rain(p) : -rain(p); });
   add_zeros("few_zeros", Type::kF32,
             [](const Site& p) { return p.noise < 0.003 ? 0 : waves(p) - 60; });
 }
@@ -280,6 +300,7 @@ void add_frames(std::vector<Recipe>& all) {
       [](const Site& p) { return terraces(p) + p.frame * (p.x > 14); }, 0, 3);
   add("waves_in_frames", Type::kF32, {16, 20, 32}, over_grain(waves), 0.05, 2);
   add("cusp_in_frames", Type::kF32, {16, 20, 32}, over_grain(cusp), 0.05, 2);
+  add("specks_in_frames", Type::kF32, {9, 17, 32}, over_grain(specks), 0.1, 2);
   add("ripple_in_frames", Type::kF32, {9, 14, 32}, over_grain(ripple), 0.05, 2);
   add(
       "after_a_constant", Type::kF32, {4, 6, 12},

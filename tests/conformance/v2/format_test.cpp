@@ -29,12 +29,13 @@ constexpr std::string_view kEveryFeature =
     // Numberings.
     "ordered i8, ordered u64, ordered f16, ordered f32, ordered f64, shifted ordered, "
     "fixed point f32, fixed point f64, shifted fixed point, binary f32, binary f64, decimal f32, "
-    "decimal f64, palette f32, palette f64, palette i16, palette u16, "
+    "decimal f64, palette f32, palette f64, palette i16, palette u16, phased f32, phased f64, "
     // Classes and codes.
     "all cells, a corner of cells, no cells, class 1, class 2, class 3, class 4, class 5, "
     "class 6, class 7, one slice, several slices, sparse escape, dense escape, "
     // Lists and masks.
-    "nudges, correction by steps, correction to zero, values, codes, long gap, mask, second mask, "
+    "nudges, far nudges, correction by steps, correction to zero, values, codes, long gap, mask, "
+    "second mask, "
     "second pattern, long gap in a mask, mask a frame back, mask a layer back, predictor 0, "
     "predictor 1, predictor 2, predictor 3, predictor 4, predictor 5, predictor 6, predictor 7, "
     "masked basis, masked interpolate, masked predict, masked exact, masked copy";

@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::array kModeNames = {"constant", "wavelet", "basis", "interpolate",
                                    "predict",  "exact",   "copy"};
-constexpr std::array kNumberingNames = {"ordered", "fixed point", "binary", "decimal", "palette"};
+constexpr std::array kNumberingNames = {"ordered", "fixed point", "binary",
+                                        "decimal", "palette",     "phased"};
 
 const Model& model_of(const Body& body, const Block& block) {
   return body.models[block.from_frames ? 1 : 0];
@@ -143,13 +144,17 @@ class BlockDecoder {
                                   : code + rounded(predictor.guess(work_, p), reach());
       work_[i] = real(q[i]);
     }
+    std::vector<uint64_t> phases(block_.shape[0]);
+    for (uint64_t& phase : phases) phase = block_.numbering == kPhased ? pieces_.tails.bits(24) : 0;
     for (size_t i = 0; i < q.size(); ++i) {
       if (block_.from_frames) {
         q[i] += rounded(forecast_[i], kMostReach);
         work_[i] += forecast_[i];
       }
       const auto n = static_cast<int64_t>(static_cast<Signed>(q[i]) + block_.level);
-      if (!missing_[i]) values_[i] = value_of_number(body_, block_, n, pieces_.tails);
+      if (!missing_[i])
+        values_[i] = value_of_number(body_, block_, n, phases[i / (q.size() / phases.size())],
+                                     pieces_.tails);
     }
   }
 

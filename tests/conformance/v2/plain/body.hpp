@@ -30,7 +30,7 @@ class Rice {
 using Taps = std::vector<double>;
 
 enum Mode { kConstant, kWavelet, kBasis, kInterpolate, kPredict, kExact, kCopy };
-enum Numbering { kOrdered, kFixedPoint, kBinary, kDecimal, kPalette };
+enum Numbering { kOrdered, kFixedPoint, kBinary, kDecimal, kPalette, kPhased };
 enum ListName { kNudges, kCorrections, kValues, kCodes, kMask, kSecondMask, kListCount };
 
 struct List {
@@ -112,6 +112,7 @@ void read_directory(Reader& in, Body& body, Features& used);
 // By cell, in raster order. It moves `run` past them.
 std::vector<int> read_classes(Reader& run, const Body& body, const Block& block, Features& used);
 Pieces read_pieces(Body& body, int block_index, Features& used);
-uint64_t value_of_number(const Body& body, const Block& block, int64_t n, Reader& tails);
+uint64_t value_of_number(const Body& body, const Block& block, int64_t n, uint64_t phase,
+                         Reader& tails);
 
 }  // namespace plain::v2

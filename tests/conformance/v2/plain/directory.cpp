@@ -31,7 +31,7 @@ class Directory {
     }
     if (block.masked) read_mask(block, kMask);
     if (block.has_second) read_mask(block, kSecondMask);
-    if (!block.lossless()) read_list(block, kNudges);
+    if (!block.lossless()) block.lists[kNudges].size = read_size(sizes_[kNudges], block);
     if (block.has_rare) {
       if (!block.lossless()) read_list(block, kCorrections);
       read_list(block, kValues);
@@ -74,7 +74,7 @@ class Directory {
       numbering_ = u(3);
       shift_ = u(6);
     }
-    require(numbering_ <= kPalette, "a numbering is unknown");
+    require(numbering_ <= kPhased, "a numbering is unknown");
     require(shift_ < body_.type.bits, "a shift is too large");
     require(numbering_ != kPalette || !body_.palette.empty(), "there is no palette");
     if (numbering_ != kOrdered && numbering_ != kPalette) {
@@ -82,8 +82,8 @@ class Directory {
               "a numbering does not suit the type");
       exponent_ += exponents_.next_signed(in_);
       const auto exponent = static_cast<int64_t>(exponent_);
-      require(exponent >= std::array{1, -1000, 1}[numbering_ - 1] &&
-                  exponent <= std::array{2200, 1000, 12}[numbering_ - 1],
+      require(exponent >= std::array{1, -1000, 1, 0, -1000}[numbering_ - 1] &&
+                  exponent <= std::array{2200, 1000, 12, 0, 1000}[numbering_ - 1],
               "an exponent is out of range");
       block.exponent = static_cast<int>(exponent);
     }
@@ -111,7 +111,6 @@ class Directory {
     list.size = read_size(sizes_[name], block);
     if (list.size == 0) return;
     list.gap_bits = in_.flag() ? std::max(width(count_of(block.shape) / list.size) - 5, 0) : u(4);
-    if (name == kNudges) list.number_bits = 1;
     if (name == kValues) list.number_bits = body_.type.bits;
     if (name == kCorrections) list.number_bits = u(5);
     if (name == kCodes) list.number_bits = u(7);

@@ -81,8 +81,11 @@ class Predictor {
       return std::fma(static_cast<Real>(weights[k]), v, sum);
     };
     std::array<Real, 2> sum{};
-    for (int k = 1; k < 32; ++k) {
-      if (k != 4) sum[k % 2] = add(k, sum[k % 2]);
+    for (const bool late : {false, true}) {
+      for (int k = 0; k < 32; ++k) {
+        const int lag = kOffsets[k][1] + 2 * kOffsets[k][0];
+        if (late ? lag == -1 : lag < -1) sum[k % 2] = add(k, sum[k % 2]);
+      }
     }
     return add(0, add(4, sum[0] + sum[1]));
   }

@@ -15,10 +15,10 @@ uint64_t fixed_point_value(Type type, const Block& block, int64_t n, Reader& tai
   return (size & (sign_bit(type) - 1)) | (n < 0 ? sign_bit(type) : 0);
 }
 
-uint64_t scaled_value(Type type, const Block& block, int64_t n) {
-  double divisor = block.numbering == kBinary ? std::ldexp(1.0, block.exponent) : 1;
+uint64_t scaled_value(Type type, const Block& block, int64_t n, uint64_t phase) {
+  double divisor = block.numbering != kDecimal ? std::ldexp(1.0, block.exponent) : 1;
   for (int i = 0; block.numbering == kDecimal && i < block.exponent; ++i) divisor *= 10;
-  const double value = static_cast<double>(n) / divisor;
+  const double value = (static_cast<double>(n) + std::ldexp(phase, -24)) / divisor;
   return float_bits(type, type.bits == 64 ? value : clamp(value, -0x1p127, 0x1p127));
 }
 
@@ -29,10 +29,11 @@ uint64_t value_of_key(Type type, uint64_t key) {
 
 }  // namespace
 
-uint64_t value_of_number(const Body& body, const Block& block, int64_t n, Reader& tails) {
+uint64_t value_of_number(const Body& body, const Block& block, int64_t n, uint64_t phase,
+                         Reader& tails) {
   if (block.numbering == kOrdered) return ordered_value(body.type, n, block.shift);
   if (block.numbering == kFixedPoint) return fixed_point_value(body.type, block, n, tails);
-  if (block.numbering != kPalette) return scaled_value(body.type, block, n);
+  if (block.numbering != kPalette) return scaled_value(body.type, block, n, phase);
   return value_of_key(body.type, body.palette[clamp<int64_t>(n, 0, std::ssize(body.palette) - 1)]);
 }
 

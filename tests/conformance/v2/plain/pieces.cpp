@@ -29,7 +29,7 @@ class PieceReader {
         pieces.corner[a] = std::max(pieces.corner[a], cell[a] + 1);
     }
     escapes_.finish();
-    for (int name = 0; name < kMask; ++name) pieces.lists[name] = read_list(name);
+    for (int name = kCorrections; name < kMask; ++name) pieces.lists[name] = read_list(name);
     for (int i = 0; i < 2; ++i) pieces.masks[i] = read_mask(kMask + i);
     if (block_.from_frames) {
       pieces.frame_taps = read_taps(run_);
@@ -45,6 +45,7 @@ class PieceReader {
     }
     run_.skip_padding();
     for (const auto& [i, number] : pieces.lists[kCodes]) pieces.codes[i] = unzigzag(number);
+    pieces.lists[kNudges] = read_nudges();
     pieces.tails = run_;
     return pieces;
   }
@@ -101,6 +102,23 @@ class PieceReader {
     }
     run_.skip_padding();
     if (!entries.empty()) used_.insert(kListNames[name]);
+    return entries;
+  }
+
+  std::vector<Entry> read_nudges() {
+    std::vector<Entry> entries;
+    int at = 0;
+    uint64_t down = 0;
+    for (const std::byte byte : body_.gaps[kNudges].take(block_.lists[kNudges].size)) {
+      const int b = static_cast<int>(byte) / 2;
+      require(b < 62, "a nudge's gap is too long");
+      down ^= static_cast<uint64_t>(byte) % 2;
+      const int w = (b - 34) / 2;
+      at += b < 36 ? b : 32 + ((2 + b % 2) << w) + static_cast<int>(run_.bits(w));
+      entries.push_back({at++, down});
+      require(at <= count_of(block_.shape), "a list runs past its block");
+      used_.insert(b < 36 ? "nudges" : "far nudges");
+    }
     return entries;
   }
 
