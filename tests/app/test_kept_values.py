@@ -3,7 +3,6 @@
 With CUBELET_REQUIRE_GPU=1 the GPU does the coding.
 """
 
-import itertools
 import os
 
 import h5py
@@ -103,13 +102,8 @@ def test_flat_and_sparse_data_keeps_its_mean(dtype, base, rate, bound, speed):
     assert abs(back.mean(dtype="f8") - values.mean(dtype="f8")) <= bound / 10
 
 
-@pytest.mark.parametrize(
-    ("dtype", "bound"),
-    [
-        *itertools.product(["u2", "i4", "u8", "f4"], ["--abs 5", "--rel 1e-3", "--pointwise 1e-3"]),
-        *itertools.product(["u2", "i4", "f4"], ["--abs 5 --fast"]),
-    ],
-)
+@pytest.mark.parametrize("bound", ["--abs 5", "--abs 5 --fast", "--rel 1e-3", "--pointwise 1e-3"])
+@pytest.mark.parametrize("dtype", ["u2", "i4", "u8", "f4", "f8"])
 def test_labels_stay_exact(dtype, bound):
     values = (regions() * 1009 % 7001).astype(dtype)
     back, _ = trip(values, bound)

@@ -129,7 +129,9 @@ struct PlanBrickStep {
     const BlockSurvey all = join_surveys(team, batch, job, map, any_exact);
     const bool varies = all.lowest_key < all.highest_key;
     if (all.lowest_key <= all.highest_key && map.error_mode != ErrorMode::kLossless) {
-      choose_scales(team, batch, job, all, any_exact && long_values, map);
+      // Long values can be coded exactly only in a wide brick.
+      const bool wide = long_values && (any_exact || has_patches(team, batch, job));
+      choose_scales(team, batch, job, all, wide, map);
     }
     if (varies && !batch.fast) find_palette(team, batch, job, all, map);
     const bool repeats = varies && !batch.fast && !map.lossy && has_repeats(team, batch.pool, job);
@@ -166,6 +168,27 @@ struct PlanBrickStep {
     any_exact = team.any_bits(exact) != 0;
     return {team.least(all.lowest_key), team.most(all.highest_key), team.least(all.least_magnitude),
             team.any_bits(all.used_bits)};
+  }
+
+  // True if most values other than 0 equal a neighbour, as labels do.
+  template <class Team>
+  CUBELET_HOST_DEVICE static bool has_patches(Team& team, const Batch& batch, const BrickJob& job) {
+    constexpr int kCount = 1024;
+    int seen = 0;
+    int equal = 0;
+    team.tasks(kCount, [&](int n) {
+      const View values = job.site(n % job.block_count()).values;
+      const Shape p = scattered_place(n, values.shape);
+      const uint64_t bits = read_bits(values, p.z, p.y, p.x);
+      if (bits == 0 || is_missing(batch.missing, values.type, bits)) return;
+      const bool same = (p.x > 0 && read_bits(values, p.z, p.y, p.x - 1) == bits) ||
+                        (p.y > 0 && read_bits(values, p.z, p.y - 1, p.x) == bits) ||
+                        (p.z > 0 && read_bits(values, p.z - 1, p.y, p.x) == bits);
+      ++seen;
+      equal += same ? 1 : 0;
+    });
+    equal = team.sum(equal);
+    return 4 * equal > 3 * team.sum(seen);
   }
 
   // Leaves the map lossless where only exact blocks can keep the bound.
