@@ -243,7 +243,6 @@ class BlockEncoder {
     } else {
       check_bound(team_);
     }
-    team_.look_ahead();
     if (desk().plan.mixed_missing) check_missing(team_);
     const Errors errors = !is_exact(header.mode) && average() ? measure_errors(team_) : Errors{};
     int entries[kValueList + 1] = {};
@@ -289,6 +288,7 @@ class BlockEncoder {
       code.pieces[kTailPiece] = {};
     });
     copy_record(team_, header, desk().code.header);
+    team_.look_ahead();
     if (nudges > 0) write_nudges(team_);
     CUBELET_NO_UNROLL
     for (int list = kCorrectionList; list <= kValueList; ++list) {

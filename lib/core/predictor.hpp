@@ -22,6 +22,9 @@ CUBELET_HOST_DEVICE constexpr Shape neighbour(int k) {
                                          0123, 0233, 0102, 0133, 0101, 0220, 0213, 0130};
   return {-(kDigits[k] >> 6), (kDigits[k] >> 3 & 7) - 2, (kDigits[k] & 7) - 2};
 }
+CUBELET_HOST_DEVICE constexpr int fronts_back(int k) {
+  return -(neighbour(k).y + 2 * neighbour(k).z);
+}
 inline constexpr int kLeftTap = 0;
 inline constexpr int kSecondLeftTap = 4;
 
@@ -131,8 +134,7 @@ class FarGuess {
     CUBELET_UNROLL
     for (int k = 0; k < kMaxTaps; ++k) {
       const Shape step = neighbour(k);
-      const int fronts_back = -(step.y + 2 * step.z);
-      if (fronts_back == 0 || (fronts_back == 1) != kLastFront) continue;
+      if (fronts_back(k) == 0 || (fronts_back(k) == 1) != kLastFront) continue;
       sums_[k & 1] = fma(static_cast<Real>(weight(k)),
                          planes[-step.z][Layout::at(0, step.y, step.x)], sums_[k & 1]);
     }

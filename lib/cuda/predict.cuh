@@ -1,7 +1,9 @@
 // The predictor's fronts. Each of 16 helper warps follows one row of the front, with a lane to a
-// value and that value's taps in registers. One more warp walks all the rows, with a lane to each.
-// While it walks a front, the helpers add up what the next one needs of the fronts before.
+// value and most of that value's taps in registers. One more warp walks all the rows, with a lane
+// to each. While it walks a front, the helpers add up what the next one needs of the fronts before.
 #pragma once
+
+#include <bit>
 
 #include "core/predictor.hpp"
 #include "cuda/tile.cuh"
@@ -21,6 +23,21 @@ struct Chains {
 
 // Each place's taps start four banks on from the last's.
 using PlaceTaps = float4[kMaxTaps / 4 + 1];
+
+// The taps of the fronts before the last come first, so that the others can be fetched apart.
+CUBELET_HOST_DEVICE constexpr uint32_t early_taps() {
+  uint32_t bits = 0;
+  for (int k = 0; k < kMaxTaps; ++k) bits |= (fronts_back(k) > 1 ? 1U : 0U) << k;
+  return bits;
+}
+inline constexpr uint32_t kEarlyTaps = early_taps();
+inline constexpr int kEarlyCount = std::popcount(kEarlyTaps);
+
+CUBELET_DEVICE int tap_slot(int k) {
+  const uint32_t before = (1U << k) - 1;
+  return (kEarlyTaps >> k & 1) != 0 ? __popc(kEarlyTaps & before)
+                                    : kEarlyCount + __popc(~kEarlyTaps & before);
+}
 
 // The row that a helper and a lane of the walker share. It goes through two planes in turn.
 struct FrontRow {
@@ -84,53 +101,69 @@ class Predictor {
   __device__ __noinline__ static void load_taps(const Taps* taps) {
     Tile team;
     Tile::rows(kPlaces, [&](int place) {
-      spread_taps(team, taps == nullptr ? nullptr : taps + place, place,
-                  reinterpret_cast<float*>(place_taps()[place]));
+      auto* weights = reinterpret_cast<float*>(place_taps()[place]);
+      spread_taps(team, taps == nullptr ? nullptr : taps + place, place, weights);
+      __syncwarp();
+      const float own = weights[Tile::lane()];
+      __syncwarp();
+      weights[tap_slot(Tile::lane())] = own;
     });
   }
 
   template <class Load, class Store, class Between>
   CUBELET_DEVICE static void help(Shape shape, int row, Load load, Store store, Between between) {
+    constexpr int kHeld = kEarlyCount / 4;  // fours of taps. More would leave no room for values
     const int x = Tile::lane();
     const bool inside = x < shape.x;
     float4 taps[kMaxTaps / 4] = {};
     const auto weight = [&](int k) {
-      const float4 four = taps[k >> 2];
-      return (k & 2) != 0 ? ((k & 1) != 0 ? four.w : four.z) : ((k & 1) != 0 ? four.y : four.x);
+      const int i = tap_slot(k);
+      const float4 four = taps[i >> 2];
+      return (i & 2) != 0 ? ((i & 1) != 0 ? four.w : four.z) : ((i & 1) != 0 ? four.y : four.x);
     };
-    const auto here = [=](FrontRow at) { return Tile::tile() + Layout::at(at.z, at.y, x); };
-    FarGuess<Layout, Real> far;
-    Real own = 0;
-    FrontRow at(shape, row, -1);
-    CUBELET_NO_UNROLL
-    for (int front = 0; front <= front_count(shape); ++front) {
-      const FrontRow last = at;
-      at = FrontRow(shape, row, front);
-      if (at.exists && inside) {
-        if (at.y <= 2 || at.y + 1 == shape.y) {
-          const float4* from =
-              place_taps()[row_place(shape, at.z, at.y) * kPlacesX + column_place(shape, x)];
-          CUBELET_UNROLL
-          for (int i = 0; i < kMaxTaps / 4; ++i) taps[i] = from[i];
-        }
-        own = load(at.z, at.y, x);
-        far = {};
-        far.template add<false>(here(at), at.z, weight);
-      }
-      if (front > 0) meet();  // the last front has been walked
-      const Real result = chains().results[row][x];
-      if (at.exists) {
-        if (inside) far.template add<true>(here(at), at.z, weight);
-        chains().links[row][x] = {far.total(), own, weight(kLeftTap), weight(kSecondLeftTap)};
-      }
-      if (front < front_count(shape)) {
-        meet();
-        between(front);
-      }
+    const float4* place = place_taps()[0];
+    Real result = 0;
+    const auto store_last = [&](int front) {
       if constexpr (!std::is_null_pointer_v<Store>) {
+        const FrontRow last(shape, row, front - 1);
         if (last.exists && inside) store(last.z, last.y, x, result);
       }
+    };
+    const int count = front_count(shape);
+    CUBELET_NO_UNROLL
+    for (int front = 0; front < count; ++front) {
+      const FrontRow at(shape, row, front);
+      if (at.exists) {
+        if (at.y <= 2 || at.y + 1 == shape.y) {
+          place = place_taps()[row_place(shape, at.z, at.y) * kPlacesX +
+                               min(column_place(shape, x), kPlacesX - 1)];
+          CUBELET_UNROLL
+          for (int i = 0; i < kHeld; ++i) taps[i] = place[i];
+        }
+        const Real* here = Tile::tile() + Layout::at(at.z, at.y, x);
+        FarGuess<Layout, Real> far;
+        taps[kHeld] = place[kHeld];
+        far.template add<false>(here, at.z, weight);
+        CUBELET_UNROLL
+        for (int i = kHeld + 1; i < kMaxTaps / 4; ++i) taps[i] = place[i];
+        const Real own = inside ? load(at.z, at.y, x) : 0;
+        if (front > 0) meet();  // the last front has been walked
+        far.template add<true>(here, at.z, weight);
+        result = chains().results[row][x];
+        chains().links[row][x] =
+            inside ? ChainLink<Real>{far.total(), own, weight(kLeftTap), weight(kSecondLeftTap)}
+                   : ChainLink<Real>{};
+      } else {
+        if (front > 0) meet();
+        result = chains().results[row][x];
+      }
+      meet();
+      between(front);
+      store_last(front);
     }
+    meet();
+    result = chains().results[row][x];
+    store_last(count);
   }
 
   // Links past the end of a row are all zeros, and so are their values.

@@ -47,8 +47,14 @@ struct Team : Tile<Policy> {
     for (int z = Base::warp(); z < values.shape.z && Base::lane() < values.shape.y;
          z += Base::kWarps) {
       const std::byte* row = values.window({z, Base::lane(), 0}, {}).data;
+#if __CUDA_ARCH__ >= 900
+      const auto skip = static_cast<int>(reinterpret_cast<uintptr_t>(row) & 15);
+      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(row - skip),
+                   "r"(max((skip + row_bytes) & ~15, 16)));
+#else
       CUBELET_NO_UNROLL
       for (int at = 0; at < row_bytes; at += 64) prefetch(row + at);
+#endif
     }
   }
 
