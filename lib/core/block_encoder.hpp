@@ -1,10 +1,9 @@
 // Encodes the block on a Team's desk: tries the modes that could win, and keeps the cheapest.
 //
-//   pack(shape, codes, step, rows)    packs the cells by the classes of the desk's code. Sets
-//   `rows`,
-//       and returns true, where a code is too large for its cell. `step` is 0, unless a Team that
-//       is not kSolo has the codes in tile(). It then leaves them there as numbers, times `step`,
-//       and puts only the large ones in `codes`.
+// A Team's pack(shape, codes, step, rows) packs the cells by the classes of the desk's code. It
+// sets `rows`, and returns true, where a code is too large for its cell. `step` is 0, unless a Team
+// that is not kSolo has the codes in tile(). It then leaves them there as numbers, times `step`,
+// and puts only the large ones in `codes`.
 #pragma once
 
 #include "core/block_loader.hpp"
