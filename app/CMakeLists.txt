@@ -67,6 +67,13 @@ set_source_files_properties(
 add_executable(cubelet main.cpp)
 target_link_libraries(cubelet PRIVATE cubelet_app)
 target_link_options(cubelet PRIVATE LINKER:--as-needed)
+# libblosc needs libsnappy, which few compute nodes have. Named here, it travels with the program
+# when that is copied to one with the libraries that it names.
+find_library(SNAPPY_LIBRARY NAMES snappy libsnappy.so.1)
+if(SNAPPY_LIBRARY)
+  target_link_options(cubelet PRIVATE
+                      LINKER:--push-state,--no-as-needed,${SNAPPY_LIBRARY},--pop-state)
+endif()
 add_dependencies(cubelet cubelet_plugin)
 
 install(TARGETS cubelet)
