@@ -95,7 +95,8 @@ void Worker::decode(std::span<DecodeJob> jobs) {
       job_.credit(job.on_cpu ? job_.context().cpu().device() : device_);
     }
     if (std::ranges::any_of(jobs, &DecodeJob::on_cpu)) {
-      job_.note(Job::Setback::kMovedToCpu, "bricks of format version 1 are decoded by the CPU");
+      job_.note(Job::Setback::kMovedToCpu,
+                "bricks that are verbatim or of format version 1 are decoded by the CPU");
     }
   } else if (const size_t half = jobs.size() / 2; half > 0) {
     decode(jobs.first(half));

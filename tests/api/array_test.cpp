@@ -124,7 +124,8 @@ TEST_P(Arrays, every_rank_keeps_the_bound_and_gives_the_same_bytes_in_any_memory
           CUBELET_OK);
       EXPECT_EQ(Dims(array.shape, array.shape + array.rank), shape);
       ASSERT_EQ(decode_array(bytes, array, bytes_there), CUBELET_OK) << cubelet_last_message();
-      EXPECT_THAT(result.device, testing::StartsWith(GetParam()));
+      // A lone value is smallest verbatim.
+      EXPECT_THAT(result.device, testing::StartsWith(shape == Dims{1} ? "cpu" : GetParam()));
       EXPECT_TRUE(keeps_promises(volume,
                                  {volume.type, volume.shape, get(values, volume.bytes.size())},
                                  bound(CUBELET_REL, 1e-3), limit));
