@@ -66,15 +66,15 @@ class Predictor {
     };
     if constexpr (!kHasOwnWalker) {
       help(shape, warp, load, store, [=](int front) { warp == 0 ? walk_front(front) : void(); });
-    } else if (warp == 0) {
+    } else if (const int row = warp - 1 - warp / 4; warp % 4 != 0 && row < kFrontRows) {
+      help(shape, row, load, store, [](int) {});  // on the three schedulers that the walker is not
+    } else {
       CUBELET_NO_UNROLL
       for (int front = 0; front < front_count(shape); ++front) {
         meet();
-        walk_front(front);
+        if (warp == 0) walk_front(front);
         meet();
       }
-    } else if (const int row = warp - 1 - warp / 4; warp % 4 != 0 && row < kFrontRows) {
-      help(shape, row, load, store, [](int) {});  // on the three schedulers that the walker is not
     }
     Tile::wait();
   }
@@ -94,9 +94,8 @@ class Predictor {
                              : reinterpret_cast<Chains<Real>*>(Tile::shared().planes));
   }
 
-  CUBELET_DEVICE static void meet() {
-    __barrier_sync_count(3, 32 * (kFrontRows + (kHasOwnWalker ? 1 : 0)));
-  }
+  // Unlike wait(), warps may come to it from different branches.
+  CUBELET_DEVICE static void meet() { __barrier_sync(0); }
 
   __device__ __noinline__ static void load_taps(const Taps* taps) {
     Tile team;

@@ -67,37 +67,29 @@ CUBELET_DEVICE void lift_level(Shape corner) {
 
 // The levels of a whole block from a corner of kCube down, by the first kCube^2 threads, with a
 // line to each. The axes share their code, or a kernel would overflow its cache of instructions.
+// Every warp comes to every barrier, since racecheck loses track of those that only some come to.
 template <class Tile, bool kInverse, int kCube>
 CUBELET_DEVICE void lift_coarse_levels() {
   using Layout = typename Tile::Layout;
-  constexpr int kLines = kCube * kCube;
-  constexpr int kThreads = max(kLines, 32);
-  const auto meet = [] { kLines <= 32 ? __syncwarp() : __barrier_sync_count(kCube / 8, kThreads); };
-  const auto lift_coarser = [&] {
-    if constexpr (kCube > kEdge >> (kWaveletLevels - 1)) {
-      if (Tile::thread() < max(kLines / 4, 32)) lift_coarse_levels<Tile, kInverse, kCube / 2>();
-      if (kInverse) meet();
-    }
-  };
-  if (kInverse) lift_coarser();
+  constexpr bool kHasCoarser = kCube > kEdge >> (kWaveletLevels - 1);
+  if constexpr (kInverse && kHasCoarser) lift_coarse_levels<Tile, kInverse, kCube / 2>();
   CUBELET_NO_UNROLL
   for (int turn = 0; turn < 3; ++turn) {
     const int axis = kInverse ? turn : 2 - turn;
-    if (Tile::thread() < kLines) {
+    if (Tile::thread() < kCube * kCube) {
       lift_in_registers<kInverse, kCube>(
           Tile::tile() + line_start<Layout>(axis, Tile::thread() / kCube, Tile::thread() % kCube),
           Layout::pitch(axis), kCube);
     }
-    meet();
+    Tile::wait();
   }
-  if (!kInverse) lift_coarser();
+  if constexpr (!kInverse && kHasCoarser) lift_coarse_levels<Tile, kInverse, kCube / 2>();
 }
 
 template <class Tile, bool kInverse>
 CUBELET_DEVICE void lift_whole_block() {
   if (!kInverse) lift_level<Tile, kInverse, true>(whole_block());
-  if (Tile::thread() < kBlockRows / 4) lift_coarse_levels<Tile, kInverse, kEdge / 2>();
-  Tile::wait();
+  lift_coarse_levels<Tile, kInverse, kEdge / 2>();
   if (kInverse) lift_level<Tile, kInverse, true>(whole_block());
 }
 
