@@ -18,3 +18,6 @@ target_link_libraries(write_golden PRIVATE conformance_support)
 # tests/app/test_released.py runs it.
 add_executable(released_caller v1/released_caller.c)
 target_link_libraries(released_caller PRIVATE cubelet_shared m)
+if(CUBELET_SANITIZE)  # the library then needs the sanitizers' C++ runtime
+  set_target_properties(released_caller PROPERTIES LINKER_LANGUAGE CXX)
+endif()
