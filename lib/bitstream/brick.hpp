@@ -46,7 +46,7 @@ constexpr uint64_t max_brick_bytes(uint64_t raw_bytes) { return raw_bytes + 128;
 
 // These two check the checksum first, and throw Error (kDamaged, kNewerFormat).
 BrickHeader read_brick_header(ByteSpan brick);
-std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan brick);
+std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan bytes);
 
 // Stores any bytes exactly. `value_size` only guides the shuffle, and need not divide the size.
 Bytes store_shapeless(ByteSpan bytes, int value_size);

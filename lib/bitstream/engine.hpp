@@ -51,7 +51,7 @@ class Engine : public Coder {
  protected:
   // For bricks of blocks, of the current format. Returns the fault of each, or null. With
   // `is_checked`, their checksums are known to be right.
-  std::vector<const char*> decode_by_steps(std::span<const DecodeJob> jobs, bool is_checked);
+  std::vector<const char*> decode_by_steps(std::span<const DecodeJob> bricks, bool is_checked);
 
  private:
   template <class Deliver>

@@ -149,7 +149,8 @@ inline void add_special_cases(std::vector<Case>& cases) {
     return std::round(value * 3) * 0.731 + 250;
   }));
   cases.push_back(changed(bounded("labels", Type::kU16, 0.4), [](double, int64_t i) {
-    return static_cast<double>((i % 70 + i / 70 % 40) / 13 * 211 + i / 9000 + 1);
+    const int64_t label = (i % 70 + i / 70 % 40) / 13 * 211 + i / 9000 + 1;
+    return static_cast<double>(label);
   }));
 }
 

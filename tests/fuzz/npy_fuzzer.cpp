@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     layout = parse_npy_header({reinterpret_cast<const char*>(data), size});
     size_bytes = layout.size_bytes();
-  } catch (const Error&) {
+  } catch (const cubelet::Error&) {
     return 0;
   }
   const FlatLayout again = parse_npy_header(npy_header(layout.element, layout.shape));
