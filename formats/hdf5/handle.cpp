@@ -10,7 +10,7 @@
 namespace cubelet::formats::h5 {
 namespace {
 
-std::mutex library_mutex;
+std::recursive_mutex library_mutex;
 
 // A thread-safe libhdf5 keeps this setting for each thread.
 void silence_errors() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }

@@ -46,13 +46,15 @@ class Handle {
   hid_t id_ = H5I_INVALID_HID;
 };
 
-// Held around every use of libhdf5 while the codec's threads are running.
+// Held around every use of libhdf5 while the codec's threads are running, and around other long
+// runs of small calls. Files that are in work together would else hand the library's own lock over
+// at each call, which takes longer than the call. Its holder must not wait for another thread.
 class Lock {
  public:
   Lock();
 
  private:
-  std::lock_guard<std::mutex> guard_;
+  std::lock_guard<std::recursive_mutex> guard_;
 };
 
 // Comes before any other use of libhdf5.

@@ -12,9 +12,9 @@ constexpr const char* kMakeType = "make a type";
 
 Handle real_type_of(Element element) {
   // In the order of Type.
-  const std::array models{H5T_STD_I8LE,   H5T_STD_U8LE,   H5T_STD_I16LE, H5T_STD_U16LE,
-                          H5T_STD_I32LE,  H5T_STD_U32LE,  H5T_STD_I64LE, H5T_STD_U64LE,
-                          H5T_IEEE_F32LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE};
+  static const std::array models{H5T_STD_I8LE,   H5T_STD_U8LE,   H5T_STD_I16LE, H5T_STD_U16LE,
+                                 H5T_STD_I32LE,  H5T_STD_U32LE,  H5T_STD_I64LE, H5T_STD_U64LE,
+                                 H5T_IEEE_F32LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE};
   Handle type(H5Tcopy(models.at(static_cast<size_t>(element.type))), kMakeType);
   if (element.type == Type::kF16) {
     check(H5Tset_fields(type, 15, 10, 5, 0, 10), kMakeType);

@@ -147,6 +147,7 @@ Dataset open_for_values(const Source& source, const Object& object) {
 }  // namespace
 
 std::unique_ptr<ArrayReader> open_reader(const Source& source, const Object& object) {
+  const Lock lock;
   Dataset dataset = open_for_values(source, object);
   if (const Filter* missing = dataset.missing_filter()) {
     throw Failure("its filter {} is not installed; add its folder to HDF5_PLUGIN_PATH",

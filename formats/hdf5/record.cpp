@@ -166,6 +166,7 @@ std::optional<Record> read_record(hid_t dataset) {
 }
 
 void write_record(hid_t dataset, const Record& record) {
+  const Lock lock;
   write_text(dataset, kRecordName, to_json(record).dump(), kRoomForResults);
 }
 

@@ -44,6 +44,7 @@ Source::Source(const std::string& path, const File& file, Salvage& salvage, uint
   }
   Watch::allow_for(file.size(), /*damaged=*/seal_.state == SealState::kBroken);
   lock_against_writers(file);
+  const Lock lock;
   const Handle access = file_access_list();
   const Watch watch;
   hid_t id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);

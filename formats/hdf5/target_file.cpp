@@ -60,6 +60,7 @@ H5F_libver_t oldest_format_of(hid_t file) {
 }  // namespace
 
 Target::Target(PendingFile& output, const Source* model) : output_(output), model_(model) {
+  const Lock lock;
   const Handle access = file_access_list();
   const Handle creation =
       timeless(model != nullptr ? Handle(H5Fget_create_plist(model->id()), kSettings)

@@ -72,10 +72,14 @@ class Compression {
       const size_t index = found - entries.begin();
       const Plan& plan = *plans[index];
       const auto encoder = ahead.await(index) ? std::move(encoders[index]) : encoder_for(plan);
-      const h5::Dataset original = source.dataset(object);
-      const h5::Dataset bricks = target.create_dataset(
-          translation.type_for(original.type), original.space, encoder->storage(), &original);
-      adopt(bricks);
+      const h5::Dataset bricks = [&] {
+        const h5::Lock lock;
+        const h5::Dataset original = source.dataset(object);
+        h5::Dataset created = target.create_dataset(translation.type_for(original.type),
+                                                    original.space, encoder->storage(), &original);
+        adopt(created);
+        return created;
+      }();
       return write(plan, *encoder, target, bricks);
     };
     h5::copy_tree(source, target, replace, observer_);

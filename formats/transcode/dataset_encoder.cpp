@@ -20,6 +20,7 @@ DatasetEncoder::DatasetEncoder(const Input& input, const Plan& plan, const Dims&
   if (dispatcher) elsewhere_ = {*dispatcher, input.origin_of(entry)};
   if (input.hdf5() == nullptr) return;
 
+  const h5::Lock lock;
   const h5::Dataset original = input.hdf5()->dataset(*entry.object);
   blank_bits_ = original.blank_bits();
   record_.had_holes = reader_->has_holes();

@@ -203,6 +203,7 @@ std::vector<Plan> plan_file(const Input& input, const CompressOptions& options,
     const auto request = request_for(input, entry, options);
     if (!request && !entry.compressed) continue;
     within(entry.label(), [&] {
+      const h5::Lock lock;
       Plan& plan = plans.emplace_back();
       plan.entry = &entry;
       plan.note = why_copied(input, entry, request.value_or(Request{}));
@@ -248,6 +249,7 @@ std::vector<uint64_t> fills_with_blank(const Input& input, const Plan& plan,
 
 uint64_t most_brick_bytes(const Input& input, const Plan& plan) {
   if (plan.even_if_larger) return UINT64_MAX;
+  const h5::Lock lock;
   const h5::Dataset original = input.hdf5()->dataset(*plan.entry->object);
   const uint64_t cost = kRecordBytes + (original.storage.layout == H5D_CHUNKED ? 0 : kIndexBytes);
   return std::max(original.stored_bytes(), cost) - cost;

@@ -137,6 +137,7 @@ void Input::list_datasets() {
   for (const h5::Object& object : source_->tree().objects) {
     if (object.type != H5O_TYPE_DATASET) continue;
     salvage_.attempt(object.label(), [&] {
+      const h5::Lock lock;
       const h5::Dataset dataset = source_->dataset(object);
       const h5::Filter* missing = dataset.missing_filter();
       entries_.push_back({object.path, object.aliases, dataset.shape, dataset.element,
