@@ -184,13 +184,14 @@ std::vector<EncodedBrick> Engine::encode(std::span<const EncodeJob> bricks,
                                          const EncodeSettings& settings) {
   std::vector<EncodedBrick> results;
   encode_batches(bricks, settings, [&](MeasuredBatch& batch) {
-    std::byte* next = reserve(kHostBytes, batch.size_bytes());
+    std::byte* next = reserve(kBytes, batch.size_bytes() + Pool::kSlack);
     batch.write(next);
     for (const PlacedBrick& brick : batch.bricks()) {
-      results.push_back(
-          {Bytes(next, next + brick.size_bytes), brick.relative_squared_error, brick.worst_error});
+      results.push_back({Bytes(brick.size_bytes), brick.relative_squared_error, brick.worst_error});
+      transfer(next, results.back().bytes.data(), brick.size_bytes);
       next += brick.size_bytes;
     }
+    finish();
   });
   return results;
 }
