@@ -150,18 +150,11 @@ struct StateTable {
   }
 };
 
-// Writes all weights but the last by states, and returns the size. `bytes` has room for 256.
-CUBELET_HOST_DEVICE uint32_t write_weight_states(const Weights& weights, StateTable& table,
-                                                 uint8_t* bytes) {
-  const int count = weights.count - 1;
-  for (uint8_t& share : table.shares) share = 0;
-  for (int i = 0; i < count; ++i) ++table.shares[weights.of[i]];
+// Makes the shares add up to all the states, or returns false.
+CUBELET_HOST_DEVICE bool settle_shares(StateTable& table) {
   int commonest = 0;
   int left = StateTable::kStates;
   for (int w = 0; w < StateTable::kWeights; ++w) {
-    const int own = table.shares[w];
-    table.shares[w] = static_cast<uint8_t>(
-        own == 0 ? 0 : max((own * StateTable::kStates + count / 2) / count, 1));
     left -= table.shares[w];
     if (table.shares[w] > table.shares[commonest]) commonest = w;
   }
@@ -169,46 +162,83 @@ CUBELET_HOST_DEVICE uint32_t write_weight_states(const Weights& weights, StateTa
     table.shares[commonest == 0 ? 1 : 0] = 1;
     --left;
   }
-  if (table.shares[commonest] + left < 1) return UINT32_MAX;
+  if (table.shares[commonest] + left < 1) return false;
   table.shares[commonest] = static_cast<uint8_t>(table.shares[commonest] + left);
-  BitWriter out(bytes);
-  table.code_shares(out);
-  out.finish();
-  table.spread();
-  for (int state = 0; state < StateTable::kStates; ++state) {
-    for (int i = 0; i < 1 << table.width[state]; ++i) {
-      table.leading_to[table.weight[state]][table.base[state] + i] = static_cast<uint8_t>(state);
-    }
-  }
-  // Two states take turns. The last of each is one that would read more bits.
-  for (int i = count - 1; i >= 0; --i) {
-    const bool last = i + 2 >= count;
-    const int next = last ? StateTable::kStates - 1 : table.path[i + 2];
-    const int state = table.path[i] = table.leading_to[weights.of[i]][next];
-    if (!last) out.bits(next - table.base[state], table.width[state]);
-  }
-  out.bits(table.path[1], StateTable::kBits);
-  out.bits(table.path[0], StateTable::kBits);
-  out.bits(1, 1);
-  return out.finish().size;
+  return true;
 }
 
-// Returns the size, or 0 if the table cannot be described. `bytes` has room for 257.
-CUBELET_HOST_DEVICE int describe_weights(const Weights& weights, StateTable& table,
-                                         uint8_t* bytes) {
+// Room for a table's description, however badly it comes out.
+struct Description {
+  static constexpr int kWords = kSymbols / 4 + 2;
+  uint32_t words[kWords];
+
+  CUBELET_HOST_DEVICE uint8_t* bytes() { return reinterpret_cast<uint8_t*>(words); }
+};
+
+// Writes all weights but the last by states, after the first byte, and returns their size.
+template <class Team>
+CUBELET_HOST_DEVICE uint32_t write_weight_states(Team& team, const Weights& weights,
+                                                 StateTable& table, Description& description) {
+  const int count = weights.count - 1;
+  team.items(Description::kWords, [&](int i) { description.words[i] = 0; });
+  team.tasks(StateTable::kWeights, [&](int w) {
+    int own = 0;
+    for (int i = 0; i < count; ++i) own += weights.of[i] == w ? 1 : 0;
+    table.shares[w] = static_cast<uint8_t>(
+        own == 0 ? 0 : max((own * StateTable::kStates + count / 2) / count, 1));
+  });
+  const uint32_t start = team.share([&]() -> uint32_t {
+    if (!settle_shares(table)) return 0;
+    BitWriter out(description.bytes() + 1);
+    table.code_shares(out);
+    table.spread();
+    return 8 * (1 + out.finish().size);
+  });
+  if (start == 0) return UINT32_MAX;
+  team.tasks(StateTable::kStates, [&](int state) {
+    uint8_t* from = table.leading_to[table.weight[state]] + table.base[state];
+    for (int i = (1 << table.width[state]) - 1; i >= 0; --i) from[i] = static_cast<uint8_t>(state);
+  });
+  // Two states take turns. The last of each is one that would read more bits.
+  team.tasks(2, [&](int turn) {
+    uint8_t state = StateTable::kStates - 1;
+    for (int i = count - 1 - turn; i >= 0; i -= 2)
+      table.path[i] = state = table.leading_to[weights.of[i]][state];
+  });
+  const auto state_at = [&](int back) { return table.path[count - 1 - back]; };
+  const uint32_t end =
+      start + team.scan(
+                  count - 2, [&](int back) -> int { return table.width[state_at(back + 2)]; },
+                  [&](int back, int before, int) {
+                    put_field(description.words, start + before,
+                              state_at(back) - table.base[state_at(back + 2)]);
+                  });
+  team.once([&] {
+    put_field(description.words, end,
+              table.path[1] | (table.path[0] | StateTable::kStates) << StateTable::kBits);
+  });
+  return (end + 2 * StateTable::kBits) / 8;
+}
+
+// Returns the size, or 0 if the table cannot be described.
+template <class Team>
+CUBELET_HOST_DEVICE int describe_weights(Team& team, const Weights& weights, StateTable& table,
+                                         Description& description) {
   const int count = weights.count - 1;
   const uint32_t by_states =
-      count >= 2 ? write_weight_states(weights, table, bytes + 1) : UINT32_MAX;
+      count >= 2 ? write_weight_states(team, weights, table, description) : UINT32_MAX;
+  uint8_t* bytes = description.bytes();
   if (by_states < (count <= 128 ? divide_up(count, 2) : 128U)) {
-    bytes[0] = static_cast<uint8_t>(by_states);
+    team.once([&] { bytes[0] = static_cast<uint8_t>(by_states); });
     return static_cast<int>(by_states) + 1;
   }
   if (count > 128) return 0;
-  bytes[0] = static_cast<uint8_t>(127 + count);
-  for (int i = 0; i < count; i += 2) {
-    bytes[1 + i / 2] =
+  team.once([&] { bytes[0] = static_cast<uint8_t>(127 + count); });
+  team.tasks(divide_up(count, 2), [&](int pair) {
+    const int i = 2 * pair;
+    bytes[1 + pair] =
         static_cast<uint8_t>(weights.of[i] << 4 | (i + 1 < count ? weights.of[i + 1] : 0));
-  }
+  });
   return 1 + divide_up(count, 2);
 }
 

@@ -142,7 +142,7 @@ struct MeasureStreamStep {
   struct Scratch {
     uint32_t counts[kSymbols];
     uint8_t lengths[kSymbols];
-    uint8_t description[kSymbols + 8];
+    Description description;
     TreeScratch tree;
     StateTable states;
     Weights weights;
@@ -159,8 +159,7 @@ struct MeasureStreamStep {
     add_counts(team, content, chunks, scratch.counts);
     const Weights& weights = scratch.weights;
     choose_weights(team, scratch.counts, scratch.tree, scratch.weights);
-    const int table_bytes =
-        team.share([&] { return describe_weights(weights, scratch.states, scratch.description); });
+    const int table_bytes = describe_weights(team, weights, scratch.states, scratch.description);
     if (table_bytes == 0) return;
     team.tasks(kSymbols, [&](int symbol) {
       const int weight = weights.of[symbol];
@@ -169,7 +168,7 @@ struct MeasureStreamStep {
       plan->codes[symbol] =
           weight == 0 ? 0 : weights.first_place(symbol) >> (weight - 1) << 8 | length;
     });
-    team.items(table_bytes, [&](int i) { plan->description[i] = scratch.description[i]; });
+    team.items(table_bytes, [&](int i) { plan->description[i] = scratch.description.bytes()[i]; });
     team.tasks(4 * chunk_count, [&](int i) {
       const SymbolCounts& counts = chunks[i / 4].quarters[i % 4];
       int bits = 0;
