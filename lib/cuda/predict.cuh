@@ -66,15 +66,17 @@ class Predictor {
     };
     if constexpr (!kHasOwnWalker) {
       help(shape, warp, load, store, [=](int front) { warp == 0 ? walk_front(front) : void(); });
-    } else if (const int row = warp - 1 - warp / 4; warp % 4 != 0 && row < kFrontRows) {
-      help(shape, row, load, store, [](int) {});  // on the three schedulers that the walker is not
-    } else {
+    } else if (warp == 0) {
       CUBELET_NO_UNROLL
       for (int front = 0; front < front_count(shape); ++front) {
         meet();
-        if (warp == 0) walk_front(front);
+        walk_front(front);
         meet();
       }
+    } else if (const int row = warp - 1 - warp / 4; warp % 4 != 0 && row < kFrontRows) {
+      help(shape, row, load, store, [](int) {});  // on the three schedulers that the walker is not
+    } else {
+      stand_by(2 * front_count(shape));
     }
     Tile::wait();
   }
@@ -96,6 +98,11 @@ class Predictor {
 
   // Unlike wait(), warps may come to it from different branches.
   CUBELET_DEVICE static void meet() { __barrier_sync(0); }
+  // Idle warps share the walker's scheduler, so they do as little as they can between barriers.
+  CUBELET_DEVICE static void stand_by(int meetings) {
+#pragma unroll 8
+    for (int i = 0; i < meetings; ++i) meet();
+  }
 
   __device__ __noinline__ static void load_taps(const Taps* taps) {
     Tile team;
