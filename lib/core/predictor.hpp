@@ -15,12 +15,12 @@ namespace cubelet {
 // The neighbours, in the order in which a greedy search on the size page's volumes took them. 52
 // would gain 0.014 bits a value.
 CUBELET_HOST_DEVICE constexpr Shape neighbour(int k) {
-  // An octal digit for each of -z, 2 + y and 2 + x.
-  constexpr uint8_t kDigits[kMaxTaps] = {0021, 0012, 0122, 0111, 0020, 0011, 0112, 0121,
-                                         0010, 0002, 0132, 0222, 0013, 0003, 0221, 0212,
-                                         0231, 0000, 0001, 0014, 0131, 0113, 0120, 0100,
-                                         0123, 0233, 0102, 0133, 0101, 0220, 0213, 0130};
-  return {-(kDigits[k] >> 6), (kDigits[k] >> 3 & 7) - 2, (kDigits[k] & 7) - 2};
+  // An octal digit for each of -z, 2 + y and 2 + x. Unlike an array, a string is never copied.
+  const char* table =
+      "\021\012\122\111\020\011\112\121\010\002\132\222\013\003\221\212"
+      "\231\000\001\014\131\113\120\100\123\233\102\133\101\220\213\130";
+  const int digits = table[k] & 0377;
+  return {-(digits >> 6), (digits >> 3 & 7) - 2, (digits & 7) - 2};
 }
 CUBELET_HOST_DEVICE constexpr int fronts_back(int k) {
   return -(neighbour(k).y + 2 * neighbour(k).z);

@@ -157,8 +157,9 @@ TEST_P(Arrays, any_strides_give_the_dense_arrays_bytes_and_leave_the_gaps_alone)
     const cubelet::GridOf<Dims> places(cubelet::Slab::whole(shape), Dims(shape.size(), 1));
     for (uint64_t i = 0; i < places.size(); ++i) {
       const Dims place = places[i].start;
-      const uint64_t at = std::inner_product(place.begin(), place.end(), strides.begin(),
-                                             static_cast<uint64_t>(origin));
+      int64_t at = origin;
+      for (size_t axis = 0; axis < place.size(); ++axis)
+        at += static_cast<int64_t>(place[axis]) * strides[axis];
       std::copy_n(&volume.bytes[4 * i], 4, &spread[at]);
     }
 
