@@ -182,7 +182,7 @@ class BlockEncoder {
       // On equal spectra, the wavelet's codes cost more: this margin gains 0.3%.
       const Spectrum other = measure_spectrum(team_, shape());
       const float ratio =
-          static_cast<float>(best.cost + 1) * 1.08F / static_cast<float>(other.cost + 1);
+          static_cast<float>(best.cost + 1) * 1.13F / static_cast<float>(other.cost + 1);
       if (by_wavelet) team_.once([&] { contest().other_transform = max(ratio, 1 / ratio); });
       if (ratio > 1 || !by_wavelet) {
         best = other;

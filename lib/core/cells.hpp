@@ -24,8 +24,11 @@ struct Packing {
   int shift;  // low bits that are kept raw
 
   [[nodiscard]] CUBELET_HOST_DEVICE constexpr bool dense() const { return width == 8; }
-  // The largest symbol. Except at width 1, it says that an escape holds the rest.
-  [[nodiscard]] CUBELET_HOST_DEVICE constexpr int top() const { return (1 << width) - 1; }
+  // The largest symbol. Except at width 1, it says that an escape holds the rest. Rarer ones would
+  // cost 0.3% of a file, in Huffman tables and in codes that zstd's limit keeps too short.
+  [[nodiscard]] CUBELET_HOST_DEVICE constexpr int top() const {
+    return dense() ? 47 : min((1 << width) - 1, 7);
+  }
   [[nodiscard]] CUBELET_HOST_DEVICE constexpr bool has_escapes() const { return width > 1; }
   template <class Word>
   [[nodiscard]] CUBELET_HOST_DEVICE constexpr bool escapes(Word number) const {

@@ -64,7 +64,7 @@ CUBELET_STAGE Spectrum measure_spectrum(Team& team, Shape shape) {
 // Moving any of the three numbers by a tenth costs under 0.3%.
 CUBELET_HOST_DEVICE int step_for_density(int significant, int count) {
   const float density = (static_cast<float>(significant) + 1) / static_cast<float>(count);
-  const float step = 1.85F - 0.27F * min(rough_log2(density) + 0.3F, 0.0F);
+  const float step = 1.85F - 0.29F * min(rough_log2(density) + 0.3F, 0.0F);
   return clamp(static_cast<int>(nearest(step * 8)) - 12, 0, kStepCount - 1);
 }
 
@@ -98,7 +98,7 @@ CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
   float* columns = notes->reals;
   const Real size = step_size<Real>(step);
   const Real per_step = 1 / size;
-  constexpr auto kFirstRounding = static_cast<Real>(0.4);
+  constexpr auto kFirstRounding = static_cast<Real>(0.3);
   team.rows(kCellRows, [&](int row) {
     team.lanes(kEdge, [&](int x) {
       int sum = 0;
@@ -171,8 +171,8 @@ CUBELET_STAGE float sum_columns(Team& team, const CodeFor<typename Team::Real>* 
 }
 
 CUBELET_HOST_DEVICE int class_for_mean(float mean) {
-  constexpr float kDenseFrom = 2.4F;
-  const int sparse = 1 + (mean >= 0.094F) + (mean >= 0.25F) + (mean >= 0.56F) + (mean >= 1.17F);
+  constexpr float kDenseFrom = 2.15F;
+  const int sparse = 1 + (mean >= 0.1F) + (mean >= 0.28F) + (mean >= 0.65F) + (mean >= 1.17F);
   const float octaves = rough_log2(max(mean / kDenseFrom, 1.0F));
   return mean < kDenseFrom ? sparse : kFirstDenseClass + static_cast<int>(2 * octaves);
 }

@@ -106,7 +106,10 @@ CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, Ticket ti
       const BrickJob& job = batch.jobs[ticket.brick];
       const Learning& learning = batch.bricks[ticket.brick].learning;
       Block& block = batch.blocks_of(ticket.brick)[ticket.index];
-      desk.contest = {trial ? kLossyModes : learning.modes,
+      // Gaps suit the other modes so unevenly that a few trials cannot speak for such a block.
+      const bool has_gaps = block.plan.masked && !block.plan.masks_zeros && !batch.fast;
+      const uint32_t modes = learning.modes | (has_gaps ? mode_bit(Mode::kInterpolate) : 0);
+      desk.contest = {trial ? kLossyModes : modes,
                       has_same_places(job.shape_of(ticket.index), job.values.shape),
                       learning.labels, &block.costs, &block.code};
       desk.plan = block.plan;

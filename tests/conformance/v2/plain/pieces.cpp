@@ -62,7 +62,7 @@ class PieceReader {
                        : (d < 18 ? "one slice" : "several slices"));
     for (uint64_t& m : codes) {
       m = symbols.bits(symbol_bits);
-      if (cell_class == 1 || m + 1 < 1U << symbol_bits) continue;
+      if (cell_class == 1 || m != (d < 0 ? (cell_class < 4 ? 3U : 7U) : 47U)) continue;
       m += escapes_.u8();
       used_.insert(d < 0 ? "sparse escape" : "dense escape");
     }
