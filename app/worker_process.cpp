@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "app/message.hpp"
@@ -127,6 +128,8 @@ class WorkerProcess {
 
 void do_jobs(const Assignment& assignment, const std::vector<Job>& jobs,
              const std::vector<size_t>& chosen, int pipe) {
+  // Each of the driver's 8 queues to a GPU takes 10 to 20 ms to open, and 4 keep it as busy.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "4", /*replace=*/0);
   WorkerProcess worker(assignment, jobs, chosen, pipe);
   worker.run();
 #ifdef CUBELET_SANITIZED
