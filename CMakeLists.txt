@@ -48,6 +48,13 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 foreach(part lib/bitstream lib/cpu lib/cuda lib/pipeline lib/api formats app)
   add_subdirectory(${part})
 endforeach()
+# Reading the same headers for each small file is most of a first build, so sources are joined.
+# For quicker builds after small edits, configure with -DCMAKE_UNITY_BUILD=OFF.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  foreach(part api app bitstream chunk formats pipeline plugin v1)
+    set_target_properties(cubelet_${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 48)
+  endforeach()
+endif()
 if(CUBELET_PYTHON)
   add_subdirectory(python)
 endif()

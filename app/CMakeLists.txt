@@ -64,6 +64,9 @@ endif()
 set_source_files_properties(
   commands.cpp PROPERTIES COMPILE_DEFINITIONS "CUBELET_GPU_ARCHITECTURES=\"${gpu_architectures}\"")
 
+# Options and reports gain nothing from more, and take twice as long to build.
+target_compile_options(cubelet_app PRIVATE $<$<CONFIG:Release>:-O1>)
+
 add_executable(cubelet main.cpp)
 target_link_libraries(cubelet PRIVATE cubelet_app)
 target_link_options(cubelet PRIVATE LINKER:--as-needed)

@@ -110,10 +110,6 @@ target_link_libraries(
   PUBLIC cubelet_api cubelet_chunk fmt::fmt
   PRIVATE cubelet_hdf5_headers ${HDF5_C_LIBRARIES} nlohmann_json::nlohmann_json
           PNG::PNG PkgConfig::libdeflate PkgConfig::packers PkgConfig::zstd PkgConfig::xxhash)
-# A wheel brings another libhdf5, so these are what it compiles again in a folder that is built.
-if(CUBELET_PYTHON)
-  set_target_properties(cubelet_formats PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20)
-endif()
 
 add_library(cubelet_plugin MODULE
   hdf5_filter/brick_origins.cpp hdf5_filter/chunk_cache.cpp hdf5_filter/dataset_setup.cpp
