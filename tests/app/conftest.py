@@ -1,7 +1,5 @@
 """Each test runs in an empty folder of its own. CUBELET names the program."""
 
-import itertools
-
 import h5py
 import netCDF4  # noqa: F401 (from 4.9.3 on, libnetcdf resets the folders of plugins as it starts)
 import pytest
@@ -24,10 +22,3 @@ def volume():
         file["data"] = values
         file["data"].attrs["units"] = "K"
     return values
-
-
-def pytest_collection_modifyitems(items):
-    """A sanitized program takes long to start, so it gets every fifth case of each test."""
-    if SANITIZED:
-        groups = itertools.groupby(items, key=lambda item: item.function)
-        items[:] = [item for _, cases in groups for item in list(cases)[::5]]
