@@ -1,6 +1,7 @@
 #include "formats/hdf5/attributes.hpp"
 
 #include <cstring>
+#include <limits>
 #include <map>
 
 namespace cubelet::formats::h5 {
@@ -34,13 +35,15 @@ ValueBuffer::~ValueBuffer() {
   H5Sclose(space);
 }
 
-// For any order but its own, libhdf5 would hold the values of all of them at once.
+// For any order but its own, libhdf5 would hold the values of all of them at once. Where the order
+// is not tracked, the first few may still have an age, and libhdf5 lists the rest after them.
 std::vector<std::string> attribute_names(hid_t object) {
   const Watch watch;
+  static constexpr auto kNoAge = std::numeric_limits<H5O_msg_crt_idx_t>::max();
   using ByAge = std::multimap<H5O_msg_crt_idx_t, std::string>;
   ByAge found;
   const auto add = [](hid_t, const char* name, const H5A_info_t* info, void* list) -> herr_t {
-    static_cast<ByAge*>(list)->emplace(info->corder_valid ? info->corder : 0, name);
+    static_cast<ByAge*>(list)->emplace(info->corder_valid ? info->corder : kNoAge, name);
     return 0;
   };
   check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &found),

@@ -79,6 +79,31 @@ def test_structure_is_the_same_after_a_round_trip(options):
         assert file["zebra/größe/again"] == file["volume"]
 
 
+@pytest.mark.parametrize("count", [5, 9, 30])
+@pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.parametrize("libver", ["earliest", "v108"])
+def test_attributes_keep_the_order_in_which_netcdf_lists_them(libver, tracked, count):
+    def listed(path, name):
+        names = []
+        with h5py.File(path) as file:
+            h5py.h5a.iterate(file[name].id, names.append, index_type=h5py.h5.INDEX_CRT_ORDER)
+        return names
+
+    with h5py.File("run.h5", "w", libver=(libver, "latest")) as file:
+        for owner in (
+            file.create_dataset("data", data=field((20, 33, 40)), track_order=tracked),
+            file.create_dataset("line", data=np.arange(9), chunks=(3,), track_order=tracked),
+            file.create_group("group", track_order=tracked),
+        ):
+            for i in range(count):
+                name = f"note{i * 7 % count}".encode()
+                h5py.h5a.create(owner.id, name, h5py.h5t.STD_I32LE, h5py.h5s.create_simple((1,)))
+    round_trip("--lossless")
+    for name in ("data", "line", "group"):
+        assert len(listed("run.h5", name)) == count
+        assert listed("back.h5", name) == listed("run.h5", name)
+
+
 def test_references_lead_to_the_copies(volume):
     with h5py.File("run.h5", "a") as file:
         data, later = file["data"], file.create_group("later")
@@ -268,5 +293,9 @@ def test_netcdf_files_of_other_programs_keep_their_header_and_bounds():
     assert files
     for path in files:
         round_trip("--rel 1e-3", path)
-        assert dump("ncdump", "-h", path) == dump("ncdump", "-h", "back.h5"), path
+        header = dump("ncdump", "-h", path)
+        marked = dump("ncdump", "-h", "back.h5")
+        assert [line for line in marked if ":cubelet_loss = " not in line] == header, path
+        cubelet("decompress packed.h5 -f -o back.h5 --no-record")
+        assert dump("ncdump", "-h", "back.h5") == header, path
         cubelet(f"compare {path} packed.h5")
