@@ -15,7 +15,9 @@ endif()
 target_compile_definitions(cubelet_cpu PRIVATE "HWY_DISABLED_TARGETS=(${skipped})")
 # Neither changes a result; both let loops with conditions and roots become SIMD code.
 target_compile_options(cubelet_cpu PRIVATE -fno-trapping-math -fno-math-errno)
-# These passes turn selects back into branches, which GCC then cannot vectorise.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # These passes turn selects back into branches, which GCC then cannot vectorise.
   set_property(SOURCE ${kernels} PROPERTY COMPILE_OPTIONS -fno-tree-sink -fno-thread-jumps -fno-tree-pre)
+  # These make clones that `flatten` passes over, and which are then built for no instruction set.
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-ipa-sra -fno-ipa-cp)
 endif()
