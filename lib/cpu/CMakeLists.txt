@@ -20,4 +20,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_property(SOURCE ${kernels} PROPERTY COMPILE_OPTIONS -fno-tree-sink -fno-thread-jumps -fno-tree-pre)
   # These make clones that `flatten` passes over, and which are then built for no instruction set.
   set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-ipa-sra -fno-ipa-cp)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_BUILD_TYPE STREQUAL Release)
+  # Clang's `flatten` goes one call deep. This makes dense data twice as fast.
+  set_property(SOURCE ${kernels} PROPERTY COMPILE_OPTIONS -mllvm -inline-threshold=20000)
 endif()
