@@ -49,6 +49,15 @@ def _codable(array: Any) -> Any:
     return array.flatten().reshape(array.shape)
 
 
+def _as_masked(array: Any) -> "np.ma.MaskedArray[Any, Any] | None":
+    """None unless it is masked, or a list of arrays of which some are."""
+    if array is np.ma.masked:
+        return np.ma.masked_all(())
+    if isinstance(array, list | tuple) and any(map(np.ma.isMaskedArray, array)):
+        return np.ma.stack(array)
+    return array if isinstance(array, np.ma.MaskedArray) else None
+
+
 def _unmasked(array: "np.ma.MaskedArray[Any, Any]") -> tuple[NDArray[Any], list[float]]:
     """The values with a missing one wherever they are masked, and that one."""
     part = part_type(array.dtype)
@@ -150,7 +159,7 @@ def encode(  # type: ignore[misc]
     bound = one_bound(lossless, abs=abs, rel=rel, pointwise=pointwise, psnr=psnr, ratio=ratio)
     if zeros not in ("keep", "loose"):
         raise ArgumentError(f"zeros={zeros!r} is neither 'keep' nor 'loose'")
-    masked = array if isinstance(array, np.ma.MaskedArray) else None
+    masked = _as_masked(array)
     values, fills = (_detached(array), []) if masked is None else _unmasked(masked)
     values = _codable(values)
     _, kind, shape, _ = _native.inspect(_exported(values))

@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ._registration import PROGRAM
 from .errors import ArgumentError, CubeletWarning, FileError
 
@@ -30,6 +32,9 @@ def _texts(name: str, value: Any) -> list[str]:
     """One for each time that the option is to be given."""
     if isinstance(value, str | bytes | os.PathLike):
         return [os.fsdecode(value)]
+    if name == "type":
+        dtype = np.dtype(value)
+        return [dtype.name + ("be" if dtype.byteorder == ">" else "")]
     if name == "region":
         return [",".join(map(_range_text, value if isinstance(value, Iterable) else [value]))]
     if isinstance(value, Mapping):
@@ -46,9 +51,9 @@ def _command_line(command: str, inputs: Sequence[Path], options: Mapping[str, An
     words = [PROGRAM, command, "--json"]
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(flag)
-        elif value is not None and value is not False:
+        if isinstance(value, bool | np.bool_):
+            words += [flag] if value else []
+        elif value is not None:
             for text in _texts(name, value):
                 words += [flag, text]
     return [*words, "--", *map(os.fsdecode, inputs)]

@@ -80,6 +80,14 @@ def test_a_mask_is_exact_and_what_it_hides_does_not_count(dtype, fill_value):
     assert worst_error(masked.compressed(), back.compressed()) <= 0.02 * np.ptp(values[:, 5:])
 
 
+def test_masks_in_a_list_are_kept_and_so_is_the_masked_constant():
+    plain = field(SHAPE)[0]
+    masked = np.ma.masked_greater(plain, 60)
+    back = cubelet.decode(cubelet.encode([plain, masked], abs=0.1))
+    assert np.array_equal(back.mask, [np.zeros_like(masked.mask), masked.mask])
+    assert cubelet.decode(cubelet.encode(np.ma.masked, abs=1)).mask
+
+
 def test_missing_values_are_exact_whether_declared_or_found():
     values = field(SHAPE)
     values[0], values[1] = np.nan, -9999

@@ -26,6 +26,14 @@ def test_functions_return_what_json_prints():
     assert shell("cubelet --version").split()[1] == cubelet.__version__
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.dtype(">i8")])
+def test_options_may_be_numpys_own_values(dtype):
+    field(SHAPE).astype(dtype).tofile("run.raw")
+    options = {"type": dtype, "shape": np.array(SHAPE), "verify": np.True_, "fast": np.False_}
+    assert cubelet.compress("run.raw", "small.h5", lossless=True, **options)["verified"]
+    assert np.array_equal(read("small.h5"), field(SHAPE).astype(dtype))
+
+
 def test_failures_raise_and_warnings_warn():
     write("run.h5", field(SHAPE))
     with pytest.raises(cubelet.ArgumentError, match="no bound"):
