@@ -15,9 +15,12 @@ int filter_args(const Arguments& arguments) {
   if (!arguments.files().empty()) throw UsageError("filter-args takes a bound, and no file");
   const std::optional<Bound> bound = bound_of(arguments);
   if (!bound) throw UsageError("no bound is given; use --abs, --pointwise or --lossless");
+  const std::vector<formats::Real> fills = fills_of(arguments);
+  if (fills.size() > 1) throw UsageError("--fill: the filter takes one missing value");
   h5::FilterValues values;
   try {
-    values = h5::filter_values(*bound);
+    values =
+        h5::filter_values(*bound, fills.empty() ? std::nullopt : std::optional<double>(fills[0]));
   } catch (const Error& error) {
     throw UsageError("--{}: {}", bound->name(), error.what());
   }
@@ -46,10 +49,12 @@ int filter_args(const Arguments& arguments) {
 Command filter_args_command() {
   return {
       "filter-args",
-      "--abs E | --pointwise E | --lossless [--for PROGRAM]",
+      "--abs E | --pointwise E | --lossless [--fill VALUE] [--for PROGRAM]",
       "Print the numbers with which h5repack and nccopy write to a bound",
       {bound_options(),
-       {"Options", {{"for", "h5repack|nccopy", "print only that program's argument"}}}},
+       {"Options",
+        {{"fill", "VALUE", "the variable's _FillValue, which nccopy hides from the filter"},
+         {"for", "h5repack|nccopy", "print only that program's argument"}}}},
       "  export HDF5_PLUGIN_PATH=$(cubelet plugin-path)${HDF5_PLUGIN_PATH:+:$HDF5_PLUGIN_PATH}\n"
       "  h5repack -f /T:$(cubelet filter-args --abs 0.01 --for h5repack) run.h5 small.h5\n"
       "  nccopy -F T,$(cubelet filter-args --abs 0.01 --for nccopy) run.nc small.nc\n",

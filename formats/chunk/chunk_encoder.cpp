@@ -46,6 +46,18 @@ bool add_fill(std::vector<uint64_t>& fills, uint64_t bits) {
   return true;
 }
 
+// nccopy and xarray's Zarr 3 arrays hide a variable's _FillValue. In packed data it is one of
+// these, and too near the other values to pass for a sentinel. In bytes, 255 is more often data.
+void add_usual_codes(Type type, std::vector<uint64_t>& fills) {
+  const uint64_t sign = uint64_t{1} << (8 * size_of(type) - 1);
+  if (is_signed_integer(type)) {
+    add_fill(fills, sign);
+    add_fill(fills, sign + 1);
+  } else if (!is_float(type) && size_of(type) > 1) {
+    add_fill(fills, sign | (sign - 1));
+  }
+}
+
 // A few values are equal to old ones by chance. They stay exact as fill values do, if they fit.
 bool add_as_fills(Type type, ByteSpan values, const std::vector<bool>& places,
                   std::vector<uint64_t>& fills) {
@@ -111,7 +123,10 @@ Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory&
   Settings exact;
   exact.fills = format.fills;
   const bool lossy = format.bound.value > 0;
-  if (lossy) pipeline::add_sentinels(format.type, shape, all, exact);
+  if (lossy) {
+    add_usual_codes(format.type, exact.fills);
+    pipeline::add_sentinels(format.type, shape, all, exact);
+  }
   const Coverage coverage =
       coverage_of(format, values, exact.fills, !lossy || whole_writers().has(format.lineage));
   const Carried carried = lossy ? history.carried_by(format, values) : Carried{};

@@ -113,8 +113,10 @@ FilterValues completed(const Host& host, const FilterValues& given, hid_t list, 
     format.big_endian = CUBELET_HOST_CALL(H5Tget_order, type) == H5T_ORDER_BE;
     format.bound = bound;
     format.fills = fills_of(host, list, type, format);
+    if (const auto fill = asked_fill(given, format.type)) format.fills = {*fill};
     // Settings that are complete already were copied from another dataset, as its values may be.
     const std::optional<ChunkFormat> model = chunk_format_of(given);
+    if (model && model->type == format.type && format.fills.empty()) format.fills = model->fills;
     if (bound.value > 0) format.lineage = model ? model->lineage : std::random_device()();
     return filter_values(format, frame_axis_in(chunk, format));
   } catch (const Error&) {

@@ -1,6 +1,10 @@
 #include "formats/hdf5_filter/filter_settings.hpp"
 
 #include <bit>
+#include <cmath>
+#include <limits>
+
+#include "core/number.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
@@ -35,9 +39,10 @@ void expect(bool condition) {
 
 }  // namespace
 
-FilterValues filter_values(Bound bound) {
+FilterValues filter_values(Bound bound, std::optional<double> fill) {
   check_chunk_bound(bound);
-  FilterValues values(kLineage);
+  FilterValues values(fill ? kLengths : kLineage);
+  if (fill) put_word(values, kFill, std::bit_cast<uint64_t>(*fill));
   values[kKinds] = static_cast<unsigned>(bound.kind);
   put_word(values, kBound, std::bit_cast<uint64_t>(bound.value));
   return values;
@@ -58,12 +63,29 @@ FilterValues filter_values(const ChunkFormat& format, unsigned frame_axis) {
 
 Bound asked_bound(std::span<const unsigned> values) {
   if (values.size() <= kKinds) return {};
-  expect(values.size() == kLineage || values.size() == kMostFilterValues);
+  expect(values.size() == kLineage || values.size() == kLengths ||
+         values.size() == kMostFilterValues);
   const auto kind = static_cast<BoundKind>(values[kKinds] & 0xff);
   if (kind == BoundKind::kLossless) return {};
   const Bound bound{kind, std::bit_cast<double>(word_at(values, kBound))};
   check_chunk_bound(bound);
   return bound;
+}
+
+std::optional<uint64_t> asked_fill(std::span<const unsigned> values, Type type) {
+  if (values.size() != kLengths) return std::nullopt;
+  const auto fill = std::bit_cast<double>(word_at(values, kFill));
+  return with_storage(type, [&]<class S>(S) -> std::optional<uint64_t> {
+    if constexpr (S::kFloat) {
+      constexpr double kLargest =
+          S::kBits == 16 ? 65504 : std::numeric_limits<typename S::Float>::max();
+      if (!(std::abs(fill) <= kLargest)) return std::nullopt;
+      return S::from_number(static_cast<typename S::Float>(fill));
+    }
+    if (!(std::abs(fill) < 0x1p63)) return std::nullopt;
+    const uint64_t bits = static_cast<uint64_t>(static_cast<int64_t>(fill)) & S::kAll;
+    return to_double(type, bits) == fill ? std::optional(bits) : std::nullopt;
+  });
 }
 
 std::optional<ChunkFormat> chunk_format_of(std::span<const unsigned> values) {

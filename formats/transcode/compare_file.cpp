@@ -63,6 +63,7 @@ struct Measurement {
   Side after;
   DatasetComparison found;
   bool is_promised = false;  // the tolerance comes from the seal, or from a recorded loss
+  bool spans_trips = false;  // so that the last trip's bound does not apply
   Levels levels{};
   std::vector<std::string> devices{};
 };
@@ -92,7 +93,7 @@ class FileComparison {
     });
     for (Measurement& one : measurements) {
       for (const std::string& device : one.devices) result_.work.add_device(device);
-      judge(std::move(one.found), one.levels, one.is_promised);
+      judge(one);
     }
     return std::move(result_);
   }
@@ -210,8 +211,14 @@ class FileComparison {
     std::optional<ValueRange> valid;
     within(after.place, [&] {
       dataset.guarantee = after.input->guarantee(twin);
-      fills = twin.compressed ? fills_with(*after.input, twin, options_.fills)
-                              : fills_with(*before.input, entry, options_.fills);
+      // The filter sees no attributes, and so does not record every missing value.
+      if (!twin.compressed || seal_state(*after.input) != SealState::kIntact) {
+        fills = fills_with(*before.input, entry, options_.fills);
+      }
+      if (twin.compressed) {
+        std::ranges::copy(fills_with(*after.input, twin, options_.fills),
+                          std::back_inserter(fills));
+      }
       valid = twin.compressed ? after.input->valid_range(twin) : before.input->valid_range(entry);
     });
     // In a sealed file, whatever is not compressed was copied.
@@ -219,7 +226,12 @@ class FileComparison {
     Tolerance tolerance{copied || options_.strict ? Tolerance::Kind::kSameBits
                                                   : Tolerance::Kind::kAny};
     if (dataset.guarantee) tolerance = tolerance_of(*dataset.guarantee);
-    const auto loss = options_.strict && !copied ? loss_between(before, after) : std::nullopt;
+    std::optional<Loss> loss;
+    if (options_.strict && !copied) loss = loss_between(before, after);
+    // Values that have lost nothing are from before every trip.
+    const bool spans_trips = dataset.guarantee && dataset.guarantee->total_loss &&
+                             !entry.compressed && !before.input->recorded_loss(entry);
+    if (spans_trips) loss = dataset.guarantee->total_loss;
     if (loss) {
       tolerance = {loss->pointwise ? Tolerance::Kind::kPointwise : Tolerance::Kind::kAbsolute,
                    loss->limit};
@@ -229,7 +241,8 @@ class FileComparison {
     return {before,
             after,
             {dataset, difference, tolerance.kind != Tolerance::Kind::kAny},
-            copied || loss};
+            copied || loss,
+            spans_trips};
   }
 
   void measure(Measurement& measurement, const Progress& progress) const {
@@ -261,7 +274,8 @@ class FileComparison {
     measurement.levels = writer.levels();
   }
 
-  void judge(DatasetComparison found, const Levels& levels, bool is_promised) {
+  void judge(Measurement& measurement) {
+    DatasetComparison& found = measurement.found;
     const DatasetOutcome& dataset = found.dataset;
     const Difference& difference = found.difference;
     const auto fault = [&](const std::string& what) {
@@ -272,17 +286,18 @@ class FileComparison {
     const auto psnr = static_cast<double>(difference.psnr());
     if (difference.beyond_count() > 0) {
       fault(fmt::format("{} {}; the worst error is {}",
-                        dataset.guarantee || is_promised
+                        dataset.guarantee || measurement.is_promised
                             ? "the bound is broken by"
                             : "no bound is recorded, and it differs in",
                         counted(difference.beyond_count(), "value"), worst));
     }
-    if (dataset.guarantee && dataset.guarantee->bound.kind == BoundKind::kPsnr &&
+    if (dataset.guarantee && !measurement.spans_trips &&
+        dataset.guarantee->bound.kind == BoundKind::kPsnr &&
         psnr < dataset.guarantee->bound.value - kPsnrSlackDb) {
       fault(fmt::format("the bound is broken: the PSNR is {:.3f} dB", psnr));
     }
-    for (const auto& [index, level] : levels) {
-      if (holds_by_own_range(dataset.guarantee->bound, level)) continue;
+    for (const auto& [index, level] : measurement.levels) {
+      if (measurement.spans_trips || holds_by_own_range(dataset.guarantee->bound, level)) continue;
       fault(fmt::format("the bound is broken at index {} of axis {}", index,
                         *dataset.guarantee->per_axis));
       break;

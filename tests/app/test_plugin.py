@@ -133,6 +133,37 @@ def test_h5repack_and_nccopy_write_to_a_bound(program):
     assert stored_bytes("small.h5") <= 1.03 * stored_bytes("packed.h5")
 
 
+@pytest.mark.parametrize(
+    ("dtype", "fill", "option", "kept"),
+    [
+        ("i2", -32767, "", True),
+        ("i2", -32768, "", True),
+        ("i1", -127, "", True),
+        ("u2", 65535, "", True),
+        ("u1", 255, "--fill 255", True),
+        ("i2", -999, "--fill -999", True),
+        ("f4", -9.99, "--fill -9.99", True),
+        ("i2", -999, "", False),
+    ],
+)
+def test_fill_value_that_nccopy_hides_is_kept_or_compare_says_so(dtype, fill, option, kept):
+    low, high = (-99, 99) if dtype == "f4" else (np.iinfo(dtype).min + 2, np.iinfo(dtype).max - 2)
+    values = np.interp(field((20, 33, 40)), (10, 110), (low, high)).astype(dtype)
+    values[np.random.default_rng(1).random(values.shape) < 0.1] = fill
+    with netCDF4.Dataset("run.h5", "w") as file:
+        axes = [file.createDimension(*axis).name for axis in zip("tyx", values.shape, strict=True)]
+        file.createVariable("data", dtype, axes, fill_value=fill, chunksizes=values.shape)[:] = (
+            values
+        )
+    numbers = cubelet(f"filter-args --abs 20 {option} --for nccopy").stdout.strip()
+    with_plugin("nccopy", "-F", f"data,{numbers}", "run.h5", "small.h5")
+    missing = np.array(fill, dtype)
+    assert np.array_equal(read("small.h5") == missing, values == missing) == kept
+    compared = datasets("compare run.h5 small.h5", status=0 if kept else 1)["/data"]
+    assert 0 < compared["max_error"] <= 20
+    assert (compared["missing_changed"] == 0) == kept
+
+
 def test_filter_args_offers_only_what_a_chunk_can_hold():
     assert "coded alone" in cubelet("filter-args --rel 1e-3", status=2).stderr
     assert "no bound" in cubelet("filter-args", status=2).stderr

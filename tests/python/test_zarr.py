@@ -85,6 +85,18 @@ def test_xarray_writes_and_appends(zarr_format):
     assert zarr.open_array("a.zarr/T").nbytes_stored() < values.nbytes / 3
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated")
+def test_packed_data_keeps_the_fill_value_that_xarray_hides():
+    values = field(SHAPE)
+    values[np.random.default_rng(1).random(SHAPE) < 0.1] = np.nan
+    low, high = np.nanmin(values), np.nanmax(values)
+    packing = {"scale_factor": (high - low) / 65530, "add_offset": (high + low) / 2}
+    codec = {"serializer": cubelet.zarr.Codec(abs=20), "compressors": None, "chunks": CHUNK}
+    encoding = {"T": {"dtype": "i2", "_FillValue": -32767, **packing, **codec}}
+    xarray.Dataset({"T": (("time", "y", "x"), values)}).to_zarr("a.zarr", encoding=encoding)
+    assert np.array_equal(np.isnan(xarray.open_zarr("a.zarr")["T"].values), np.isnan(values))
+
+
 def test_wrong_uses_are_named():
     with pytest.raises(cubelet.ArgumentError, match="whole array"):
         cubelet.zarr.Codec(rel=0.1)
