@@ -15,12 +15,12 @@ Handling handling_of(const Arguments& arguments) {
     throw UsageError("--update and --skip-existing are two ways to resume; give one");
   }
   Handling handling{
-      .force = arguments.has("force"),
       .mirror = arguments.has("mirror"),
       .resources = resources_of(arguments),
   };
   formats::CopyOptions& output = handling.output;
-  if (handling.force) output.if_present = IfPresent::kReplace;
+  output.force = arguments.has("force");
+  if (output.force) output.if_present = IfPresent::kReplace;
   if (arguments.has("skip-existing")) output.if_present = IfPresent::kSkip;
   if (arguments.has("update")) output.if_present = IfPresent::kUpdate;
   output.dry_run = arguments.has("dry-run");

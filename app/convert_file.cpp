@@ -41,13 +41,17 @@ class FileConversion {
     if (skips && !how_.needs_proof) return skip("exists");
     open_input();
     if (skips) {
+      if (!formats::has_settings_of(job_.output, conversion_.stamp(*input_, job_))) {
+        throw Failure("is kept, since {} was not made with these settings; redo it with --update",
+                      job_.output);
+      }
       result_.proof = prove(job_.output);
       return skip("exists");
     }
     const bool updates = exists && how_.if_present == IfPresent::kUpdate;
     if (updates && is_current()) return skip("is up to date");
     if (const auto warning = misnaming_warning(job_)) task_.observer.warn(*warning);
-    const bool overwrite = handling_.force || job_.owns_output || updates;
+    const bool overwrite = how_.force || job_.owns_output || updates;
     how_.dry_run ? estimate(overwrite) : write(overwrite);
   }
 
@@ -152,7 +156,7 @@ class FileConversion {
 
   // Throws Failure for a sound file that is somebody else's.
   bool is_current() {
-    const uint64_t stamp = conversion_.stamp(*input_, job_);
+    const formats::Stamp stamp = conversion_.stamp(*input_, job_);
     Freshness freshness = compressing() ? formats::freshness_of_compressed(job_.output, stamp)
                                         : formats::freshness_of_plain(job_.output, stamp);
     if (freshness == Freshness::kCurrent) return !how_.needs_proof || passes();
@@ -160,11 +164,7 @@ class FileConversion {
     if (!compressing() && formats::is_foreign_plain(job_.output, job_.format)) {
       freshness = Freshness::kForeign;
     }
-    if (freshness == Freshness::kForeign && !handling_.force) {
-      throw Failure(
-          "the output {} exists, and is not known to be cubelet's; use -f to overwrite it",
-          job_.output);
-    }
+    if (!how_.force) formats::refuse_unless_own(job_.output, freshness);
     return false;
   }
 
@@ -181,7 +181,7 @@ class FileConversion {
   void write(bool overwrite) {
     const auto start = std::chrono::steady_clock::now();
     const formats::FileState original = input_->state();
-    const uint64_t stamp = conversion_.stamp(*input_, job_);
+    const formats::Stamp stamp = conversion_.stamp(*input_, job_);
     if (job_.makes_folder) formats::make_folders_for(job_.output);
     formats::PendingFile output(job_.output, overwrite, input_->file().permissions());
     if (compressing()) output.set_stamp(stamp);

@@ -14,7 +14,7 @@ struct Conversion {
   formats::InputOptions input;
   std::function<formats::Outcome(const formats::Input&, formats::PendingFile&, Task&)> write;
   // Of the input and the settings.
-  std::function<uint64_t(const formats::Input&, const Job&)> stamp;
+  std::function<formats::Stamp(const formats::Input&, const Job&)> stamp;
   // What `write` would come to.
   std::function<formats::Estimate(const formats::Input&, const Task&)> estimate{};
   bool writes_whole = true;  // and not a part, which no comparison could vouch for
@@ -26,7 +26,6 @@ struct Conversion {
 // What the options say to do with every output.
 struct Handling {
   formats::CopyOptions output{};
-  bool force = false;
   bool mirror = false;
   Resources resources;
 };

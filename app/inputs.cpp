@@ -37,7 +37,6 @@ bool is_named_as_array(const std::string& path, bool takes_raw) {
   return named == Format::kNpy || (named == Format::kRaw && takes_raw);
 }
 
-// Classic netCDF, and .npy files of objects or records.
 bool is_of_other_kind(const std::string& path) {
   try {
     return formats::is_beyond_cubelet(formats::File(path));

@@ -43,6 +43,7 @@ formats::CompressOptions options_of(const Arguments& arguments, const Policy& po
   const formats::Pattern& defaults = policy.defaults;
   formats::CompressOptions options{bound_of(arguments), policy.entries, fills_of(arguments),
                                    brick_of(arguments), arguments.has("fast")};
+  options.by_rank = arguments.has("mirror");
   if (!options.bound) options.bound = defaults.bound;
   std::ranges::move(patterns_of(arguments, /*with_bounds=*/true),
                     std::back_inserter(options.patterns));

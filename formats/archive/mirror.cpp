@@ -11,7 +11,8 @@ bool may_replace(const CopyOptions& options) {
   return options.if_present == IfPresent::kReplace || options.if_present == IfPresent::kUpdate;
 }
 
-bool may_leave(const File& input, const FileState& state, const std::string& output,
+// Throws Failure if the output may be neither left nor replaced.
+bool may_leave(const File& input, const FileState& state, Stamp stamp, const std::string& output,
                const CopyOptions& options) {
   const auto found = own_state_of(output);
   if (!found || !found->is_file()) return false;
@@ -20,11 +21,16 @@ bool may_leave(const File& input, const FileState& state, const std::string& out
                   state.size);
   }
   if (options.if_present != IfPresent::kUpdate) return options.if_present == IfPresent::kSkip;
-  if (found->size != state.size) return false;
-  const Freshness freshness = freshness_of_plain(output, stamp_of_copy(state));
+  const Freshness freshness = freshness_of_plain(output, stamp);
   if (freshness == Freshness::kStale) return false;
-  return (freshness == Freshness::kCurrent && !options.needs_proof) ||
-         same_bytes(input, File(output), state.size);
+  if (freshness == Freshness::kCurrent && !options.needs_proof) return true;
+  // Nothing is lost with an output that the input begins with.
+  if (found->size <= state.size && same_bytes(input, File(output), found->size)) {
+    return found->size == state.size;
+  }
+  if (!options.force)
+    refuse_unless_own(output, lacks_stamp(output) ? Freshness::kForeign : freshness);
+  return false;
 }
 
 }  // namespace
@@ -33,7 +39,8 @@ Copied mirror_file(const std::string& input, const std::string& output,
                    const CopyOptions& options) {
   const File source(input);
   const FileState state = state_of(source);
-  Copied result{may_leave(source, state, output, options), state.size};
+  const Stamp stamp = stamp_of_copy(input, state);
+  Copied result{may_leave(source, state, stamp, output, options), state.size};
   if (result.skipped) {
     if (options.needs_proof) result.proof = prove_copy(source, state, output);
     return result;
@@ -47,7 +54,7 @@ Copied mirror_file(const std::string& input, const std::string& output,
   if (options.verify) result.proof = prove_copy(source, state, copy.temporary_path());
   if (!state.still_holds_at(input)) throw Failure("{}", kChangedWhileRead);
   copy_time(state, copy.temporary_path());
-  attach_stamp(copy.file(), stamp_of_copy(state));
+  attach_stamp(copy.file(), stamp);
   copy_mode(state, copy.temporary_path());
   options.before_naming();
   copy.commit();
@@ -64,8 +71,9 @@ Copied mirror_link(const std::string& input, const std::string& output,
       options.if_present == IfPresent::kSkip || options.if_present == IfPresent::kUpdate;
   Copied result{resumes && link_text(output) == text};
   if (!result.skipped) {
-    if (!link_text(output) || !may_replace(options))
-      refuse_to_replace(output, may_replace(options));
+    if (!link_text(output) || !may_replace(options)) {
+      refuse_to_replace(output, options.force && may_replace(options));
+    }
     if (options.dry_run) return result;
     make_folders_for(output);
     options.before_naming();

@@ -12,6 +12,7 @@ enum class IfPresent { kRefuse, kReplace, kSkip, kUpdate };
 
 struct CopyOptions {
   IfPresent if_present = IfPresent::kRefuse;
+  bool force = false;  // an update may replace what is not its own
   bool dry_run = false;
   bool verify = false;       // what is written
   bool needs_proof = false;  // also of an output that is left as it is

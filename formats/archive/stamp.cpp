@@ -6,34 +6,44 @@
 #include <xxhash.h>
 
 #include "formats/io/failure.hpp"
+#include "formats/io/paths.hpp"
 #include "formats/transcode/examine.hpp"
 
 namespace cubelet::formats {
 namespace {
 
-// The lowest bit of a stamp marks a .npy file. The next 19 stand for the input's time of change,
-// which a copy or a chmod moves too. The rest stand for its size, its time of modification and the
-// settings.
+// The lowest bit of the first word marks a .npy file. The next 19 stand for the input's time of
+// change, which a copy or a chmod moves too, and the rest for the settings. The low 24 bits of the
+// second word stand for the input's place, and the rest for its size and its time of modification.
 constexpr uint64_t kArrayBit = 1;
 constexpr uint64_t kChangeBits = 0xffffe;
+constexpr uint64_t kSettingsBits = ~(kChangeBits | kArrayBit);
+constexpr uint64_t kPlaceBits = 0xffffff;
 constexpr const char* kAttribute = "user.cubelet.stamp";
 
-using Attached = std::array<uint64_t, 2>;  // the stamp, and a hash of the output's size and time
+using Attached = std::array<uint64_t, 3>;  // the stamp, and a hash of the output's size and time
 
 uint64_t hash_of(const std::string& text) { return XXH3_64bits(text.data(), text.size()); }
 
-std::string version_text(const FileState& state) {
-  return fmt::format("{} {}.{};", state.size, state.modified[0], state.modified[1]);
+uint64_t version_hash(const FileState& state) {
+  return hash_of(fmt::format("{} {}.{}", state.size, state.modified[0], state.modified[1]));
 }
 
-uint64_t stamp_from(const FileState& input, const std::string& settings) {
-  return (hash_of(version_text(input) + settings) & ~(kChangeBits | kArrayBit)) |
-         (hash_of(fmt::format("{}.{}", input.changed[0], input.changed[1])) & kChangeBits);
+Stamp stamp_from(const std::string& path, const FileState& input, const std::string& settings) {
+  const uint64_t change = hash_of(fmt::format("{}.{}", input.changed[0], input.changed[1]));
+  return {(hash_of(settings) & kSettingsBits) | (change & kChangeBits),
+          (version_hash(input) & ~kPlaceBits) | (hash_of(place_of(path)) & kPlaceBits)};
 }
 
-Freshness freshness_of(uint64_t found, uint64_t wanted) {
-  if (found == wanted) return Freshness::kCurrent;
-  return ((found ^ wanted) & ~kChangeBits) == 0 ? Freshness::kUnsure : Freshness::kStale;
+// An input that has only moved is still the same one.
+Freshness freshness_of(Stamp found, Stamp wanted) {
+  const uint64_t first = found[0] ^ wanted[0];
+  const uint64_t second = found[1] ^ wanted[1];
+  if ((second & ~kPlaceBits) != 0) {
+    return (second & kPlaceBits) != 0 ? Freshness::kOthers : Freshness::kStale;
+  }
+  if (first == 0) return Freshness::kCurrent;
+  return (first & ~kChangeBits) == 0 ? Freshness::kUnsure : Freshness::kStale;
 }
 
 // Settings as text, one spelling for each meaning.
@@ -82,33 +92,48 @@ class SettingsText {
 }  // namespace
 
 // The fields are unpacked, so that a new one cannot be forgotten here.
-uint64_t stamp_of(const Input& input, const CompressOptions& options) {
-  const auto& [bound, patterns, fills, brick, fast, per_axis, keep_zeros, access] = options;
+Stamp stamp_of(const Input& input, const CompressOptions& options) {
+  const auto& [bound, patterns, fills, brick, fast, per_axis, keep_zeros, access, by_rank] =
+      options;
   std::string text =
       SettingsText(input).of(bound, patterns, fills, brick, fast, per_axis, keep_zeros, access);
-  if (input.hdf5() != nullptr) return stamp_from(input.state(), text);
+  if (input.hdf5() != nullptr) return stamp_from(input.path(), input.state(), text);
   const Entry& array = input.entries().front();
-  return stamp_from(input.state(), text + array.element->name() + shape_text(array.shape)) |
-         (format_of_contents(input.file()) == Format::kNpy ? kArrayBit : 0);
+  text += array.element->name() + shape_text(array.shape);
+  if (by_rank && array.rank() < 3) text += "by rank";
+  Stamp stamp = stamp_from(input.path(), input.state(), text);
+  if (format_of_contents(input.file()) == Format::kNpy) stamp[0] |= kArrayBit;
+  return stamp;
 }
 
-uint64_t stamp_of(const Input& input, const DecompressOptions& options) {
+Stamp stamp_of(const Input& input, const DecompressOptions& options) {
   const auto& [patterns, region, format, restore_filters, record_loss] = options;
-  return stamp_from(input.state(),
+  return stamp_from(input.path(), input.state(),
                     SettingsText(input).of(patterns, region, format, restore_filters, record_loss));
 }
 
-uint64_t stamp_of_copy(const FileState& input) { return stamp_from(input, "copy"); }
+Stamp stamp_of_copy(const std::string& path, const FileState& input) {
+  return stamp_from(path, input, "copy");
+}
 
-void attach_stamp(const File& output, uint64_t stamp) {
-  const Attached words{htole64(stamp), htole64(hash_of(version_text(state_of(output))))};
+void attach_stamp(const File& output, Stamp stamp) {
+  const Attached words{htole64(stamp[0]), htole64(stamp[1]),
+                       htole64(version_hash(state_of(output)))};
   fsetxattr(output.descriptor(), kAttribute, words.data(), sizeof words, 0);
 }
 
-Freshness freshness_of_compressed(const std::string& output, uint64_t stamp) {
+void refuse_unless_own(const std::string& output, Freshness freshness) {
+  if (freshness != Freshness::kForeign && freshness != Freshness::kOthers) return;
+  throw Failure("the output {} exists, and {}; use -f to overwrite it", output,
+                freshness == Freshness::kOthers ? "was made from a file of another path"
+                                                : "is not known to be cubelet's");
+}
+
+Freshness freshness_of_compressed(const std::string& output, Stamp stamp) {
   try {
     const Seal seal = check_seal(File(output));
     const Freshness found = seal.stamp ? freshness_of(*seal.stamp, stamp) : Freshness::kStale;
+    if (found == Freshness::kOthers) return found;
     if (seal.state != SealState::kAbsent && found == Freshness::kStale) return found;
     const Input written(output);
     if (seal.state == SealState::kAbsent) {
@@ -125,14 +150,15 @@ Freshness freshness_of_compressed(const std::string& output, uint64_t stamp) {
   }
 }
 
-Freshness freshness_of_plain(const std::string& output, uint64_t stamp) {
+Freshness freshness_of_plain(const std::string& output, Stamp stamp) {
   Attached words{};
   const auto state = state_of(output);
   if (!state || getxattr(output.c_str(), kAttribute, words.data(), sizeof words) != sizeof words) {
     return Freshness::kUnsure;
   }
-  if (le64toh(words[1]) != hash_of(version_text(*state))) return Freshness::kStale;
-  return freshness_of(le64toh(words[0]), stamp);
+  const Freshness found = freshness_of({le64toh(words[0]), le64toh(words[1])}, stamp);
+  const bool is_intact = le64toh(words[2]) == version_hash(*state);
+  return is_intact || found == Freshness::kOthers ? found : Freshness::kStale;
 }
 
 bool is_foreign_plain(const std::string& output, Format format) {
@@ -145,9 +171,18 @@ bool is_foreign_plain(const std::string& output, Format format) {
   }
 }
 
+bool lacks_stamp(const std::string& output) {
+  return getxattr(output.c_str(), kAttribute, nullptr, 0) < 0 && errno == ENODATA;
+}
+
+bool has_settings_of(const std::string& output, Stamp stamp) {
+  const std::optional<Stamp> found = claimed_stamp(File(output));
+  return found && ((found->front() ^ stamp[0]) & kSettingsBits) == 0;
+}
+
 bool was_npy_file(const std::string& path) {
   try {
-    return (claimed_stamp(File(path)).value_or(0) & kArrayBit) != 0;
+    return (claimed_stamp(File(path)).value_or(Stamp{})[0] & kArrayBit) != 0;
   } catch (const Error&) {
     return false;
   }

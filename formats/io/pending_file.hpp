@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/io/file.hpp"
+#include "formats/io/seal.hpp"
 
 namespace cubelet::formats {
 
@@ -49,8 +49,8 @@ class PendingFile {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& temporary_path() const { return temporary_path_; }
   // For the seal, if the file gets one.
-  [[nodiscard]] std::optional<uint64_t> stamp() const { return stamp_; }
-  void set_stamp(uint64_t stamp) { stamp_ = stamp; }
+  [[nodiscard]] std::optional<Stamp> stamp() const { return stamp_; }
+  void set_stamp(Stamp stamp) { stamp_ = stamp; }
   // Flushes the file to disk and gives it its name.
   void commit();
 
@@ -59,7 +59,7 @@ class PendingFile {
   std::string temporary_path_;
   bool overwrite_;
   bool committed_ = false;
-  std::optional<uint64_t> stamp_;
+  std::optional<Stamp> stamp_;
   std::optional<File> file_;
 };
 

@@ -41,6 +41,11 @@ void append_words(File& file, std::vector<uint64_t> words) {
   file.write(file.size(), std::as_bytes(std::span(words)));
 }
 
+std::optional<Stamp> stamp_at(const File& file, uint64_t offset) {
+  const auto [first, second, magic] = read_words<3>(file, offset);
+  return magic == kStampWord ? std::optional(Stamp{first, second}) : std::nullopt;
+}
+
 // Of bytes [0, end), less the runs, which are in order.
 uint64_t hash_around(const File& file, std::vector<Extent> runs, uint64_t end) {
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
@@ -95,27 +100,26 @@ Seal check_seal(const File& file) {
     throw Failure("its seal is of version {}, which is unknown; upgrade cubelet", footer[kVersion]);
   }
   if (body_bytes - reached >= kStampBytes) {
-    const auto [stamp, magic] = read_words<2>(file, body_bytes - kStampBytes);
-    if (magic == kStampWord) return {SealState::kIntact, body_bytes - kStampBytes, runs, stamp};
+    const auto stamp = stamp_at(file, body_bytes - kStampBytes);
+    if (stamp) return {SealState::kIntact, body_bytes - kStampBytes, runs, stamp};
   }
   return {SealState::kIntact, body_bytes, runs};
 }
 
-std::optional<uint64_t> claimed_stamp(const File& file) {
+std::optional<Stamp> claimed_stamp(const File& file) {
   const uint64_t size = file.size();
   if (size < kFooterBytes + kStampBytes) return std::nullopt;
   const auto footer = read_words<kFooterWords>(file, size - kFooterBytes);
   const uint64_t room = size - kFooterBytes - kStampBytes;
   if (footer[kMagic] != kMagicWord || footer[kRunCount] > room / kRunBytes) return std::nullopt;
-  const auto [stamp, magic] = read_words<2>(file, room - footer[kRunCount] * kRunBytes);
-  return magic == kStampWord ? std::optional(stamp) : std::nullopt;
+  return stamp_at(file, room - footer[kRunCount] * kRunBytes);
 }
 
 bool has_stamp_at(const File& file, uint64_t offset) {
-  return offset + kStampBytes <= file.size() && read_words<2>(file, offset)[1] == kStampWord;
+  return offset + kStampBytes <= file.size() && stamp_at(file, offset);
 }
 
-void append_seal(File& file, std::vector<Extent> bricks, std::optional<uint64_t> stamp) {
+void append_seal(File& file, std::vector<Extent> bricks, std::optional<Stamp> stamp) {
   std::ranges::sort(bricks, {}, &Extent::offset);
   std::vector<Extent> runs;
   for (const Extent& brick : bricks) {
@@ -126,7 +130,7 @@ void append_seal(File& file, std::vector<Extent> bricks, std::optional<uint64_t>
     }
   }
   std::vector<uint64_t> words;
-  if (stamp) words = {*stamp, kStampWord};
+  if (stamp) words = {stamp->front(), stamp->back(), kStampWord};
   for (const Extent& run : runs) words.insert(words.end(), {run.offset, run.size});
   words.insert(words.end(), {runs.size(), kSealVersion});
   append_words(file, words);

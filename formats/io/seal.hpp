@@ -1,6 +1,7 @@
 // The trailer that vouches for every byte of a file outside its bricks. See docs/files.md.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,9 @@ struct Extent {
   uint64_t size = 0;
 };
 
+// Stands for what a file was made from. See archive/stamp.hpp.
+using Stamp = std::array<uint64_t, 2>;
+
 enum class SealState { kAbsent, kIntact, kBroken };
 
 struct Seal {
@@ -20,12 +24,12 @@ struct Seal {
   uint64_t body_bytes = 0;  // the file's length without its trailer
   // These two are known only if it is intact.
   std::vector<Extent> runs{};
-  std::optional<uint64_t> stamp{};
+  std::optional<Stamp> stamp{};
 };
 
 // Without bricks: the footer alone, or a stamp too.
 inline constexpr uint64_t kSmallestSeal = 32;
-inline constexpr uint64_t kStampBytes = 16;
+inline constexpr uint64_t kStampBytes = 24;
 
 inline constexpr const char* kUnsealedWarning =
     "it is unsealed, so only compressed values can be checked; another program wrote or edited it, "
@@ -37,13 +41,12 @@ const char* name_of(SealState state);
 Seal check_seal(const File& file);
 
 // Reads only the file's end, and so does not know whether the seal is intact.
-std::optional<uint64_t> claimed_stamp(const File& file);
+std::optional<Stamp> claimed_stamp(const File& file);
 
 // True if a seal began at `offset` with a stamp, whatever has become of its end.
 bool has_stamp_at(const File& file, uint64_t offset);
 
-// `bricks` do not overlap, and are left out of the hash: each has a checksum of its own. A stamp
-// stands for what the file was made from.
-void append_seal(File& file, std::vector<Extent> bricks, std::optional<uint64_t> stamp = {});
+// `bricks` do not overlap, and are left out of the hash: each has a checksum of its own.
+void append_seal(File& file, std::vector<Extent> bricks, std::optional<Stamp> stamp = {});
 
 }  // namespace cubelet::formats

@@ -21,6 +21,7 @@ struct CompressOptions {
   std::optional<int64_t> per_axis{};
   bool keep_zeros = true;
   Access access = Access::kBoxes;
+  bool by_rank = false;  // a .npy or raw array too needs rank 3 or a pattern to lose anything
 };
 
 // Writes a sealed HDF5 file, and leaves it to the caller to commit. With a `dispatcher`, the path

@@ -74,8 +74,12 @@ std::string why_copied(const Input& input, const Entry& entry, const Request& re
   return h5::too_sparse(dataset) ? "too sparse" : "";
 }
 
-const char* why_exact(const Input& input, const Request& request, const Plan& plan) {
+const char* why_exact(const Input& input, const Request& request, const CompressOptions& options,
+                      const Plan& plan) {
   const h5::Meaning& meaning = plan.meaning;
+  if (options.by_rank && !request.matched && plan.entry->rank() < 3) {
+    return "its rank is below 3; -d picks it";
+  }
   // One place is kept for the value of unwritten chunks.
   if (meaning.fills.size() >= kMaxFills) return "too many missing values are declared";
   if (plan.bound.kind == BoundKind::kPointwise && meaning.packing && meaning.packing->offset != 0) {
@@ -148,7 +152,7 @@ void settle_bound(const Input& input, const Request& request, const CompressOpti
   plan.access = own.access.value_or(options.access);
   plan.per_axis = axes.of(entry, plan.bound, own.per_axis ? own.per_axis : options.per_axis);
 
-  const char* exact = why_exact(input, request, plan);
+  const char* exact = why_exact(input, request, options, plan);
   if (exact != nullptr && plan.bound.kind != BoundKind::kLossless) {
     plan.bound = {};
     plan.why_exact = exact;

@@ -27,6 +27,14 @@ std::string first_bytes(const File& file, uint64_t count) {
 
 bool is_classic_netcdf(const File& file) { return first_bytes(file, 3) == "CDF"; }
 
+// Its first header would pass for the user block of a first member that is HDF5.
+bool is_tar_archive(const File& file) { return first_bytes(file, 262).rfind("ustar") == 257; }
+
+// macOS keeps a file's attributes in one of these, under the same name after "._".
+bool is_apple_double(const File& file) {
+  return first_bytes(file, 4) == std::string_view("\0\5\x16\7", 4);
+}
+
 [[noreturn]] void refuse_unknown(const File& file) {
   if (file.size() == 0) throw Failure("is empty");
   if (is_classic_netcdf(file)) {
@@ -74,11 +82,12 @@ Format format_of_contents(const File& file) {
 
 bool is_beyond_cubelet(const File& file) {
   if (first_bytes(file, kNpyMagic.size()) != kNpyMagic) {
-    return is_classic_netcdf(file) && !h5::has_signature(file);
+    return is_tar_archive(file) ||
+           ((is_classic_netcdf(file) || is_apple_double(file)) && !h5::has_signature(file));
   }
   try {
-    parse_npy_header(first_bytes(file, kMaxNpyHeaderBytes));
-    return false;
+    const auto array = parse_npy_header(first_bytes(file, kMaxNpyHeaderBytes));
+    return array.offset + array.size_bytes() < file.size();
   } catch (const Error&) {
     return true;
   }
@@ -113,7 +122,8 @@ Input::Input(const std::string& path, const InputOptions& options)
     throw Failure("has {} bytes, but {} values of {} make {}; {}", file_.size(),
                   shape_text(flat_.element.without_parts(flat_.shape)), flat_.element.name(),
                   flat_.offset + flat_.size_bytes(),
-                  format == Format::kNpy ? "it is damaged" : "check --shape and --type");
+                  format == Format::kNpy ? "it is damaged, or holds several arrays"
+                                         : "check --shape and --type");
   }
   Entry& entry = entries_.emplace_back();
   entry.name = "/data";

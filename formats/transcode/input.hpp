@@ -90,6 +90,7 @@ class Input {
 
   // The files that links and indirect datasets name.
   [[nodiscard]] const std::vector<FileLink>& linked_files() const { return linked_files_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const File& file() const { return file_; }
   // Before any of it was read.
   [[nodiscard]] const FileState& state() const { return state_; }
@@ -127,7 +128,9 @@ std::string hdf5_version();
 // What a file's first bytes or its seal say that it is; raw if they say nothing.
 Format format_of_contents(const File& file);
 
-// True for classic netCDF, and for a .npy file whose values or header cubelet cannot take.
+// True for a sound file that only looks like one of cubelet's inputs: classic netCDF, a tar
+// archive, macOS's attributes, or a .npy file of several arrays or of values that cubelet cannot
+// take.
 bool is_beyond_cubelet(const File& file);
 
 // The bits of the values that count as missing, by the file's word or the user's.

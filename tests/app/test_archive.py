@@ -173,6 +173,95 @@ def test_update_restores_again_but_spares_a_file_that_is_not_its_own():
         assert np.array_equal(read(theirs), field(SHAPE) + 7)
 
 
+@pytest.mark.parametrize("way", ["array", "glob", "link", "sidecar"])
+def test_update_spares_the_archive_of_a_file_of_another_path(way):
+    command, archive = ARCHIVE, "packed/a.h5"
+    if way == "link":
+        os.symlink("deep", "runs/current")
+    cubelet(ARCHIVE)
+    if way == "array":
+        np.save("runs/a.npy", field(SHAPE))
+    elif way == "glob":
+        write("runs/deep/a.h5", field(SHAPE) + 3)
+        command = ARCHIVE.replace("runs", "runs/deep/a.h5")
+    elif way == "link":
+        os.mkdir("runs/current")
+        write("runs/current/b.h5", field(SHAPE) + 3)
+        archive = "packed/deep/b.h5"
+    else:
+        pathlib.Path("runs/deep/notes.txt").write_text("another run")
+        command, archive = ARCHIVE.replace("runs", "runs/deep"), "packed/notes.txt"
+    before, inputs = pathlib.Path(archive).read_bytes(), names_in("runs")
+    assert "a file of another path; use -f" in cubelet(command, status=1).stderr
+    assert (pathlib.Path(archive).read_bytes(), names_in("runs")) == (before, inputs)
+    cubelet(command + " -f")
+    assert pathlib.Path(archive).read_bytes() != before
+
+
+def test_update_follows_a_project_that_has_moved():
+    cubelet(PACK + " --mirror")
+    os.rename("runs", "moved")
+    command = "compress -r moved -o packed/ --mirror --update"
+    assert set(statuses(command + " --abs 0.1").values()) == {"skipped"}
+    assert statuses(command + " --abs 0.2")["a.h5"] == "ok"
+
+
+def test_update_spares_other_files_that_it_did_not_write():
+    os.symlink("a.h5", "runs/latest")
+    pathlib.Path("runs/log").write_text("step 1, step 2")
+    os.mkdir("packed")
+    for name, text in (("notes.txt", "mine"), ("latest", "mine"), ("log", "step 1")):
+        pathlib.Path("packed", name).write_text(text)
+    found = statuses(PACK + " --mirror --update", 1)
+    assert (found["notes.txt"], found["latest"], found["log"]) == ("failed", "failed", "ok")
+    assert pathlib.Path("packed/notes.txt").read_text() == "mine"
+    assert pathlib.Path("packed/latest").read_text() == "mine"
+    cubelet(PACK + " --mirror --update -f")
+    cubelet("compare -r --strict runs packed")
+
+
+def test_remove_keeps_an_input_whose_skipped_output_has_other_settings():
+    cubelet(PACK)
+    tighter = "compress -r runs -o packed/ --lossless --skip-existing"
+    cubelet(tighter)
+    assert "these settings" in cubelet(tighter + " --remove", status=1).stderr
+    assert names_in("runs") == ["a.h5", "deep/b.h5", "notes.txt"]
+
+
+def test_mirror_keeps_arrays_of_low_rank_exact_unless_they_are_picked():
+    ids = np.random.default_rng(1).permutation(9000) * 7
+    np.save("runs/ids.npy", ids)
+    for pattern, exact in (("", True), (" -d data", False)):
+        cubelet("compress -r runs -o packed/ --rel 1e-3 --mirror --update" + pattern)
+        cubelet("decompress packed/ids.h5 -f -o ids.npy")
+        assert np.array_equal(np.load("ids.npy"), ids) == exact
+
+
+def test_mirror_copies_files_that_only_look_like_arrays():
+    subprocess.check_call(["tar", "-C", "runs", "-cf", "runs/old.tar", "a.h5", "notes.txt"])
+    pathlib.Path("runs/._a.h5").write_bytes(b"\0\5\x16\7\0\2\0\0Mac OS X" + bytes(99))
+    with open("runs/two.npy", "wb") as file:
+        np.save(file, field(SHAPE))
+        np.save(file, field(SHAPE))
+    cubelet(PACK + " --mirror")
+    cubelet("compare -r --strict runs packed")
+    cubelet("decompress -r packed -o back/ --mirror")
+    for name in ("old.tar", "._a.h5", "two.npy"):
+        assert pathlib.Path("back", name).read_bytes() == pathlib.Path("runs", name).read_bytes()
+
+
+@pytest.mark.parametrize("second", ["--abs 0.01", "--psnr 80", "--rel 1e-4 --per 0", "--lossless"])
+def test_the_first_original_is_held_to_the_sum_of_all_trips(second):
+    cubelet("compress runs/a.h5 -o one.h5 --abs 0.5")
+    cubelet("decompress one.h5 -o back.h5")
+    cubelet("compress back.h5 -o two.h5 " + second)
+    for original in ("runs/a.h5", "back.h5"):
+        cubelet(f"compare --strict {original} two.h5")
+    cubelet("compare runs/deep/b.h5 two.h5", status=1)
+    touch_keeping_time("back.h5", read("back.h5") + 0.1)
+    cubelet("compare back.h5 two.h5", status=1)
+
+
 @pytest.mark.parametrize("kept", [0, 0.5, 0.999])
 def test_skip_existing_reports_a_cut_output(kept):
     cubelet(PACK)
