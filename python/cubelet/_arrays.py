@@ -52,7 +52,7 @@ def _codable(array: Any) -> Any:
 def _as_masked(array: Any) -> "np.ma.MaskedArray[Any, Any] | None":
     """None unless it is masked, or a list of arrays of which some are."""
     if array is np.ma.masked:
-        return np.ma.masked_all(())
+        return np.ma.MaskedArray(0.0, mask=True)
     if isinstance(array, list | tuple) and any(map(np.ma.isMaskedArray, array)):
         return np.ma.stack(array)
     return array if isinstance(array, np.ma.MaskedArray) else None
