@@ -99,6 +99,7 @@ add_library(
   transcode/examine.cpp
   transcode/input.cpp
   transcode/lookahead.cpp
+  transcode/lossless_choice.cpp
   transcode/meaning_checks.cpp
   transcode/pattern.cpp
   transcode/task_worker.cpp

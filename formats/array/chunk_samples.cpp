@@ -13,16 +13,18 @@ constexpr uint64_t kMostTiles = 3;
 // Samples take about this share of the array, both to read and for each chunk that is tried.
 constexpr uint64_t kShare = 32;
 constexpr uint64_t kFreeReadingBytes = uint64_t{64} << 20;
+constexpr uint64_t kCheapReadingBytes = uint64_t{4} << 20;
 constexpr double kUsualFraction = 1e-3;
 
 // Near the bound asked for, but needing no search.
-Settings quick_settings(const Settings& asked) {
-  Settings settings = asked;
+Settings quick_settings(Settings settings, Bound asked) {
+  settings.bound = asked;
   settings.review = {};
+  if (asked.value == 0) settings.valid.reset();
   if (settings.fills.size() > kMaxFills) settings.fills.clear();
-  if (asked.bound.kind == BoundKind::kPsnr) {
-    settings.bound = {BoundKind::kRel, 2 * std::pow(10, -asked.bound.value / 20)};
-  } else if (asked.bound.kind == BoundKind::kRatio) {
+  if (asked.kind == BoundKind::kPsnr) {
+    settings.bound = {BoundKind::kRel, 2 * std::pow(10, -asked.value / 20)};
+  } else if (asked.kind == BoundKind::kRatio) {
     settings.bound = {BoundKind::kRel, kUsualFraction};
   }
   return settings;
@@ -85,23 +87,45 @@ Slab ChunkSamples::place(const Dims& count, uint64_t ordinal) const {
   return slab;
 }
 
-std::vector<std::byte> ChunkSamples::read(const Slab& slab) const {
-  std::vector<std::byte> sample(product(slab.count, element_.size()));
-  values_.read(slab, Strided::dense(sample.data(), slab.count, element_.size()));
-  return sample;
+ChunkSamples::Tile ChunkSamples::read(const Slab& slab) const {
+  Tile tile{slab.count, std::vector<std::byte>(product(slab.count, element_.size()))};
+  values_.read(slab, Strided::dense(tile.values.data(), slab.count, element_.size()));
+  return tile;
+}
+
+std::vector<ChunkSamples::Tile> ChunkSamples::cheap_tiles(const BrickChunk& chunk) const {
+  AxisList axes;
+  for (size_t axis = 0; axis < shape_.size(); ++axis) {
+    if (chunk.lengths[axis] > 1) axes.push_back(axis);
+  }
+  if (axes.empty()) return {};
+  const Dims count = tile(axes, axes, kBlockEdge, kLeastTileValues);
+  const uint64_t budget = std::max(kCheapReadingBytes, product(shape_, element_.size()) / kShare);
+  const uint64_t tile_count =
+      std::min(budget / reading_bytes(count),
+               std::clamp<uint64_t>(product(shape_) / kShare / product(count), 1, kMostTiles));
+  std::vector<Tile> tiles;
+  for (uint64_t ordinal = 0; ordinal < tile_count; ++ordinal) {
+    tiles.push_back(read(place(count, ordinal)));
+  }
+  return tiles;
+}
+
+std::vector<double> ChunkSamples::numbers_in(const Tile& tile) const {
+  std::vector<double> numbers(product(tile.count));
+  element_.to_doubles(tile.values.data(), numbers);
+  for (size_t i = 0; i < numbers.size() && !settings_.fills.empty(); ++i) {
+    const uint64_t value = element_.load_bits(&tile.values[i * element_.size()]);
+    if (std::ranges::count(settings_.fills, value) > 0) numbers[i] = NAN;
+  }
+  return numbers;
 }
 
 std::vector<double> ChunkSamples::roughness(const AxisList& axes) const {
   std::vector<double> bits(shape_.size(), HUGE_VAL);
   const Dims count = tile(axes, {}, kProbeEdge, kLeastTileValues);
   if (reading_bytes(count) > reading_budget()) return bits;
-  const std::vector<std::byte> sample = read(place(count, 0));
-  std::vector<double> numbers(product(count));
-  element_.to_doubles(sample.data(), numbers);
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    const uint64_t value = element_.load_bits(&sample[i * element_.size()]);
-    if (std::ranges::count(settings_.fills, value) > 0) numbers[i] = NAN;
-  }
+  const std::vector<double> numbers = numbers_in(read(place(count, 0)));
   const Dims pitch = Strided::dense(nullptr, count, 1).pitch_bytes;
   for (const size_t axis : axes) {
     // The mean of square roots heeds outliers little, and takes equal neighbours in its stride.
@@ -119,11 +143,11 @@ std::vector<double> ChunkSamples::roughness(const AxisList& axes) const {
   return bits;
 }
 
-uint64_t ChunkSamples::encode(std::vector<std::byte>& sample, const Dims& count,
-                              BrickChunk chunk) const {
+uint64_t ChunkSamples::encode(Tile& tile, BrickChunk chunk, Bound bound) const {
+  const Dims& count = tile.count;
   for (size_t i = 0; i < count.size(); ++i) chunk.lengths[i] = chunk.lengths[i] > 1 ? count[i] : 1;
   const Fold fold(element_, count, chunk);
-  const Strided all = Strided::dense(sample.data(), count, element_.size());
+  const Strided all = Strided::dense(tile.values.data(), count, element_.size());
   EncodeIo io;
   io.read = [&](const Box& box, std::byte* dense) {
     for (const auto& [slab, values] : fold.pieces(box, dense)) {
@@ -133,7 +157,7 @@ uint64_t ChunkSamples::encode(std::vector<std::byte>& sample, const Dims& count,
   };
   io.put_brick = [](const Box&, std::vector<std::byte>&&) {};
   const BrickLayout layout = fold.layout(Dims(count.size(), 1));
-  Settings settings = quick_settings(settings_);
+  Settings settings = quick_settings(settings_, bound);
   try {
     return codec_.encode_bricks(layout, settings, io).encoded_bytes;
   } catch (const Error& error) {
@@ -155,8 +179,9 @@ std::vector<uint64_t> ChunkSamples::encoded_bytes(const std::vector<BrickChunk>&
   if (tile_count == 0) return {};
   std::vector<uint64_t> sizes(chunks.size());
   for (uint64_t ordinal = 0; ordinal < tile_count; ++ordinal) {
-    std::vector<std::byte> sample = read(place(count, ordinal));
-    for (size_t i = 0; i < chunks.size(); ++i) sizes[i] += encode(sample, count, chunks[i]);
+    Tile sample = read(place(count, ordinal));
+    for (size_t i = 0; i < chunks.size(); ++i)
+      sizes[i] += encode(sample, chunks[i], settings_.bound);
   }
   return sizes;
 }

@@ -1,4 +1,4 @@
-// What small parts of an array say about the chunk that would suit it.
+// What small parts of an array say about the chunk and the coding that would suit it.
 #pragma once
 
 #include "formats/array/array.hpp"
@@ -23,15 +23,24 @@ class ChunkSamples {
                                                     const AxisList& axes,
                                                     const AxisList& plane) const;
 
+  struct Tile {
+    Dims count;
+    std::vector<std::byte> values;
+  };
+  // A few along the chunk's axes, or none, so that reading them adds little to one whole pass.
+  [[nodiscard]] std::vector<Tile> cheap_tiles(const BrickChunk& chunk) const;
+  // With NaN for a fill value.
+  [[nodiscard]] std::vector<double> numbers_in(const Tile& tile) const;
+  // Returns the number of bytes.
+  [[nodiscard]] uint64_t encode(Tile& tile, BrickChunk chunk, Bound bound) const;
+
  private:
   [[nodiscard]] Dims tile(const AxisList& axes, const AxisList& plane, uint64_t edge,
                           uint64_t most_values) const;
   [[nodiscard]] uint64_t reading_bytes(const Dims& count) const;
   [[nodiscard]] uint64_t reading_budget() const;
   [[nodiscard]] Slab place(const Dims& count, uint64_t ordinal) const;
-  [[nodiscard]] std::vector<std::byte> read(const Slab& slab) const;
-  [[nodiscard]] uint64_t encode(std::vector<std::byte>& sample, const Dims& count,
-                                BrickChunk chunk) const;
+  [[nodiscard]] Tile read(const Slab& slab) const;
 
   const Codec& codec_;
   ArrayReader& values_;

@@ -117,8 +117,11 @@ bool is_time(const std::string& units) {
   words >> unit >> link;
   const bool shifts =
       link == "after" || link == "from" || link == "ref" || link == "as" || link.starts_with('@');
-  return mentions_any(units, {" since"}) ||
-         (shifts && mentions_any(unit, {"sec", "min", "hour", "day", "week", "month", "year"}));
+  constexpr std::string_view kSymbols[] = {"ns", "us",  "ms", "s",  "h",
+                                           "hr", "hrs", "d",  "yr", "yrs"};
+  const bool of_time = std::ranges::count(kSymbols, unit) > 0 ||
+                       mentions_any(unit, {"sec", "min", "hour", "day", "week", "month", "year"});
+  return mentions_any(units, {" since"}) || (shifts && of_time);
 }
 
 // Of the ancillary variables, measures such as a standard error are data like any other.

@@ -5,6 +5,7 @@
 
 #include "core/number.hpp"
 #include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/number_types.hpp"
 
 namespace cubelet::formats::h5 {
 namespace {
@@ -36,6 +37,22 @@ std::optional<Real> number_in(std::string word) {
 
 bool holds_floats(hid_t object, const char* name) {
   return has_attribute(object, name) && H5Tget_class(Attribute(object, name).type) == H5T_FLOAT;
+}
+
+std::vector<Real> complex_parts(hid_t object, const char* name) {
+  if (!has_attribute(object, name)) return {};
+  const Attribute attribute(object, name);
+  const std::optional<Element> element = element_of(attribute.type);
+  if (!element || !element->complex) return {};
+  ValueBuffer values(attribute.type, attribute.count);
+  attribute.read(attribute.type, values.data());
+  std::vector<Real> parts;
+  for (size_t i = 0; i < 2 * attribute.count; ++i) {
+    const std::span part(values.data() + i * element->size(), element->size());
+    if (element->foreign_order()) std::ranges::reverse(part);
+    parts.push_back(element->value_of(element->load_bits(part.data())).value_or(NAN));
+  }
+  return parts;
 }
 
 // The first key of a finite value for which `is_past` holds, or the one after the last. It holds
@@ -72,6 +89,7 @@ std::vector<Real> numbers_in(std::string_view text) {
 
 std::vector<Real> declared_numbers(hid_t object, const char* name) {
   std::vector<Real> numbers = attribute_numbers(object, name);
+  if (numbers.empty()) numbers = complex_parts(object, name);
   return numbers.empty() ? numbers_in(attribute_text(object, name)) : numbers;
 }
 
@@ -97,9 +115,17 @@ std::optional<ValueRange> valid_range_of(const Dataset& dataset) {
       return numbers.size() == 1 && std::isnormal(numbers[0]) ? numbers[0] : absent;
     };
     const Real scale = one("scale_factor", 1);
-    lowest = (lowest - one("add_offset", 0)) / scale;
-    highest = (highest - one("add_offset", 0)) / scale;
-    if (scale < 0) std::swap(lowest, highest);
+    const auto packed = [&](Real limit) { return (limit - one("add_offset", 0)) / scale; };
+    // A stored value that as a physical one is far out of the type's reach is meant as it stands.
+    const auto is_stored = [&](Real limit) {
+      return element.bits_of(limit) &&
+             std::abs(packed(limit)) > std::ldexp(4.0L, 8 * static_cast<int>(element.size()));
+    };
+    if (!is_stored(lowest) && !is_stored(highest)) {
+      lowest = packed(lowest);
+      highest = packed(highest);
+      if (scale < 0) std::swap(lowest, highest);
+    }
   }
 
   const Real first = first_key(element, [&](Real value) { return value >= lowest; });

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
+#include <utility>
 
 #include "formats/hdf5/record.hpp"
+#include "pipeline/range_bound.hpp"
 
 namespace cubelet::formats {
 namespace {
@@ -70,11 +73,33 @@ std::vector<size_t> flattened(Element element, const std::vector<Level>& levels,
   return indices;
 }
 
-// Quiet slices along two long axes are the background of a feature, and no matter of scale.
-std::string flattened_text(const Entry& entry, const pipeline::Profile& profile, Real bound) {
+// True if they are all the levels up to one end, and several keep to scales of their own, as a
+// background's slices do not.
+bool differ_in_scale(Element element, const std::vector<Level>& levels,
+                     const std::vector<size_t>& indices) {
+  constexpr Real kWidestScale = 100;
+  constexpr Real kLeastContrast = 4;
+  const bool is_one_run = indices.back() - indices.front() + 1 == indices.size();
+  if (!is_one_run || (indices.front() > 0 && indices.back() + 1 < levels.size())) return false;
+  Real least = HUGE_VALL;
+  Real most = 0;
+  for (const size_t index : indices) {
+    const Interval level(element, levels[index].range);
+    if (kWidestScale * std::max(level.lowest, -level.highest) < level.magnitude()) continue;
+    least = std::min(least, level.magnitude());
+    most = std::max(most, level.magnitude());
+  }
+  return most >= kLeastContrast * least;
+}
+
+// Quiet slices along two long axes are the background of a feature, unless they differ in scale.
+std::string flattened_text(const Plan& plan, const pipeline::Profile& profile, Real bound) {
+  const Entry& entry = *plan.entry;
   std::string of_components;
+  std::string of_scales;
   std::vector<std::string> of_levels;
   for (const size_t axis : profile.level_axes()) {
+    if (axis == plan.per_axis) continue;
     const std::vector<Level> levels = profile.levels(axis);
     const std::vector<size_t> indices = flattened(*entry.element, levels, bound);
     const bool small = product(entry.shape) / entry.shape[axis] < kLeastValuesToCountAlone;
@@ -90,11 +115,55 @@ std::string flattened_text(const Entry& entry, const pipeline::Profile& profile,
         indices.size() == 1 ? "index" : "indices", index_text(indices), axis, axis);
     if (levels.size() > kMostComponents) {
       of_levels.push_back(text);
+      if (of_scales.empty() && differ_in_scale(*entry.element, levels, indices)) of_scales = text;
     } else if (of_components.empty()) {
       of_components = text;
     }
   }
-  return of_components.empty() && of_levels.size() == 1 ? of_levels[0] : of_components;
+  if (!of_components.empty()) return of_components;
+  return of_levels.size() == 1 ? of_levels[0] : of_scales;
+}
+
+// Regridding blends a fill value such as 1e20 into its neighbours, which then set the range. The
+// ends of the levels' ranges fall into two groups, with nothing between.
+std::string far_values_text(Element element, const pipeline::Profile& profile, Real bound) {
+  constexpr Real kLeastFarValue = 1e12;
+  constexpr size_t kLeastNearValues = 8;
+  std::set<Real> sizes;
+  for (const size_t axis : profile.level_axes()) {
+    for (const Level& level : profile.levels(axis)) {
+      const Interval ends(element, level.range);
+      sizes.insert({std::abs(ends.lowest), std::abs(ends.highest)});
+    }
+  }
+  sizes.erase(0);
+  const auto far = std::adjacent_find(sizes.rbegin(), sizes.rend(), [](Real high, Real low) {
+    return high >= pipeline::kSentinelDistance * low;
+  });
+  if (far == sizes.rend() || *far < kLeastFarValue || bound < *std::next(far) ||
+      std::cmp_less_equal(std::distance(far, sizes.rend()), kLeastNearValues)) {
+    return {};
+  }
+  return fmt::format(
+      "the bound, {:.3g}, erases its values of about {:.3g}, since others reach {:.3g}; if those "
+      "stem from a fill value use --abs, and otherwise --pointwise",
+      bound, *std::next(far), *sizes.rbegin());
+}
+
+// Under --per, that of the narrowest index which varies.
+Real least_bound(const Plan& plan, const Guarantee& guarantee, const pipeline::Profile& profile) {
+  const Element element = *plan.entry->element;
+  Guarantee of_level = guarantee;
+  Real least = 0;
+  for (const Level& level : profile.levels(*plan.per_axis)) {
+    const Interval own(element, level.range);
+    if (guarantee.bound.kind == BoundKind::kRel) {
+      of_level.error_limit = static_cast<double>(guarantee.bound.value * own.span());
+    }
+    const Real bound = effective_bound(element, of_level, own);
+    if (own.span() > 0 && (least == 0 || bound < least)) least = bound;
+  }
+  return least;
 }
 
 }  // namespace
@@ -114,7 +183,8 @@ std::string erasure_warning(const Plan& plan, const Guarantee& guarantee,
                             const pipeline::Profile& profile) {
   const Element element = *plan.entry->element;
   const std::optional<ValueRange> range = profile.range();
-  if (!range || plan.per_axis) return {};
+  if (!range) return {};
+  if (plan.per_axis) return flattened_text(plan, profile, least_bound(plan, guarantee, profile));
   const Interval all(element, *range);
   const Real bound = effective_bound(element, guarantee, all);
   if (bound == 0 || all.span() == 0) return {};
@@ -125,9 +195,9 @@ std::string erasure_warning(const Plan& plan, const Guarantee& guarantee,
         "one constant; give a tighter bound, or use --rel",
         bound * unit, bound > all.span() ? "wider than" : "at least half", all.span() * unit);
   }
-  return guarantee.bound.kind == BoundKind::kPointwise
-             ? ""
-             : flattened_text(*plan.entry, profile, bound);
+  if (guarantee.bound.kind == BoundKind::kPointwise) return {};
+  const std::string far = far_values_text(element, profile, bound);
+  return far.empty() ? flattened_text(plan, profile, bound) : far;
 }
 
 std::vector<std::string> earlier_loss_warnings(const Plan& plan, const Guarantee& guarantee) {

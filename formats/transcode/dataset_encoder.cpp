@@ -58,7 +58,7 @@ std::optional<Checked> DatasetEncoder::encode(const Sink& sink, const Observer& 
     sink.begin(record_of(settings, expected));
     return encode_once(values, settings, sink, observer.progress);
   };
-  return encode_checked(plan_, *reader_, entry.shape, attempt, observer);
+  return encode_checked(plan_, *reader_, entry.shape, codec_, chosen_.chunk, attempt, observer);
 }
 
 // Gives up as soon as the bricks are too large.

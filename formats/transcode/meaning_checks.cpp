@@ -5,7 +5,9 @@
 #include <cfloat>
 #include <cmath>
 
+#include "formats/io/failure.hpp"
 #include "formats/transcode/bound_warnings.hpp"
+#include "formats/transcode/lossless_choice.hpp"
 #include "pipeline/profile.hpp"
 #include "pipeline/range_bound.hpp"
 
@@ -82,8 +84,11 @@ std::string sentinel_text(Element element, const std::vector<uint64_t>& sentinel
 
 class Checks {
  public:
-  Checks(const Plan& plan, ArrayReader& values, const Dims& shape)
+  Checks(const Plan& plan, ArrayReader& values, const Dims& shape, const Codec& codec,
+         const BrickChunk& chunk)
       : plan_(plan),
+        codec_(codec),
+        chunk_(chunk),
         element_(*plan.entry->element),
         values_(values),
         shape_(shape),
@@ -96,11 +101,9 @@ class Checks {
       settings_.review_first = true;
       exact = !sentinels_.empty() && leaves_no_room();
     }
-    if (exact) {
-      Settings plain{{}, settings_.fast};
-      if (plan_.settings.fills.size() <= kMaxFills) plain.fills = plan_.settings.fills;
-      report = attempt(values_, plain, guarantee());
-    }
+    if (exact) report = attempt(values_, lossless_settings(), guarantee());
+    if (!exact && report && (!report->unchanged || !sentinels_.empty()))
+      try_lossless(attempt, report);
     if (!report) return std::nullopt;
     Checked result{settings_, *report, guarantee()};
     settle(*report, result.guarantee);
@@ -118,6 +121,30 @@ class Checks {
  private:
   [[nodiscard]] bool is_lossless() const { return settings_.bound.value == 0; }
 
+  [[nodiscard]] Settings lossless_settings() const {
+    Settings plain{{}, settings_.fast};
+    if (plan_.settings.fills.size() <= kMaxFills) plain.fills = plan_.settings.fills;
+    return plain;
+  }
+
+  // The coder weighs this for each block by estimates. Here the true sizes decide.
+  void try_lossless(const Attempt& attempt, std::optional<CodecReport>& report) {
+    const ChunkSamples samples(codec_, values_, element_, shape_, settings_);
+    const std::optional<uint64_t> most_bytes =
+        lossless_allowance({element_, shape_, chunk_, settings_.bound, settings_.fast,
+                            plan_.per_axis.has_value(), *profile_, *report},
+                           samples);
+    if (!most_bytes) return;
+    const double error_limit = report->error_limit;
+    report = attempt(values_, lossless_settings(), guarantee());
+    if (report && report->encoded_bytes <= *most_bytes) {
+      report->error_limit = error_limit;
+      report->psnr = HUGE_VAL;
+    } else if (!try_once(attempt, report)) {
+      throw Failure("{}", kChangedWhileRead);
+    }
+  }
+
   // True for a few classes that lie further apart than the bound. They stay exact either way, and
   // sentinels cost less as classes than in a mask.
   [[nodiscard]] bool leaves_no_room() const {
@@ -130,8 +157,12 @@ class Checks {
 
   // False if it has to be done again.
   bool try_once(const Attempt& attempt, std::optional<CodecReport>& report) {
-    profile_.emplace(element_.type, shape_, settings_,
-                     plan_.per_axis ? std::vector{*plan_.per_axis} : axes_to_watch(shape_),
+    std::vector<size_t> axes = axes_to_watch(shape_);
+    if (plan_.per_axis) {
+      std::erase(axes, *plan_.per_axis);
+      axes.insert(axes.begin(), *plan_.per_axis);
+    }
+    profile_.emplace(element_.type, shape_, settings_, axes,
                      plan_.per_axis && settings_.bound.kind == BoundKind::kPsnr);
     const BoundKind kind = settings_.bound.kind;
     const bool one_pass =
@@ -141,6 +172,7 @@ class Checks {
     settings.review = [&] {
       reader.end_first_pass();
       if (adopt_sentinels()) throw StartAgain();
+      if (kind != BoundKind::kAbs && kind != BoundKind::kPointwise) profile_->refuse_far_peaks();
       Review review;
       if (plan_.per_axis) review.levels = profile_->levels(*plan_.per_axis);
       if (plan_.meaning.packing) review.slack = plan_.meaning.packing->slack(element_, magnitude());
@@ -229,6 +261,8 @@ class Checks {
   }
 
   const Plan& plan_;
+  const Codec& codec_;
+  const BrickChunk& chunk_;
   Element element_;
   ArrayReader& values_;
   const Dims& shape_;
@@ -259,8 +293,9 @@ std::string sentinel_warning(Element element, const std::vector<uint64_t>& senti
 }
 
 std::optional<Checked> encode_checked(const Plan& plan, ArrayReader& values, const Dims& shape,
+                                      const Codec& codec, const BrickChunk& chunk,
                                       const Attempt& attempt, const Observer& observer) {
-  return Checks(plan, values, shape).run(attempt, observer);
+  return Checks(plan, values, shape, codec, chunk).run(attempt, observer);
 }
 
 }  // namespace cubelet::formats

@@ -8,8 +8,8 @@
 namespace cubelet::formats {
 
 // Encodes the values, or returns nothing if it gives up. When a check changes the settings, it is
-// ended by an exception and called again, and must then drop what it made before. `expected` is the
-// guarantee but for its numbers.
+// called again, perhaps after an exception, and must then drop what it made before. `expected` is
+// the guarantee but for its numbers.
 using Attempt = std::function<std::optional<CodecReport>(ArrayReader& values, const Settings&,
                                                          const Guarantee& expected)>;
 
@@ -22,6 +22,7 @@ struct Checked {
 // `values` is the plan's dataset, or a sample of it with the same rank. Warnings name the dataset.
 // A plan with a `per_axis` needs Settings::level_of.
 std::optional<Checked> encode_checked(const Plan& plan, ArrayReader& values, const Dims& shape,
+                                      const Codec& codec, const BrickChunk& chunk,
                                       const Attempt& attempt, const Observer& observer);
 
 // Makes the profile's undeclared fill values missing under the settings, and returns their bits.

@@ -173,7 +173,7 @@ Trial::Trip Trial::make_trip(Sample& sample, Plan plan, bool decodes) const {
     };
     return std::optional(codec_.encode_bricks(layout, settings, io));
   };
-  const Checked checked = encode_checked(plan, sample, shape, attempt, {}).value();
+  const Checked checked = encode_checked(plan, sample, shape, codec_, chunk_, attempt, {}).value();
   Trip trip{checked.guarantee, checked.report, {}};
   if (!decodes) return trip;
 

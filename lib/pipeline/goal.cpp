@@ -13,6 +13,11 @@ constexpr uint64_t kLeastBricksToSample = 24;
 constexpr uint64_t kMaxProbes = 300;
 constexpr uint64_t kProbedValues = uint64_t{64} << 20;
 
+// In values. Learning makes a tiny brick about as dear as a whole block.
+uint64_t work_of(const BrickSet& bricks) {
+  return bricks.value_count() + bricks.brick_count() * kBlockValues;
+}
+
 // Steps of the golden ratio cover 0 to 1 evenly, however many are taken.
 double next_phase(double phase) { return std::fmod(phase + 0.6180339887498949, 1); }
 
@@ -44,7 +49,7 @@ Outcome home_in(Trials& trials, const Goal& goal, const BrickSet& bricks, RootSe
 void look_around(Trials& trials, const Goal& goal, Outcome& best) {
   if (!best.met || !best.missed || best.met->worst_error == 0) return;
   const double centre = std::log2(best.missed->bound);
-  const uint64_t count = std::min(kMaxProbes, kProbedValues / trials.bricks().value_count());
+  const uint64_t count = std::min(kMaxProbes, kProbedValues / work_of(trials.bricks()));
   double phase = 0;
   for (uint64_t i = 0; i < count && goal.excess(*best.met) > goal.last_tolerance; ++i) {
     phase = next_phase(phase);
@@ -58,7 +63,7 @@ void try_wavelet_alone(Trials& trials, const Goal& goal, RootSearch root, Outcom
   constexpr uint64_t kNegligibleBytes = 4096;
   if (!best.met || best.met->fast || best.met->worst_error == 0 ||
       goal.excess(*best.met) <= goal.last_tolerance ||
-      trials.bricks().value_count() > kProbedValues / kMaxTrials)
+      work_of(trials.bricks()) > kProbedValues / kMaxTrials)
     return;
   trials.set_fast(true);
   Outcome other = home_in(trials, goal, trials.bricks(), root, goal.tolerance);

@@ -270,6 +270,12 @@ std::pair<std::vector<uint64_t>, ValueRange> Profile::sentinels() const {
   return {std::move(verdict.sentinels), bits_of(verdict.rest)};
 }
 
+void Profile::refuse_far_peaks() const {
+  std::vector<uint64_t> peaks = finder_.peaks(kSentinelDistance);
+  for (uint64_t& key : peaks) key = bits_of_key(type_, key);
+  refuse_as_sentinels(type_, peaks);
+}
+
 std::optional<ValueRange> Profile::range() const {
   return range_.empty() ? std::nullopt : std::optional(bits_of(range_));
 }

@@ -21,6 +21,8 @@ class Profile {
   void add(const Slab& slab, const Strided& values);
   // Their bits, and the range of the other values.
   [[nodiscard]] std::pair<std::vector<uint64_t>, ValueRange> sentinels() const;
+  // Throws Error (kSentinel) if a few values lie as far out as the codec refuses of one.
+  void refuse_far_peaks() const;
   // Between two distinct values, or 0 if there are more than a few.
   [[nodiscard]] long double least_gap() const { return finder_.least_gap(); }
 

@@ -12,8 +12,6 @@ namespace {
 
 static_assert(LDBL_MANT_DIG >= 64 && LDBL_MAX_EXP > 2 * DBL_MAX_EXP);
 
-constexpr long double kSentinelDistance = 1e6;
-
 long double difference_rounded_down(long double high, long double low) {
   // Knuth's two-sum gives what the rounding lost.
   const long double difference = high - low;
@@ -76,6 +74,17 @@ double less_slack(double bound, double slack) {
   return slack > 0 ? std::nextafter(std::max(bound - slack, 0.0), 0.0) : bound;
 }
 
+void refuse_as_sentinels(Type type, const std::vector<uint64_t>& values) {
+  if (values.empty()) return;
+  std::string named;
+  for (const uint64_t bits : values) named += (named.empty() ? "" : " and ") + text_of(type, bits);
+  throw Error(Fault::kSentinel,
+              fmt::format("an undeclared fill value seems to be present: the distance to {} is "
+                          "over a million times the span of the other values, which a bound "
+                          "taken from the range would erase",
+                          named));
+}
+
 void refuse_sentinel(Type type, const Extremes& extremes) {
   if (extremes.present_count == 0) return;
   const long double lowest = number_of(type, extremes.lowest);
@@ -88,21 +97,13 @@ void refuse_sentinel(Type type, const Extremes& extremes) {
   };
   const long double above = highest - second_highest;
   const long double below = second_lowest - lowest;
-  std::string suspect;
   if (far_out(above, second_highest - lowest)) {
-    suspect = text_of(type, extremes.highest);
+    refuse_as_sentinels(type, {extremes.highest});
   } else if (far_out(below, highest - second_lowest)) {
-    suspect = text_of(type, extremes.lowest);
+    refuse_as_sentinels(type, {extremes.lowest});
   } else if (far_out(std::min(above, below), second_highest - second_lowest)) {
-    suspect = text_of(type, extremes.lowest) + " and " + text_of(type, extremes.highest);
-  } else {
-    return;
+    refuse_as_sentinels(type, {extremes.lowest, extremes.highest});
   }
-  throw Error(Fault::kSentinel,
-              fmt::format("an undeclared fill value seems to be present: the distance to {} is "
-                          "over a million times the span of the other values, which a bound "
-                          "taken from the range would erase",
-                          suspect));
 }
 
 }  // namespace cubelet::pipeline

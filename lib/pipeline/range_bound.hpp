@@ -27,7 +27,12 @@ double psnr_of(long double span, double bound, long double mean_square);
 // What is left of an absolute bound, rounded down.
 double less_slack(double bound, double slack);
 
-// Throws Error (kSentinel) if an extreme value looks like an undeclared fill value.
+// In spans of the other values.
+inline constexpr long double kSentinelDistance = 1e6;
+
+// Throws Error (kSentinel) that names these values, if there are any.
+void refuse_as_sentinels(Type type, const std::vector<uint64_t>& values);
+// Throws it if an extreme value looks like an undeclared fill value.
 void refuse_sentinel(Type type, const Extremes& extremes);
 
 }  // namespace cubelet::pipeline

@@ -88,6 +88,18 @@ std::vector<uint64_t> SentinelFinder::repeated_keys() const {
   return keys;
 }
 
+std::vector<uint64_t> SentinelFinder::peaks(long double spans) const {
+  std::vector<uint64_t> keys;
+  const long double span = ordinary_.empty() ? 0 : distance(ordinary_.lowest, ordinary_.highest);
+  for (const auto& [key, repeated] : outside_) {
+    if (repeated || span == 0) continue;
+    const long double out =
+        key < ordinary_.lowest ? distance(key, ordinary_.lowest) : distance(ordinary_.highest, key);
+    if (out >= spans * span) keys.push_back(key);
+  }
+  return keys;
+}
+
 long double SentinelFinder::least_gap() const {
   if (!ordinary_.empty() || outside_.size() < 2) return 0;
   long double least = HUGE_VALL;

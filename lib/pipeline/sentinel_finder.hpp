@@ -38,6 +38,8 @@ class SentinelFinder {
     cpu::KeyInterval rest;
   };
   [[nodiscard]] Verdict verdict() const;
+  // The keys that came once, and lie at least `spans` times as far from ordinary data as it spans.
+  [[nodiscard]] std::vector<uint64_t> peaks(long double spans) const;
   // Between two distinct values, while there are so few that all are known. After that it is 0.
   [[nodiscard]] long double least_gap() const;
 

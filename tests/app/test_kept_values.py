@@ -110,17 +110,41 @@ def test_labels_stay_exact(dtype, bound):
     assert np.array_equal(back, values)
 
 
+def many_regions():
+    """Small cells with ids of 60 bits."""
+    cells = np.stack(np.indices(SHAPE) + 3 * np.sin(field(SHAPE) / 9), -1) // 8 @ [64, 8, 1]
+    return np.random.default_rng(5).integers(1, 2**60, 999, "u8")[cells.astype(int) + 99]
+
+
+@pytest.mark.parametrize(
+    ("make", "bound"),
+    [
+        (many_regions, "--rel 1e-2"),
+        (many_regions, "--psnr 40"),
+        (lambda: np.where(noise() > 2.3, abs(noise(3)), 0).astype("f4"), "--rel 1e-4"),
+        (lambda: np.random.default_rng(3).poisson(0.3, SHAPE).astype("u2"), "--pointwise 1e-2"),
+        (lambda: np.round(field(SHAPE) + noise(), 1).astype("f4"), "--rel 1e-4 --per 0"),
+        (lambda: np.float32([0.1, 0.37, 2.9, 7.3])[(3 * noise()).astype(int) % 4], "--psnr 90"),
+    ],
+)
+def test_a_bound_costs_no_more_than_lossless_on_discrete_data(make, bound):
+    _, exact = trip(make(), "--lossless")
+    back, said = trip(make(), bound)
+    assert said["stored_bytes"] <= exact["stored_bytes"]
+    assert np.array_equal(back, make())
+
+
 @each_bound
 @pytest.mark.parametrize("dtype", ["f4", "i2"])
 @pytest.mark.parametrize(
-    "limits", [{"valid_range": [20, 100]}, {"valid_min": 20}, {"valid_max": 100}], ids=repr
+    "limits", [{"valid_range": [200, 1000]}, {"valid_min": 200}, {"valid_max": 1000}], ids=repr
 )
 def test_values_outside_the_valid_range_are_exact_and_no_other_leaves_it(limits, dtype, bound):
-    values = (field(SHAPE) + noise()).clip(20, 100).astype(dtype)
-    values[3:9, 10:30], values[20:22], values[25, :9] = 101, 120, 19
+    values = (10 * (field(SHAPE) + noise())).clip(200, 1000).astype(dtype)
+    values[3:9, 10:30], values[20:22], values[25, :9] = 1001, 1200, 199
     attributes = {name: np.array(limit, dtype) for name, limit in limits.items()}
     low, high = limits.get(
-        "valid_range", [limits.get("valid_min", 0), limits.get("valid_max", 999)]
+        "valid_range", [limits.get("valid_min", 0), limits.get("valid_max", 9999)]
     )
     back, _ = trip(values, bound, **attributes)
     valid = (values >= low) & (values <= high)

@@ -139,6 +139,8 @@ def test_a_missing_value_may_be_text(declared: Any) -> None:
         ("aux", "units", "degreesN"),
         ("aux", "units", "degree_E"),
         ("aux", "units", "seconds since 1970-01-01"),
+        ("aux", "units", "ms from 1970-01-01"),
+        ("aux", "units", "hr after 2000-1-1"),
         ("aux", "units", "day as %Y%m%d.%f"),
         ("aux", "cf_role", "profile_id"),
         ("data", "coordinate_interpolation", "aux: other"),
@@ -198,6 +200,42 @@ def test_small_levels_and_components_with_an_offset_are_watched_too() -> None:
     assert "--per 0" in warnings("--rel 1e-3")[0]
     save(np.stack([field(SHAPE) * 1000, 280 + field(SHAPE) / 100], -1))
     assert "index 1 along axis 3" in warnings("--rel 1e-3")[0]
+
+
+def test_flattened_levels_are_named_beside_a_mask_or_per_along_another_axis() -> None:
+    values = levels((3, 20, 33, 40), 1)
+    save(values)
+    assert "--per 1" in warnings("--rel 1e-3 --per 0")[0]
+    values[:, :14, :3] = np.nan
+    save(values)
+    assert "--per 1" in warnings("--rel 1e-3")[0]
+
+
+@pytest.mark.parametrize("bound", ["--rel 1e-3", "--psnr 60", "--ratio 10"])
+def test_a_few_peaks_a_million_times_out_are_refused_as_one_is(bound: str) -> None:
+    values = field(SHAPE)
+    values[3, 4, 5:8] = 1e20, 5e19, -1e9
+    save(values)
+    assert "and 5e+19 and 1e+20" in cubelet(f"compress run.h5 {bound}", status=1).stderr
+    assert worst_error(values, restored("--abs 0.5")) <= 0.5
+
+
+def test_a_fill_value_that_was_blended_into_the_data_is_warned_of() -> None:
+    weights = np.random.default_rng(1).uniform(0.01, 1, SHAPE)
+    save(np.where(patches(), 1e20 * weights, field(SHAPE)).astype("f4"))
+    assert "stem from a fill value" in warnings("--rel 1e-3")[0]
+
+
+def test_both_parts_of_a_complex_fill_value_are_kept() -> None:
+    values = np.where(patches(), 50.5 + 60.5j, field(SHAPE) * (1 + 1j)).astype("c8")
+    save(values, _FillValue=np.array(50.5 + 60.5j, ">c8"))
+    assert np.array_equal(restored("--abs 0.5") == 50.5 + 60.5j, patches())
+
+
+def test_a_float_valid_range_that_can_only_be_in_stored_units_is_taken_so() -> None:
+    values = np.where(patches(), 10003, (field(SHAPE) * 100).clip(0, 10000)).astype("i2")
+    save(values, scale_factor=1e-4, valid_range=np.array([0, 10000], "f4"))
+    assert np.array_equal(restored("--rel 1e-2") > 10000, patches())
 
 
 def test_compare_holds_each_index_to_its_own_range() -> None:
