@@ -10,6 +10,7 @@
 #include "core/frames.hpp"
 #include "core/interpolate.hpp"
 #include "core/masks.hpp"
+#include "core/number_io.hpp"
 #include "core/quantiser.hpp"
 
 namespace cubelet {
@@ -125,12 +126,15 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
     }
     if (header.frame_taps.count > 0) offset_words(team, words, true);
     restore_offsets(team, shape, header);
-    whole &= store_numbers(team, words, tails);
+    whole &= with_numbering<Team>(desk, header.numbering, [&]<class Known>(Known) {
+      return apart<store_numbers<Known, Team>>(team, words, tails);
+    });
   } else {
     if (header.mode == Mode::kInterpolate) {
-      interpolate_inverse(team, shape);
+      apart<interpolate_inverse<Team>>(team, shape);
     } else if (header.mode == Mode::kPredict) {
-      whole &= predict_inverse(team, shape, taps_for(team, header), reach_of<Real>(header));
+      whole &=
+          apart<predict_inverse<Team>>(team, shape, taps_for(team, header), reach_of<Real>(header));
     } else {
       invert_transform(team, shape, header);
     }
@@ -142,7 +146,7 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
     whole &= read_list(team, shape, code, kCorrectionList, [=](int position, uint64_t number) {
       slot(position) = corrected(slot(position), static_cast<int>(unzigzag(number)));
     });
-    store_work(team);
+    apart<store_work<Team>>(team);
   }
   if (!desk.site.is_last) keep_history(team);
   if (header.masked) store_missing(team);

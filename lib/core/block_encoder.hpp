@@ -33,7 +33,11 @@ class BlockEncoder {
       if (is_worth(trial)) try_mode(trial);
     }
     if (!packs_at_once(contest().mode)) pack(contest().spare, 0);
-    if (contest().tail_bits > 0) write_tails(team_, contest().tail_bits);
+    if (contest().tail_bits > 0) {
+      with_numbering<Team>(desk(), desk().plan.numbering, [&]<class Known>(Known) {
+        apart<write_tails<Known, Team>>(team_, contest().tail_bits);
+      });
+    }
   }
 
  private:
@@ -111,8 +115,8 @@ class BlockEncoder {
   // Puts the work values in tile().
   CUBELET_HOST_DEVICE void load() {
     if (contest().has_begun && has_choice()) return restore_tile(team_, stash());
-    load_work(team_);
-    if (desk().site.frame > 0) subtract_frames(team_);
+    apart<load_work<Team>>(team_);
+    if (desk().site.frame > 0) apart<subtract_frames<Team>>(team_);
     subtract_level(team_);
     if (has_choice()) {
       save_tile(team_, stash());
@@ -152,17 +156,18 @@ class BlockEncoder {
     const BlockHeader& header = desk().trial;
     if (trial == kInterpolate) {
       start(Mode::kInterpolate, 0, false);
-      interpolate_forward(team_, shape(), codes);
+      apart<interpolate_forward<Team>>(team_, shape(), codes);
     } else if (trial == kPredict) {
       start(Mode::kPredict, 0, has_taps());
-      predict_forward(team_, shape(), taps_for(team_, header), reach_of<Real>(header), codes);
+      apart<predict_forward<Team>>(team_, shape(), taps_for(team_, header), reach_of<Real>(header),
+                                   codes);
     } else if (trial == kCopy) {
       start(Mode::kCopy, 0, false);
-      copy_exactly(team_, shape(), false, codes);
+      apart<copy_exactly<Team>>(team_, shape(), false, codes);
     } else {
       start(Mode::kExact, 0, trial == kExact && has_taps());
-      predict_exactly(team_, shape(), taps_for(team_, header), reach_of<Real>(header), false,
-                      codes);
+      apart<predict_exactly<Team>>(team_, shape(), taps_for(team_, header), reach_of<Real>(header),
+                                   false, codes);
     }
   }
 
@@ -240,10 +245,11 @@ class BlockEncoder {
         outlier_rows(notes, kValueList)[row] = from[row];
       });
     } else {
-      check_bound(team_);
+      apart<check_bound<Team>>(team_);
     }
     if (desk().plan.mixed_missing) check_missing(team_);
-    const Errors errors = !is_exact(header.mode) && average() ? measure_errors(team_) : Errors{};
+    const Errors errors =
+        !is_exact(header.mode) && average() ? apart<measure_errors<Team>>(team_) : Errors{};
     int entries[kValueList + 1] = {};
     team_.items(kBlockRows, [&](int row) {
       CUBELET_UNROLL

@@ -14,8 +14,8 @@ CUBELET_HOST_DEVICE void load_masks(Team& team) {
     desk.trial.patterns[0] = desk.plan.patterns[0];
     desk.trial.patterns[1] = desk.plan.patterns[1];
   });
-  find_masks(team, desk.site.values, desk.map.missing, desk.plan.masks_zeros, desk.trial,
-             desk.plan.signs);
+  apart<find_masks<Team>>(team, desk.site.values, desk.map.missing, desk.plan.masks_zeros,
+                          desk.trial, desk.plan.signs);
 }
 
 // Takes the guess from earlier frames off tile(), if that leaves a cheaper wavelet spectrum.
@@ -99,7 +99,9 @@ template <class Team>
 CUBELET_HOST_DEVICE int load_exact(Team& team, CodeFor<typename Team::Real>* words,
                                    uint32_t* strays, bool with_frames) {
   Desk& desk = team.desk();
-  const int tail_bits = load_numbers(team, words, strays);
+  const int tail_bits = with_numbering<Team>(desk, desk.plan.numbering, [&]<class Known>(Known) {
+    return apart<load_numbers<Known, Team>>(team, words, strays);
+  });
   team.once([&] {
     desk.trial.level = desk.plan.exact_level;
     desk.trial.reach =
@@ -110,7 +112,7 @@ CUBELET_HOST_DEVICE int load_exact(Team& team, CodeFor<typename Team::Real>* wor
   });
   if (!with_frames) return tail_bits;
   if (desk.plan.masked) fill_gaps(team, desk.site.values.shape);
-  subtract_frames(team);
+  apart<subtract_frames<Team>>(team);
   if (desk.trial.frame_taps.count > 0) offset_words(team, words, false);
   return tail_bits;
 }

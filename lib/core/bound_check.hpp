@@ -1,4 +1,7 @@
 // Holds the bound: finds the values that need a correction, and those that must be stored exactly.
+//
+// A Team that is kSolo has nudge(z, converter, failed, nudged). If that returns true, it has nudged
+// the values of a plane that this mends, and has marked those and the others that fail.
 #pragma once
 
 #include "core/nudges.hpp"
@@ -28,6 +31,11 @@ CUBELET_HOST_DEVICE int16_t* correction_steps(Team& team) {
 template <class Real>
 CUBELET_HOST_DEVICE Real corrected(Real decoded, int steps) {
   return steps == 0 ? 0 : fma(Real{2}, static_cast<Real>(steps), decoded);
+}
+
+template <class Real>
+CUBELET_HOST_DEVICE Real steps_between(Real decoded, Real wanted) {
+  return nearest((wanted - decoded) * Real{0.5});
 }
 
 template <class Team>
@@ -61,12 +69,17 @@ CUBELET_STAGE void check_bound(Team& team) {
                                  original);
         };
         uint32_t* nudges = outlier_rows(*notes, kNudgeList) + z * kEdge;
-        team.mark(
-            values, z, [=](int y, int x) { return converter.read(values, z, y, x); },
-            [=](int y, int x, Word original) {
-              return !is_good(y, x, tile[Layout::at(z, y, x)], original);
-            },
-            nudges);
+        [[maybe_unused]] uint32_t nudged[kEdge];
+        bool has_nudged = false;
+        if constexpr (Team::kSolo) has_nudged = team.nudge(z, converter, nudges, nudged);
+        if (!has_nudged) {
+          team.mark(
+              values, z, [=](int y, int x) { return converter.read(values, z, y, x); },
+              [=](int y, int x, Word original) {
+                return !is_good(y, x, tile[Layout::at(z, y, x)], original);
+              },
+              nudges);
+        }
         // The few that fail get a correction, and are tested again.
         team.marked_in_plane(values.shape.y, nudges, notes->mask + z * kEdge, [&](int y, int x) {
           Real& slot = tile[Layout::at(z, y, x)];
@@ -74,7 +87,7 @@ CUBELET_STAGE void check_bound(Team& team) {
           const Real wanted = converter.to_work(original);
           const bool zero = desk.map.anchored && wanted == 0;
           const int pull = pinned ? desk.map.pull(original) : 0;
-          const Real miss = clamp(nearest((wanted - slot) * Real{0.5}), Real{-32766}, Real{32766});
+          const Real miss = clamp(steps_between(slot, wanted), Real{-32766}, Real{32766});
           const int to_zero = desk.plan.sinks_zeros && slot <= 2 ? -1 : 0;
           const int steps =
               zero ? to_zero : (corrects || pull != 0 ? static_cast<int>(miss) + pull : 0);
@@ -87,6 +100,9 @@ CUBELET_STAGE void check_bound(Team& team) {
           nudges[y] &= ~(1U << x);
           outlier_rows(*notes, mends ? kCorrectionList : kValueList)[z * kEdge + y] |= 1U << x;
         });
+        if constexpr (Team::kSolo) {
+          if (has_nudged) team.lanes(values.shape.y, [&](int y) { nudges[y] |= nudged[y]; });
+        }
       });
 }
 

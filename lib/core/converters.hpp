@@ -7,7 +7,7 @@
 namespace cubelet {
 
 // A converter has a Word for a value's bits, and read, write, to_work, from_work, holds (whether a
-// decoded value keeps the bound) and distance.
+// decoded value keeps the bound), distance, and kLinear.
 template <class S>
 struct StoredAs {
   using Word = typename S::Word;
@@ -31,6 +31,7 @@ class LinearFloat : public StoredAs<S> {
  public:
   using Word = typename S::Word;
   using Carrier = CarrierFor<S, Real>;
+  static constexpr bool kLinear = true;
 
   CUBELET_HOST_DEVICE LinearFloat(const ValueMap& map, const Scale& scale)
       : lowest_(S::number(static_cast<Word>(scale.lowest))),
@@ -76,6 +77,7 @@ class LinearInteger : public StoredAs<S> {
   using Word = typename S::Word;
   using Signed = std::make_signed_t<Word>;
   using Carrier = CarrierFor<S, Real>;
+  static constexpr bool kLinear = true;
 
   CUBELET_HOST_DEVICE LinearInteger(const ValueMap& map, const Scale& scale)
       : flip_(S::sign_flip(map.type)),
@@ -136,6 +138,7 @@ template <class S, class Real>
 class Logarithmic : public StoredAs<S> {
  public:
   using Word = typename S::Word;
+  static constexpr bool kLinear = false;
 
   CUBELET_HOST_DEVICE Logarithmic(const ValueMap& map, const Scale& scale)
       : flip_(S::sign_flip(map.type)),
@@ -163,8 +166,9 @@ class Logarithmic : public StoredAs<S> {
     return S::from_key(clamp(key, lowest_key_, highest_key_), flip_);
   }
   [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
-    return S::negative(decoded, flip_) == S::negative(original, flip_) && size(decoded) > 0 &&
-           distance(decoded, original) < fraction_ * size(original);
+    const bool keeps_sign = CUBELET_BOTH(
+        S::negative(decoded, flip_) == S::negative(original, flip_), size(decoded) > 0);
+    return CUBELET_BOTH(keeps_sign, distance(decoded, original) < fraction_ * size(original));
   }
   // For two values of one sign.
   [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
@@ -188,6 +192,7 @@ template <class Real>
 class AnyConverter {
  public:
   using Word = uint64_t;
+  static constexpr bool kLinear = false;
 
   CUBELET_HOST_DEVICE AnyConverter(const ValueMap& map, const Scale& scale)
       : map_(&map), scale_(&scale) {}
@@ -238,6 +243,7 @@ class AnyConverter {
 };
 
 // Each pair that has loops of its own adds to the build time. A GPU is quick enough without them.
+// Of pointwise bounds, only float32 on a CPU has any.
 template <class S, class Real>
 inline constexpr bool kHasOwnLoops =
 #ifdef __CUDA_ARCH__
@@ -250,6 +256,10 @@ inline constexpr bool kHasOwnLoops =
 // that is one whose holds() knows of fill values and pinned extremes.
 template <class Real, class Action>
 CUBELET_HOST_DEVICE void with_converter(const ValueMap& map, bool careful, Action action) {
+#ifndef __CUDA_ARCH__
+  if (map.error_mode == ErrorMode::kPointwise && !careful && map.type == Type::kF32)
+    return action(std::type_identity<Logarithmic<Storage<uint32_t, true>, Real>>());
+#endif
   const bool done = map.error_mode != ErrorMode::kPointwise && !careful &&
                     with_storage(map.type, [&]<class S>(S) {
                       if constexpr (kHasOwnLoops<S, Real>) {

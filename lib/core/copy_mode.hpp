@@ -12,13 +12,15 @@ class Candidates {
   // The three neighbours, and those to the left of the last two.
   CUBELET_HOST_DEVICE Candidates(Word left, Word up, Word back, Word up_left, Word back_left) {
     // An edge that the row or the plane before has here is likely to be in this row too.
-    const bool follows_up = up != up_left && (left == up_left || up == back);
-    const bool follows_back = back != back_left && (left == back_left || up == back);
+    const bool follows_up =
+        CUBELET_BOTH(up != up_left, CUBELET_EITHER(left == up_left, up == back));
+    const bool follows_back =
+        CUBELET_BOTH(back != back_left, CUBELET_EITHER(left == back_left, up == back));
     first_ = follows_up ? up : (follows_back ? back : left);
     second_ = left != first_ ? left : (up != first_ ? up : (back != first_ ? back : first_ + 1));
-    const Word other = up != first_ && up != second_ ? up : back;
+    const Word other = CUBELET_BOTH(up != first_, up != second_) ? up : back;
     const Word spare = second_ == first_ - 1 ? first_ + 1 : first_ - 1;
-    third_ = other != first_ && other != second_ ? other : spare;
+    third_ = CUBELET_BOTH(other != first_, other != second_) ? other : spare;
   }
 
   // Both swap the same differences, in opposite orders, so each undoes the other.
@@ -76,7 +78,7 @@ CUBELET_STAGE void copy_exactly(Team& team, Shape shape, bool inverse,
         const auto own = bit_cast<Word>(front->own[x][row]);
         const Candidates<Word> candidates(recent.left, up, back, recent.up, recent.back);
         const Word given = inverse ? own : candidates.code(own);
-        const Word code = (front->missing[row] >> x & 1) != 0 ? 0 : given;
+        const Word code = has_bit(front->missing[row], x) ? 0 : given;
         const Word number = candidates.number(code);
         front->far[x][row] = bit_cast<Real>(number);
         front->own[x][row] = bit_cast<Real>(inverse ? number : code);

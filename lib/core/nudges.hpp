@@ -29,19 +29,12 @@ struct NudgeGap {
   }
 };
 
-// Where `falling` is set, a nudge is downward.
+// Returns the count of bytes in its low half, and of low bits in the high. A Team that is kSolo has
+// one of its own, which takes the shape for the marks.
 template <class Team>
-CUBELET_HOST_DEVICE void write_nudges(Team& team, const Pool& pool, Shape shape,
-                                      const uint32_t* rows, const uint32_t* falling,
-                                      BlockCode& code) {
-  const Marks marks(team, shape, rows);
-  const int low_words = divide_up(min(marks.count(), int{kBlockRows}) * kMostGapBits, 32);
-  auto* lows = pool.take_for<uint32_t>(team, low_words + divide_up(marks.count(), 4));
-  if (lows == nullptr) return;
-  auto* bytes = reinterpret_cast<uint8_t*>(lows + low_words);
-  team.items(low_words, [=](int i) { lows[i] = 0; });
-  // Bytes count in the low half of a size, and low bits in the high.
-  const int total = team.scan(
+CUBELET_HOST_DEVICE int put_nudges(Team& team, const Marks marks, const uint32_t* rows,
+                                   const uint32_t* falling, uint8_t* bytes, uint32_t* lows) {
+  return team.scan(
       kBlockRows,
       [=](int row) {
         if (rows[row] == 0) return 0;
@@ -64,6 +57,25 @@ CUBELET_HOST_DEVICE void write_nudges(Team& team, const Pool& pool, Shape shape,
           end = x + 1;
         }
       });
+}
+
+// Where `falling` is set, a nudge is downward.
+template <class Team>
+CUBELET_HOST_DEVICE void write_nudges(Team& team, const Pool& pool, Shape shape,
+                                      const uint32_t* rows, const uint32_t* falling,
+                                      BlockCode& code) {
+  const Marks marks(team, shape, rows);
+  const int low_words = divide_up(min(marks.count(), int{kBlockRows}) * kMostGapBits, 32);
+  auto* lows = pool.take_for<uint32_t>(team, low_words + divide_up(marks.count(), 4));
+  if (lows == nullptr) return;
+  auto* bytes = reinterpret_cast<uint8_t*>(lows + low_words);
+  team.items(low_words, [=](int i) { lows[i] = 0; });
+  int total = 0;
+  if constexpr (Team::kSolo) {
+    total = team.put_nudges(shape, rows, falling, bytes, lows);
+  } else {
+    total = put_nudges(team, marks, rows, falling, bytes, lows);
+  }
   team.once([&] {
     code.pieces[kGapPiece + int{kNudgeList}] = {bytes, static_cast<uint32_t>(total & 0xffff)};
     code.pieces[kTailPiece] = {reinterpret_cast<uint8_t*>(lows),

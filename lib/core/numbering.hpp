@@ -46,12 +46,14 @@ CUBELET_HOST_DEVICE int rank_of(const Palette& palette, uint64_t key) {
 class Numberer {
  public:
   CUBELET_HOST_DEVICE Numberer(const ValueMap& map, Numbering numbering)
-      : palette_(map.palette),
+      : Numberer(map.palette, map.type, numbering) {}
+  CUBELET_HOST_DEVICE Numberer(const Palette& palette, const Type& type, Numbering numbering)
+      : palette_(palette),
         numbering_(numbering),
-        type_(map.type),
-        fraction_bits_(map.type == Type::kF64 ? 52 : (map.type == Type::kF32 ? 23 : 10)),
-        sign_(uint64_t{1} << (8 * size_of(map.type) - 1)),
-        flip_(is_signed_integer(map.type) ? sign_ : 0) {
+        type_(type),
+        fraction_bits_(type == Type::kF64 ? 52 : (type == Type::kF32 ? 23 : 10)),
+        sign_(uint64_t{1} << (8 * size_of(type) - 1)),
+        flip_(is_signed_integer(type) ? sign_ : 0) {
     if (numbering.kind == Numbering::kBinary || has_phases())
       factor_ = power_of_two(numbering.exponent);
     for (int i = 0; numbering.kind == Numbering::kDecimal && i < numbering.exponent; ++i) {
@@ -123,7 +125,7 @@ class Numberer {
 
   // Whether `number` gives `original` back.
   [[nodiscard]] CUBELET_HOST_DEVICE bool keeps(int64_t number, uint64_t original) const {
-    if (has_tails()) return number != 0 || original == 0;
+    if (has_tails()) return CUBELET_EITHER(number != 0, original == 0);
     return numbering_.kind == Numbering::kOrdered || numbering_.kind == Numbering::kPalette ||
            bits(number, 0) == original;
   }

@@ -31,6 +31,15 @@
 #define CUBELET_NO_UNROLL
 #endif
 
+// These join tests that have no effects. On a CPU, skipping the second would keep a loop scalar.
+#ifdef __CUDACC__
+#define CUBELET_BOTH(a, b) ((a) && (b))
+#define CUBELET_EITHER(a, b) ((a) || (b))
+#else
+#define CUBELET_BOTH(a, b) ((a) & (b))
+#define CUBELET_EITHER(a, b) ((a) | (b))
+#endif
+
 namespace cubelet {
 
 // On the host, the memory of a batch belongs to one thread. Each returns what was there before.

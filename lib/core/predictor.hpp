@@ -97,6 +97,17 @@ inline constexpr int kFrontRows = kEdge / 2;
 
 CUBELET_HOST_DEVICE int front_count(Shape shape) { return shape.y + 2 * (shape.z - 1); }
 
+struct FrontRows {
+  int front, first, count;
+
+  CUBELET_HOST_DEVICE FrontRows(Shape shape, int index)
+      : front(index),
+        first(max(front - shape.y + 2, 0) / 2),
+        count(min(shape.z - 1, front / 2) - first + 1) {}
+  [[nodiscard]] CUBELET_HOST_DEVICE int z(int row) const { return first + row; }
+  [[nodiscard]] CUBELET_HOST_DEVICE int y(int row) const { return front - 2 * z(row); }
+};
+
 // The rows of a front, with x first. A pitch of 17 keeps a GPU's warps off each other's banks.
 template <class Real, int kPitch>
 struct Front {
@@ -111,11 +122,10 @@ CUBELET_HOST_DEVICE void walk_fronts(Team& team, Shape shape, Start start, Step 
                                      Finish finish) {
   CUBELET_NO_UNROLL
   for (int front = 0; front < front_count(shape); ++front) {
-    const int first = max(front - shape.y + 2, 0) / 2;
-    const int count = min(shape.z - 1, front / 2) - first + 1;
-    team.rows(count, [&](int row) { start(row, first + row, front - 2 * (first + row)); });
-    team.template chains<State>(count, shape.x, step);
-    team.rows(count, [&](int row) { finish(row, first + row, front - 2 * (first + row)); });
+    const FrontRows rows(shape, front);
+    team.rows(rows.count, [&](int row) { start(row, rows.z(row), rows.y(row)); });
+    team.template chains<State>(rows.count, shape.x, step);
+    team.rows(rows.count, [&](int row) { finish(row, rows.z(row), rows.y(row)); });
   }
 }
 

@@ -40,6 +40,8 @@
 // clang-format on
 #pragma once
 
+#include <array>
+
 #include "core/block.hpp"
 
 namespace cubelet {
@@ -48,6 +50,17 @@ struct Move {
   Span from;
   uint8_t* to;
 };
+
+// Runs a long stage. On a CPU, stages are otherwise inlined into one function, and the compiler is
+// quicker and does better with several.
+template <auto kStage, class Team, class... Arguments>
+CUBELET_HOST_DEVICE auto apart(Team& team, Arguments&&... arguments) {
+  if constexpr (Team::kSolo) {
+    return team.template call<kStage>(arguments...);
+  } else {
+    return kStage(team, arguments...);
+  }
+}
 
 // Where value (z, y, x) lies in a tile.
 template <int kRow, int kPlane>
@@ -118,8 +131,22 @@ struct BlockNotes {
   alignas(8) uint8_t classes[kBlockCells];
 };
 
+// GCC turns no loop into SIMD code that tests a bit by shifting, so the host looks the bit up.
+CUBELET_HOST_DEVICE bool has_bit(uint32_t row, int x) {
+#ifdef __CUDACC__
+  return (row >> x & 1) != 0;
+#else
+  static constexpr auto kBits = [] {
+    std::array<uint32_t, kEdge> bits{};
+    for (int i = 0; i < kEdge; ++i) bits[i] = 1U << i;
+    return bits;
+  }();
+  return (row & kBits[x]) != 0;
+#endif
+}
+
 CUBELET_HOST_DEVICE bool is_set(const uint32_t* rows, int z, int y, int x) {
-  return (rows[z * kEdge + y] >> x & 1) != 0;
+  return has_bit(rows[z * kEdge + y], x);
 }
 
 // Calls body(z, y, x) for each missing value.

@@ -5,6 +5,8 @@
 #include "bitstream/v2/columns.hpp"
 #include "core/stage.hpp"
 #include "cpu/loops.hpp"
+#include "cpu/nudge_list.hpp"
+#include "cpu/tails.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/decode.cpp"

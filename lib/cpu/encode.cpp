@@ -4,6 +4,8 @@
 // Before any target is chosen, so that these stay plain code that every target can inline.
 #include "bitstream/v2/columns.hpp"
 #include "cpu/loops.hpp"
+#include "cpu/nudge_list.hpp"
+#include "cpu/tails.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/encode.cpp"

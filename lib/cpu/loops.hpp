@@ -16,6 +16,36 @@
 
 namespace cubelet::cpu {
 
+// The set bits of up to a plane's rows. A loop over each row's few bits would end at a place that
+// the processor cannot foresee, so they are listed first, with few branches.
+class Places {
+ public:
+  Places(int row_count, const uint32_t* rows) {
+    uint32_t any = 0;
+    for (int y = 0; y < row_count; ++y) any |= rows[y];
+    for (int y = 0; y < row_count && any != 0; ++y) {
+      uint64_t left = rows[y];
+      uint16_t* next = places_ + count_;
+      count_ += count_ones(left);
+      do {
+        CUBELET_UNROLL
+        for (int i = 0; i < kAtOnce; ++i, left &= left - 1) {
+          *next++ = static_cast<uint16_t>(y * kEdge + trailing_zeros(left | uint64_t{1} << 63));
+        }
+      } while (left != 0);
+    }
+  }
+
+  [[nodiscard]] const uint16_t* begin() const { return places_; }
+  [[nodiscard]] const uint16_t* end() const { return places_ + count_; }
+
+ private:
+  static constexpr int kAtOnce = 4;
+
+  uint16_t places_[kBlockRows + kAtOnce];
+  int count_ = 0;
+};
+
 struct Loops {
   static constexpr bool kSolo = true;
 
@@ -55,47 +85,32 @@ struct Loops {
   }
   template <class Body>
   static void each(View values, Body body) {
-    rows(values.shape.z, [&](int z) {
-      stored_rows(values, z, [&](int y) { lanes(values.shape.x, [&](int x) { body(z, y, x); }); });
-    });
+    rows(values.shape.z,
+         [&](int z) { stored_plane(values, z, [&](int y, int x) { body(z, y, x); }); });
   }
-  template <class Where, class Fetch, class Use>
-  static void map(Where where, Fetch fetch, Use use) {
-    each(where, [&](int z, int y, int x) { use(z, y, x, fetch(z, y, x)); });
+  template <class Fetch, class Use>
+  static void map(Shape shape, Fetch fetch, Use use) {
+    each(shape, [&](int z, int y, int x) { use(z, y, x, fetch(z, y, x)); });
+  }
+  // A plane's values are joined, since a loop that reduces them would fold its vectors after each
+  // row.
+  template <class Fetch, class Use>
+  static void map(View values, Fetch fetch, Use use) {
+    const int length = values.shape.x;
+    rows(values.shape.z, [&](int z) {
+      alignas(64) decltype(fetch(0, 0, 0)) joined[kBlockRows];
+      stored_plane(values, z, [&](int y, int x) { joined[y * length + x] = fetch(z, y, x); });
+      lanes(values.shape.y * length, [&](int i) { use(z, i / length, i % length, joined[i]); });
+    });
   }
   template <class Fetch, class Use>
   static void plane(View values, int z, Fetch fetch, Use use) {
-    stored_rows(values, z,
-                [&](int y) { lanes(values.shape.x, [&](int x) { use(y, x, fetch(y, x)); }); });
+    stored_plane(values, z, [&](int y, int x) { use(y, x, fetch(y, x)); });
   }
-  template <class Fetch, class Test>
-  static void mark(View values, int z, Fetch fetch, Test test, uint32_t* marks) {
-    stored_rows(values, z, [&](int y) {
-      uint32_t row = 0;
-      lanes(values.shape.x,
-            [&](int x) { row |= static_cast<uint32_t>(test(y, x, fetch(y, x))) << x; });
-      marks[y] = row;
-    });
-  }
-  // A loop over each row's few bits would end at a place that the processor cannot foresee, so the
-  // places are listed first, with few branches.
   template <class Body>
   static void marked_in_plane(int count, uint32_t* marks, const uint32_t* hidden, Body body) {
-    constexpr int kAtOnce = 4;
-    uint16_t places[kBlockRows + kAtOnce];
-    uint16_t* end = places;
-    for (int y = 0; y < count; ++y) {
-      uint64_t left = marks[y] &= ~hidden[y];
-      uint16_t* next = end;
-      end += count_ones(left);
-      do {
-        CUBELET_UNROLL
-        for (int i = 0; i < kAtOnce; ++i, left &= left - 1) {
-          *next++ = static_cast<uint16_t>(y * kEdge + trailing_zeros(left | uint64_t{1} << 63));
-        }
-      } while (left != 0);
-    }
-    for (const uint16_t* next = places; next < end; ++next) body(*next >> 5, *next & 31);
+    lanes(count, [=](int y) { marks[y] &= ~hidden[y]; });
+    for (const int place : Places(count, marks)) body(place >> 5, place & 31);
   }
   template <class Body>
   static void marked(const uint32_t* marks, Body body) {
@@ -168,7 +183,7 @@ struct Loops {
  private:
   // A block's rows are too short and too far apart for the processor to fetch ahead by itself.
   template <class Body>
-  static void stored_rows(View values, int z, Body body) {
+  static void stored_plane(View values, int z, Body body) {
     constexpr int kLineBytes = 64;
     const int64_t value_bytes = size_of(values.type);
     const int64_t last = values.shape.x * value_bytes - 1;
@@ -178,7 +193,7 @@ struct Loops {
       __builtin_prefetch(row, 0, 2);
       __builtin_prefetch(row + min<int64_t>(kLineBytes, last), 0, 2);
       __builtin_prefetch(row + last, 0, 2);
-      body(y);
+      lanes(values.shape.x, [&](int x) { body(y, x); });
     });
   }
 };

@@ -80,12 +80,16 @@ int for_cell_rows(Shape block, int cell, Move move) {
 }
 
 template <class Body>
-void for_used_cells(const uint8_t* classes, Body body) {
+void for_used_rows(const uint8_t* classes, Body body) {
   for (int row = 0; row < kCellRows; ++row) {
-    if (is_empty_row(classes, row)) continue;
-    for (int cell = row * kCellsAcross; cell < (row + 1) * kCellsAcross; ++cell) {
-      if (classes[cell] != 0) body(cell, packing_of(classes[cell]));
-    }
+    if (!is_empty_row(classes, row)) body(row);
+  }
+}
+
+template <class Body>
+void for_used_cells(const uint8_t* classes, int row, Body body) {
+  for (int cell = row * kCellsAcross; cell < (row + 1) * kCellsAcross; ++cell) {
+    if (classes[cell] != 0) body(cell, packing_of(classes[cell]));
   }
 }
 
@@ -104,14 +108,25 @@ class CellPacker {
   }
 
   CUBELET_ENTRY_POINT void pack(const Code* codes, Shape shape, const uint8_t* classes) {
-    for_used_cells(classes, [&](int cell, Packing packing) {
-      const int count = for_cell_rows<PlainLayout>(shape, cell, [&](int place, int i, int length) {
-        std::memcpy(codes_ + i, codes + place, length * sizeof(Code));
+    // A row of cells is gathered first: a vector that is loaded just after its parts waits for
+    // them.
+    for_used_rows(classes, [&](int row) {
+      for_used_cells(classes, row, [&](int cell, Packing) {
+        Code* own = row_codes_[cell % kCellsAcross];
+        const int count =
+            for_cell_rows<PlainLayout>(shape, cell, [&](int place, int i, int length) {
+              std::memcpy(own + i, codes + place, length * sizeof(Code));
+            });
+        if (count < kCellValues) std::fill(own + count, own + kCellValues, 0);
       });
-      if (count < kCellValues) std::fill(codes_ + count, codes_ + kCellValues, 0);
-      const uint64_t large = packing.dense() ? pack_dense(packing, count) : pack_sparse(packing);
-      next_[packing.stream] += packing.symbol_bytes(count);
-      if (large != 0) mark_large(shape, cell, large);
+      for_used_cells(classes, row, [&](int cell, Packing packing) {
+        const Code* own = row_codes_[cell % kCellsAcross];
+        const int count = cell_count(shape, cell);
+        const uint64_t large =
+            packing.dense() ? pack_dense(own, packing, count) : pack_sparse(own, packing);
+        next_[packing.stream] += packing.symbol_bytes(count);
+        if (large != 0) mark_large(shape, cell, large);
+      });
     });
   }
 
@@ -155,32 +170,31 @@ class CellPacker {
     return large;
   }
 
-  uint64_t pack_dense(Packing packing, int count) {
+  uint64_t pack_dense(const Code* codes, Packing packing, int count) {
     const uint64_t large =
-        put_symbols(packing, [&](int i) { return zigzag(codes_[i]) >> packing.shift; });
+        put_symbols(packing, [&](int i) { return zigzag(codes[i]) >> packing.shift; });
     std::memcpy(next_[packing.stream], symbols_, kCellValues);
     for (int done = 0; done < packing.shift; done += 8) {
       const int width = min(packing.shift - done, 8);
       Loops::lanes(kCellValues,
-                   [&](int i) { symbols_[i] = static_cast<uint8_t>(zigzag(codes_[i]) >> done); });
+                   [&](int i) { symbols_[i] = static_cast<uint8_t>(zigzag(codes[i]) >> done); });
       squeeze(symbols_, width, low_);
       low_ += divide_up(count * width, 8);
     }
     return large;
   }
 
-  uint64_t pack_sparse(Packing packing) {
-    const uint64_t large = put_symbols(packing, [&](int i) {
-      return codes_[i] < 0 ? 0 - static_cast<Word>(codes_[i]) : codes_[i];
-    });
-    Loops::lanes(kCellValues, [&](int i) { flags_[i] = codes_[i] < 0 ? 1 : 0; });
+  uint64_t pack_sparse(const Code* codes, Packing packing) {
+    const uint64_t large = put_symbols(
+        packing, [&](int i) { return codes[i] < 0 ? 0 - static_cast<Word>(codes[i]) : codes[i]; });
+    Loops::lanes(kCellValues, [&](int i) { flags_[i] = codes[i] < 0 ? 1 : 0; });
     squeeze(symbols_, packing.width, next_[packing.stream]);
     const uint64_t signed_places = ~where_equal(symbols_, 0);
     signs_.bits(gather_bits(where_equal(flags_, 1), signed_places), count_ones(signed_places));
     return large;
   }
 
-  alignas(64) Code codes_[kCellValues];
+  alignas(64) Code row_codes_[kCellsAcross][kCellValues];
   alignas(64) uint8_t symbols_[kCellValues];
   alignas(64) uint8_t flags_[kCellValues];
   PackBuffers& buffers_;
@@ -206,29 +220,34 @@ class CellUnpacker {
 
   CUBELET_ENTRY_POINT int unpack(Real* tile, Shape shape, const uint8_t* classes) {
     std::memset(tile, 0, Layout::kSize * sizeof(Real));
-    for_used_cells(classes, [&](int cell, Packing packing) {
-      const int count = cell_count(shape, cell);
-      read_symbols(packing, count);
-      if (packing.dense()) {
-        finish_dense(packing, count);
-      } else {
-        finish_sparse();
-      }
-      if (step_ != 0) {
-        Loops::lanes(kCellValues, [&](int i) {
-          numbers_[i] =
-              bit_cast<Word>(static_cast<Real>(static_cast<CodeFor<Real>>(numbers_[i])) * step_);
-        });
-      }
-      for_cell_rows<Layout>(shape, cell, [&](int place, int i, int length) {
-        std::memcpy(tile + place, numbers_ + i, length * sizeof(Real));
-      });
+    for_used_rows(classes, [&](int row) {
+      for_used_cells(classes, row,
+                     [&](int cell, Packing packing) { unpack_cell(tile, shape, cell, packing); });
     });
     const bool whole = escape_count_ == escapes_.size && signs_.fault() == nullptr;
     return whole ? static_cast<int>(signs_.used_bytes()) : -1;
   }
 
  private:
+  void unpack_cell(Real* tile, Shape shape, int cell, Packing packing) {
+    const int count = cell_count(shape, cell);
+    read_symbols(packing, count);
+    if (packing.dense()) {
+      finish_dense(packing, count);
+    } else {
+      finish_sparse();
+    }
+    if (step_ != 0) {
+      Loops::lanes(kCellValues, [&](int i) {
+        numbers_[i] =
+            bit_cast<Word>(static_cast<Real>(static_cast<CodeFor<Real>>(numbers_[i])) * step_);
+      });
+    }
+    for_cell_rows<Layout>(shape, cell, [&](int place, int i, int length) {
+      std::memcpy(tile + place, numbers_ + i, length * sizeof(Real));
+    });
+  }
+
   void read_symbols(Packing packing, int count) {
     const uint8_t* in = next_[packing.stream];
     next_[packing.stream] += packing.symbol_bytes(count);

@@ -7,7 +7,11 @@
 #endif
 
 #include "bitstream/v2/columns.hpp"
+#include "cpu/nudge_list.hpp"
+#include "cpu/nudges-inl.hpp"
 #include "cpu/packing-inl.hpp"
+#include "cpu/predict-inl.hpp"
+#include "cpu/tails.hpp"
 #include "cpu/tensor-inl.hpp"
 #include "cpu/wavelet-inl.hpp"
 
@@ -32,75 +36,50 @@ class Team : public Loops {
 
   static void look_ahead() {}
 
-  template <class Load, class Settle, class Store>
-  void predict(Shape shape, const Taps* taps, Load load, Settle settle, Store store) {
-    Real* values = tile();
-    const uint32_t* mask = notes().mask;
-    auto* front = &tiles_.front;
-    auto* near = tiles_.near_taps;
-    load_taps(shape, taps);
-    walk_fronts<RowEnd<Real>>(
-        *this, shape,
-        [&](int row, int z, int y) {
-          const int place = row_place(shape, z, y);
-          alignas(64) Real guesses[kEdge];
-          lanes(kEdge, [&](int x) {
-            const auto weight = [first = tiles_.taps_by_x[place][0] + x](int k) {
-              return first[k * kEdge];
-            };
-            FarGuess<Layout, Real> far;
-            far.template add<false>(values + Layout::at(z, y, x), z, weight);
-            far.template add<true>(values + Layout::at(z, y, x), z, weight);
-            guesses[x] = far.total();
-          });
-          CUBELET_UNROLL
-          for (int x = 0; x < kEdge; ++x) {
-            front->far[x][row] = guesses[x];
-            front->own[x][row] = load(z, y, x);
-          }
-          for (int i = 0; i < kPlacesX; ++i) {
-            near[i][0][row] = tiles_.taps[place * kPlacesX + i][kLeftTap];
-            near[i][1][row] = tiles_.taps[place * kPlacesX + i][kSecondLeftTap];
-          }
-          front->missing[row] = mask[z * kEdge + y];
-        },
-        [=](int row, int x, RowEnd<Real>& end) {
-          const auto& weights = near[column_place(shape, x)];
-          const Real decoded = settle(
-              front->own[x][row], end.guess(front->far[x][row], weights[0][row], weights[1][row]),
-              (front->missing[row] >> x & 1) != 0);
-          front->far[x][row] = decoded;
-          end = {decoded, end.left};
-        },
-        [&](int row, int z, int y) {
-          lanes(shape.x, [&](int x) {
-            values[Layout::at(z, y, x)] = front->far[x][row];
-            if constexpr (!std::is_null_pointer_v<Store>) store(z, y, x, front->own[x][row]);
-          });
-        });
+  template <auto kStage, class... Arguments>
+  CUBELET_ENTRY_POINT auto call(Arguments... arguments) {
+    return kStage(*this, arguments...);
   }
 
-  // Chains past the count are walked too, on whatever the front last held.
+  template <class Fetch, class Test>
+  static void mark(View values, int z, Fetch fetch, Test test, uint32_t* marks) {
+    const PlaneFlags flags(values, z, fetch, test);
+    rows(values.shape.y, [&](int y) { marks[y] = flags.row(y, 1); });
+  }
+
+  template <class Converter>
+  bool nudge(int z, Converter converter, uint32_t* failed, uint32_t* nudged) {
+    if constexpr (Converter::kLinear && sizeof(Real) == 4) {
+      // In other modes few values fail.
+      if (!is_transform(desk().trial.mode) || desk().plan.masked ||
+          desk().map.error_mode == ErrorMode::kAverage)
+        return false;
+      nudge_plane(desk(), notes(), tile(), z, converter, failed, nudged);
+      return true;
+    }
+    return false;
+  }
+  CUBELET_ENTRY_POINT static int put_nudges(Shape shape, const uint32_t* rows,
+                                            const uint32_t* falling, uint8_t* bytes,
+                                            uint32_t* lows) {
+    return list_nudges(shape, rows, falling, bytes, lows);
+  }
+
+  void put_tails(View values, const Numberer& numberer, uint32_t* fields) {
+    cpu::put_tails(values, numberer, notes().mask, fields);
+  }
+  template <class Number>
+  bool store_with_tails(View values, const Numberer& numberer, Span fields, Number number) {
+    return cpu::store_with_tails(values, numberer, notes().mask, fields, number);
+  }
+
+  template <class Load, class Settle, class Store>
+  void predict(Shape shape, const Taps* taps, Load load, Settle settle, Store store) {
+    predictor_.run(shape, taps, notes().mask, load, settle, store);
+  }
   template <class State, class Step>
   static void chains(int /*count*/, int length, Step step) {
-    using Word = decltype(State::left);
-    constexpr int kWords = sizeof(State) / sizeof(Word);
-    alignas(64) Word states[3][kFrontRows] = {};
-    rows(length, [&](int i) {
-      lanes(kFrontRows, [&](int chain) {
-        State state;
-        if constexpr (kWords == 2) state = {states[0][chain], states[1][chain]};
-        if constexpr (kWords == 3) state = {states[0][chain], states[1][chain], states[2][chain]};
-        step(chain, i, state);
-        if constexpr (kWords == 2) {
-          states[1][chain] = state.second_left;
-        } else {
-          states[1][chain] = state.up;
-          states[2][chain] = state.back;
-        }
-        states[0][chain] = state.left;
-      });
-    });
+    walk_chains<State>(length, step);
   }
 
   template <bool kInverse>
@@ -126,23 +105,9 @@ class Team : public Loops {
   }
 
  private:
-  HWY_NOINLINE void load_taps(Shape shape, const Taps* taps) {
-    if (taps == loaded_taps_ && shape.x == loaded_length_) return;
-    loaded_taps_ = taps;
-    loaded_length_ = shape.x;
-    rows(kPlaces, [&](int place) {
-      spread_taps(*this, taps == nullptr ? nullptr : taps + place, place, tiles_.taps[place]);
-    });
-    each({kRowPlaces, kMaxTaps, kEdge}, [&](int row, int k, int x) {
-      tiles_.taps_by_x[row][k][x] =
-          x < shape.x ? tiles_.taps[row * kPlacesX + column_place(shape, x)][k] : 0;
-    });
-  }
-
   Workspace& workspace_;
   Tiles<Real>& tiles_;
-  const Taps* loaded_taps_ = nullptr;
-  int loaded_length_ = 0;
+  Predictor<Real> predictor_{tiles_};
 };
 
 template <Phase kPhase, class Real>

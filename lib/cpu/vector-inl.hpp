@@ -101,16 +101,15 @@ class Strip {
   }
 };
 
-// Of 32 x 32 values.
-template <class Real>
+template <int kRows = kEdge, int kColumns = kEdge, class Real>
 void transpose(const Real* from, Real* to) {
-  using D = hn::CappedTag<Real, 32 / sizeof(Real)>;
-  for (size_t row = 0; row < kEdge; row += hn::MaxLanes(D())) {
-    for (int x = 0; x < kEdge; x += Strip<D>::kGroup) {
+  using D = hn::CappedTag<Real, kEdge / 2>;
+  for (size_t row = 0; row < kRows; row += hn::MaxLanes(D())) {
+    for (int x = 0; x < kColumns; x += Strip<D>::kGroup) {
       hn::Vec<D> columns[Strip<D>::kGroup];
-      Strip<D>::load(from + row * kEdge + x, kEdge, columns);
+      Strip<D>::load(from + row * kColumns + x, kColumns, columns);
       for (int k = 0; k < Strip<D>::kGroup; ++k)
-        hn::Store(columns[k], D(), to + (x + k) * kEdge + row);
+        hn::Store(columns[k], D(), to + (x + k) * kRows + row);
     }
   }
 }

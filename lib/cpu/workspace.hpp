@@ -21,6 +21,8 @@ struct Tiles {
   alignas(64) Real plane[kBlockRows];
   Front<Real, kFrontRows> front = {};
   alignas(64) Real front_extra[kEdge * kFrontRows] = {};
+  alignas(64) Real far_rows[kFrontRows][kEdge] = {};  // as the front's, with x last
+  alignas(64) Real own_rows[kFrontRows][kEdge] = {};
   alignas(64) Real near_taps[kPlacesX][2][kFrontRows] = {};
   alignas(64) float taps[kPlaces][kMaxTaps];
   alignas(64) float taps_by_x[kRowPlaces][kMaxTaps][kEdge];

@@ -69,8 +69,8 @@ CUBELET_HOST_DEVICE void sample_block(Team& team, const Batch& batch, Ticket tic
     load_masks(team);
     const bool with_frames = back == 0 && frame > 0;
     if (desk.map.lossy) {
-      load_work(team);
-      if (with_frames) subtract_frames(team);
+      apart<load_work<Team>>(team);
+      if (with_frames) apart<subtract_frames<Team>>(team);
     } else {
       load_exact(team, code_spare(team, 0), stray_rows(team), with_frames);
     }

@@ -1,6 +1,9 @@
-// Writes a stream as a zstd frame. A Team that is not kSolo has, inside rows():
+// Writes a stream as a zstd frame. Its Team has, inside rows():
 //
-//   put_codes(codes, symbols, count, words)    as the function here, with a whole warp
+//   put_codes(codes, symbols, count, words)    the codes of a quarter, the last first, and an end
+//                                              mark. Eight bytes past them may be overwritten.
+//
+// One that is kSolo also has count_symbols(symbols, count, counts).
 #pragma once
 
 #include "bitstream/v2/batch.hpp"
@@ -73,63 +76,43 @@ CUBELET_HOST_DEVICE void for_bytes_backward(const uint8_t* bytes, int count, Bod
   for (; count > 0; end()) body(bytes[--count]);
 }
 
-// The codes of a quarter, the last first, and an end mark. Eight bytes past them are overwritten.
-CUBELET_HOST_DEVICE void put_codes(const uint32_t* codes, const uint8_t* symbols, int count,
-                                   uint32_t* words) {
-  auto* out = reinterpret_cast<uint8_t*>(words);
-  uint64_t pending = 0;
-  int fill = 0;
-  const auto put = [&](uint32_t symbol) {
-    pending |= static_cast<uint64_t>(codes[symbol] >> 8) << fill;
-    fill += static_cast<int>(codes[symbol] & 0xff);
-  };
-  const auto flush = [&] {
-    memcpy(out, &pending, sizeof pending);
-    out += fill >> 3;
-    pending >>= fill & ~7;
-    fill &= 7;
-  };
-  for_bytes_backward(symbols, count, put, flush);
-  pending |= uint64_t{1} << fill;
-  flush();
-}
-
 struct CountSymbolsStep {
   static constexpr int kThreads = 128;
-  static constexpr int kCopies = 4;  // one for each warp, or taken in turn by a CPU
+  static constexpr int kCopies = 4;  // one for each warp
   struct Scratch {
     uint32_t tallies[kCopies][kSymbols];
   };
 
   template <class Team>
   CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
-    constexpr int kRunBytes = 64;  // that a thread takes at a time
     for_chunks(batch, index, [&](const Section& section, int chunk) {
       const ChunkShape shape(section.content.size, chunk);
-      for (int turn = 0; turn < (Team::kSolo ? 4 : 1); ++turn) {
+      const auto symbols_of = [&](int quarter) {
+        return section.content.data + chunk * kChunkBytes + shape.quarter_start(quarter);
+      };
+      if constexpr (Team::kSolo) {
+        team.rows(4, [&](int quarter) {
+          team.count_symbols(symbols_of(quarter), shape.quarter_size(quarter),
+                             section.plan->chunks[chunk].quarters[quarter]);
+        });
+      } else {
+        constexpr int kRunBytes = 64;  // that a thread takes at a time
         team.items(kCopies * kSymbols, [&](int i) { scratch.tallies[i >> 8][i & 255] = 0; });
-        team.rows(Team::kSolo ? 1 : 4, [&](int warp) {
-          const int count = shape.quarter_size(turn + warp);
-          const uint8_t* symbols =
-              section.content.data + chunk * kChunkBytes + shape.quarter_start(turn + warp);
+        team.rows(4, [&](int warp) {
+          const int count = shape.quarter_size(warp);
+          const uint8_t* symbols = symbols_of(warp);
           team.spread(divide_up(count, kRunBytes), [&](int run) {
-            uint32_t copy = warp;
+            const uint32_t copy = warp;
             for_bytes_backward(
                 symbols + run * kRunBytes, min(count - run * kRunBytes, int{kRunBytes}),
-                [&](uint32_t symbol) {
-                  atomic_add(&scratch.tallies[copy % kCopies][symbol], 1U);
-                  copy += Team::kSolo ? 1 : 0;
-                },
+                [&](uint32_t symbol) { atomic_add(&scratch.tallies[copy % kCopies][symbol], 1U); },
                 [] {});
           });
         });
-        SymbolCounts* counts = section.plan->chunks[chunk].quarters + turn;
+        SymbolCounts* counts = section.plan->chunks[chunk].quarters;
         team.items(kSymbols, [&](int symbol) {
-          uint32_t sum = 0;
-          for (int copy = 0; copy < kCopies; ++copy) {
-            sum = (Team::kSolo ? sum : 0) + scratch.tallies[copy][symbol];
-            counts[Team::kSolo ? 0 : copy].of[symbol] = static_cast<uint16_t>(sum);
-          }
+          for (int copy = 0; copy < kCopies; ++copy)
+            counts[copy].of[symbol] = static_cast<uint16_t>(scratch.tallies[copy][symbol]);
         });
       }
     });
@@ -247,12 +230,8 @@ struct WriteFramesStep {
     team.items(kSymbols, [&](int i) { scratch.codes[i] = plan.codes[i]; });
     team.rows(4, [&](int quarter) {
       const uint8_t* symbols = content.data + chunk * kChunkBytes + shape.quarter_start(quarter);
-      if constexpr (Team::kSolo) {
-        put_codes(scratch.codes, symbols, shape.quarter_size(quarter), scratch.quarters[quarter]);
-      } else {
-        team.put_codes(scratch.codes, symbols, shape.quarter_size(quarter),
-                       scratch.quarters[quarter]);
-      }
+      team.put_codes(scratch.codes, symbols, shape.quarter_size(quarter),
+                     scratch.quarters[quarter]);
     });
     const ChunkPlan& own = plan.chunks[chunk];
     const int table_bytes = chunk == 0 ? plan.description_bytes : 0;

@@ -1,0 +1,161 @@
+// The fronts of core/predictor.hpp, on the CPU. Vectors run along x while earlier rows are summed,
+// and across a front's rows while it is walked.
+#if defined(CUBELET_CPU_PREDICT_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef CUBELET_CPU_PREDICT_INL
+#undef CUBELET_CPU_PREDICT_INL
+#else
+#define CUBELET_CPU_PREDICT_INL
+#endif
+
+#include <utility>
+
+#include "cpu/loops.hpp"
+#include "cpu/vector-inl.hpp"
+#include "cpu/workspace.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace cubelet::cpu::HWY_NAMESPACE {
+
+// Calls step(chain, i, state) for every chain of a front, also those past its count. Between steps
+// the states are held as vectors: left in arrays, each step would wait for the last one's stores.
+template <class State, class Step>
+void walk_chains(int length, Step step) {
+  using Word = decltype(State::left);
+  using D = hn::CappedTag<Word, kFrontRows>;
+  constexpr int kWords = sizeof(State) / sizeof(Word);
+  constexpr int kLanes = hn::MaxLanes(D());
+  hn::Vec<D> held[kWords * kFrontRows / kLanes];
+  const auto each_held = [&](auto body) {
+    CUBELET_UNROLL
+    for (int i = 0; i < kWords * kFrontRows / kLanes; ++i) body(held[i], i * kLanes);
+  };
+  each_held([](auto& vector, int) { vector = hn::Zero(D()); });
+  Loops::rows(length, [&](int i) {
+    alignas(64) Word states[kWords * kFrontRows];
+    each_held([&](auto& vector, int at) { hn::Store(vector, D(), states + at); });
+    Loops::lanes(kFrontRows, [&](int chain) {
+      const auto word = [&](int which) -> Word& { return states[which * kFrontRows + chain]; };
+      State state;
+      if constexpr (kWords == 2) state = {word(0), word(1)};
+      if constexpr (kWords == 3) state = {word(0), word(1), word(2)};
+      step(chain, i, state);
+      if constexpr (kWords == 2) {
+        word(1) = state.second_left;
+      } else {
+        word(1) = state.up;
+        word(2) = state.back;
+      }
+      word(0) = state.left;
+    });
+    each_held([&](auto& vector, int at) { vector = hn::Load(D(), states + at); });
+  });
+}
+
+template <class Real>
+class Predictor {
+ public:
+  explicit Predictor(Tiles<Real>& tiles) : tiles_(tiles) {}
+
+  template <class Load, class Settle, class Store>
+  void run(Shape shape, const Taps* taps, const uint32_t* mask, Load load, Settle settle,
+           Store store) {
+    Real* values = tiles_.tile + kTileMargin;
+    auto* front = &tiles_.front;
+    auto* near = tiles_.near_taps;
+    auto* far_rows = tiles_.far_rows;
+    auto* own_rows = tiles_.own_rows;
+    load_taps(shape, taps);
+    Loops::rows(front_count(shape), [&](int index) {
+      const FrontRows rows(shape, index);
+      uint32_t any_missing = 0;
+      Loops::rows(rows.count, [&](int row) {
+        const int z = rows.z(row);
+        const int y = rows.y(row);
+        const int place = row_place(shape, z, y);
+        set_near_taps(row, place);
+        guess_row(values + Layout::at(z, y, 0), z, tiles_.taps_by_x[place][0], far_rows[row]);
+        Loops::lanes(kEdge, [&](int x) { own_rows[row][x] = load(z, y, x); });
+        front->missing[row] = mask[z * kEdge + y];
+        any_missing |= front->missing[row];
+      });
+      turn<kFrontRows, kEdge>(far_rows[0], front->far[0]);
+      turn<kFrontRows, kEdge>(own_rows[0], front->own[0]);
+      const auto walk = [&](auto is_missing) {
+        walk_chains<RowEnd<Real>>(shape.x, [=](int row, int x, RowEnd<Real>& end) {
+          const auto& weights = near[column_place(shape, x)];
+          const Guess<Real> guess = end.guess(front->far[x][row], weights[0][row], weights[1][row]);
+          const Real decoded = settle(front->own[x][row], guess, is_missing(row, x));
+          front->far[x][row] = decoded;
+          end = {decoded, end.left};
+        });
+      };
+      if (any_missing == 0) {
+        walk([](int, int) { return false; });
+      } else {
+        walk([=](int row, int x) { return has_bit(front->missing[row], x); });
+      }
+      turn<kEdge, kFrontRows>(front->far[0], far_rows[0]);
+      if constexpr (!std::is_null_pointer_v<Store>)
+        turn<kEdge, kFrontRows>(front->own[0], own_rows[0]);
+      Loops::rows(rows.count, [&](int row) {
+        const int z = rows.z(row);
+        const int y = rows.y(row);
+        Loops::lanes(shape.x, [&](int x) {
+          values[Layout::at(z, y, x)] = far_rows[row][x];
+          if constexpr (!std::is_null_pointer_v<Store>) store(z, y, x, own_rows[row][x]);
+        });
+      });
+    });
+  }
+
+ private:
+  template <int kRows, int kColumns>
+  CUBELET_ENTRY_POINT static void turn(const Real* from, Real* to) {
+    transpose<kRows, kColumns>(from, to);
+  }
+
+  // Inlined, each tap would get a pointer of its own.
+  CUBELET_ENTRY_POINT static void guess_row(const Real* values, int z, const float* weights,
+                                            Real* guesses) {
+    Loops::lanes(kEdge, [=](int x) {
+      const auto weight = [=](int k) { return weights[k * kEdge + x]; };
+      FarGuess<Layout, Real> far;
+      far.template add<false>(values + x, z, weight);
+      far.template add<true>(values + x, z, weight);
+      guesses[x] = far.total();
+    });
+  }
+
+  void set_near_taps(int row, int place) {
+    if (std::exchange(places_[row], place) == place) return;
+    for (int i = 0; i < kPlacesX; ++i) {
+      tiles_.near_taps[i][0][row] = tiles_.taps[place * kPlacesX + i][kLeftTap];
+      tiles_.near_taps[i][1][row] = tiles_.taps[place * kPlacesX + i][kSecondLeftTap];
+    }
+  }
+
+  HWY_NOINLINE void load_taps(Shape shape, const Taps* taps) {
+    if (taps == loaded_taps_ && shape.x == loaded_length_) return;
+    loaded_taps_ = taps;
+    loaded_length_ = shape.x;
+    std::fill_n(places_, kFrontRows, -1);
+    Loops loops;
+    Loops::rows(kPlaces, [&](int place) {
+      spread_taps(loops, taps == nullptr ? nullptr : taps + place, place, tiles_.taps[place]);
+    });
+    Loops::each({kRowPlaces, kMaxTaps, kEdge}, [&](int row, int k, int x) {
+      tiles_.taps_by_x[row][k][x] =
+          x < shape.x ? tiles_.taps[row * kPlacesX + column_place(shape, x)][k] : 0;
+    });
+  }
+
+  Tiles<Real>& tiles_;
+  const Taps* loaded_taps_ = nullptr;
+  int loaded_length_ = 0;
+  int places_[kFrontRows] = {};  // whose taps near_taps holds
+};
+
+}  // namespace cubelet::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
