@@ -35,6 +35,7 @@
 //   chains<State>(n, length, f(chain, i, state))    walks up to kFrontRows chains side by side
 //   front(), front_extra()  for copy_mode.hpp
 //   predict(...)            see predictor.hpp
+//   call<kStage>(...)       if it is kSolo; see apart
 //   look_ahead()            may start to fetch the next block's values
 //   wavelet<kInverse>(shape), tensor<kInverse>(shape, used, bases), gram(...), pack(...), unpack(...)
 // clang-format on
