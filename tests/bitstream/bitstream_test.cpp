@@ -11,7 +11,7 @@
 #include "bitstream/v2/range_coder.hpp"
 #include "bitstream/v2/zstd_reader.hpp"
 #include "bitstream/v2/zstd_writer.hpp"
-#include "cpu/loops.hpp"
+#include "cpu/stream_team.hpp"
 
 namespace cubelet {
 namespace {
@@ -86,7 +86,7 @@ size_t expect_frame_reads_back(std::vector<uint8_t> content) {
   batch.jobs = &job;
   Section& section = brick.sections[kStreamPart];
   section.content = {content.data(), size};
-  cpu::Loops team;
+  cpu::StreamTeam team;
   section.plan = take_plan(batch.pool, size);
   CountSymbolsStep::Scratch counting{};
   CountSymbolsStep::run(team, batch, 0, counting);
