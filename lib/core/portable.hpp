@@ -36,8 +36,8 @@
 #define CUBELET_BOTH(a, b) ((a) && (b))
 #define CUBELET_EITHER(a, b) ((a) || (b))
 #else
-#define CUBELET_BOTH(a, b) ((a) & (b))
-#define CUBELET_EITHER(a, b) ((a) | (b))
+#define CUBELET_BOTH(a, b) static_cast<bool>(static_cast<int>(a) & static_cast<int>(b))
+#define CUBELET_EITHER(a, b) static_cast<bool>(static_cast<int>(a) | static_cast<int>(b))
 #endif
 
 namespace cubelet {
