@@ -54,26 +54,22 @@ CUBELET_HOST_DEVICE void for_chunks(const Batch& batch, int index, Body body) {
   }
 }
 
-// Calls body(byte) from the last to the first, in groups of up to four with end() after each.
-template <class Body, class End>
-CUBELET_HOST_DEVICE void for_bytes_backward(const uint8_t* bytes, int count, Body body, End end) {
+// Calls body(byte) from the last to the first.
+template <class Body>
+CUBELET_HOST_DEVICE void for_bytes_backward(const uint8_t* bytes, int count, Body body) {
   struct alignas(16) Sixteen {
     uint32_t words[4];
   };
-  for (; count > 0 && (reinterpret_cast<uintptr_t>(bytes + count) & 15) != 0; end())
-    body(bytes[--count]);
+  while (count > 0 && (reinterpret_cast<uintptr_t>(bytes + count) & 15) != 0) body(bytes[--count]);
   Sixteen next = {};
   if (count >= 16) memcpy(&next, __builtin_assume_aligned(bytes + count - 16, 16), sizeof next);
   for (; count >= 16; count -= 16) {
     const Sixteen now = next;
     if (count >= 32) memcpy(&next, __builtin_assume_aligned(bytes + count - 32, 16), sizeof next);
     CUBELET_UNROLL
-    for (int i = 15; i >= 0; --i) {
-      body(now.words[i >> 2] >> 8 * (i & 3) & 0xff);
-      if ((i & 3) == 0) end();
-    }
+    for (int i = 15; i >= 0; --i) body(now.words[i >> 2] >> 8 * (i & 3) & 0xff);
   }
-  for (; count > 0; end()) body(bytes[--count]);
+  while (count > 0) body(bytes[--count]);
 }
 
 struct CountSymbolsStep {
@@ -105,8 +101,7 @@ struct CountSymbolsStep {
             const uint32_t copy = warp;
             for_bytes_backward(
                 symbols + run * kRunBytes, min(count - run * kRunBytes, int{kRunBytes}),
-                [&](uint32_t symbol) { atomic_add(&scratch.tallies[copy % kCopies][symbol], 1U); },
-                [] {});
+                [&](uint32_t symbol) { atomic_add(&scratch.tallies[copy % kCopies][symbol], 1U); });
           });
         });
         SymbolCounts* counts = section.plan->chunks[chunk].quarters;
