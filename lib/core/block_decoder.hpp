@@ -36,7 +36,22 @@ CUBELET_HOST_DEVICE int reach_of(const BlockHeader& header) {
   return header.masked ? min<int>(header.reach, kMaxReach<Real>) : kMaxReach<Real>;
 }
 
-// Adds the level and the frames' guess back to tile(), and applies the dead zone.
+// Adds the level back to a work value, and applies the dead zone.
+template <class Real>
+class LevelRestorer {
+ public:
+  CUBELET_HOST_DEVICE LevelRestorer(Real level, bool snaps)
+      : level_(level), dead_(snaps ? 1 : -1) {}
+
+  CUBELET_HOST_DEVICE Real operator()(Real work) const {
+    return absolute(work + level_) <= dead_ ? 0 : work + level_;
+  }
+
+ private:
+  Real level_, dead_;
+};
+
+// Adds the frames' guess and the level back to tile().
 template <class Team>
 CUBELET_STAGE void restore_offsets(Team& team, Shape shape, const BlockHeader& header) {
   using Real = typename Team::Real;
@@ -44,11 +59,10 @@ CUBELET_STAGE void restore_offsets(Team& team, Shape shape, const BlockHeader& h
     beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot += guess; });
   }
   if (is_exact(header.mode) || (header.level == 0 && !header.snaps)) return;
-  const auto level = static_cast<Real>(header.level);
-  const Real dead = header.snaps ? 1 : -1;
+  const LevelRestorer restored(static_cast<Real>(header.level), header.snaps);
   team.each(shape, [=, tile = team.tile()](int z, int y, int x) {
     Real& slot = tile[Team::Layout::at(z, y, x)];
-    slot = absolute(slot + level) <= dead ? 0 : slot + level;
+    slot = restored(slot);
   });
 }
 

@@ -15,6 +15,17 @@ inline constexpr uint32_t kLossyModes =
     kTransformModes | mode_bit(Mode::kInterpolate) | mode_bit(Mode::kPredict);
 
 template <class Team>
+CUBELET_STAGE void list_large_codes(Team& team, const CodeFor<typename Team::Real>* codes,
+                                    const uint32_t* rows) {
+  Desk& desk = team.desk();
+  const auto number = [=](int position) -> uint64_t { return zigzag(codes[position]); };
+  uint64_t used = 0;
+  team.marked(rows, [&](int position) { used |= number(position); });
+  write_list(team, desk.pool, desk.site.values.shape, rows, kCodeList,
+             bit_length(team.any_bits(used)), number, desk.code);
+}
+
+template <class Team>
 class BlockEncoder {
  public:
   using Real = typename Team::Real;
@@ -120,9 +131,8 @@ class BlockEncoder {
     subtract_level(team_);
     if (has_choice()) {
       save_tile(team_, stash());
-    } else if ((contest().modes & kTransformModes) == 0) {  // for is_biased
-      sample_rows(team_, shape(),
-                  [tile = team_.tile(), to = stash()](int at, int plain) { to[plain] = tile[at]; });
+    } else if ((contest().modes & kTransformModes) == 0) {
+      stash_samples(team_, shape());
     }
   }
 
@@ -212,24 +222,12 @@ class BlockEncoder {
     return best.size + best.size / 4 + (best.labels ? bits_each(0.125F) : 0);
   }
 
-  // With few codes that are not 0, the modes that round each value can stay off to one side.
-  CUBELET_HOST_DEVICE bool is_biased() {
-    constexpr int kOne = 256;
-    int sum = 0;
-    const int samples =
-        sample_rows(team_, shape(), [&, tile = team_.tile(), from = stash()](int at, int plain) {
-          sum += static_cast<int>(clamp(tile[at] - from[plain], Real{-1}, Real{1}) * kOne);
-        });
-    return absolute(static_cast<float>(team_.sum(sum))) >
-           kBiasLimit * kOne * static_cast<float>(samples + 64);
-  }
-
   // Finishes decoding tile(), and keeps the trial if it beats the best so far with its outliers.
   CUBELET_HOST_DEVICE void weigh(Cost cost, int tail_bits) {
     const BlockHeader& header = desk().trial;
     const Mode mode = header.mode;
     const bool rounds = !is_exact(mode) && !is_transform(mode);
-    if (rounds && cost < bits_each(1) && is_biased()) return;
+    if (rounds && is_biased(team_, shape(), cost)) return;
     const Cost least = cost + (rounds && average() ? error_cost(count() / 4.0) : 0);
     if (contest().cost < kUnaffordable && least >= to_beat()) return note_cost(mode, least);
     if (packs_at_once(mode)) {
@@ -346,16 +344,6 @@ class BlockEncoder {
         desk().code.pieces[kFieldPiece + int{kCodeList}] = {};
       });
     }
-  }
-
-  CUBELET_STAGE static void list_large_codes(Team& team, const CodeFor<Real>* codes,
-                                             const uint32_t* rows) {
-    Desk& desk = team.desk();
-    const auto number = [=](int position) -> uint64_t { return zigzag(codes[position]); };
-    uint64_t used = 0;
-    team.marked(rows, [&](int position) { used |= number(position); });
-    write_list(team, desk.pool, desk.site.values.shape, rows, kCodeList,
-               bit_length(team.any_bits(used)), number, desk.code);
   }
 
   Team& team_;

@@ -45,16 +45,52 @@ CUBELET_STAGE void subtract_frames(Team& team) {
   if (saving <= 0) team.once([&] { taps = {}; });
 }
 
-// Calls body(place in tile(), place in a spare) for one row in sixteen, and returns their count.
+// One row in sixteen is sampled: these are the first.
+inline constexpr int kSampledPlane = 1;
+inline constexpr int kSampledRow = 2;
+
+// Calls body(place in tile(), place in a spare) for their values, and returns how many there are.
 template <class Team, class Body>
 CUBELET_HOST_DEVICE int sample_rows(Team& team, Shape shape, Body body) {
   const Shape sample{divide_up(shape.z, 4), divide_up(shape.y, 4), shape.x};
   team.each(sample, [&](int i, int j, int x) {
-    const int z = min(4 * i + 1, shape.z - 1);
-    const int y = min(4 * j + 2, shape.y - 1);
+    const int z = min(4 * i + kSampledPlane, shape.z - 1);
+    const int y = min(4 * j + kSampledRow, shape.y - 1);
     body(Team::Layout::at(z, y, x), PlainLayout::at(z, y, x));
   });
   return static_cast<int>(sample.count());
+}
+
+// With few codes that are not 0, the modes that round each value can stay off to one side. The
+// stash has the sampled values as they were.
+template <class Team>
+CUBELET_HOST_DEVICE bool is_biased(Team& team, Shape shape, Cost cost) {
+  using Real = typename Team::Real;
+  if (cost >= kBitCost * shape.count()) return false;
+  constexpr int kOne = 256;
+  int sum = 0;
+  const int samples = sample_rows(
+      team, shape, [&, tile = team.tile(), from = team.spare(kStashSpare)](int at, int plain) {
+        sum += static_cast<int>(clamp(tile[at] - from[plain], Real{-1}, Real{1}) * kOne);
+      });
+  return absolute(static_cast<float>(team.sum(sum))) >
+         kBiasLimit * kOne * static_cast<float>(samples + 64);
+}
+
+template <class Team>
+CUBELET_HOST_DEVICE void stash_samples(Team& team, Shape shape) {
+  sample_rows(team, shape, [tile = team.tile(), to = team.spare(kStashSpare)](int at, int plain) {
+    to[plain] = tile[at];
+  });
+}
+
+template <class Real>
+inline constexpr Real kLargestLevel = kLargestCode<Real> / 8;
+
+template <class Real>
+CUBELET_HOST_DEVICE CodeFor<Real> level_sample(Real work) {
+  constexpr Real kLimit = kLargestLevel<Real>;
+  return static_cast<CodeFor<Real>>(nearest(clamp(work, -kLimit, kLimit)));
 }
 
 // Takes the mean off tile().
@@ -65,12 +101,11 @@ CUBELET_STAGE void subtract_level(Team& team) {
   Desk& desk = team.desk();
   const Shape shape = desk.site.values.shape;
   Real* tile = team.tile();
-  constexpr Real kLimit = kLargestCode<Real> / 8;
   Code sum = 0;
-  Code low = static_cast<Code>(kLimit);
+  Code low = static_cast<Code>(kLargestLevel<Real>);
   Code high = -low;
   const int count = sample_rows(team, shape, [&](int at, int) {
-    const auto whole = static_cast<Code>(nearest(clamp(tile[at], -kLimit, kLimit)));
+    const Code whole = level_sample(tile[at]);
     sum += whole;
     low = min(low, whole);
     high = max(high, whole);

@@ -38,6 +38,33 @@ CUBELET_HOST_DEVICE Real steps_between(Real decoded, Real wanted) {
   return nearest((wanted - decoded) * Real{0.5});
 }
 
+struct CorrectionRules {
+  bool keeps_zeros;
+  bool sinks_zeros;
+  bool corrects = true;  // otherwise only zeros and pinned extremes are
+};
+
+struct Correction {
+  int steps;
+  bool mends;
+
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_nudge() const {
+    return mends && (steps == 1 || steps == -1);
+  }
+};
+
+// For a work value that fails is_good(work).
+template <class Real, class IsGood>
+CUBELET_HOST_DEVICE Correction find_correction(Real work, Real wanted, CorrectionRules rules,
+                                               int pull, IsGood is_good) {
+  const bool zero = rules.keeps_zeros && wanted == 0;
+  const Real miss = clamp(steps_between(work, wanted), Real{-32766}, Real{32766});
+  const int to_zero = rules.sinks_zeros && work <= 2 ? -1 : 0;
+  const int steps =
+      zero ? to_zero : (rules.corrects || pull != 0 ? static_cast<int>(miss) + pull : 0);
+  return {steps, (zero || steps != 0) && is_good(corrected(work, steps))};
+}
+
 template <class Team>
 CUBELET_HOST_DEVICE void clear_outliers(Team& team) {
   BlockNotes* notes = &team.notes();
@@ -59,7 +86,8 @@ CUBELET_STAGE void check_bound(Team& team) {
   Real* tile = team.tile();
   BlockNotes* notes = &team.notes();
   int16_t* all_steps = correction_steps(team);
-  const bool corrects = desk.map.error_mode != ErrorMode::kAverage;
+  const CorrectionRules rules{desk.map.anchored, desk.plan.sinks_zeros,
+                              desk.map.error_mode != ErrorMode::kAverage};
   const bool pinned = desk.plan.pinned;
   each_converted_plane(
       team, desk.map.fill_in_range || pinned, [&]<class C>(int z, const C converter) {
@@ -84,18 +112,13 @@ CUBELET_STAGE void check_bound(Team& team) {
         team.marked_in_plane(values.shape.y, nudges, notes->mask + z * kEdge, [&](int y, int x) {
           Real& slot = tile[Layout::at(z, y, x)];
           const Word original = converter.read(values, z, y, x);
-          const Real wanted = converter.to_work(original);
-          const bool zero = desk.map.anchored && wanted == 0;
-          const int pull = pinned ? desk.map.pull(original) : 0;
-          const Real miss = clamp(steps_between(slot, wanted), Real{-32766}, Real{32766});
-          const int to_zero = desk.plan.sinks_zeros && slot <= 2 ? -1 : 0;
-          const int steps =
-              zero ? to_zero : (corrects || pull != 0 ? static_cast<int>(miss) + pull : 0);
-          const bool mends =
-              (zero || steps != 0) && is_good(y, x, corrected(slot, steps), original);
+          const Correction found = find_correction(
+              slot, converter.to_work(original), rules, pinned ? desk.map.pull(original) : 0,
+              [=](Real work) { return is_good(y, x, work, original); });
+          const auto [steps, mends] = found;
           if (mends) slot = corrected(slot, steps);
           falling_rows(*notes)[z * kEdge + y] |= (steps < 0 ? 1U : 0U) << x;
-          if (mends && (steps == 1 || steps == -1)) return;
+          if (found.is_nudge()) return;
           all_steps[PlainLayout::at(z, y, x)] = static_cast<int16_t>(steps);
           nudges[y] &= ~(1U << x);
           outlier_rows(*notes, mends ? kCorrectionList : kValueList)[z * kEdge + y] |= 1U << x;

@@ -1,13 +1,16 @@
 // Between stored values and work values, which are measured in units of about one bound.
 #pragma once
 
+#include <limits>
+
 #include "core/logarithm.hpp"
 #include "core/value_map.hpp"
 
 namespace cubelet {
 
 // A converter has a Word for a value's bits, and read, write, to_work, from_work, holds (whether a
-// decoded value keeps the bound), distance, and kLinear.
+// decoded value keeps the bound), distance, and kLinear. A linear one also has keeps (whether a
+// work value does) and expect_no_zeros (which lets the compiler drop their test).
 template <class S>
 struct StoredAs {
   using Word = typename S::Word;
@@ -41,31 +44,44 @@ class LinearFloat : public StoredAs<S> {
                   : lowest_ * Carrier{0.5} + highest_ * Carrier{0.5} + Carrier{0}),
         unit_(static_cast<Carrier>(scale.unit)),
         per_unit_(1 / unit_),
-        limit_(is_unbounded(map, scale) ? Carrier{INFINITY} : at_most(scale.bound)),
-        limit_at_zero_(map.anchored ? 0 : limit_) {}
+        limit_(is_unbounded(map, scale) ? Carrier{INFINITY} : max(at_most(scale.bound), kTiny)),
+        limit_at_zero_(map.anchored ? kTiny : limit_) {}
 
   [[nodiscard]] CUBELET_HOST_DEVICE Real to_work(Word bits) const {
     return static_cast<Real>((S::number(bits) - base_) * per_unit_);
   }
   [[nodiscard]] CUBELET_HOST_DEVICE Word from_work(Real work, bool /*negative*/) const {
-    const Carrier value = fma(static_cast<Carrier>(work), unit_, base_);
-    return S::from_number(static_cast<typename S::Float>(clamp(value, lowest_, highest_)));
+    return rounded(clamp(unclamped(work), lowest_, highest_));
   }
   // Rounding never takes a difference that is over the limit to below it.
   [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
     const Carrier wanted = S::number(original);
     const Carrier error = absolute(static_cast<Carrier>(S::number(decoded)) - wanted);
-    return (error < (wanted == 0 ? limit_at_zero_ : limit_)) | (error == 0);
+    return error < (wanted == 0 ? limit_at_zero_ : limit_);
   }
+  // The sign of a zero does not matter here, so a GPU can clamp in half the instructions.
+  [[nodiscard]] CUBELET_HOST_DEVICE bool keeps(Real work, Word original) const {
+    return holds(rounded(fmin(fmax(unclamped(work), lowest_), highest_)), original);
+  }
+  CUBELET_HOST_DEVICE void expect_no_zeros() { limit_at_zero_ = limit_; }
   [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
     return absolute(static_cast<double>(S::number(a)) - S::number(b));
   }
 
  private:
+  // No error but 0 is less.
+  static constexpr Carrier kTiny = std::numeric_limits<Carrier>::denorm_min();
+
+  [[nodiscard]] CUBELET_HOST_DEVICE Carrier unclamped(Real work) const {
+    return fma(static_cast<Carrier>(work), unit_, base_);
+  }
+  CUBELET_HOST_DEVICE static Word rounded(Carrier value) {
+    return S::from_number(static_cast<typename S::Float>(value));
+  }
   CUBELET_HOST_DEVICE static Carrier at_most(double bound) {
     if constexpr (sizeof(Carrier) == 8) return bound;
-    const auto rounded = static_cast<float>(min(bound, 0x1p127));
-    return rounded > bound ? bit_cast<float>(bit_cast<uint32_t>(rounded) - 1) : rounded;
+    const auto near = static_cast<float>(min(bound, 0x1p127));
+    return near > bound ? bit_cast<float>(bit_cast<uint32_t>(near) - 1) : near;
   }
 
   Carrier lowest_, highest_, base_, unit_, per_unit_, limit_, limit_at_zero_;
@@ -112,6 +128,10 @@ class LinearInteger : public StoredAs<S> {
   [[nodiscard]] CUBELET_HOST_DEVICE bool holds(Word decoded, Word original) const {
     return gap(decoded, original) <= (original == 0 ? limit_at_zero_ : limit_);
   }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool keeps(Real work, Word original) const {
+    return holds(from_work(work, false), original);
+  }
+  CUBELET_HOST_DEVICE void expect_no_zeros() { limit_at_zero_ = limit_; }
   [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
     const auto rounded = static_cast<double>(gap(a, b));
     return rounded < 0x1p53 ? rounded : rounded * (1 + 0x1p-52);  // never understated

@@ -60,17 +60,22 @@ CUBELET_HOST_DEVICE int count_ones(uint64_t word) {
 }
 
 // `word` is not 0.
-CUBELET_HOST_DEVICE int trailing_zeros(uint64_t word) {
+template <class Word>
+CUBELET_HOST_DEVICE int trailing_zeros(Word word) {
 #ifdef __CUDA_ARCH__
-  return __ffsll(static_cast<long long>(word)) - 1;
+  return (sizeof word == 8 ? __ffsll(static_cast<long long>(word))
+                           : __ffs(static_cast<int>(word))) -
+         1;
 #else
   return __builtin_ctzll(word);
 #endif
 }
 
 // The bits that `word` needs: 0 for 0.
-CUBELET_HOST_DEVICE int bit_length(uint64_t word) {
+template <class Word>
+CUBELET_HOST_DEVICE int bit_length(Word word) {
 #ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<Word, uint32_t>) return 32 - __clz(static_cast<int>(word));
   return 64 - __clzll(static_cast<long long>(word));
 #else
   return word == 0 ? 0 : 64 - __builtin_clzll(word);

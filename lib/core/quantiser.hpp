@@ -34,6 +34,8 @@ struct Spectrum {
   int significant;  // coefficients that a fine step would not round to 0
 };
 
+CUBELET_HOST_DEVICE bool is_significant(float size) { return size > 0.84F; }
+
 // Of the coefficients in tile(). log2(1 + 3 * mean^2) stands for a column's rate and distortion
 // together.
 template <class Team>
@@ -51,7 +53,7 @@ CUBELET_STAGE Spectrum measure_spectrum(Team& team, Shape shape) {
       for (int i = 0; i < kColumnValues; ++i) {
         const float size = absolute(static_cast<float>(tile[column_value_at<Layout>(row, x, i)]));
         sum += size;
-        significant += size > 0.84F ? 1 : 0;
+        significant += is_significant(size) ? 1 : 0;
       }
       const float mean = sum * (1.0F / kColumnValues);
       logs += coarse_log2(fma(mean * 3, mean, 1.0F));
@@ -83,10 +85,27 @@ struct ColumnSums {
   }
 };
 
+// The fewer non-zero codes a cell has, the more bits each one costs, and the further past the
+// middle of a bin a coefficient must be to be rounded up. So rough codes come first.
+template <class Real>
+CUBELET_HOST_DEVICE int rough_magnitude(Real coefficient, Real per_step) {
+  return whole_part(min(fma(absolute(coefficient), per_step, static_cast<Real>(0.3)), Real{32}));
+}
+
+CUBELET_HOST_DEVICE float rounding_for(float count, float rough_sum) {
+  constexpr float kStepsPerBit = 0.058F;  // ln(2) / 12: where a bit saved is worth the error added
+  return rough_sum > 0 ? 0.5F - kStepsPerBit * rough_log2(1 + count / (rough_sum + 0.01F)) : 0;
+}
+
+template <class Real>
+CUBELET_HOST_DEVICE CodeFor<Real> code_of(Real coefficient, Real per_step, Real rounding) {
+  const auto steps = static_cast<CodeFor<Real>>(
+      min(fma(absolute(coefficient), per_step, rounding), Real{0x1p8} * kLargestCode<Real>));
+  return coefficient < 0 ? -steps : steps;
+}
+
 // Gives the codes of the coefficients in tile(), which become what the codes stand for, or else the
-// codes themselves if `codes` is null. Codes of empty cells may be left unwritten. The fewer
-// non-zero codes a cell has, the more bits each one costs, and the further past the middle of a bin
-// a coefficient must be to be rounded up.
+// codes themselves if `codes` is null. Codes of empty cells may be left unwritten.
 template <class Team>
 CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
                             CodeFor<typename Team::Real>* codes) {
@@ -98,24 +117,18 @@ CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
   float* columns = notes->reals;
   const Real size = step_size<Real>(step);
   const Real per_step = 1 / size;
-  constexpr auto kFirstRounding = static_cast<Real>(0.3);
   team.rows(kCellRows, [&](int row) {
     team.lanes(kEdge, [&](int x) {
       int sum = 0;
       CUBELET_UNROLL
-      for (int i = 0; i < kColumnValues; ++i) {
-        const Real c = absolute(tile[column_value_at<Layout>(row, x, i)]);
-        sum += whole_part(min(fma(c, per_step, kFirstRounding), Real{32}));
-      }
+      for (int i = 0; i < kColumnValues; ++i)
+        sum += rough_magnitude(tile[column_value_at<Layout>(row, x, i)], per_step);
       columns[row * kEdge + x] = static_cast<float>(sum);
     });
   });
-  constexpr float kStepsPerBit = 0.058F;  // ln(2) / 12: where a bit saved is worth the error added
   team.items(kBlockCells, [=](int cell) {
-    const auto count = static_cast<float>(cell_count(shape, cell));
     const float sum = sum_of_cell(columns, cell);
-    const float rounding =
-        sum > 0 ? 0.5F - kStepsPerBit * rough_log2(1 + count / (sum + 0.01F)) : 0;
+    const float rounding = rounding_for(static_cast<float>(cell_count(shape, cell)), sum);
     notes->classes[cell] = sum > 0 ? 1 : 0;
     CUBELET_UNROLL
     for (int i = 0; i < kCellEdge; ++i) columns[cell * kCellEdge + i] = rounding;
@@ -135,9 +148,7 @@ CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
       CUBELET_UNROLL
       for (int i = 0; i < kColumnValues; ++i) {
         Real& slot = tile[column_value_at<Layout>(row, x, i)];
-        const auto steps = static_cast<Code>(
-            min(fma(absolute(slot), per_step, rounding), Real{0x1p8} * kLargestCode<Real>));
-        const Code code = slot < 0 ? -steps : steps;
+        const Code code = code_of(slot, per_step, rounding);
         if (Team::kSolo || codes != nullptr) {
           codes[column_value_at<PlainLayout>(row, x, i)] = code;
           slot = static_cast<Real>(code) * size;
@@ -177,6 +188,23 @@ CUBELET_HOST_DEVICE int class_for_mean(float mean) {
   return mean < kDenseFrom ? sparse : kFirstDenseClass + static_cast<int>(2 * octaves);
 }
 
+struct CellClass {
+  int kind;
+  int cost;
+};
+
+// From the ColumnSums of a whole cell.
+CUBELET_HOST_DEVICE CellClass class_of(float count, float sizes, int logs) {
+  constexpr float kClassBits = 1.8F;
+  const auto log_sum = static_cast<float>(logs);
+  // The mean, held down where a few large codes would dominate it.
+  const float mean = min(sizes / count, 2 * mean_from_logs(log_sum / count));
+  // Class 1 has no escapes. Only where every magnitude is 0 or 1 do the two sums agree.
+  const int least = sizes * kLogOne == log_sum ? 1 : 2;
+  return {sizes == 0 ? 0 : max(class_for_mean(mean), least),
+          sizes == 0 ? 0 : static_cast<int>((count * bits_per_code(mean) + kClassBits) * kBitCost)};
+}
+
 // Classes the cells by their ColumnSums, and returns what their codes will cost.
 template <class Team>
 CUBELET_STAGE Cost classify(Team& team, Shape shape) {
@@ -184,17 +212,12 @@ CUBELET_STAGE Cost classify(Team& team, Shape shape) {
   const uint32_t* logs = team.notes().words;
   uint8_t* classes = team.notes().classes;
   int cost = 0;
-  constexpr float kClassBits = 1.8F;
   team.items(kBlockCells, [&](int cell) {
-    const auto count = static_cast<float>(max(cell_count(shape, cell), 1));
-    const float sum = sum_of_cell(sums, cell);
-    const auto log_sum = static_cast<float>(static_cast<int>(sum_of_cell(logs, cell)));
-    // The mean, held down where a few large codes would dominate it.
-    const float mean = min(sum / count, 2 * mean_from_logs(log_sum / count));
-    // Class 1 has no escapes. Only where every magnitude is 0 or 1 do the two sums agree.
-    const int least = sum * kLogOne == log_sum ? 1 : 2;
-    classes[cell] = static_cast<uint8_t>(sum == 0 ? 0 : max(class_for_mean(mean), least));
-    cost += sum == 0 ? 0 : static_cast<int>((count * bits_per_code(mean) + kClassBits) * kBitCost);
+    const CellClass own =
+        class_of(static_cast<float>(max(cell_count(shape, cell), 1)), sum_of_cell(sums, cell),
+                 static_cast<int>(sum_of_cell(logs, cell)));
+    classes[cell] = static_cast<uint8_t>(own.kind);
+    cost += own.cost;
   });
   return team.sum(cost);
 }

@@ -17,6 +17,12 @@ CUBELET_HOST_DEVICE void each_converted_plane(Team& team, bool careful, Body bod
   });
 }
 
+// See BlockPlan::sinks_zeros.
+template <class Real>
+CUBELET_HOST_DEVICE Real sunk(Real work) {
+  return work == 0 ? -1 : work;
+}
+
 // Puts the work values in tile(). It follows find_masks.
 template <class Team>
 CUBELET_STAGE void load_work(Team& team) {
@@ -33,7 +39,7 @@ CUBELET_STAGE void load_work(Team& team) {
   if (team.desk().plan.sinks_zeros) {
     team.each(values.shape, [=](int z, int y, int x) {
       auto& slot = tile[Team::Layout::at(z, y, x)];
-      slot = slot == 0 ? -1 : slot;
+      slot = sunk(slot);
     });
   }
   if (team.desk().plan.masked) fill_gaps(team, values.shape);

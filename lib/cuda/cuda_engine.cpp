@@ -124,8 +124,14 @@ void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
   const auto launch = phase == Phase::kSample
                           ? launch_sample
                           : (phase == Phase::kDecode ? launch_decode : launch_encode);
-  for (const bool wide : {false, true})
-    check(launch(team_launch(wide, batch.has_frames), batch, phase));
+  for (const bool wide : {false, true}) {
+    const Launch teams = team_launch(wide, batch.has_frames);
+    if (has_routine_blocks(teams, phase)) {
+      check(launch_routine_blocks(
+          teams, batch, routine_tickets_.reserve(batch.block_count * kRoutineTicketBytes)));
+    }
+    check(launch(teams, batch, phase));
+  }
 }
 
 void CudaEngine::finish() { check(cudaStreamSynchronize(stream_)); }

@@ -83,6 +83,7 @@ class CudaEngine final : public Engine {
   Stream side_tracks_[kSideTracks];
   Event meeting_;
   DeviceBuffer device_areas_[kHostRecords];
+  DeviceBuffer routine_tickets_;
   PinnedBuffer host_areas_[kAreas - kHostRecords];
   PinnedBuffer staging_;
 };

@@ -48,6 +48,17 @@ int kernel_architecture();
 bool launch_planning(cudaStream_t stream, Step step, const Batch& batch);
 bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
 
+// Most blocks of a large volume are routine: whole, with nothing missing, and with one mode to
+// take. They have a kernel of their own, which leaves the rest in kUnusualQueue.
+inline bool has_routine_blocks(const Launch& launch, Phase phase) {
+  return phase == Phase::kEncode && launch.storage == TileStorage::kSharedFloat;
+}
+
+inline constexpr size_t kRoutineTicketBytes = 160;
+
+// `tickets` has room for one for each block.
+cudaError_t launch_routine_blocks(const Launch& launch, const Batch& batch, std::byte* tickets);
+
 // Each serves the queue of its storage's precision.
 cudaError_t launch_sample(const Launch& launch, const Batch& batch, Phase phase);
 cudaError_t launch_encode(const Launch& launch, const Batch& batch, Phase phase);

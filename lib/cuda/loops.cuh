@@ -27,6 +27,19 @@ CUBELET_DEVICE T sum_through_lane(T value) {
   return value;
 }
 
+// Bit j of lane i changes places with bit i of lane j.
+CUBELET_DEVICE uint32_t transposed(uint32_t bits) {
+  CUBELET_UNROLL
+  for (int span = 16; span > 0; span /= 2) {
+    const uint32_t low = kAllLanes / ((1U << span) + 1);
+    const bool is_upper = (threadIdx.x & span) != 0;
+    const uint32_t kept = is_upper ? ~low : low;
+    const uint32_t other = __shfl_xor_sync(kAllLanes, bits, span);
+    bits = (bits & kept) | (__funnelshift_l(other, other, is_upper ? 32 - span : span) & ~kept);
+  }
+  return bits;
+}
+
 // Reductions over a warp. Newer cards have an instruction for each, on 32 bits.
 template <class T, class Combine>
 CUBELET_DEVICE T reduce_in_warp(T value, Combine combine) {
@@ -159,14 +172,7 @@ struct Loops {
     uint32_t bits = 0;
     plane(values, z, fetch,
           [&](int y, int x, auto fetched) { bits |= (test(y, x, fetched) ? 1U : 0U) << y; });
-    CUBELET_UNROLL
-    for (int span = 16; span > 0; span /= 2) {
-      const uint32_t low = kAllLanes / ((1U << span) + 1);
-      const uint32_t other = __shfl_xor_sync(kAllLanes, bits, span);
-      bits = (lane() & span) == 0 ? (bits & low) | (other & low) << span
-                                  : (bits & ~low) | (other & ~low) >> span;
-    }
-    marks[lane()] = bits;
+    marks[lane()] = transposed(bits);
     __syncwarp();
   }
   template <class Body>
@@ -174,7 +180,7 @@ struct Loops {
                                              Body body) {
     if (lane() >= count) return;
     for (uint32_t left = marks[lane()] &= ~hidden[lane()]; left != 0; left &= left - 1) {
-      body(lane(), __ffs(static_cast<int>(left)) - 1);
+      body(lane(), trailing_zeros(left));
     }
   }
   template <class Body>

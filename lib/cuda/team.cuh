@@ -41,8 +41,7 @@ struct Team : Tile<Policy> {
   }
 
   // All multiprocessors start their blocks at much the same time, and would queue for the memory.
-  CUBELET_DEVICE static void look_ahead() {
-    const View& values = Base::shared().next_values;
+  CUBELET_DEVICE static void look_ahead(const View& values = Base::shared().next_values) {
     const int row_bytes = values.shape.x * size_of(values.type);
     for (int z = Base::warp(); z < values.shape.z && Base::lane() < values.shape.y;
          z += Base::kWarps) {
@@ -122,8 +121,10 @@ cudaError_t launch_team(const Launch& launch, void (*kernel)(Parameters...),
 
 template <Phase kPhase, class Policy>
 cudaError_t launch_queue(const Launch& launch, const Batch& batch, Phase phase) {
-  return launch_team<Policy>(launch, serve_queue<kPhase, Policy>, batch, launch.scratch,
-                             queue_of(phase, sizeof(typename Policy::Real) == 8),
+  const int queue = has_routine_blocks(launch, phase)
+                        ? kUnusualQueue
+                        : queue_of(phase, sizeof(typename Policy::Real) == 8);
+  return launch_team<Policy>(launch, serve_queue<kPhase, Policy>, batch, launch.scratch, queue,
                              phase == Phase::kTrial);
 }
 

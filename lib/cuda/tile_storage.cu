@@ -4,10 +4,10 @@
 namespace cubelet::cuda {
 namespace {
 
-constexpr size_t kReductionBytes = 512;  // static, beside the SharedMemory
+constexpr size_t kStaticBytes = 768;  // for reductions and tickets, beside the SharedMemory
 
 template <class Policy>
-constexpr size_t kSharedBytes = sizeof(SharedMemory<Policy>) + kReductionBytes;
+constexpr size_t kSharedBytes = sizeof(SharedMemory<Policy>) + kStaticBytes;
 
 // The most that sm_75 gives a thread block.
 static_assert(kSharedBytes<Scratch<float>> <= 65536 && kSharedBytes<Scratch<double>> <= 65536);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "bitstream/v2/batch.hpp"
 #include "core/reference.hpp"
@@ -33,6 +34,55 @@ std::string first_difference(const Bytes& got, const Bytes& wanted) {
     if (tags[part] != others[part]) parts += ' ' + std::to_string(part);
   }
   return parts;
+}
+
+// Twelve whole blocks of one kind, so that most take one mode untried, and some short ones.
+Case uniform_case(const std::string& name, Type type, double bound,
+                  const std::function<double(int z, int y, int x, double noise)>& field) {
+  static constexpr Shape kShape{32, 64, 195};
+  std::mt19937 random(1);
+  Case test =
+      changed(make_case(name, type, kShape, ErrorMode::kAbsolute, bound), [&](double, int64_t i) {
+        const auto z = static_cast<int>(i / kShape.x / kShape.y);
+        const auto y = static_cast<int>(i / kShape.x % kShape.y);
+        const auto x = static_cast<int>(i % kShape.x);
+        return field(z, y, x, static_cast<double>(random() % 10000) / 10000);
+      });
+  test.settings.keep_zeros = true;
+  return test;
+}
+
+std::vector<Case> routine_cases() {
+  const auto waves = [](int z, int y, int x, double noise) {
+    return 50 * std::sin(0.9 * x + 0.4 * y) * std::cos(0.7 * z + 0.2 * x) + noise;
+  };
+  const auto hills = [](int z, int y, int x, double noise) {
+    return 60 + 50 * std::sin(0.002 * x * y + 0.003 * z * x) * std::cos(0.01 * y * z) + noise;
+  };
+  const auto spikes = [](int, int, int, double noise) { return noise > 0.9997 ? 900 : noise; };
+  const auto rain = [=](int z, int y, int x, double noise) {
+    return std::max(hills(z, y, x, noise) - 45, 0.0);
+  };
+  const auto calm = [=](int z, int y, int x, double noise) {
+    return y % 32 < 12 ? 0 : waves(z, y, x, noise);
+  };
+  const auto specks = [=](int z, int y, int x, double noise) {
+    return noise > 0.999 ? -0.25 : rain(z, y, x, noise);
+  };
+  std::vector<Case> cases{uniform_case("bytes", Type::kU8, 1, hills),
+                          uniform_case("shorts", Type::kI16, 2, waves),
+                          uniform_case("counts", Type::kU16, 1, rain),
+                          uniform_case("doubles", Type::kF64, 0.05, hills),
+                          uniform_case("calm doubles", Type::kF64, 0.3, calm),
+                          uniform_case("spikes", Type::kF32, 0.1, spikes),
+                          uniform_case("rain", Type::kF32, 0.3, rain),
+                          uniform_case("calm", Type::kF32, 0.3, calm),
+                          uniform_case("specks a bound below 0", Type::kF32, 0.25, specks)};
+  for (const double bound : {8.0, 0.3, 0.03, 0.0008}) {
+    cases.push_back(uniform_case("waves " + std::to_string(bound), Type::kF32, bound, waves));
+    cases.push_back(uniform_case("hills " + std::to_string(bound), Type::kF32, bound, hills));
+  }
+  return cases;
 }
 
 // The parameter forces the path of cards with little shared memory.
@@ -86,6 +136,18 @@ TEST_P(Cuda, EncodingGivesTheCpusBytes) {
     const Bytes wanted = encode_on(*cpu_, test).bytes;
     const Bytes got = encode_on(*gpu_, test).bytes;
     EXPECT_TRUE(got == wanted) << test.name << ": " << first_difference(got, wanted);
+  }
+}
+
+TEST_P(Cuda, RoutineBlocksGiveTheCpusBytes) {
+  for (Case& test : routine_cases()) {
+    for (const bool fast : {false, true}) {
+      test.settings.fast = fast;
+      const Bytes wanted = encode_on(*cpu_, test).bytes;
+      const Bytes got = encode_on(*gpu_, test).bytes;
+      EXPECT_TRUE(got == wanted) << test.name << (fast ? ", fast: " : ": ")
+                                 << first_difference(got, wanted);
+    }
   }
 }
 

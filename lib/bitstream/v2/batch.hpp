@@ -133,7 +133,10 @@ struct Queue {
   int next;
 };
 
-inline constexpr int kQueues = 6;
+// A GPU may sort the narrow blocks that are to be encoded into the last two.
+inline constexpr int kQueues = 8;
+inline constexpr int kRoutineQueue = 6;
+inline constexpr int kUnusualQueue = 7;
 
 CUBELET_HOST_DEVICE int queue_of(Phase phase, bool wide) {
   return (phase == Phase::kDecode ? 0 : 2 * static_cast<int>(phase)) + (wide ? 1 : 0);
@@ -194,9 +197,11 @@ struct Batch {
   [[nodiscard]] CUBELET_HOST_DEVICE Ticket* tickets_of(int queue) const {
     return tickets + static_cast<ptrdiff_t>(queue) * block_count;
   }
+  CUBELET_HOST_DEVICE void push(int queue, Ticket ticket) const {
+    tickets_of(queue)[atomic_add(&counters->queues[queue].count, 1)] = ticket;
+  }
   CUBELET_HOST_DEVICE void push(Phase phase, int brick, int index) const {
-    const int queue = queue_of(phase, bricks[brick].map.wide);
-    tickets_of(queue)[atomic_add(&counters->queues[queue].count, 1)] = {brick, index};
+    push(queue_of(phase, bricks[brick].map.wide), {brick, index});
   }
   // Null is no fault.
   CUBELET_HOST_DEVICE void fail(int brick, const char* cause) const {

@@ -98,10 +98,9 @@ struct CountSymbolsStep {
           const int count = shape.quarter_size(warp);
           const uint8_t* symbols = symbols_of(warp);
           team.spread(divide_up(count, kRunBytes), [&](int run) {
-            const uint32_t copy = warp;
             for_bytes_backward(
                 symbols + run * kRunBytes, min(count - run * kRunBytes, int{kRunBytes}),
-                [&](uint32_t symbol) { atomic_add(&scratch.tallies[copy % kCopies][symbol], 1U); });
+                [&](uint32_t symbol) { atomic_add(&scratch.tallies[warp][symbol], 1U); });
           });
         });
         SymbolCounts* counts = section.plan->chunks[chunk].quarters;
