@@ -21,12 +21,13 @@ TEST(RangeCoder, ReadsBackAnyOddsWhateverFollowsAndFindsItsOwnEnd) {
   for (int count = 0; count < 400; ++count) {
     std::vector<std::pair<int, bool>> decisions(count);
     std::vector<uint8_t> bytes(count + 8, static_cast<uint8_t>(random()));
-    RangeWriter writer(bytes.data());
+    std::vector<uint16_t> digits(count + RangeWriter::kMostEndDigits);
+    RangeWriter writer(digits.data());
     for (auto& [odds, value] : decisions) {
       odds = static_cast<int>(1 + random() % 255);
       value = writer.bit(odds, random() % 2 == 0);
     }
-    const Span written = writer.finish();
+    const Span written = writer.finish(bytes.data());
     RangeReader reader({bytes.data(), static_cast<uint32_t>(bytes.size())});
     for (const auto& [odds, value] : decisions) ASSERT_EQ(reader.bit(odds, false), value);
     EXPECT_EQ(reader.size_bytes(), written.size);

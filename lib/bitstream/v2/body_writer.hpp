@@ -24,11 +24,11 @@ struct WeighClassesStep {
     const BrickJob& job = batch.jobs[brick];
     const int count = note_decisions(team, job.shape_of(index - job.first_block),
                                      batch.bricks[brick].map.wide, block.code, scratch.rows);
-    // No decision takes more than a byte.
+    const int room = count + RangeWriter::kMostEndDigits;
     uint16_t* decisions = team.share([&] {
-      block.code.pieces[kClassPiece].data = batch.pool.take<uint8_t>(count + 2);
+      block.code.pieces[kClassPiece].data = batch.pool.take<uint8_t>(room);
       block.decision_count = count;
-      return block.decisions = batch.pool.take<uint16_t>(count);
+      return block.decisions = batch.pool.take<uint16_t>(room);
     });
     if (decisions == nullptr) return;
     team.scan(

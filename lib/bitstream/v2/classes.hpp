@@ -175,12 +175,12 @@ CUBELET_HOST_DEVICE int note_decisions(Team& team, Shape shape, bool wide, Block
   return team.sum(count);
 }
 
-// `decisions` came from a pool.
-CUBELET_HOST_DEVICE Span write_decisions(const uint16_t* decisions, int count, uint8_t* bytes) {
+// `decisions` came from a pool, and the writer's digits take their place.
+CUBELET_HOST_DEVICE Span write_decisions(uint16_t* decisions, int count, uint8_t* bytes) {
   struct alignas(16) Eight {
     uint32_t pairs[4];
   };
-  RangeWriter out(bytes);
+  RangeWriter out(decisions);
   Eight next;
   memcpy(&next, __builtin_assume_aligned(decisions, 16), sizeof next);
   for (int first = 0; first < count; first += 8) {
@@ -188,11 +188,12 @@ CUBELET_HOST_DEVICE Span write_decisions(const uint16_t* decisions, int count, u
     memcpy(&next, __builtin_assume_aligned(decisions + first + 8, 16), sizeof next);
     CUBELET_UNROLL
     for (int i = 0; i < 8; ++i) {
-      const auto decision = static_cast<int>(now.pairs[i / 2] >> 16 * (i % 2) & 0xffff);
-      if (first + i < count) out.bit(decision >> 1, (decision & 1) != 0);
+      // To be false at odds of 0 changes nothing.
+      const uint32_t decision = first + i < count ? now.pairs[i / 2] >> 16 * (i % 2) & 0xffff : 0;
+      out.bit(static_cast<int>(decision >> 1), (decision & 1) != 0);
     }
   }
-  return out.finish();
+  return out.finish(bytes);
 }
 
 }  // namespace cubelet

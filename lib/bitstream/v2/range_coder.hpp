@@ -19,12 +19,14 @@ class RangeState {
   uint32_t shifts_ = 0;
 };
 
-// The caller gives it room enough.
+// It puts off its carries to the end, so that the lanes of a warp do not part ways for them.
 class RangeWriter : public RangeState {
  public:
   static constexpr bool kReads = false;
+  // A decision makes one digit at most, and the end this many. Each digit becomes a byte.
+  static constexpr int kMostEndDigits = 2;
 
-  CUBELET_HOST_DEVICE explicit RangeWriter(uint8_t* bytes) : bytes_(bytes) {}
+  CUBELET_HOST_DEVICE explicit RangeWriter(uint16_t* digits) : digits_(digits) {}
 
   // `odds` is the chance of true, in 256ths.
   CUBELET_HOST_DEVICE bool bit(int odds, bool value) {
@@ -38,33 +40,26 @@ class RangeWriter : public RangeState {
     return value;
   }
 
-  CUBELET_HOST_DEVICE Span finish() {
+  CUBELET_HOST_DEVICE Span finish(uint8_t* bytes) {
     const uint32_t size = size_bytes();
     low_ += size == shifts_ + 1 ? 0xffffff : 0xffff;
     while (shifts_ < size) shift();
-    return {bytes_, size};
+    uint32_t sum = 0;
+    for (uint32_t at = size; at-- > 0;) {
+      sum = (sum >> 8) + digits_[at];
+      bytes[at] = static_cast<uint8_t>(sum);
+    }
+    return {bytes, size};
   }
 
  private:
-  // It never reads back what it wrote, for which a GPU would have to wait.
   CUBELET_HOST_DEVICE void shift() {
-    const auto top = static_cast<uint32_t>(low_ >> 24);
-    if (top > 0xff) {
-      bytes_[open_at_] = static_cast<uint8_t>(open_ + 1);
-      for (uint32_t at = open_at_ + 1; at < shifts_; ++at) bytes_[at] = 0;
-    }
-    if (top != 0xff) {
-      open_at_ = shifts_;
-      open_ = top;
-    }
-    bytes_[shifts_++] = static_cast<uint8_t>(top);
+    digits_[shifts_++] = static_cast<uint16_t>(low_ >> 24);
     low_ = (low_ & 0xffffff) << 8;
   }
 
-  uint8_t* bytes_;
-  uint64_t low_ = 0;      // with a carry above its 32 bits
-  uint32_t open_at_ = 0;  // the byte where a carry would end
-  uint32_t open_ = 0;
+  uint16_t* digits_;
+  uint64_t low_ = 0;  // with a carry above its 32 bits
 };
 
 // Past the end of its span it reads zeros.
