@@ -1,5 +1,5 @@
-// The encoder of routine blocks. It writes what BlockEncoder would, in half the instructions, and
-// hands a block back to it if anything goes wrong.
+// The encoder of routine blocks. It writes what BlockEncoder would, and hands a block back to it if
+// anything goes wrong.
 #include "cuda/routine_cells.cuh"
 #include "cuda/routine_values.cuh"
 
