@@ -24,9 +24,7 @@ CudaEngine::CudaEngine(const Card& card, SharedScratch& scratch) : card_(card), 
   const OnDevice on(card_.index);
   own_stream_ = make_stream();
   stream_ = own_stream_.get();
-  // Their steps are long chains of few threads, which must not queue behind the wide steps.
-  constexpr int kUrgent = -1;
-  for (Stream& track : side_tracks_) track = make_stream(cudaStreamNonBlocking, kUrgent);
+  for (Stream& track : side_tracks_) track = make_stream(cudaStreamNonBlocking);
   meeting_ = make_event(cudaEventDisableTiming);
 }
 

@@ -30,9 +30,9 @@ using Stream = std::unique_ptr<CUstream_st, Release<cudaStreamDestroy>>;
 using Event = std::unique_ptr<CUevent_st, Release<cudaEventDestroy>>;
 
 // By default it waits for the legacy default stream, where a caller may still be making its volume.
-inline Stream make_stream(unsigned flags = cudaStreamDefault, int priority = 0) {
+inline Stream make_stream(unsigned flags = cudaStreamDefault) {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, flags, priority));
+  check(cudaStreamCreateWithFlags(&stream, flags));
   return Stream(stream);
 }
 
