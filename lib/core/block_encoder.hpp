@@ -14,6 +14,16 @@ inline constexpr uint32_t kTransformModes = mode_bit(Mode::kWavelet) | mode_bit(
 inline constexpr uint32_t kLossyModes =
     kTransformModes | mode_bit(Mode::kInterpolate) | mode_bit(Mode::kPredict);
 
+// Other modes seldom beat bases that need under half a bit a value.
+CUBELET_HOST_DEVICE bool ends_contest(Mode mode, Cost cost, int value_count) {
+  return mode == Mode::kBasis && cost < value_count * (kBitCost / 2);
+}
+
+// Of the lists of nudges and of corrections.
+CUBELET_HOST_DEVICE Cost mending_cost(int nudges, int corrections, int value_count) {
+  return sparse_list_cost(nudges, value_count, 1) + sparse_list_cost(corrections, value_count, 2);
+}
+
 template <class Team>
 CUBELET_STAGE void list_large_codes(Team& team, const CodeFor<typename Team::Real>* codes,
                                     const uint32_t* rows) {
@@ -95,8 +105,7 @@ class BlockEncoder {
     const BlockPlan& plan = desk().plan;
     if (trial == kTransform) return (contest().modes & kTransformModes) != 0;
     if (trial == kLastResort) return contest().cost == kUnaffordable;
-    // Other modes seldom beat bases that need under half a bit a value.
-    const bool sparse = contest().mode == Mode::kBasis && contest().cost < bits_each(0.5F);
+    const bool sparse = ends_contest(contest().mode, contest().cost, count());
     if (trial == kPredict) return may(Mode::kPredict) && !sparse;
     if (trial == kInterpolate) return may(Mode::kInterpolate) && !sparse;
     if (!plan.can_be_exact) return false;
@@ -265,7 +274,7 @@ class BlockEncoder {
     Cost size = cost;
     if (has_rival) {
       size +=
-          sparse_list_cost(nudges, count(), 1) + sparse_list_cost(corrections, count(), 2) +
+          mending_cost(nudges, corrections, count()) +
           sparse_list_cost(values, count(), 8.0F * static_cast<float>(size_of(desk().map.type)));
       cost = size + error_cost(errors.relative_squares);
       const bool wins = cost < to_beat();

@@ -48,6 +48,7 @@ CUBELET_STAGE void subtract_frames(Team& team) {
 // One row in sixteen is sampled: these are the first.
 inline constexpr int kSampledPlane = 1;
 inline constexpr int kSampledRow = 2;
+inline constexpr int kWholeBlockSamples = kBlockValues / 16;
 
 // Calls body(place in tile(), place in a spare) for their values, and returns how many there are.
 template <class Team, class Body>
@@ -61,20 +62,35 @@ CUBELET_HOST_DEVICE int sample_rows(Team& team, Shape shape, Body body) {
   return static_cast<int>(sample.count());
 }
 
-// With few codes that are not 0, the modes that round each value can stay off to one side. The
-// stash has the sampled values as they were.
+// With few codes that are not 0, the modes that round each value can stay off to one side.
+CUBELET_HOST_DEVICE bool may_be_biased(Shape shape, Cost cost) {
+  return cost < kBitCost * shape.count();
+}
+
+// Of the errors of the sampled values.
+struct BiasSum {
+  static constexpr int kOne = 256;
+  int sum = 0;
+
+  template <class Real>
+  CUBELET_HOST_DEVICE void add(Real error) {
+    sum += static_cast<int>(clamp(error, Real{-1}, Real{1}) * kOne);
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_large(int samples) const {
+    return absolute(static_cast<float>(sum)) > kBiasLimit * kOne * static_cast<float>(samples + 64);
+  }
+};
+
+// The stash has the sampled values as they were.
 template <class Team>
 CUBELET_HOST_DEVICE bool is_biased(Team& team, Shape shape, Cost cost) {
-  using Real = typename Team::Real;
-  if (cost >= kBitCost * shape.count()) return false;
-  constexpr int kOne = 256;
-  int sum = 0;
+  if (!may_be_biased(shape, cost)) return false;
+  BiasSum bias;
   const int samples = sample_rows(
       team, shape, [&, tile = team.tile(), from = team.spare(kStashSpare)](int at, int plain) {
-        sum += static_cast<int>(clamp(tile[at] - from[plain], Real{-1}, Real{1}) * kOne);
+        bias.add(tile[at] - from[plain]);
       });
-  return absolute(static_cast<float>(team.sum(sum))) >
-         kBiasLimit * kOne * static_cast<float>(samples + 64);
+  return BiasSum{team.sum(bias.sum)}.is_large(samples);
 }
 
 template <class Team>

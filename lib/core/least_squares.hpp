@@ -34,13 +34,20 @@ CUBELET_HOST_DEVICE void sum_products(Team& team, int count, Term term, ProductS
     for (double& sum : scratch.sums[task]) sum = 0;
   });
   for (int first = 0; first < count; first += Scratch::kRows) {
-    team.map(
-        Shape{16, Scratch::kRows / 16, kMaxTaps},
-        [=](int a, int b, int k) {
-          const int n = first + b * 16 + a;
-          return term(min(n, count - 1), k) * (n < count ? 1 : 0);
-        },
-        [&](int a, int b, int k, double value) { scratch.rows[b * 16 + a][k] = value; });
+    constexpr int kLoaders = 16;
+    team.rows(kLoaders, [&](int loader) {
+      team.lanes(kMaxTaps, [&](int k) {
+        double values[Scratch::kRows / kLoaders];
+        CUBELET_UNROLL
+        for (int i = 0; i < Scratch::kRows / kLoaders; ++i) {
+          const int n = first + i * kLoaders + loader;
+          values[i] = term(min(n, count - 1), k) * (n < count ? 1 : 0);
+        }
+        CUBELET_UNROLL
+        for (int i = 0; i < Scratch::kRows / kLoaders; ++i)
+          scratch.rows[i * kLoaders + loader][k] = values[i];
+      });
+    });
     team.tasks(kTasks, [&](int task) {
       const int patch = task % Scratch::kPatches;
       const int i = static_cast<int>((sqrtf(8.0F * static_cast<float>(patch) + 1.5F) - 1) / 2);

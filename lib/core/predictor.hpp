@@ -141,12 +141,16 @@ class FarGuess {
     constexpr int kFarAhead = 8;
     const Real* planes[3] = {here, here + (z > 0 ? -1 : kFarAhead) * Layout::kPlanePitch,
                              here + (z > 1 ? -2 : kFarAhead) * Layout::kPlanePitch};
+    add<kLastFront>([&](Shape step) { return planes[-step.z][Layout::at(0, step.y, step.x)]; },
+                    weight);
+  }
+  // Likewise, where value(step) gives the neighbour that lies a step away.
+  template <bool kLastFront, class Value, class Weight>
+  CUBELET_HOST_DEVICE void add(Value value, Weight weight) {
     CUBELET_UNROLL
     for (int k = 0; k < kMaxTaps; ++k) {
-      const Shape step = neighbour(k);
       if (fronts_back(k) == 0 || (fronts_back(k) == 1) != kLastFront) continue;
-      sums_[k & 1] = fma(static_cast<Real>(weight(k)),
-                         planes[-step.z][Layout::at(0, step.y, step.x)], sums_[k & 1]);
+      sums_[k & 1] = fma(static_cast<Real>(weight(k)), value(neighbour(k)), sums_[k & 1]);
     }
   }
   [[nodiscard]] CUBELET_HOST_DEVICE Real total() const { return sums_[0] + sums_[1]; }
@@ -155,14 +159,19 @@ class FarGuess {
   Real sums_[2] = {};
 };
 
+// Its last place is 2.
+template <class Real>
+inline constexpr Real kRoundsToEven = 6 * kLargestCode<Real>;
+
 // A guess, with the term that arrives last kept apart.
 template <class Real>
 struct Guess {
   Real rest, weight, left;
 
   [[nodiscard]] CUBELET_HOST_DEVICE Real value() const { return fma(weight, left, rest); }
-  [[nodiscard]] CUBELET_HOST_DEVICE Real miss(Real own) const {
-    return fma(-weight, left, own - rest);
+  // What it misses by, to the nearest even number.
+  [[nodiscard]] CUBELET_HOST_DEVICE Real twice_code(Real own) const {
+    return (fma(-weight, left, own - rest) + kRoundsToEven<Real>)-kRoundsToEven<Real>;
   }
 };
 
@@ -188,8 +197,7 @@ CUBELET_STAGE void predict_forward(Team& team, Shape shape, const Taps* taps, in
       shape, taps,
       [tile = team.tile()](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
       [=](Real& own, Guess<Real> guess, bool missing) {
-        constexpr Real kRoundsToEven = 6 * kLargestCode<Real>;  // its last place is 2
-        const Real twice = (guess.miss(own) + kRoundsToEven) - kRoundsToEven;
+        const Real twice = guess.twice_code(own);
         own = missing ? 0 : twice;
         return missing ? clamp(guess.value(), -limit, limit) : guess.value() + twice;
       },

@@ -126,12 +126,28 @@ void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
                           : (phase == Phase::kDecode ? launch_decode : launch_encode);
   for (const bool wide : {false, true}) {
     const Launch teams = team_launch(wide, batch.has_frames);
-    if (has_routine_blocks(teams, phase)) {
-      check(launch_routine_blocks(
-          teams, batch, routine_tickets_.reserve(batch.block_count * kRoutineTicketBytes)));
+    if (phase == Phase::kEncode && teams.storage == TileStorage::kSharedFloat) {
+      encode_in_shared_memory(teams, batch);
+    } else {
+      check(launch(teams, batch, queue_of(phase, wide)));
     }
-    check(launch(teams, batch, phase));
   }
+}
+
+// The predictor and the unusual blocks each take long over one block, and may have few to do. So
+// they run side by side.
+void CudaEngine::encode_in_shared_memory(const Launch& teams, const Batch& batch) {
+  std::byte* room = routine_room_.reserve(routine_room_bytes(batch));
+  if (has_routine_predictor(batch)) {
+    cudaStream_t side = side_tracks_[0].get();
+    make_wait(side, stream_);
+    check(launch_routine_predictor(side, batch, room));
+    check(launch_unusual_sorter(stream_, batch));
+    check(launch_encode(teams, batch, kUnusualQueue));
+    make_wait(stream_, side);
+  }
+  check(launch_routine_blocks(teams, batch, room));
+  check(launch_encode(teams, batch, kLeftOverQueue));
 }
 
 void CudaEngine::finish() { check(cudaStreamSynchronize(stream_)); }

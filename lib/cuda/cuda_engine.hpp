@@ -69,6 +69,7 @@ class CudaEngine final : public Engine {
 
  private:
   void run_step(Step step, const Batch& batch, cudaStream_t stream);
+  void encode_in_shared_memory(const Launch& teams, const Batch& batch);
   void make_wait(cudaStream_t waiting, cudaStream_t other);
   Launch team_launch(bool wide, bool with_frames);
   void decode_on_cpu(DecodeJob& job);
@@ -83,7 +84,7 @@ class CudaEngine final : public Engine {
   Stream side_tracks_[kSideTracks];
   Event meeting_;
   DeviceBuffer device_areas_[kHostRecords];
-  DeviceBuffer routine_tickets_;
+  DeviceBuffer routine_room_;
   PinnedBuffer host_areas_[kAreas - kHostRecords];
   PinnedBuffer staging_;
 };

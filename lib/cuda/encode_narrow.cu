@@ -3,7 +3,6 @@
 
 namespace cubelet::cuda {
 
-template cudaError_t launch_queue<Phase::kEncode, Scratch<float>>(const Launch&, const Batch&,
-                                                                  Phase);
+template cudaError_t launch_queue<Phase::kEncode, Scratch<float>>(const Launch&, const Batch&, int);
 
 }  // namespace cubelet::cuda

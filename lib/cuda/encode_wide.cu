@@ -4,6 +4,6 @@
 namespace cubelet::cuda {
 
 template cudaError_t launch_queue<Phase::kEncode, Scratch<double>>(const Launch&, const Batch&,
-                                                                   Phase);
+                                                                   int);
 
 }  // namespace cubelet::cuda

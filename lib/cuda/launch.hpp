@@ -48,21 +48,25 @@ int kernel_architecture();
 bool launch_planning(cudaStream_t stream, Step step, const Batch& batch);
 bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
 
-// Most blocks of a large volume are routine: whole, with nothing missing, and with one mode to
-// take. They have a kernel of their own, which leaves the rest in kUnusualQueue.
-inline bool has_routine_blocks(const Launch& launch, Phase phase) {
-  return phase == Phase::kEncode && launch.storage == TileStorage::kSharedFloat;
+// Most blocks of a large volume are routine: whole, with nothing missing, and with few modes to
+// try. They have kernels of their own, which share a `room` of routine_room_bytes.
+size_t routine_room_bytes(const Batch& batch);
+
+inline bool has_routine_predictor(const Batch& batch) {
+  return !batch.fast && batch.error_mode == ErrorMode::kAbsolute;
 }
 
-inline constexpr size_t kRoutineTicketBytes = 160;
+// These two are for a batch that has_routine_predictor. The second fills kUnusualQueue.
+cudaError_t launch_routine_predictor(cudaStream_t stream, const Batch& batch, std::byte* room);
+cudaError_t launch_unusual_sorter(cudaStream_t stream, const Batch& batch);
 
-// `tickets` has room for one for each block.
-cudaError_t launch_routine_blocks(const Launch& launch, const Batch& batch, std::byte* tickets);
+// It follows the predictor, and puts the narrow blocks that are still to do in kLeftOverQueue.
+cudaError_t launch_routine_blocks(const Launch& launch, const Batch& batch, std::byte* room);
 
-// Each serves the queue of its storage's precision.
-cudaError_t launch_sample(const Launch& launch, const Batch& batch, Phase phase);
-cudaError_t launch_encode(const Launch& launch, const Batch& batch, Phase phase);
-cudaError_t launch_decode(const Launch& launch, const Batch& batch, Phase phase);
+// Each serves a queue of its storage's precision.
+cudaError_t launch_sample(const Launch& launch, const Batch& batch, int queue);
+cudaError_t launch_encode(const Launch& launch, const Batch& batch, int queue);
+cudaError_t launch_decode(const Launch& launch, const Batch& batch, int queue);
 
 cudaError_t launch_transform(const Launch& launch, Stage stage, const View& input,
                              const Model& model, const View& output);

@@ -8,11 +8,40 @@ namespace {
 
 constexpr int kSortingThreads = 64;
 
-__global__ void sort_tickets(const __grid_constant__ Batch batch, RoutineTicket* tickets) {
+// Calls body(ticket) for the calling thread's ticket of the narrow queue, if it has one.
+template <class Body>
+CUBELET_DEVICE void with_own_ticket(const Batch& batch, Body body) {
   const int queue = queue_of(Phase::kEncode, false);
   const int i = static_cast<int>(blockIdx.x * kSortingThreads + threadIdx.x);
   if (i < batch.counters->queues[queue].count && !batch.pool.is_spent())
-    sort_ticket(batch, batch.tickets_of(queue)[i], tickets);
+    body(batch.tickets_of(queue)[i]);
+}
+
+__global__ void queue_unusual_blocks(const __grid_constant__ Batch batch) {
+  with_own_ticket(batch, [&](Ticket ticket) {
+    if (!is_routine(batch, ticket)) batch.push(kUnusualQueue, ticket);
+  });
+}
+
+__global__ void queue_routine_blocks(const __grid_constant__ Batch batch,
+                                     const Prediction* predictions, RoutineTicket* tickets) {
+  with_own_ticket(batch, [&](Ticket ticket) {
+    if (!is_routine(batch, ticket)) {
+      if (predictions == nullptr) batch.push(kLeftOverQueue, ticket);
+      return;
+    }
+    const Brick& brick = batch.bricks[ticket.brick];
+    const Prediction* prediction = nullptr;
+    if (has_predictions(batch, ticket.brick)) {
+      const Prediction* own = predictions + batch.jobs[ticket.brick].first_block + ticket.index;
+      if (own->is_usable) prediction = own;
+    }
+    if (prediction == nullptr && may_predict(brick) &&
+        (brick.learning.modes & kTransformModes) != 0)
+      return batch.push(kLeftOverQueue, ticket);
+    fill_ticket(batch, ticket, prediction,
+                tickets[atomicAdd(&batch.counters->queues[kRoutineQueue].count, 1)]);
+  });
 }
 
 constexpr int kTicketParts = sizeof(RoutineTicket) / sizeof(uint4);
@@ -25,28 +54,92 @@ CUBELET_DEVICE void copy_ticket(const RoutineTicket* from, RoutineTicket& to) {
 }
 
 struct TicketSource {
-  Queue* queue;
+  Queue* queue;  // null if the next ticket has been fetched
   const RoutineTicket* tickets;
 
   // By one warp.
   CUBELET_DEVICE void operator()() const {
+    if (queue == nullptr) return;
     const int count = queue->count;
     const int taken = RoutineTeam::is_first_lane() ? atomicAdd(&queue->next, 1) : 0;
     const int index = static_cast<int>(gridDim.x) + __shfl_sync(kAllLanes, taken, 0);
     copy_ticket(index < count ? tickets + index : nullptr, routine_tickets().next);
+    __syncwarp();
+    if (const Prediction* next = routine_tickets().next.prediction) {
+      constexpr int kShare = sizeof next->codes / 32;
+      prefetch_run(reinterpret_cast<const std::byte*>(next->codes) + RoutineTeam::lane() * kShare,
+                   kShare);
+    }
   }
 };
 
+CUBELET_DEVICE const RoutineTicket& ticket_in_hand() { return routine_tickets().in_hand; }
+
+CUBELET_DEVICE bool needs_values(const RoutineTicket& ticket) {
+  return ticket.mode != Mode::kPredict || ticket.prediction == nullptr;
+}
+
+CUBELET_DEVICE void look_to_next() {
+  const RoutineTicket& next = routine_tickets().next;
+  if (needs_values(next)) RoutineTeam::look_ahead(next.values);
+}
+
+CUBELET_DEVICE void start_code(Mode mode, int level) {
+  const RoutineTicket& ticket = ticket_in_hand();
+  BlockCode& code = RoutineTeam::desk().code;
+  if (const int list = RoutineTeam::thread(); list < kNumberedLists) {
+    code.pieces[kGapPiece + list] = code.pieces[kFieldPiece + list] = {};
+    code.lists[list] = {};
+  }
+  if (RoutineTeam::thread() != 0) return;
+  RoutineTeam::desk().site.values = ticket.values;
+  code.pieces[kTailPiece] = {};
+  code.header.mode = mode;
+  code.header.step = 0;
+  code.header.level = level;
+  code.header.snaps = ticket.snaps;
+  code.header.learned = mode == Mode::kPredict && ticket.taps != nullptr;
+}
+
+// Kept in shared memory, since the stages have no registers to spare.
+struct Rivalry {
+  Cost of_prediction;  // kUnaffordable if the transform has no rival
+  Cost of_codes;       // the transform's
+};
+
+CUBELET_DEVICE Rivalry& rivalry() {
+  __shared__ Rivalry own;
+  return own;
+}
+
+CUBELET_DEVICE bool has_rival() { return rivalry().of_prediction < kUnaffordable; }
+
+// Of the transform in hand, by its cost.
+CUBELET_DEVICE bool loses(Cost cost) {
+  return rivalry().of_prediction < cost && !ends_contest(ticket_in_hand().mode, cost, kBlockValues);
+}
+
+enum class Progress : uint8_t { kDeclined, kBeaten, kDone };
+
+CUBELET_DEVICE Progress done_if(bool packed) {
+  return packed ? Progress::kDone : Progress::kDeclined;
+}
+
 // Each stage is a function, or the compiler would hold the addresses of all in registers at once.
-__device__ __noinline__ bool pack_coefficients(TicketSource fetch_next) {
+__device__ __noinline__ Progress pack_coefficients(TicketSource fetch_next) {
   HalfCell cell;
   const int step = cell.quantise();
   if (RoutineTeam::thread() == 0) RoutineTeam::desk().code.header.step = static_cast<uint8_t>(step);
-  cell.classify();
+  const int own_cost = cell.classify();
+  if (has_rival()) {
+    const int cost = RoutineTeam::sum(own_cost);
+    if (loses(cost) && __syncthreads_and(cell.is_in_range()) != 0) return Progress::kBeaten;
+    if (RoutineTeam::thread() == 0) rivalry().of_codes = cost;
+  }
   const auto code_at = [per_step = 1 / step_size<float>(step)](int position) {
     return __float2int_rn(RoutineTeam::tile()[RoutineTeam::Layout::at(position)] * per_step);
   };
-  return cell.pack(!cell.is_in_range(), code_at, fetch_next);
+  return done_if(cell.pack(!cell.is_in_range(), code_at, fetch_next));
 }
 
 __device__ __noinline__ bool pack_residuals(TicketSource fetch_next) {
@@ -58,24 +151,39 @@ __device__ __noinline__ bool pack_residuals(TicketSource fetch_next) {
   return cell.pack(biased || !cell.is_in_range(), code_at, fetch_next);
 }
 
+__device__ __noinline__ Cost weigh_prediction(const Prediction& prediction) {
+  HalfCell cell;
+  cell.load(prediction);
+  const Cost cost = RoutineTeam::sum(cell.classify());
+  return prediction.leans && may_be_biased(whole_block(), cost) ? kUnaffordable : cost;
+}
+
+__device__ __noinline__ bool pack_prediction(TicketSource fetch_next) {
+  const Prediction& prediction = *in_global(ticket_in_hand().prediction);
+  const bool leans = prediction.leans;
+  const int level = prediction.level;
+  HalfCell cell;
+  cell.load(prediction);
+  start_code(Mode::kPredict, level);
+  const int cost = cell.classify();
+  const bool biased = leans && may_be_biased(whole_block(), RoutineTeam::sum(cost));
+  const auto code_at = [&](int position) -> int {
+    const Shape at = place_of(position);
+    return prediction.codes[Prediction::row_start(at.z, at.y) + at.x];
+  };
+  return cell.pack(biased, code_at, fetch_next);
+}
+
 template <bool kInverse>
 __device__ __noinline__ void lift_routine_block() {
   lift_whole_block<RoutineTeam, kInverse>();
 }
 
-CUBELET_DEVICE void clear_lists(BlockCode& code) {
-  if (const int list = RoutineTeam::thread(); list < kNumberedLists) {
-    code.pieces[kGapPiece + list] = code.pieces[kFieldPiece + list] = {};
-    code.lists[list] = {};
-    if (list == kNudgeList) code.pieces[kTailPiece] = {};
-  }
-}
-
-// False if a value must be stored as it is.
-__device__ __noinline__ bool list_outliers() {
+// Declines if a value must be stored as it is.
+__device__ __noinline__ Progress list_outliers() {
   RoutineTeam team;
   RowOutliers own;
-  with_routine_storage(routine_tickets().in_hand.values.type,
+  with_routine_storage(ticket_in_hand().values.type,
                        [&]<class S>(S) { own = check_routine_block<S>(); });
   BlockNotes& notes = team.notes();
   uint32_t* nudged = outlier_rows(notes, kNudgeList);
@@ -85,49 +193,72 @@ __device__ __noinline__ bool list_outliers() {
   const uint32_t found = team.any_bits((own.nudged != 0 ? 1U << kNudgeList : 0) |
                                        (own.corrected != 0 ? 1U << kCorrectionList : 0) |
                                        (own.beyond_mending != 0 ? 1U << kValueList : 0));
-  if ((found >> kValueList & 1) != 0) return false;
+  if ((found >> kValueList & 1) != 0) return Progress::kDeclined;
+  if (has_rival() &&
+      loses(rivalry().of_codes + mending_cost(team.sum(__popc(own.nudged)),
+                                              team.sum(__popc(own.corrected)), kBlockValues)))
+    return Progress::kBeaten;
   Desk& desk = team.desk();
   if ((found >> kNudgeList & 1) != 0)
     write_nudges(team, desk.pool, whole_block(), nudged, falling_rows(notes), desk.code);
   if ((found >> kCorrectionList & 1) != 0) write_outliers(team, kCorrectionList);
-  return true;
+  return Progress::kDone;
+}
+
+// By the predictor, where its own kernel could not serve.
+__device__ __noinline__ bool predict_in_tile(TicketSource fetch_next) {
+  RoutineTeam team;
+  team.wait();
+  stash_samples(team, whole_block());
+  predict_forward(team, whole_block(), ticket_in_hand().taps, kMaxReach<float>, routine_codes());
+  return pack_residuals(fetch_next);
+}
+
+// In the ticket's own mode. It fetches the next ticket, unless it is beaten.
+CUBELET_DEVICE Progress pack_from_values(TicketSource fetch_next) {
+  RoutineTeam team;
+  const RoutineTicket& ticket = ticket_in_hand();
+  const Cost rival = ticket.prediction ? weigh_prediction(*ticket.prediction) : kUnaffordable;
+  if (team.thread() == 0) rivalry().of_prediction = rival;
+  int level = 0;
+  with_routine_storage(ticket.values.type, [&]<class S>(S) { level = load_routine_block<S>(); });
+  start_code(ticket.mode, level);
+  if (ticket.mode == Mode::kPredict) return done_if(predict_in_tile(fetch_next));
+  if (ticket.mode == Mode::kWavelet) {
+    lift_routine_block<false>();
+  } else {
+    team.tensor<false>(whole_block(), whole_block(), ticket.bases);
+  }
+  return pack_coefficients(fetch_next);
+}
+
+CUBELET_DEVICE Progress decode_and_check() {
+  RoutineTeam team;
+  const RoutineTicket& ticket = ticket_in_hand();
+  if (ticket.mode == Mode::kWavelet) {
+    lift_routine_block<true>();
+  } else if (ticket.mode == Mode::kBasis) {
+    team.tensor<true>(whole_block(), used_corner(team, team.desk().code.classes, whole_block()),
+                      ticket.bases);
+  }
+  return list_outliers();
 }
 
 // Fetches the next ticket on the way.
 __device__ __noinline__ bool encode_routine_block(TicketSource fetch_next) {
   RoutineTeam team;
-  const RoutineTicket& ticket = routine_tickets().in_hand;
-  BlockCode& code = team.desk().code;
-  int level = 0;
-  with_routine_storage(ticket.values.type, [&]<class S>(S) { level = load_routine_block<S>(); });
-  clear_lists(code);
-  if (team.thread() == 0) {
-    team.desk().site.values = ticket.values;
-    code.header.mode = ticket.mode;
-    code.header.step = 0;
-    code.header.level = level;
-    code.header.snaps = ticket.snaps;
-    code.header.learned = ticket.mode == Mode::kPredict && ticket.taps != nullptr;
+  Progress progress =
+      needs_values(ticket_in_hand()) ? pack_from_values(fetch_next) : Progress::kBeaten;
+  if (progress == Progress::kDone) {
+    look_to_next();
+    progress = decode_and_check();
+    if (progress == Progress::kBeaten) progress = done_if(pack_prediction({}));
+  } else if (progress == Progress::kBeaten) {
+    progress = done_if(pack_prediction(fetch_next));
+    look_to_next();
   }
-  if (ticket.mode == Mode::kPredict) {
-    team.wait();
-    stash_samples(team, whole_block());
-    predict_forward(team, whole_block(), ticket.taps, kMaxReach<float>, routine_codes());
-  } else if (ticket.mode == Mode::kWavelet) {
-    lift_routine_block<false>();
-  } else {
-    team.tensor<false>(whole_block(), whole_block(), ticket.bases);
-  }
-  if (!(ticket.mode == Mode::kPredict ? pack_residuals(fetch_next) : pack_coefficients(fetch_next)))
-    return false;
-  team.look_ahead(routine_tickets().next.values);
-  if (ticket.mode == Mode::kWavelet) {
-    lift_routine_block<true>();
-  } else if (ticket.mode == Mode::kBasis) {
-    team.tensor<true>(whole_block(), used_corner(team, code.classes, whole_block()), ticket.bases);
-  }
-  if (!list_outliers()) return false;
-  copy_record(team, code, *ticket.result);
+  if (progress == Progress::kDeclined) return false;
+  copy_record(team, team.desk().code, *ticket_in_hand().result);
   return true;
 }
 
@@ -145,20 +276,36 @@ __global__ __launch_bounds__(RoutineTeam::kThreads,
   team.with_scratch(scratch, [&] {
     while (in_hand.result != nullptr) {
       if (!encode_routine_block({&queue, tickets}))
-        team.once([&] { batch.push(kUnusualQueue, in_hand.ticket); });
+        team.once([&] { batch.push(kLeftOverQueue, in_hand.ticket); });
       if (team.warp() == 0) copy_ticket(&routine_tickets().next, in_hand);
       team.wait();
     }
   });
 }
 
+size_t prediction_bytes(const Batch& batch) {
+  return has_routine_predictor(batch) ? batch.block_count * sizeof(Prediction) : 0;
+}
+
+int sorting_grid(const Batch& batch) { return divide_up(batch.block_count, kSortingThreads); }
+
 }  // namespace
 
-cudaError_t launch_routine_blocks(const Launch& launch, const Batch& batch, std::byte* tickets) {
-  auto* sorted = reinterpret_cast<RoutineTicket*>(tickets);
-  sort_tickets<<<divide_up(batch.block_count, kSortingThreads), kSortingThreads, 0,
-                 launch.stream>>>(batch, sorted);
-  return launch_team<SharedFloat>(launch, encode_routine_blocks, batch, launch.scratch, sorted);
+size_t routine_room_bytes(const Batch& batch) {
+  return prediction_bytes(batch) + batch.block_count * sizeof(RoutineTicket);
+}
+
+cudaError_t launch_unusual_sorter(cudaStream_t stream, const Batch& batch) {
+  queue_unusual_blocks<<<sorting_grid(batch), kSortingThreads, 0, stream>>>(batch);
+  return cudaGetLastError();
+}
+
+cudaError_t launch_routine_blocks(const Launch& launch, const Batch& batch, std::byte* room) {
+  auto* predictions = has_routine_predictor(batch) ? reinterpret_cast<Prediction*>(room) : nullptr;
+  auto* tickets = reinterpret_cast<RoutineTicket*>(room + prediction_bytes(batch));
+  queue_routine_blocks<<<sorting_grid(batch), kSortingThreads, 0, launch.stream>>>(
+      batch, predictions, tickets);
+  return launch_team<SharedFloat>(launch, encode_routine_blocks, batch, launch.scratch, tickets);
 }
 
 }  // namespace cubelet::cuda

@@ -67,6 +67,21 @@ class HalfCell {
     }
   }
 
+  CUBELET_DEVICE void load(const Prediction& prediction) {
+    const Shape corner = cell_corner(Team::thread() / 2);
+    const int16_t* codes = in_global(prediction.codes) + corner.x;
+    CUBELET_UNROLL
+    for (int i = 0; i < kValues; i += 4) {
+      const int start =
+          Prediction::row_start(corner.z + 2 * half() + (i >> 4), corner.y + (i >> 2 & 3));
+      const short4 row = __ldg(reinterpret_cast<const short4*>(codes + start));
+      add(i, row.x);
+      add(i + 1, row.y);
+      add(i + 2, row.z);
+      add(i + 3, row.w);
+    }
+  }
+
   // Sets the cell's class in the desk's code, and returns this thread's share of its cost.
   CUBELET_DEVICE int classify() {
     sums_ = {of_cell(sums_.sizes), of_cell(sums_.logs)};

@@ -20,6 +20,19 @@ CUBELET_DEVICE void with_routine_storage(Type type, Action action) {
   });
 }
 
+// What the predictor's own kernel leaves of a routine block.
+struct alignas(128) Prediction {
+  int16_t codes[kBlockValues];
+  int level;
+  bool is_usable;  // every code fits, and every value keeps the bound without an outlier
+  bool leans;      // its BiasSum is large
+
+  // Of a row's codes. Those of a front lie together.
+  CUBELET_DEVICE static int row_start(int z, int y) {
+    return PlainLayout::at((y + 2 * z) & 31, z, 0);
+  }
+};
+
 struct alignas(16) RoutineTicket {
   std::byte converter_bytes[56];
   View values;
@@ -27,6 +40,7 @@ struct alignas(16) RoutineTicket {
   BlockCode* result;
   BlockBases<float> bases;
   const Taps* taps;
+  const Prediction* prediction;  // if there is a usable one. It is the rival of a transform
   Mode mode;
   bool snaps;
   bool has_zeros;  // that are to be kept
@@ -38,7 +52,6 @@ struct alignas(16) RoutineTicket {
     return *reinterpret_cast<const Linear<S, float>*>(converter_bytes);
   }
 };
-static_assert(sizeof(RoutineTicket) == kRoutineTicketBytes);
 
 struct RoutineTickets {
   RoutineTicket in_hand, next;
@@ -49,39 +62,51 @@ CUBELET_DEVICE RoutineTickets& routine_tickets() {
   return *reinterpret_cast<RoutineTickets*>(room);
 }
 
-// Those on which BlockEncoder would try one lossy mode, and nothing else unless that went wrong.
-CUBELET_DEVICE bool is_routine(const BrickJob& job, const Brick& brick, const BlockPlan& plan,
-                               Shape shape) {
-  const ValueMap& map = brick.map;
-  const uint32_t modes = brick.learning.modes;
+// Those on which BlockEncoder would try one transform, or the predictor, or both, and nothing else
+// unless that went wrong.
+CUBELET_DEVICE bool is_routine(const Batch& batch, Ticket ticket) {
+  const BrickJob& job = batch.jobs[ticket.brick];
+  const ValueMap& map = batch.bricks[ticket.brick].map;
+  const BlockPlan& plan = batch.blocks_of(ticket.brick)[ticket.index].plan;
+  const uint32_t modes = batch.bricks[ticket.brick].learning.modes;
   bool has_converter = false;
   with_routine_storage(map.type, [&](auto) { has_converter = true; });
-  return has_converter && shape.count() == kBlockValues && job.frame_count == 1 && map.lossy &&
-         map.error_mode == ErrorMode::kAbsolute && !map.by_plane && !map.fill_in_range &&
-         !plan.masked && !plan.pinned && !plan.patchy && !plan.try_exact && !plan.must_be_exact &&
-         (modes == mode_bit(Mode::kWavelet) || modes == mode_bit(Mode::kBasis) ||
-          modes == mode_bit(Mode::kPredict));
+  return has_converter && job.shape_of(ticket.index).count() == kBlockValues &&
+         job.frame_count == 1 && map.lossy && map.error_mode == ErrorMode::kAbsolute &&
+         !map.by_plane && !map.fill_in_range && !plan.masked && !plan.pinned && !plan.patchy &&
+         !plan.try_exact && !plan.must_be_exact && (modes & mode_bit(Mode::kInterpolate)) == 0 &&
+         (modes & kTransformModes) != kTransformModes;
 }
 
-// Puts a ticket of the narrow queue in one of the other two.
-CUBELET_DEVICE void sort_ticket(const Batch& batch, Ticket ticket, RoutineTicket* tickets) {
+CUBELET_DEVICE bool may_predict(const Brick& brick) {
+  return (brick.learning.modes & mode_bit(Mode::kPredict)) != 0;
+}
+
+// For its routine blocks. Their kernel counts places in a block with 32 bits.
+CUBELET_DEVICE bool has_predictions(const Batch& batch, int brick) {
+  const View& values = batch.jobs[brick].values;
+  return may_predict(batch.bricks[brick]) && !batch.bricks[brick].map.wide &&
+         (values.plane_pitch | values.row_pitch) >> 26 == 0;
+}
+
+CUBELET_DEVICE void fill_ticket(const Batch& batch, Ticket ticket, const Prediction* prediction,
+                                RoutineTicket& own) {
   const BrickJob& job = batch.jobs[ticket.brick];
   const Brick& brick = batch.bricks[ticket.brick];
   Block& block = batch.blocks_of(ticket.brick)[ticket.index];
-  const View values = job.site(ticket.index).values;
-  if (!is_routine(job, brick, block.plan, values.shape)) return batch.push(kUnusualQueue, ticket);
-  RoutineTicket& own = tickets[atomicAdd(&batch.counters->queues[kRoutineQueue].count, 1)];
+  const uint32_t transform = brick.learning.modes & kTransformModes;
   own = {{},
-         values,
+         job.site(ticket.index).values,
          ticket,
          &block.code,
          brick.models[0].bases_for<float>(whole_block()),
          brick.models[0].taps,
-         static_cast<Mode>(trailing_zeros(brick.learning.modes)),
+         prediction,
+         transform != 0 ? static_cast<Mode>(trailing_zeros(transform)) : Mode::kPredict,
          block.plan.snaps,
          brick.map.anchored && batch.surveys[job.first_block + ticket.index].least_magnitude == 0,
          {brick.map.anchored, block.plan.sinks_zeros}};
-  with_routine_storage(values.type, [&]<class S>(S) {
+  with_routine_storage(brick.map.type, [&]<class S>(S) {
     new (own.converter_bytes) Linear<S, float>(brick.map, brick.map.scale);
   });
 }

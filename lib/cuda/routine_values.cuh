@@ -45,7 +45,7 @@ __device__ __noinline__ int load_routine_block() {
     CUBELET_UNROLL
     for (int y = kSampledRow; y < kEdge; y += 4) sum += level_sample(work[y]);
   }
-  const int level = Team::sum(sum) / (kBlockValues / 16);
+  const int level = Team::sum(sum) / kWholeBlockSamples;
   float* column = Team::tile() + Team::Layout::at(Team::warp(), 0, Team::lane());
   CUBELET_UNROLL
   for (int y = 0; y < kEdge; ++y)

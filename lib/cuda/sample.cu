@@ -3,9 +3,9 @@
 
 namespace cubelet::cuda {
 
-cudaError_t launch_sample(const Launch& launch, const Batch& batch, Phase phase) {
+cudaError_t launch_sample(const Launch& launch, const Batch& batch, int queue) {
   return with_policy(launch.storage, [&]<class Policy>(Policy) {
-    return launch_queue<Phase::kSample, Policy>(launch, batch, phase);
+    return launch_queue<Phase::kSample, Policy>(launch, batch, queue);
   });
 }
 

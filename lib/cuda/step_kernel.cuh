@@ -7,8 +7,14 @@
 
 namespace cubelet::cuda {
 
+// Thread blocks of a step that must fit a multiprocessor together. WeighRowsStep would take all the
+// registers, and wait until the step that runs beside it had ended: 590 us, not 350, on an H100.
+template <class S>
+inline constexpr int kLeastResident = std::is_same_v<S, WeighRowsStep> ? 2 : 0;
+
 template <template <int> class Team, class S>
-__global__ __launch_bounds__(S::kThreads) void run_step(const __grid_constant__ Batch batch) {
+__global__ __launch_bounds__(S::kThreads,
+                             kLeastResident<S>) void run_step(const __grid_constant__ Batch batch) {
   using Scratch = typename S::Scratch;
   __shared__ __align__(64) std::byte scratch[sizeof(Scratch)];
   if (__syncthreads_or(batch.pool.is_spent()) != 0) return;

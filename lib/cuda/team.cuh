@@ -10,6 +10,18 @@
 
 namespace cubelet::cuda {
 
+// Into the level 2 cache.
+CUBELET_DEVICE void prefetch_run(const std::byte* first, int size_bytes) {
+#if __CUDA_ARCH__ >= 900
+  const auto skip = static_cast<int>(reinterpret_cast<uintptr_t>(first) & 15);
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first - skip),
+               "r"(max((skip + size_bytes) & ~15, 16)));
+#else
+  CUBELET_NO_UNROLL
+  for (int at = 0; at < size_bytes; at += 64) prefetch(first + at);
+#endif
+}
+
 template <class Policy>
 struct Team : Tile<Policy> {
   using Base = Tile<Policy>;
@@ -25,7 +37,9 @@ struct Team : Tile<Policy> {
     tensor_transform<Base>(shape, used, matrix(0), matrix(1), matrix(2));
   }
   CUBELET_DEVICE static void gram(int axis, const float* weights, GramGroups& groups) {
-    gram_products<Base>(axis, weights, groups);
+    if (axis == 0) gram_products<Base, 0>(weights, groups);
+    if (axis == 1) gram_products<Base, 1>(weights, groups);
+    if (axis == 2) gram_products<Base, 2>(weights, groups);
   }
   CUBELET_DEVICE static bool pack(Shape shape, CodeFor<Real>* codes, Real step, uint32_t* large) {
     return pack_cells<Base>(shape, codes, step, large);
@@ -45,15 +59,7 @@ struct Team : Tile<Policy> {
     const int row_bytes = values.shape.x * size_of(values.type);
     for (int z = Base::warp(); z < values.shape.z && Base::lane() < values.shape.y;
          z += Base::kWarps) {
-      const std::byte* row = values.window({z, Base::lane(), 0}, {}).data;
-#if __CUDA_ARCH__ >= 900
-      const auto skip = static_cast<int>(reinterpret_cast<uintptr_t>(row) & 15);
-      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(row - skip),
-                   "r"(max((skip + row_bytes) & ~15, 16)));
-#else
-      CUBELET_NO_UNROLL
-      for (int at = 0; at < row_bytes; at += 64) prefetch(row + at);
-#endif
+      prefetch_run(values.window({z, Base::lane(), 0}, {}).data, row_bytes);
     }
   }
 
@@ -120,18 +126,15 @@ cudaError_t launch_team(const Launch& launch, void (*kernel)(Parameters...),
 }
 
 template <Phase kPhase, class Policy>
-cudaError_t launch_queue(const Launch& launch, const Batch& batch, Phase phase) {
-  const int queue = has_routine_blocks(launch, phase)
-                        ? kUnusualQueue
-                        : queue_of(phase, sizeof(typename Policy::Real) == 8);
+cudaError_t launch_queue(const Launch& launch, const Batch& batch, int queue) {
   return launch_team<Policy>(launch, serve_queue<kPhase, Policy>, batch, launch.scratch, queue,
-                             phase == Phase::kTrial);
+                             queue == queue_of(Phase::kTrial, sizeof(typename Policy::Real) == 8));
 }
 
 // The encoder takes longest to build, so each policy has a translation unit of its own.
 extern template cudaError_t launch_queue<Phase::kEncode, Scratch<float>>(const Launch&,
-                                                                         const Batch&, Phase);
+                                                                         const Batch&, int);
 extern template cudaError_t launch_queue<Phase::kEncode, Scratch<double>>(const Launch&,
-                                                                          const Batch&, Phase);
+                                                                          const Batch&, int);
 
 }  // namespace cubelet::cuda

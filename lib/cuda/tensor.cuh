@@ -8,9 +8,9 @@
 namespace cubelet::cuda {
 
 // A lane's rows are 8 apart and its columns side by side, which spreads a warp over every bank.
-template <class Real>
+template <class Real, int kRowCount = 4>
 struct WarpProduct {
-  static constexpr int kRows = 4;
+  static constexpr int kRows = kRowCount;
   static constexpr int kColumns = 8;
 
   Real sums[kRows][kColumns] = {};
@@ -93,24 +93,42 @@ __device__ __noinline__ void tensor_transform(Shape shape, Shape used, const Rea
   });
 }
 
-// Warp g adds up the lines of group g.
-template <class Tile>
-__device__ __noinline__ void gram_products(int axis, const float* weights, GramGroups& parts) {
+// Warp g adds up the lines of group g. The matrix is symmetric, so a lane takes only three of its
+// four rows: from those on the diagonal downward, and round again.
+template <class Tile, int kAxis>
+__device__ __noinline__ void gram_products(const float* weights, GramGroups& parts) {
   using Layout = typename Tile::Layout;
-  using Product = WarpProduct<float>;
-  constexpr int kGroupLines = kBlockRows / kGramGroups;
-  const int pitch = Layout::pitch(axis);
+  using Product = WarpProduct<float, 3>;
+  constexpr int kLayers = kEdge / kGramGroups;
+  const auto row = [](int r) { return (Product::row(r) + Product::column(0)) & 31; };
   Tile::rows(kGramGroups, [&](int group) {
     Product product;
-#pragma unroll 2
-    for (int line = group * kGroupLines; line < (group + 1) * kGroupLines; ++line) {
-      const auto* samples = Tile::tile() + line_start<Layout>(axis, line >> 5, line & 31);
-      const float weight = weights[line];
-      const auto scaled = [&](int i) { return static_cast<float>(samples[i * pitch]) * weight; };
-      product.add([&](int r) { return scaled(Product::row(r)); },
-                  [&](int c) { return scaled(Product::column(c)); });
+    CUBELET_NO_UNROLL
+    for (int a = group * kLayers; a < (group + 1) * kLayers; ++a) {
+#pragma unroll 8
+      for (int b = 0; b < kEdge; ++b) {
+        const auto* samples = Tile::tile() + line_start<Layout>(kAxis, a, b);
+        const float weight = weights[a * kEdge + b];
+        const auto scaled = [&](int i) {
+          return static_cast<float>(samples[i * Layout::pitch(kAxis)]) * weight;
+        };
+        product.add([&](int r) { return scaled(row(r)); },
+                    [&](int c) { return scaled(Product::column(c)); });
+      }
     }
-    product.store(parts.products[group][0], kEdge, 1);
+    auto* products = in_global(parts.products[group]);
+    CUBELET_UNROLL
+    for (int r = 0; r < Product::kRows; ++r) {
+      const float* sums = product.sums[r];
+      if (row(r) >= Product::column(0)) {
+        auto* out = reinterpret_cast<float4*>(&products[row(r)][Product::column(0)]);
+        out[0] = {sums[0], sums[1], sums[2], sums[3]};
+        out[1] = {sums[4], sums[5], sums[6], sums[7]};
+      } else if (r == 1) {  // the lower left corner, mirrored
+        Tile::few(Product::kColumns,
+                  [&](int c) { products[Product::column(c)][row(r)] = sums[c]; });
+      }
+    }
   });
 }
 

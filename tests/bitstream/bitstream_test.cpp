@@ -21,7 +21,7 @@ TEST(RangeCoder, ReadsBackAnyOddsWhateverFollowsAndFindsItsOwnEnd) {
   for (int count = 0; count < 400; ++count) {
     std::vector<std::pair<int, bool>> decisions(count);
     std::vector<uint8_t> bytes(count + 8, static_cast<uint8_t>(random()));
-    std::vector<uint16_t> digits(count + RangeWriter::kMostEndDigits);
+    std::vector<uint16_t> digits(count + RangeWriter::kMostEndDigits + Pool::kSlack / 2);
     RangeWriter writer(digits.data());
     for (auto& [odds, value] : decisions) {
       odds = static_cast<int>(1 + random() % 255);

@@ -94,6 +94,12 @@ struct Learning {
   int trials[kMaxTrials] = {};  // the columns on which every mode is tried
   uint32_t modes = 0;           // for the others
   bool labels = false;
+
+  [[nodiscard]] CUBELET_HOST_DEVICE bool has_trial(int column) const {
+    bool found = false;
+    for (int i = 0; i < trial_count; ++i) found |= trials[i] == column;
+    return found;
+  }
 };
 
 struct HuffmanPlan;
@@ -133,10 +139,11 @@ struct Queue {
   int next;
 };
 
-// A GPU may sort the narrow blocks that are to be encoded into the last two.
-inline constexpr int kQueues = 8;
+// A GPU may sort the narrow blocks that are to be encoded into the last three.
+inline constexpr int kQueues = 9;
 inline constexpr int kRoutineQueue = 6;
 inline constexpr int kUnusualQueue = 7;
+inline constexpr int kLeftOverQueue = 8;
 
 CUBELET_HOST_DEVICE int queue_of(Phase phase, bool wide) {
   return (phase == Phase::kDecode ? 0 : 2 * static_cast<int>(phase)) + (wide ? 1 : 0);

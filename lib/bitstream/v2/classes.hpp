@@ -177,19 +177,16 @@ CUBELET_HOST_DEVICE int note_decisions(Team& team, Shape shape, bool wide, Block
 
 // `decisions` came from a pool, and the writer's digits take their place.
 CUBELET_HOST_DEVICE Span write_decisions(uint16_t* decisions, int count, uint8_t* bytes) {
-  struct alignas(16) Eight {
-    uint32_t pairs[4];
-  };
+  constexpr int kRun = 32;
   RangeWriter out(decisions);
-  Eight next;
-  memcpy(&next, __builtin_assume_aligned(decisions, 16), sizeof next);
-  for (int first = 0; first < count; first += 8) {
-    const Eight now = next;
-    memcpy(&next, __builtin_assume_aligned(decisions + first + 8, 16), sizeof next);
+  ShortRun<kRun> next(decisions, 0);
+  for (int first = 0; first < count; first += kRun) {
+    const ShortRun<kRun> now = next;
+    if (first + kRun < count) next = {decisions, first + kRun};
     CUBELET_UNROLL
-    for (int i = 0; i < 8; ++i) {
+    for (int i = 0; i < kRun; ++i) {
       // To be false at odds of 0 changes nothing.
-      const uint32_t decision = first + i < count ? now.pairs[i / 2] >> 16 * (i % 2) & 0xffff : 0;
+      const uint32_t decision = first + i < count ? now[i] : 0;
       out.bit(static_cast<int>(decision >> 1), (decision & 1) != 0);
     }
   }

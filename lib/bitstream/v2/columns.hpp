@@ -35,6 +35,7 @@ CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* r
       const Shape step = neighbour(k);
       present &= !is_set(mask, max(at.z + step.z, 0), max(at.y + step.y, 0), max(at.x + step.x, 0));
     }
+    SampleRow row;
     CUBELET_UNROLL
     for (int k = 0; k < kMaxTaps; ++k) {
       const Shape step = neighbour(k);
@@ -42,8 +43,9 @@ CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* r
       const bool inside = other.z >= 0 && other.y >= 0 && other.x >= 0;
       const Real change =
           inside && present ? tile[Team::Layout::at(other.z, other.y, other.x)] - own : 0;
-      rows[n].of[k] = static_cast<float>(clamp(change, Real{-1e15F}, Real{1e15F}));
+      row.of[k] = static_cast<float>(clamp(change, Real{-1e15F}, Real{1e15F}));
     }
+    rows[n] = row;
   });
 }
 

@@ -5,6 +5,27 @@
 
 namespace cubelet {
 
+// A run of 16-bit numbers from a pool, which a GPU fetches all at once. `first` is a multiple of 8.
+template <int kCount>
+class ShortRun {
+ public:
+  CUBELET_HOST_DEVICE ShortRun(const uint16_t* numbers, int first) {
+    static_assert(sizeof parts_ <= Pool::kSlack);
+    CUBELET_UNROLL
+    for (int i = 0; i < kCount / 8; ++i)
+      memcpy(parts_ + i, __builtin_assume_aligned(numbers + first + 8 * i, 16), sizeof(Eight));
+  }
+  CUBELET_HOST_DEVICE uint32_t operator[](int i) const {
+    return parts_[i / 8].pairs[i / 2 % 4] >> 16 * (i % 2) & 0xffff;
+  }
+
+ private:
+  struct alignas(16) Eight {
+    uint32_t pairs[4];
+  };
+  Eight parts_[kCount / 8];
+};
+
 class RangeState {
  public:
   // Whatever bytes follow these, the decisions stay the same.
@@ -26,6 +47,7 @@ class RangeWriter : public RangeState {
   // A decision makes one digit at most, and the end this many. Each digit becomes a byte.
   static constexpr int kMostEndDigits = 2;
 
+  // `digits` came from a pool.
   CUBELET_HOST_DEVICE explicit RangeWriter(uint16_t* digits) : digits_(digits) {}
 
   // `odds` is the chance of true, in 256ths.
@@ -45,9 +67,16 @@ class RangeWriter : public RangeState {
     low_ += size == shifts_ + 1 ? 0xffffff : 0xffff;
     while (shifts_ < size) shift();
     uint32_t sum = 0;
-    for (uint32_t at = size; at-- > 0;) {
-      sum = (sum >> 8) + digits_[at];
-      bytes[at] = static_cast<uint8_t>(sum);
+    constexpr int kRun = 32;
+    const auto count = static_cast<int>(size);
+    for (int first = (count - 1) / kRun * kRun; first >= 0; first -= kRun) {
+      const ShortRun<kRun> digits(digits_, first);
+      CUBELET_UNROLL
+      for (int i = kRun - 1; i >= 0; --i) {
+        if (first + i >= count) continue;
+        sum = (sum >> 8) + digits[i];
+        bytes[first + i] = static_cast<uint8_t>(sum);
+      }
     }
     return {bytes, size};
   }

@@ -87,9 +87,8 @@ struct ChooseSamplesStep {
     team.tasks(columns, [&](int column) {
       bool flat = true;
       for (int i = column; i < count; i += columns) flat &= blocks[i].plan.flat;
-      bool trial = false;
-      for (int i = 0; i < learning.trial_count; ++i) trial |= learning.trials[i] == column;
-      if (!flat) batch.push(trial ? Phase::kTrial : Phase::kEncode, brick, column);
+      if (!flat)
+        batch.push(learning.has_trial(column) ? Phase::kTrial : Phase::kEncode, brick, column);
     });
   }
 
@@ -170,9 +169,7 @@ struct ChooseSamplesStep {
         const int i = scratch.rising[rank];
         const int column = learning.samples[i].block % job.column_count();
         due -= bytes(i);
-        bool is_new = due < 0;
-        for (int j = 0; j < learning.trial_count; ++j) is_new &= learning.trials[j] != column;
-        if (!is_new) continue;
+        if (!(due < 0) || learning.has_trial(column)) continue;
         learning.trials[learning.trial_count++] = column;
         due += share;
       }
