@@ -64,6 +64,12 @@ Source::Source(const std::string& path, const File& file, Salvage& salvage, uint
   tree_ = walk(id_, salvage);
 }
 
+Source::~Source() {
+  const Lock lock;
+  last_dataset_ = {};
+  id_ = {};
+}
+
 void Source::admit_piece(const char* what, uint64_t size_bytes) const {
   if (size_bytes <= piece_limit_) return;
   throw Failure("{} is read in one piece, and takes more than the limit of {} MiB; raise --memory",
@@ -73,6 +79,13 @@ void Source::admit_piece(const char* what, uint64_t size_bytes) const {
 Handle Source::open(const Object& object) const {
   const Watch watch;
   return {H5Oopen_by_addr(id_, object.address), "open it"};
+}
+
+Dataset Source::dataset(const Object& object) const {
+  const Lock lock;
+  Dataset dataset = Dataset::of_numbers(open(object));
+  if (dataset.storage.layout == H5D_CONTIGUOUS) last_dataset_ = dataset.id.share();
+  return dataset;
 }
 
 }  // namespace cubelet::formats::h5

@@ -15,11 +15,12 @@ class Source {
   // Checks the seal before libhdf5 sees the file. If salvage is on, a broken seal or a cut is
   // noted there, and does not stop it. `file` and `salvage` must outlive this.
   Source(const std::string& path, const File& file, Salvage& salvage, uint64_t memory_bytes);
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  ~Source();
 
   [[nodiscard]] Handle open(const Object& object) const;
-  [[nodiscard]] Dataset dataset(const Object& object) const {
-    return Dataset::of_numbers(open(object));
-  }
+  [[nodiscard]] Dataset dataset(const Object& object) const;
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] hid_t id() const { return id_; }
@@ -42,6 +43,8 @@ class Source {
   uint64_t piece_limit_;
   Seal seal_;
   Handle id_;
+  // libhdf5 opens a dataset much faster if it is open already. A chunked one would keep its cache.
+  mutable Handle last_dataset_;
   hsize_t user_block_bytes_ = 0;
   uint64_t trailing_bytes_ = 0;
   Tree tree_;

@@ -176,18 +176,21 @@ void Target::put_chunk(const Dataset& dataset, const Dims& corner, std::span<con
 }
 
 void Target::drop_chunks(const Dataset& dataset) {
-  if (dataset.stored_bytes() == 0) return;
   const Lock lock;
+  if (dataset.stored_bytes() == 0) return;
   check(H5Dset_extent(dataset.id, sizes_of(Dims(dataset.shape.size())).data()), kWrite);
   check(H5Dset_extent(dataset.id, sizes_of(dataset.shape).data()), kWrite);
 }
 
 void Target::finish(bool sealed) {
-  // With an object still open, closing would be put off and its errors lost.
-  if (H5Fget_obj_count(id_, H5F_OBJ_ALL & ~H5F_OBJ_FILE) != 0) {
-    throw WriteFailure("an object in it is still open");
+  {
+    const Lock lock;
+    // With an object still open, closing would be put off and its errors lost.
+    if (H5Fget_obj_count(id_, H5F_OBJ_ALL & ~H5F_OBJ_FILE) != 0) {
+      throw WriteFailure("an object in it is still open");
+    }
+    id_.close();
   }
-  id_.close();
   if (model_ != nullptr) file().copy_from(model_->file(), model_->user_block_bytes());
   if (sealed) append_seal(file(), std::move(bricks_), output_.stamp());
 }

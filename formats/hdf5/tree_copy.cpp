@@ -29,6 +29,7 @@ class TreeCopy {
     translation_.note_copy(objects.front().address, target_.id());
     Salvage& salvage = source_.salvage();
     salvage.attempt(objects.front().label(), [&] {
+      const Lock lock;
       translation_.copy_attributes(source_.open(objects.front()),
                                    translation_.open_copy(objects.front().address));
     });
@@ -92,6 +93,7 @@ class TreeCopy {
       check(H5Olink(adopted, parent, name, creation, H5P_DEFAULT), kLink);
       translation_.copy_attributes(source_.open(object), adopted, is_record_name);
     });
+    const Lock lock;
     if (replaced) translation_.note_copy(object.address, adopted);
     if (!replaced && adopted.is_open()) check(H5Ldelete(parent, name, H5P_DEFAULT), kLink);
     adopted.close();

@@ -146,18 +146,19 @@ class BlockPredictor {
     float largest = 0;
     bool holds = true;
     BiasSum bias;
+    Originals originals = load(FrontRing(0));
     CUBELET_NO_UNROLL
     for (int front = 0; front < front_count(whole_block()); ++front) {
       const FrontRing ring(front);
-      look_ahead(front + 2);
-      Originals originals;
-      load(ring, originals);
+      look_ahead(front + 3);
       has_zeros_ ? put_work<true>(originals, ring) : put_work<false>(originals, ring);
       __syncwarp();
       largest = fmaxf(largest, ring.walk(out));
       __syncwarp();
+      const Originals next = load(FrontRing(front + 1));  // they arrive during the check
       holds &= has_zeros_ ? all_keep<true>(ring, originals) : all_keep<false>(ring, originals);
       add_bias(ring, FrontRows(whole_block(), front), bias);
+      originals = next;
     }
     const int faults = reduce_in_half(holds && largest <= 2 * INT16_MAX ? 0 : 1, Sum());
     bias.sum = reduce_in_half(bias.sum, Sum());
@@ -170,7 +171,9 @@ class BlockPredictor {
  private:
   using Bits = typename S::Bits;
   using Word = typename S::Word;
-  using Originals = Word[kFrontRows][2];
+  struct Originals {
+    Word of[kFrontRows][2];
+  };
 
   CUBELET_DEVICE static int x_of(int i) { return lane_in_half() + 16 * i; }
   [[nodiscard]] CUBELET_DEVICE uint32_t offset_of(int z, int y) const {
@@ -189,23 +192,25 @@ class BlockPredictor {
   }
 
   // A lane that has no row in this front gets the block's first, and leaves it as it is.
-  CUBELET_DEVICE void load(const FrontRing& ring, Originals& originals) const {
+  [[nodiscard]] CUBELET_DEVICE Originals load(const FrontRing& ring) const {
+    Originals originals;
     const FrontRow at = ring.own_row();
     const uint32_t own = at.exists ? offset_of(at.z, at.y) : 0;
     const Bits* column = first_ + x_of(0);
     CUBELET_UNROLL
     for (int lane = 0; lane < kFrontRows; ++lane) {
       const Bits* place = column + __shfl_sync(kAllLanes, own, lane, kFrontRows);
-      originals[lane][0] = __ldg(place);
-      originals[lane][1] = __ldg(place + 16);
+      originals.of[lane][0] = __ldg(place);
+      originals.of[lane][1] = __ldg(place + 16);
     }
+    return originals;
   }
 
   template <bool kHasZeros>
   CUBELET_DEVICE void put_work(const Originals& originals, const FrontRing& ring) const {
     CUBELET_UNROLL
     for (int n = 0; n < 2 * kFrontRows; ++n)
-      ring.value(n / 2, x_of(n % 2)) = work<kHasZeros>(originals[n / 2][n % 2]) - level_;
+      ring.value(n / 2, x_of(n % 2)) = work<kHasZeros>(originals.of[n / 2][n % 2]) - level_;
   }
 
   template <bool kHasZeros>
@@ -219,7 +224,7 @@ class BlockPredictor {
     for (int n = 0; n < 2 * kFrontRows; ++n) {
       const float decoded = ring.value(n / 2, x_of(n % 2));
       all &= converter.keeps(kHasZeros ? restored(decoded) : decoded + level_,
-                             originals[n / 2][n % 2]);
+                             originals.of[n / 2][n % 2]);
     }
     return all;
   }

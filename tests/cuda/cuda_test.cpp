@@ -59,6 +59,11 @@ std::vector<Case> routine_cases() {
   const auto hills = [](int z, int y, int x, double noise) {
     return 60 + 50 * std::sin(0.002 * x * y + 0.003 * z * x) * std::cos(0.01 * y * z) + noise;
   };
+  const auto ridges = [](int z, int y, int x, double noise) {
+    return 90 * std::abs(std::sin(0.003 * x * y + 0.004 * z * x + 0.2 * y) *
+                         std::cos(0.01 * y * z + 0.1 * x)) +
+           5 + noise / 8;
+  };
   const auto spikes = [](int, int, int, double noise) { return noise > 0.9997 ? 900 : noise; };
   const auto rain = [=](int z, int y, int x, double noise) {
     return std::max(hills(z, y, x, noise) - 45, 0.0);
@@ -69,7 +74,26 @@ std::vector<Case> routine_cases() {
   const auto specks = [=](int z, int y, int x, double noise) {
     return noise > 0.999 ? -0.25 : rain(z, y, x, noise);
   };
-  std::vector<Case> cases{uniform_case("bytes", Type::kU8, 1, hills),
+  // A transform and the predictor each win some blocks, and nearly tie between.
+  const auto blend = [=](int z, int y, int x, double noise) {
+    const double share = std::clamp((x - 50) / 90.0, 0.0, 1.0);
+    return share * share * waves(z, y, x, 0) + (1 - share) * ridges(z, y, x, noise);
+  };
+  const auto gaps = [=](int z, int y, int x, double noise) {
+    return noise > 0.9999 ? 0 : blend(z, y, x, noise);
+  };
+  const auto towers = [=](int z, int y, int x, double noise) {
+    return noise > 0.9998 ? 900 : ridges(z, y, x, noise);
+  };
+  std::vector<Case> cases{uniform_case("blend", Type::kF32, 0.1, blend),
+                          uniform_case("coarse blend", Type::kF32, 1, blend),
+                          uniform_case("blend with a few zeros", Type::kF32, 0.1, gaps),
+                          uniform_case("codes of over 16 bits", Type::kF32, 0.008, towers),
+                          uniform_case("coarse ridges", Type::kF32, 3, ridges),
+                          uniform_case("ridges in doubles", Type::kF64, 0.1, ridges),
+                          uniform_case("ridges in shorts", Type::kI16, 1, ridges),
+                          uniform_case("ridges in bytes", Type::kU8, 1, ridges),
+                          uniform_case("bytes", Type::kU8, 1, hills),
                           uniform_case("shorts", Type::kI16, 2, waves),
                           uniform_case("counts", Type::kU16, 1, rain),
                           uniform_case("doubles", Type::kF64, 0.05, hills),
