@@ -45,7 +45,8 @@ Source::Source(const std::string& path, const File& file, Salvage& salvage, uint
   Watch::allow_for(file.size(), /*damaged=*/seal_.state == SealState::kBroken);
   lock_against_writers(file);
   const Lock lock;
-  const Handle access = file_access_list();
+  static const Handle usual_access = file_access_list();  // a new one costs 2% of a small file
+  const Handle access = salvage.enabled() ? file_access_list() : usual_access.share();
   const Watch watch;
   hid_t id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
   if (id < 0 && salvage.enabled() && allow_cut(access)) {

@@ -61,7 +61,7 @@ H5F_libver_t oldest_format_of(hid_t file) {
 
 Target::Target(PendingFile& output, const Source* model) : output_(output), model_(model) {
   const Lock lock;
-  const Handle access = file_access_list();
+  static const Handle access = file_access_list();  // each file sets all that it changes in this
   const Handle creation =
       timeless(model != nullptr ? Handle(H5Fget_create_plist(model->id()), kSettings)
                                 : new_list(H5P_FILE_CREATE));

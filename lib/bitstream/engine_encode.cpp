@@ -11,8 +11,8 @@ namespace {
 
 using enum Step;
 constexpr Step kPlanSteps[] = {kSurvey, kPlanBrick, kPlanBlock, kChooseSamples};
-constexpr Step kLearnSteps[] = {kDct,       kSampleBlocks, kLearnBasis, kWeighRows,
-                                kSolveTaps, kTryBlocks,    kChooseModes};
+constexpr Step kLearnSteps[] = {kDct,        kSampleBlocks, kWeighRows,  kSolveTaps,
+                                kLearnBasis, kTryBlocks,    kChooseModes};
 constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,   kWeighClasses,
                                kWriteClasses, kWriteDirectory, kGather,
                                kCountSymbols, kMeasureStream,  kLayOut};

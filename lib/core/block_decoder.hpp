@@ -97,6 +97,18 @@ CUBELET_HOST_DEVICE void clear_history(Team& team) {
   if (!site.is_last) clear_spare(team, history_of(team, site.frame));
 }
 
+// Puts them in tile(), as unpack does the others. False if their list is damaged.
+template <class Team>
+CUBELET_HOST_DEVICE bool read_large_codes(Team& team, Shape shape, typename Team::Real step) {
+  using Real = typename Team::Real;
+  Real* tile = team.tile();
+  return read_list(team, shape, team.desk().code, kCodeList, [=](int position, uint64_t number) {
+    const auto own = static_cast<CodeFor<Real>>(unzigzag(number));
+    tile[Team::Layout::at(position)] =
+        step == 0 ? bit_cast<Real>(own) : static_cast<Real>(own) * step;
+  });
+}
+
 // The directory has been checked, and each piece lies in the pool. False if the block is damaged.
 template <class Team>
 CUBELET_HOST_DEVICE bool decode_block(Team& team) {
@@ -121,10 +133,7 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
   const Real step = exact ? 0 : (is_transform(header.mode) ? step_size<Real>(header.step) : 2);
   const int sign_bytes = team.unpack(shape, code, step);
   if (sign_bytes < 0) return false;
-  whole &= read_list(team, shape, code, kCodeList, [=](int position, uint64_t number) {
-    const auto own = static_cast<CodeFor<Real>>(unzigzag(number));
-    slot(position) = exact ? bit_cast<Real>(own) : static_cast<Real>(own) * step;
-  });
+  whole &= read_large_codes(team, shape, step);
   const Span signs = code.pieces[kSignPiece];
   const Span tails{signs.data + sign_bytes, signs.size - sign_bytes};
   if (header.frame_taps.count > 0)

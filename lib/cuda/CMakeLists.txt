@@ -31,7 +31,7 @@ find_package(CUDAToolkit 12 REQUIRED)
 add_library(cubelet_cuda STATIC
   cuda_device.cpp cuda_engine.cpp current_context.cpp
   encode.cu encode_narrow.cu encode_wide.cu decode.cu sample.cu planning.cu routine.cu
-  routine_predictor.cu streams.cu strided.cu tile_storage.cu transform.cu)
+  routine_decoder.cu routine_predictor.cu streams.cu strided.cu tile_storage.cu transform.cu)
 # The static runtime looks for the driver only when it is asked for a GPU.
 target_link_libraries(cubelet_cuda PUBLIC cubelet_bitstream PRIVATE cubelet_cpu CUDA::cudart_static ${CMAKE_DL_LIBS})
 set_target_properties(cubelet_cuda PROPERTIES CUDA_RUNTIME_LIBRARY None)

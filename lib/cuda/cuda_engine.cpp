@@ -126,8 +126,13 @@ void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
                           : (phase == Phase::kDecode ? launch_decode : launch_encode);
   for (const bool wide : {false, true}) {
     const Launch teams = team_launch(wide, batch.has_frames);
-    if (phase == Phase::kEncode && teams.storage == TileStorage::kSharedFloat) {
+    const bool in_shared = teams.storage == TileStorage::kSharedFloat;
+    if (in_shared && phase == Phase::kEncode) {
       encode_in_shared_memory(teams, batch);
+    } else if (in_shared && phase == Phase::kDecode &&
+               batch.block_count >= kLeastRoutineBlocksEach * card_.multiprocessors) {
+      check(launch_routine_decoder(teams, batch));
+      check(launch(teams, batch, kLeftOverQueue));
     } else {
       check(launch(teams, batch, queue_of(phase, wide)));
     }

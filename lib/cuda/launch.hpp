@@ -52,8 +52,8 @@ bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
 // try. They have kernels of their own, which share a `room` of routine_room_bytes.
 size_t routine_room_bytes(const Batch& batch);
 
-inline bool has_routine_predictor(const Batch& batch) {
-  return !batch.fast && batch.error_mode == ErrorMode::kAbsolute;
+CUBELET_HOST_DEVICE bool has_routine_predictor(const Batch& batch) {
+  return !batch.fast && batch.error_mode == ErrorMode::kAbsolute && !batch.has_frames;
 }
 
 // These two are for a batch that has_routine_predictor. The second fills kUnusualQueue.
@@ -62,6 +62,13 @@ cudaError_t launch_unusual_sorter(cudaStream_t stream, const Batch& batch);
 
 // It follows the predictor, and puts the narrow blocks that are still to do in kLeftOverQueue.
 cudaError_t launch_routine_blocks(const Launch& launch, const Batch& batch, std::byte* room);
+
+// The routine blocks of the predictor have a decoder of their own too. It takes longer over one
+// block, so it pays only from this many for each multiprocessor.
+inline constexpr int kLeastRoutineBlocksEach = 3;
+
+// It puts the narrow blocks that are still to do in kLeftOverQueue.
+cudaError_t launch_routine_decoder(const Launch& launch, const Batch& batch);
 
 // Each serves a queue of its storage's precision.
 cudaError_t launch_sample(const Launch& launch, const Batch& batch, int queue);

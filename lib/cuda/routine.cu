@@ -1,48 +1,11 @@
 // The encoder of routine blocks. It writes what BlockEncoder would, and hands a block back to it if
 // anything goes wrong.
 #include "cuda/routine_cells.cuh"
+#include "cuda/routine_queues.cuh"
 #include "cuda/routine_values.cuh"
 
 namespace cubelet::cuda {
 namespace {
-
-constexpr int kSortingThreads = 64;
-
-// Calls body(ticket) for the calling thread's ticket of the narrow queue, if it has one.
-template <class Body>
-CUBELET_DEVICE void with_own_ticket(const Batch& batch, Body body) {
-  const int queue = queue_of(Phase::kEncode, false);
-  const int i = static_cast<int>(blockIdx.x * kSortingThreads + threadIdx.x);
-  if (i < batch.counters->queues[queue].count && !batch.pool.is_spent())
-    body(batch.tickets_of(queue)[i]);
-}
-
-__global__ void queue_unusual_blocks(const __grid_constant__ Batch batch) {
-  with_own_ticket(batch, [&](Ticket ticket) {
-    if (!is_routine(batch, ticket)) batch.push(kUnusualQueue, ticket);
-  });
-}
-
-__global__ void queue_routine_blocks(const __grid_constant__ Batch batch,
-                                     const Prediction* predictions, RoutineTicket* tickets) {
-  with_own_ticket(batch, [&](Ticket ticket) {
-    if (!is_routine(batch, ticket)) {
-      if (predictions == nullptr) batch.push(kLeftOverQueue, ticket);
-      return;
-    }
-    const Brick& brick = batch.bricks[ticket.brick];
-    const Prediction* prediction = nullptr;
-    if (has_predictions(batch, ticket.brick)) {
-      const Prediction* own = predictions + batch.jobs[ticket.brick].first_block + ticket.index;
-      if (own->is_usable) prediction = own;
-    }
-    if (prediction == nullptr && may_predict(brick) &&
-        (brick.learning.modes & kTransformModes) != 0)
-      return batch.push(kLeftOverQueue, ticket);
-    fill_ticket(batch, ticket, prediction,
-                tickets[atomicAdd(&batch.counters->queues[kRoutineQueue].count, 1)]);
-  });
-}
 
 constexpr int kTicketParts = sizeof(RoutineTicket) / sizeof(uint4);
 
@@ -287,8 +250,6 @@ size_t prediction_bytes(const Batch& batch) {
   return has_routine_predictor(batch) ? batch.block_count * sizeof(Prediction) : 0;
 }
 
-int sorting_grid(const Batch& batch) { return divide_up(batch.block_count, kSortingThreads); }
-
 }  // namespace
 
 size_t routine_room_bytes(const Batch& batch) {
@@ -296,15 +257,14 @@ size_t routine_room_bytes(const Batch& batch) {
 }
 
 cudaError_t launch_unusual_sorter(cudaStream_t stream, const Batch& batch) {
-  queue_unusual_blocks<<<sorting_grid(batch), kSortingThreads, 0, stream>>>(batch);
-  return cudaGetLastError();
+  return launch_sorter(stream, queue_unusual_blocks, batch);
 }
 
 cudaError_t launch_routine_blocks(const Launch& launch, const Batch& batch, std::byte* room) {
-  auto* predictions = has_routine_predictor(batch) ? reinterpret_cast<Prediction*>(room) : nullptr;
   auto* tickets = reinterpret_cast<RoutineTicket*>(room + prediction_bytes(batch));
-  queue_routine_blocks<<<sorting_grid(batch), kSortingThreads, 0, launch.stream>>>(
-      batch, predictions, tickets);
+  const cudaError_t status = launch_sorter(launch.stream, queue_routine_blocks, batch,
+                                           reinterpret_cast<Prediction*>(room), tickets);
+  if (status != cudaSuccess) return status;
   return launch_team<SharedFloat>(launch, encode_routine_blocks, batch, launch.scratch, tickets);
 }
 

@@ -1,7 +1,7 @@
 // Which blocks are routine, and all that the kernel needs to know of one.
 #pragma once
 
-#include "cuda/team.cuh"
+#include "cuda/front_ring.cuh"
 
 namespace cubelet::cuda {
 
@@ -82,11 +82,10 @@ CUBELET_DEVICE bool may_predict(const Brick& brick) {
   return (brick.learning.modes & mode_bit(Mode::kPredict)) != 0;
 }
 
-// For its routine blocks. Their kernel counts places in a block with 32 bits.
+// For its routine blocks.
 CUBELET_DEVICE bool has_predictions(const Batch& batch, int brick) {
-  const View& values = batch.jobs[brick].values;
-  return may_predict(batch.bricks[brick]) && !batch.bricks[brick].map.wide &&
-         (values.plane_pitch | values.row_pitch) >> 26 == 0;
+  return has_routine_predictor(batch) && may_predict(batch.bricks[brick]) &&
+         !batch.bricks[brick].map.wide && has_short_pitches(batch.jobs[brick].values);
 }
 
 CUBELET_DEVICE void fill_ticket(const Batch& batch, Ticket ticket, const Prediction* prediction,

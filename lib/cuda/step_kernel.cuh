@@ -8,7 +8,7 @@
 namespace cubelet::cuda {
 
 // Thread blocks of a step that must fit a multiprocessor together. WeighRowsStep would take all the
-// registers, and wait until the step that runs beside it had ended: 590 us, not 350, on an H100.
+// registers, and might wait for the step that runs beside it to end: 590 us, not 450, on an H100.
 template <class S>
 inline constexpr int kLeastResident = std::is_same_v<S, WeighRowsStep> ? 2 : 0;
 

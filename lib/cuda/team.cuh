@@ -113,15 +113,37 @@ CUBELET_TEAM_KERNEL void serve_queue(const __grid_constant__ Batch batch, TeamSc
   });
 }
 
-template <class Policy, class... Parameters, class... Arguments>
-cudaError_t launch_team(const Launch& launch, void (*kernel)(Parameters...),
-                        Arguments... arguments) {
-  constexpr int kSharedBytes = sizeof(SharedMemory<Policy>);
+template <class... Parameters, class... Arguments>
+cudaError_t launch_with_shared(cudaStream_t stream, void (*kernel)(Parameters...), int count,
+                               int threads, int shared_bytes, Arguments... arguments) {
   const cudaError_t status =
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes);
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
   if (status != cudaSuccess) return status;
-  kernel<<<launch.scratch.slot_count, 32 * Policy::kWarps, kSharedBytes, launch.stream>>>(
-      arguments...);
+  kernel<<<count, threads, shared_bytes, stream>>>(arguments...);
+  return cudaGetLastError();
+}
+
+template <class Policy, class Kernel, class... Arguments>
+cudaError_t launch_team(const Launch& launch, Kernel kernel, Arguments... arguments) {
+  return launch_with_shared(launch.stream, kernel, launch.scratch.slot_count, 32 * Policy::kWarps,
+                            sizeof(SharedMemory<Policy>), arguments...);
+}
+
+inline constexpr int kSortingThreads = 64;
+
+// For kernels that sort a queue into others: calls body(ticket) if the calling thread has one.
+template <class Body>
+CUBELET_DEVICE void with_own_ticket(const Batch& batch, int queue, Body body) {
+  const int i = static_cast<int>(blockIdx.x * kSortingThreads + threadIdx.x);
+  if (i < batch.counters->queues[queue].count && !batch.pool.is_spent())
+    body(batch.tickets_of(queue)[i]);
+}
+
+template <class Kernel, class... Arguments>
+cudaError_t launch_sorter(cudaStream_t stream, Kernel kernel, const Batch& batch,
+                          Arguments... arguments) {
+  kernel<<<divide_up(batch.block_count, kSortingThreads), kSortingThreads, 0, stream>>>(
+      batch, arguments...);
   return cudaGetLastError();
 }
 

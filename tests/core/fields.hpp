@@ -216,14 +216,16 @@ inline EncodedBrick encode_on(Device& device, const Case& test) {
 }
 
 // Frames follow each other along z. `header` is the brick's, or was before it was damaged.
+// `jobs` are decoded in the same batch.
 inline Volume decode_on(Device& device, Coder& coder, ByteSpan brick, const BrickHeader& header,
-                        bool* on_cpu = nullptr) {
+                        bool* on_cpu = nullptr, std::vector<DecodeJob> jobs = {}) {
   const Shape shape = header.shape;
   Volume poisoned{header.type, {shape.z * header.frame_count, shape.y, shape.x}};
   std::ranges::fill(poisoned.bytes, std::byte{0xa5});
   Placed placed(device, poisoned);
-  DecodeJob job{brick, placed.view().window({}, shape), {}, header.frame_count, shape.count()};
-  coder.decode({&job, 1});
+  jobs.push_back({brick, placed.view().window({}, shape), {}, header.frame_count, shape.count()});
+  coder.decode(jobs);
+  const DecodeJob& job = jobs.back();
   if (job.fault) std::rethrow_exception(job.fault);
   if (on_cpu != nullptr) *on_cpu = job.on_cpu;
   return placed.fetch();

@@ -52,17 +52,40 @@ Case uniform_case(const std::string& name, Type type, double bound,
   return test;
 }
 
+// These suit the predictor.
+double ridges(int z, int y, int x, double noise) {
+  const double wave =
+      std::sin(0.003 * x * y + 0.004 * z * x + 0.2 * y) * std::cos(0.01 * y * z + 0.1 * x);
+  return 90 * std::abs(wave) + 5 + noise / 8;
+}
+
+// So many of the predictor's routine blocks that a batch with them takes their own decoder.
+class Crowd {
+ public:
+  Crowd(Device& gpu, Device& cpu) {
+    const Case test = uniform_case("crowd", Type::kF32, 0.1, ridges);
+    brick_ = encode_on(cpu, test).bytes;
+    constexpr int kCopies = 64;
+    const size_t size_bytes = test.volume.bytes.size();
+    memory_ = gpu.allocate(kCopies * size_bytes);
+    for (int i = 0; i < kCopies; ++i)
+      jobs.push_back(
+          {brick_, dense_view(memory_.get() + i * size_bytes, Type::kF32, test.volume.shape), {}});
+  }
+
+  std::vector<DecodeJob> jobs;
+
+ private:
+  Bytes brick_;
+  DeviceMemory memory_;
+};
+
 std::vector<Case> routine_cases() {
   const auto waves = [](int z, int y, int x, double noise) {
     return 50 * std::sin(0.9 * x + 0.4 * y) * std::cos(0.7 * z + 0.2 * x) + noise;
   };
   const auto hills = [](int z, int y, int x, double noise) {
     return 60 + 50 * std::sin(0.002 * x * y + 0.003 * z * x) * std::cos(0.01 * y * z) + noise;
-  };
-  const auto ridges = [](int z, int y, int x, double noise) {
-    return 90 * std::abs(std::sin(0.003 * x * y + 0.004 * z * x + 0.2 * y) *
-                         std::cos(0.01 * y * z + 0.1 * x)) +
-           5 + noise / 8;
   };
   const auto spikes = [](int, int, int, double noise) { return noise > 0.9997 ? 900 : noise; };
   const auto rain = [=](int z, int y, int x, double noise) {
@@ -82,7 +105,7 @@ std::vector<Case> routine_cases() {
   const auto gaps = [=](int z, int y, int x, double noise) {
     return noise > 0.9999 ? 0 : blend(z, y, x, noise);
   };
-  const auto towers = [=](int z, int y, int x, double noise) {
+  const auto towers = [](int z, int y, int x, double noise) {
     return noise > 0.9998 ? 900 : ridges(z, y, x, noise);
   };
   std::vector<Case> cases{uniform_case("blend", Type::kF32, 0.1, blend),
@@ -184,6 +207,34 @@ TEST_P(Cuda, DecodingGivesTheCpusBitsWithoutItsHelp) {
                 decode_on(*cpu_, brick).bytes)
         << test.name;
     EXPECT_EQ(on_cpu, !has_blocks(brick)) << test.name;
+  }
+}
+
+TEST_P(Cuda, RoutineBlocksInALargeBatchDecodeAsOnTheCpuWholeOrDamaged) {
+  std::mt19937 random(1);
+  const Crowd crowd(*gpu_, *cpu_);
+  const auto gpu_coder = gpu_->make_coder();
+  const auto cpu_coder = cpu_->make_coder();
+  for (const Case& test : routine_cases()) {
+    const Bytes whole = encode_on(*cpu_, test).bytes;
+    for (int turn = 0; turn < 5; ++turn) {
+      const Bytes brick = turn == 0 ? whole : damage(whole, random);
+      bool on_cpu = false;
+      const auto values = [&](Device& device, Coder& coder, const std::vector<DecodeJob>& others) {
+        try {
+          return decode_on(device, coder, brick, read_brick_header(whole), &on_cpu, others).bytes;
+        } catch (const Error& error) {
+          if (turn == 0 ||
+              (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat))
+            throw;
+          return decltype(Volume::bytes)();
+        }
+      };
+      const auto wanted = values(*cpu_, *cpu_coder, {});
+      EXPECT_TRUE(values(*gpu_, *gpu_coder, crowd.jobs) == wanted)
+          << test.name << ", turn " << turn;
+      EXPECT_FALSE(turn == 0 && on_cpu) << test.name;
+    }
   }
 }
 

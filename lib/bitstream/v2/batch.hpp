@@ -139,7 +139,7 @@ struct Queue {
   int next;
 };
 
-// A GPU may sort the narrow blocks that are to be encoded into the last three.
+// A GPU may sort the narrow blocks that are to be coded into the last three.
 inline constexpr int kQueues = 9;
 inline constexpr int kRoutineQueue = 6;
 inline constexpr int kUnusualQueue = 7;

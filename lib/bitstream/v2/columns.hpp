@@ -125,19 +125,26 @@ CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, Ticket ti
   } while (next_frame(team, batch, ticket));
 }
 
+// As take_block, with the block's code.
+template <class Team>
+CUBELET_HOST_DEVICE void take_coded_block(Team& team, const Batch& batch, Ticket ticket) {
+  take_block(team, batch, ticket.brick, ticket.index, [&] {
+    const auto* code = &batch.blocks_of(ticket.brick)[ticket.index].code;
+    for (size_t at = 0; at < sizeof *code; at += 64)
+      prefetch(reinterpret_cast<const std::byte*>(code) + at);
+  });
+  copy_record(team, batch.blocks_of(ticket.brick)[ticket.index].code, team.desk().code);
+}
+
+CUBELET_HOST_DEVICE void fail_block(const Batch& batch, int brick) {
+  batch.fail(brick, "a block's pieces do not match its classes or shape");
+}
+
 template <class Team>
 CUBELET_HOST_DEVICE void decode_column(Team& team, const Batch& batch, Ticket ticket) {
   do {
-    take_block(team, batch, ticket.brick, ticket.index, [&] {
-      const auto* code = &batch.blocks_of(ticket.brick)[ticket.index].code;
-      for (size_t at = 0; at < sizeof *code; at += 64)
-        prefetch(reinterpret_cast<const std::byte*>(code) + at);
-    });
-    copy_record(team, batch.blocks_of(ticket.brick)[ticket.index].code, team.desk().code);
-    if (!decode_block(team)) {
-      return team.once(
-          [&] { batch.fail(ticket.brick, "a block's pieces do not match its classes or shape"); });
-    }
+    take_coded_block(team, batch, ticket);
+    if (!decode_block(team)) return team.once([&] { fail_block(batch, ticket.brick); });
   } while (next_frame(team, batch, ticket));
 }
 

@@ -14,9 +14,9 @@ enum class Step : uint8_t {
   kChooseSamples,
   kDct,
   kSampleBlocks,
-  kLearnBasis,
   kWeighRows,
   kSolveTaps,
+  kLearnBasis,
   kTryBlocks,
   kChooseModes,
   kEncodeBlocks,
@@ -52,9 +52,9 @@ inline constexpr int kSideTracks = 2;
 constexpr int track_of(Step step) {
   using enum Step;
   if (step == kSumToCheck || step == kCheck || step == kReadModel) return 2;
-  const bool aside = step == kLearnBasis || step == kWeighClasses || step == kWriteClasses ||
-                     step == kWriteDirectory || step == kWritePart || step == kWriteRaw ||
-                     step == kInflate;
+  const bool aside = step == kWeighRows || step == kSolveTaps || step == kWeighClasses ||
+                     step == kWriteClasses || step == kWriteDirectory || step == kWritePart ||
+                     step == kWriteRaw || step == kInflate;
   return aside ? 1 : 0;
 }
 

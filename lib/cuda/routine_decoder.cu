@@ -1,0 +1,144 @@
+// The decoder of the predictor's routine blocks. One kernel unpacks a block's codes to where its
+// values will be, and the next turns them into values there.
+#include "cuda/front_ring.cuh"
+
+namespace cubelet::cuda {
+namespace {
+
+using UnpackingTeam = Team<SharedFloat>;
+
+// Calls action(S{}) if a value of the type has room for a code.
+template <class Action>
+CUBELET_DEVICE void with_roomy_storage(Type type, Action action) {
+  with_storage(type, [&]<class S>(S storage) {
+    if constexpr (S::kFloat && S::kBits >= 32) action(storage);
+  });
+}
+
+// Those for which decode_block would only predict, restore the level and convert.
+CUBELET_DEVICE bool is_routine(const Batch& batch, Ticket ticket) {
+  const BrickJob& job = batch.jobs[ticket.brick];
+  const Brick& brick = batch.bricks[ticket.brick];
+  const BlockCode& code = batch.blocks_of(ticket.brick)[ticket.index].code;
+  const BlockHeader& header = code.header;
+  if (header.mode != Mode::kPredict) return false;
+  bool has_room = false;
+  with_roomy_storage(brick.map.type, [&](auto) { has_room = true; });
+  uint32_t outlier_bytes = 0;
+  for (int list = 0; list <= kValueList; ++list)
+    outlier_bytes += code.pieces[kGapPiece + list].size;
+  return has_room && outlier_bytes == 0 && !header.masked && !header.has_second &&
+         header.learned == (brick.models[0].taps != nullptr) && job.frame_count == 1 &&
+         job.shape_of(ticket.index).count() == kBlockValues && has_short_pitches(job.values) &&
+         !brick.map.wide && !brick.map.by_plane && brick.map.error_mode != ErrorMode::kPointwise;
+}
+
+CUBELET_DEVICE int routine_count(const Batch& batch) {
+  return batch.counters->queues[kRoutineQueue].count;
+}
+
+__global__ void queue_coded_blocks(const __grid_constant__ Batch batch) {
+  with_own_ticket(batch, queue_of(Phase::kDecode, false), [&](Ticket ticket) {
+    batch.push(is_routine(batch, ticket) ? kRoutineQueue : kLeftOverQueue, ticket);
+  });
+}
+
+// Each value's place gets twice its code, as the bits of a float.
+CUBELET_DEVICE bool unpack_to_values(UnpackingTeam& team) {
+  constexpr float kStep = 2;
+  const BlockCode& code = team.desk().code;
+  const int sign_bytes = team.unpack(whole_block(), code, kStep);
+  // Without nudges, nothing may follow the signs.
+  if (sign_bytes != static_cast<int>(code.pieces[kSignPiece].size) ||
+      !read_large_codes(team, whole_block(), kStep))
+    return false;
+  const View values = team.desk().site.values;
+  with_roomy_storage(values.type, [&]<class S>(S) {
+    team.each(whole_block(), [&](int z, int y, int x) {
+      write_value<S>(values, z, y, x,
+                     bit_cast<uint32_t>(team.tile()[UnpackingTeam::Layout::at(z, y, x)]));
+    });
+  });
+  return true;
+}
+
+// With fewer than `least` blocks, it leaves them all over.
+__global__ __launch_bounds__(UnpackingTeam::kThreads,
+                             1) void unpack_routine_blocks(const __grid_constant__ Batch batch,
+                                                           int least) {
+  UnpackingTeam team;
+  const int count = routine_count(batch);
+  for (int i = static_cast<int>(blockIdx.x); i < count; i += static_cast<int>(gridDim.x)) {
+    const Ticket ticket = batch.tickets_of(kRoutineQueue)[i];
+    if (count < least) {
+      if (team.thread() == 0) batch.push(kLeftOverQueue, ticket);
+      continue;
+    }
+    take_coded_block(team, batch, ticket);
+    if (!unpack_to_values(team)) team.once([&] { fail_block(batch, ticket.brick); });
+  }
+}
+
+// By half a warp. False in a lane that meets a value that is not finite.
+template <class S>
+CUBELET_DEVICE bool predict_in_place(const View& values, const ValueMap& map,
+                                     const BlockHeader& header) {
+  const Linear<S, float> converter(map, map.scale);
+  const LevelRestorer restored(static_cast<float>(header.level), header.snaps);
+  const StoredRows<S> stored(values);
+  float twice[kFrontRows][2];
+  const auto load = [&](int front) {
+    stored.each(FrontRing(front), [&](int lane, int i, const auto* place, bool exists) {
+      twice[lane][i] = exists ? bit_cast<float>(static_cast<uint32_t>(*place)) : 0;
+    });
+  };
+  bool finite = true;
+  load(0);
+  CUBELET_NO_UNROLL
+  for (int front = 0; front < front_count(whole_block()); ++front) {
+    const FrontRing ring(front);
+    stored.look_ahead(front + 3);
+    CUBELET_UNROLL
+    for (int n = 0; n < 2 * kFrontRows; ++n) ring.value(n / 2, x_of(n % 2)) = twice[n / 2][n % 2];
+    __syncwarp();
+    load(front + 1);
+    ring.walk([](int, float own, Guess<float> guess) { return guess.value() + own; });
+    __syncwarp();
+    stored.each(ring, [&](int lane, int i, auto* place, bool exists) {
+      const float work = ring.value(lane, x_of(i));
+      finite &= absolute(work) < INFINITY;
+      const auto bits = converter.from_work(restored(work), false);
+      if (exists) *place = bits;
+    });
+  }
+  return finite;
+}
+
+CUBELET_FRONT_KERNEL void finish_routine_blocks(const __grid_constant__ Batch batch, int least) {
+  FrontWarps team;
+  const int brick = own_brick(batch);
+  if (routine_count(batch) < least || batch.has_failed(team, brick)) return;
+  for_block_pairs(
+      batch, [&](Ticket ticket) { return is_routine(batch, ticket); },
+      [&](Ticket ticket) {
+        const View values = batch.jobs[brick].site(ticket.index).values;
+        with_roomy_storage(values.type, [&]<class S>(S) {
+          if (!predict_in_place<S>(values, batch.bricks[brick].map,
+                                   batch.blocks_of(brick)[ticket.index].code.header))
+            fail_block(batch, brick);
+        });
+      });
+}
+
+}  // namespace
+
+cudaError_t launch_routine_decoder(const Launch& launch, const Batch& batch) {
+  const int least = kLeastRoutineBlocksEach * launch.scratch.slot_count;
+  cudaError_t status = launch_sorter(launch.stream, queue_coded_blocks, batch);
+  if (status == cudaSuccess)
+    status = launch_team<SharedFloat>(launch, unpack_routine_blocks, batch, least);
+  return status == cudaSuccess ? launch_fronts(launch.stream, finish_routine_blocks, batch, least)
+                               : status;
+}
+
+}  // namespace cubelet::cuda
