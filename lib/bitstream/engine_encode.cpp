@@ -13,9 +13,9 @@ using enum Step;
 constexpr Step kPlanSteps[] = {kSurvey, kPlanBrick, kPlanBlock, kChooseSamples};
 constexpr Step kLearnSteps[] = {kDct,        kSampleBlocks, kWeighRows,  kSolveTaps,
                                 kLearnBasis, kTryBlocks,    kChooseModes};
-constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,   kWeighClasses,
-                               kWriteClasses, kWriteDirectory, kGather,
-                               kCountSymbols, kMeasureStream,  kLayOut};
+constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,  kGather,
+                               kWeighClasses, kWriteClasses,  kWriteDirectory,
+                               kCountSymbols, kMeasureStream, kLayOut};
 constexpr Step kWriteSteps[] = {kWritePart, kWriteRaw, kWriteFrames, kSumToSeal, kSeal};
 
 ErrorMode error_mode_of(const EncodeSettings& settings) {

@@ -55,6 +55,10 @@ class FrontRing {
     float4* half = fronts().of[slot_][x >> 2] + (FrontWarps::lane() & 16);
     return reinterpret_cast<float*>(half)[4 * lane + (x & 3)];
   }
+  // A bit for each lane of this half that has a row.
+  [[nodiscard]] CUBELET_DEVICE uint32_t busy_lanes() const {
+    return __ballot_sync(kAllLanes, own_row().exists) >> (FrontWarps::lane() & 16);
+  }
   CUBELET_DEVICE static int lane_of(int z) { return (z + turn()) & 15; }
 
   // Replaces each number of the calling lane's row, if it has one, by settle(x, number, guess).
@@ -135,20 +139,27 @@ class StoredRows {
 
   [[nodiscard]] CUBELET_DEVICE Bits* row(int z, int y) const { return first_ + offset_of(z, y); }
 
-  // Calls body(lane, i, place, exists) for the calling lane's share of a front. If a lane has no
+  // Calls body(lane, i, place) for the calling lane's share of a front. If a lane has no
   // row there, the place is in the block's first.
   template <class Body>
   CUBELET_DEVICE void each(const FrontRing& ring, Body body) const {
     const FrontRow at = ring.own_row();
     const uint32_t own = at.exists ? offset_of(at.z, at.y) : 0;
-    const uint32_t exist = __ballot_sync(kAllLanes, at.exists) >> (FrontWarps::lane() & 16);
-    Bits* column = first_ + x_of(0);
     CUBELET_UNROLL
     for (int lane = 0; lane < kFrontRows; ++lane) {
-      Bits* place = column + __shfl_sync(kAllLanes, own, lane, kFrontRows);
-      body(lane, 0, place, (exist >> lane & 1) != 0);
-      body(lane, 1, place + 16, (exist >> lane & 1) != 0);
+      Bits* place = first_ + (__shfl_sync(kAllLanes, own, lane, kFrontRows) + x_of(0));
+      body(lane, 0, place);
+      body(lane, 1, place + 16);
     }
+  }
+
+  // By fetch(place).
+  template <class Fetch>
+  [[nodiscard]] CUBELET_DEVICE Share load(int front, Fetch fetch) const {
+    Share share;
+    each(FrontRing(front),
+         [&](int lane, int i, const Bits* place) { share.of[lane][i] = fetch(place); });
+    return share;
   }
 
   CUBELET_DEVICE void look_ahead(int front) const {

@@ -86,29 +86,35 @@ CUBELET_DEVICE bool predict_in_place(const View& values, const ValueMap& map,
   const Linear<S, float> converter(map, map.scale);
   const LevelRestorer restored(static_cast<float>(header.level), header.snaps);
   const StoredRows<S> stored(values);
-  float twice[kFrontRows][2];
-  const auto load = [&](int front) {
-    stored.each(FrontRing(front), [&](int lane, int i, const auto* place, bool exists) {
-      twice[lane][i] = exists ? bit_cast<float>(static_cast<uint32_t>(*place)) : 0;
-    });
-  };
+  const auto fetch = [](const auto* place) { return *place; };
+  auto codes = stored.load(0, fetch);
   bool finite = true;
-  load(0);
   CUBELET_NO_UNROLL
   for (int front = 0; front < front_count(whole_block()); ++front) {
     const FrontRing ring(front);
     stored.look_ahead(front + 3);
+    const uint32_t busy = ring.busy_lanes();
     CUBELET_UNROLL
-    for (int n = 0; n < 2 * kFrontRows; ++n) ring.value(n / 2, x_of(n % 2)) = twice[n / 2][n % 2];
+    for (int n = 0; n < 2 * kFrontRows; ++n) {
+      if (has_bit(busy, n / 2))
+        ring.value(n / 2, x_of(n % 2)) =
+            bit_cast<float>(static_cast<uint32_t>(codes.of[n / 2][n % 2]));
+    }
     __syncwarp();
-    load(front + 1);
+    codes = stored.load(front + 1, fetch);
     ring.walk([](int, float own, Guess<float> guess) { return guess.value() + own; });
     __syncwarp();
-    stored.each(ring, [&](int lane, int i, auto* place, bool exists) {
-      const float work = ring.value(lane, x_of(i));
+    typename StoredRows<S>::Share decoded;
+    CUBELET_UNROLL
+    for (int n = 0; n < 2 * kFrontRows; ++n) {
+      const float work = ring.value(n / 2, x_of(n % 2));
       finite &= absolute(work) < INFINITY;
-      const auto bits = converter.from_work(restored(work), false);
-      if (exists) *place = bits;
+      decoded.of[n / 2][n % 2] = converter.from_work(restored(work), false);
+      // Or the compiler would give each value and its store a branch of their own.
+      if constexpr (S::kBits == 32) asm volatile("" : "+r"(decoded.of[n / 2][n % 2]));
+    }
+    stored.each(ring, [&](int lane, int i, auto* place) {
+      if (has_bit(busy, lane)) *place = decoded.of[lane][i];
     });
   }
   return finite;

@@ -25,7 +25,7 @@ class BlockPredictor {
     level_ = static_cast<float>(level);
     bool holds = true;
     BiasSum bias;
-    Originals originals = load(FrontRing(0));
+    Originals originals = load(0);
     CUBELET_NO_UNROLL
     for (int front = 0; front < front_count(whole_block()); ++front) {
       const FrontRing ring(front);
@@ -34,7 +34,7 @@ class BlockPredictor {
       __syncwarp();
       holds &= predict_row(ring, out);
       __syncwarp();
-      const Originals next = load(FrontRing(front + 1));  // they arrive during the check
+      const Originals next = load(front + 1);  // they arrive during the check
       holds &= has_zeros_ ? all_keep<true>(ring, originals) : all_keep<false>(ring, originals);
       add_bias(ring, FrontRows(whole_block(), front), bias);
       originals = next;
@@ -60,12 +60,8 @@ class BlockPredictor {
   }
 
   // A lane that has no row in this front gets the block's first, and leaves it as it is.
-  [[nodiscard]] CUBELET_DEVICE Originals load(const FrontRing& ring) const {
-    Originals originals;
-    stored_.each(ring, [&](int lane, int i, const auto* place, bool) {
-      originals.of[lane][i] = __ldg(place);
-    });
-    return originals;
+  [[nodiscard]] CUBELET_DEVICE Originals load(int front) const {
+    return stored_.load(front, [](const auto* place) { return __ldg(place); });
   }
 
   // False if a code does not fit.

@@ -1,26 +1,35 @@
-"""What release 0.1 wrote gives the bits that it gave then, and its callers still work."""
+"""What each release wrote gives the bits that it gave then, and its callers still work."""
 
 import hashlib
 import json
 import pathlib
 import shutil
 import subprocess
+from typing import Any
 
 import h5py
 import numpy as np
 import pytest
 from support import PROGRAM, ROOT, cubelet, datasets, needs_plugin, read, reports
 
-FOLDER = ROOT / "tests/conformance/v1/released"
-DIGESTS = json.loads((FOLDER / "digests.json").read_text())
+FOLDERS = {version: ROOT / f"tests/conformance/v{version}/released" for version in (1, 2)}
 CALLER = pathlib.Path(PROGRAM).with_name("released_caller")
 
 
-@pytest.fixture(params=DIGESTS["files"])
+def stored(kind: str) -> list[tuple[pathlib.Path, Any]]:
+    """Each file of a kind, with its digests."""
+    return [
+        (folder / name, digest)
+        for folder in FOLDERS.values()
+        for name, digest in json.loads((folder / "digests.json").read_text())[kind].items()
+    ]
+
+
+@pytest.fixture(params=stored("files"))
 def expected(request: pytest.FixtureRequest) -> dict[str, str]:
     """The digests of the datasets in old.h5."""
-    shutil.copy(FOLDER / request.param, "old.h5")
-    return dict(DIGESTS["files"][request.param])
+    shutil.copy(request.param[0], "old.h5")
+    return dict(request.param[1])
 
 
 def digests(path: str, names: dict[str, str]) -> dict[str, str]:
@@ -47,19 +56,19 @@ def test_compressing_again_passes_them_through(expected: dict[str, str]) -> None
     assert digests("back.h5", expected) == expected
 
 
-def test_their_records_are_read_and_a_region_is_cut() -> None:
-    shutil.copy(FOLDER / "bounds.h5", "old.h5")
+@pytest.mark.parametrize("version", FOLDERS)
+def test_their_records_are_read_and_a_region_is_cut(version: int) -> None:
+    shutil.copy(FOLDERS[version] / "bounds.h5", "old.h5")
     for name, dataset in datasets("info old.h5").items():
-        assert (dataset["bound"]["kind"], dataset["format_version"]) == (name[1:], 1)
+        assert (dataset["bound"]["kind"], dataset["format_version"]) == (name[1:], version)
     cubelet("decompress old.h5 -o back.h5")
     cubelet("decompress old.h5 -d /abs --region 2:9,:,30: -o part.npy")
     assert np.array_equal(np.load("part.npy"), read("back.h5", "abs")[2:9, :, 30:])
 
 
-@pytest.mark.parametrize("name", DIGESTS["encoded"])
-def test_encoded_volumes_decode_to_the_same_bits(name: str) -> None:
-    values = subprocess.check_output([CALLER, FOLDER / name])
-    assert hashlib.sha256(values).hexdigest() == DIGESTS["encoded"][name]
+@pytest.mark.parametrize(("path", "digest"), stored("encoded"))
+def test_encoded_volumes_decode_to_the_same_bits(path: pathlib.Path, digest: str) -> None:
+    assert hashlib.sha256(subprocess.check_output([CALLER, path])).hexdigest() == digest
 
 
 def test_a_program_built_against_the_released_header_runs() -> None:

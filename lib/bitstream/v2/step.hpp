@@ -21,10 +21,10 @@ enum class Step : uint8_t {
   kChooseModes,
   kEncodeBlocks,
   kPlaceStreams,
+  kGather,  // kWriteClasses takes up to three times as long beside it
   kWeighClasses,
   kWriteClasses,
   kWriteDirectory,
-  kGather,
   kCountSymbols,
   kMeasureStream,
   kLayOut,

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Writes released/ with a build of release 0.1 (commit 71f4187). It is a record, not a build step.
+"""Writes a version's released/ with the build that settled it. It is a record, not a build step.
 
-    write_released.py BUILD_FOLDER
+    write_released.py BUILD_FOLDER NEW_FOLDER
 
 digests.json holds the SHA-256 of each array as that release decoded it.
 """
@@ -21,7 +21,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Values = NDArray[Any]
-FOLDER = pathlib.Path(__file__).resolve().parent / "released"
 TYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 KINDS = ["lossless", "abs", "rel", "pointwise", "psnr", "ratio"]
 SHAPE = (12, 20, 36)
@@ -81,12 +80,14 @@ def digest(values: Values) -> str:
     return hashlib.sha256(values.tobytes()).hexdigest()
 
 
-def write_files(program: pathlib.Path, work: pathlib.Path) -> dict[str, dict[str, str]]:
+def write_files(
+    program: pathlib.Path, work: pathlib.Path, folder: pathlib.Path
+) -> dict[str, dict[str, str]]:
     digests = {}
     writers = {"bounds.h5": write_bounds, "layouts.h5": write_layouts, "netcdf.nc": write_netcdf}
     for name, write in writers.items():
         options = write(work / name).split()
-        packed, back = FOLDER / name, work / "back.h5"
+        packed, back = folder / name, work / "back.h5"
         subprocess.run([program, "compress", work / name, "-fo", packed, *options], check=True)
         subprocess.run([program, "decompress", packed, "-fo", back], check=True)
         with h5py.File(back) as file:
@@ -98,7 +99,7 @@ def write_files(program: pathlib.Path, work: pathlib.Path) -> dict[str, dict[str
     return digests
 
 
-def write_encoded(library: ctypes.CDLL) -> dict[str, str]:
+def write_encoded(library: ctypes.CDLL, folder: pathlib.Path) -> dict[str, str]:
     def call(name: str, *arguments: Any) -> None:
         if getattr(library, "cubelet_" + name)(*arguments) != 0:
             raise RuntimeError(f"cubelet_{name} failed")
@@ -120,7 +121,7 @@ def write_encoded(library: ctypes.CDLL) -> dict[str, str]:
         volume = place, TYPES.index(dtype), (ctypes.c_uint64 * 3)(*shape)
         call("encode", context, *volume, settings, ctypes.byref(data), ctypes.byref(size), None)
         call("decode", context, data, size, place, ctypes.c_size_t(values.nbytes), None)
-        (FOLDER / f"{kind}.cblv").write_bytes(ctypes.string_at(data, size.value))
+        (folder / f"{kind}.cblv").write_bytes(ctypes.string_at(data, size.value))
         digests[f"{kind}.cblv"] = digest(values)
         library.cubelet_free(data)
     library.cubelet_close(context)
@@ -128,12 +129,13 @@ def write_encoded(library: ctypes.CDLL) -> dict[str, str]:
 
 
 def main() -> None:
-    build = pathlib.Path(sys.argv[1]).resolve()
+    build, folder = (pathlib.Path(path).resolve() for path in sys.argv[1:])
+    folder.mkdir()
     with tempfile.TemporaryDirectory() as work:
-        files = write_files(build / "cubelet", pathlib.Path(work))
-    encoded = write_encoded(ctypes.CDLL(str(build / "lib/api/libcubelet.so")))
+        files = write_files(build / "cubelet", pathlib.Path(work), folder)
+    encoded = write_encoded(ctypes.CDLL(str(build / "lib/api/libcubelet.so")), folder)
     text = json.dumps({"files": files, "encoded": encoded}, indent=2)
-    (FOLDER / "digests.json").write_text(text + "\n")
+    (folder / "digests.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":
