@@ -206,15 +206,21 @@ struct ReadClassesStep {
   static constexpr int kThreads = 32;
   using Scratch = ClassOdds;
 
+  // A warp takes every path that any of its lanes does, so it gets few blocks until a GPU is full.
+  CUBELET_HOST_DEVICE static int group_size(const Batch& batch) {
+    return clamp(batch.block_count / 1024, 1, int{kThreads});
+  }
+
   template <class Team>
   CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int group, ClassOdds& copy) {
     const ClassOdds& odds = near_odds(team, copy);
-    team.tasks(min(batch.block_count - group * kThreads, int{kThreads}), [&](int i) {
-      const int brick = batch.brick_of(group * kThreads + i);
-      BlockCode& code = batch.blocks[group * kThreads + i].code;
+    const int first = group * group_size(batch);
+    team.tasks(min(batch.block_count - first, group_size(batch)), [&](int i) {
+      const int brick = batch.brick_of(first + i);
+      BlockCode& code = batch.blocks[first + i].code;
       if (batch.outcomes[brick].fault != nullptr || code.header.mode == Mode::kConstant) return;
       const BrickJob& job = batch.jobs[brick];
-      const int index = group * kThreads + i - job.first_block;
+      const int index = first + i - job.first_block;
       const Shape shape = job.shape_of(index);
       RangeReader classes(code.pieces[kSignPiece]);
       BitReader raw(code.pieces[kSignPiece]);

@@ -112,7 +112,7 @@ bool with_stream_step(Step step, const Batch& batch, Action action) {
       action(ReadDirectoryStep{}, batch.brick_count);
       return true;
     case Step::kReadClasses:
-      action(ReadClassesStep{}, divide_up(batch.block_count, ReadClassesStep::kThreads));
+      action(ReadClassesStep{}, divide_up(batch.block_count, ReadClassesStep::group_size(batch)));
       return true;
     case Step::kLink:
       action(LinkStep{}, batch.brick_count);
