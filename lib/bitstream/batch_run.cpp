@@ -30,6 +30,8 @@ BatchRun::BatchRun(Engine& engine, const Batch& settings, std::vector<BrickJob> 
   for (BrickJob& job : jobs) {
     job.first_block = batch_.block_count;
     batch_.block_count += job.block_count();
+    job.first_whole_column = batch_.whole_column_count;
+    batch_.whole_column_count += static_cast<int>(job.whole_grid().count());
     batch_.has_frames |= job.frame_count > 1;
     planes += plane_count(job);
   }

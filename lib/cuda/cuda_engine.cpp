@@ -113,7 +113,13 @@ void CudaEngine::run(std::span<const Step> steps, const Batch& batch) {
     const int side = track_of(step) - 1;
     cudaStream_t stream = side < 0 ? stream_ : side_tracks_[side].get();
     if (side >= 0 && !std::exchange(is_open[side], true)) make_wait(stream, stream_);
-    run_step(step, batch, stream);
+    try {
+      run_step(step, batch, stream);
+    } catch (const Error&) {
+      // Short of memory, the caller tries again, and overwrites what earlier steps may be reading.
+      cudaStreamSynchronize(stream_);
+      throw;
+    }
   }
 }
 

@@ -9,9 +9,9 @@
 namespace cubelet::cuda {
 
 using FrontWarps = Loops<4>;
-constexpr int kBlocksAtOnce = 2 * FrontWarps::kWarps;
-constexpr int kKeptFronts = 6;
-constexpr int kFours = kEdge / 4;  // in a row
+inline constexpr int kBlocksAtOnce = 2 * FrontWarps::kWarps;
+inline constexpr int kKeptFronts = 6;
+inline constexpr int kFours = kEdge / 4;  // in a row
 
 // Of one warp. A row lies in fours, each beside those of the other lanes. The 33rd moves each four
 // on by four banks, so that lanes can also go along a row.
@@ -139,8 +139,8 @@ class StoredRows {
 
   [[nodiscard]] CUBELET_DEVICE Bits* row(int z, int y) const { return first_ + offset_of(z, y); }
 
-  // Calls body(lane, i, place) for the calling lane's share of a front. If a lane has no
-  // row there, the place is in the block's first.
+  // Calls body(lane, i, place) for the calling lane's share of a front. If a lane has no row there,
+  // the place is in the block's first.
   template <class Body>
   CUBELET_DEVICE void each(const FrontRing& ring, Body body) const {
     const FrontRow at = ring.own_row();

@@ -53,7 +53,8 @@ bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
 size_t routine_room_bytes(const Batch& batch);
 
 CUBELET_HOST_DEVICE bool has_routine_predictor(const Batch& batch) {
-  return !batch.fast && batch.error_mode == ErrorMode::kAbsolute && !batch.has_frames;
+  return !batch.fast && batch.error_mode == ErrorMode::kAbsolute && !batch.has_frames &&
+         batch.whole_column_count > 0;
 }
 
 // These two are for a batch that has_routine_predictor. The second fills kUnusualQueue.

@@ -247,7 +247,7 @@ __global__ __launch_bounds__(RoutineTeam::kThreads,
 }
 
 size_t prediction_bytes(const Batch& batch) {
-  return has_routine_predictor(batch) ? batch.block_count * sizeof(Prediction) : 0;
+  return has_routine_predictor(batch) ? batch.whole_column_count * sizeof(Prediction) : 0;
 }
 
 }  // namespace

@@ -150,7 +150,7 @@ CUBELET_FRONT_KERNEL void predict_routine_blocks(const __grid_constant__ Batch b
     if (lane_in_half() == 0) fill_ticket(batch, ticket, nullptr, own);
     __syncwarp();
     with_routine_storage(own.values.type, [&]<class S>(S) {
-      BlockPredictor<S>(own).run(predictions[batch.jobs[ticket.brick].first_block + ticket.index]);
+      BlockPredictor<S>(own).run(predictions[prediction_index(batch, ticket)]);
     });
   });
 }

@@ -22,7 +22,7 @@ static __global__ void queue_routine_blocks(const __grid_constant__ Batch batch,
     const Brick& brick = batch.bricks[ticket.brick];
     const Prediction* prediction = nullptr;
     if (has_predictions(batch, ticket.brick)) {
-      const Prediction* own = predictions + batch.jobs[ticket.brick].first_block + ticket.index;
+      const Prediction* own = predictions + prediction_index(batch, ticket);
       if (own->is_usable) prediction = own;
     }
     if (prediction == nullptr && may_predict(brick) &&

@@ -33,6 +33,15 @@ struct alignas(128) Prediction {
   }
 };
 
+// Only whole blocks have one, or thin volumes would need many times their own size.
+CUBELET_DEVICE int prediction_index(const Batch& batch, Ticket ticket) {
+  const BrickJob& job = batch.jobs[ticket.brick];
+  const Shape corner = job.grid().corner(ticket.index);
+  const Shape whole = job.whole_grid();
+  return job.first_whole_column + (corner.z / kEdge * whole.y + corner.y / kEdge) * whole.x +
+         corner.x / kEdge;
+}
+
 struct alignas(16) RoutineTicket {
   std::byte converter_bytes[56];
   View values;

@@ -36,16 +36,17 @@ std::string first_difference(const Bytes& got, const Bytes& wanted) {
   return parts;
 }
 
-// Twelve whole blocks of one kind, so that most take one mode untried, and some short ones.
+// By default twelve whole blocks of one kind, so that most take one mode untried, and some short
+// ones.
 Case uniform_case(const std::string& name, Type type, double bound,
-                  const std::function<double(int z, int y, int x, double noise)>& field) {
-  static constexpr Shape kShape{32, 64, 195};
+                  const std::function<double(int z, int y, int x, double noise)>& field,
+                  Shape shape = {32, 64, 195}) {
   std::mt19937 random(1);
   Case test =
-      changed(make_case(name, type, kShape, ErrorMode::kAbsolute, bound), [&](double, int64_t i) {
-        const auto z = static_cast<int>(i / kShape.x / kShape.y);
-        const auto y = static_cast<int>(i / kShape.x % kShape.y);
-        const auto x = static_cast<int>(i % kShape.x);
+      changed(make_case(name, type, shape, ErrorMode::kAbsolute, bound), [&](double, int64_t i) {
+        const auto z = static_cast<int>(i / shape.x / shape.y);
+        const auto y = static_cast<int>(i / shape.x % shape.y);
+        const auto x = static_cast<int>(i % shape.x);
         return field(z, y, x, static_cast<double>(random() % 10000) / 10000);
       });
   test.settings.keep_zeros = true;
@@ -281,6 +282,21 @@ TEST_P(Cuda, ALargeMixedBatchGivesTheCpusBricks) {
   const Volume dense = random_volume(Type::kF64, {64, 64, 96});
   EXPECT_TRUE(bricks_from(*gpu_, dense, {32, 64, 96}, 1e-8) ==
               bricks_from(*cpu_, dense, {32, 64, 96}, 1e-8));
+}
+
+TEST_P(Cuda, BricksOfWholeAndShortBlocksInOneBatchGiveTheCpusBytes) {
+  const Case test = uniform_case("ridges", Type::kF32, 0.1, ridges, {140, 100, 107});
+  const auto bricks_from = [&](Device& device) {
+    const Placed placed(device, test.volume);
+    std::vector<EncodeJob> jobs;
+    for (const auto& [z, depth] : {std::pair{0, 70}, {70, 5}, {75, 65}})
+      jobs.push_back({placed.view().window({z, 0, 0}, {depth, 100, 107})});
+    std::vector<Bytes> bricks;
+    for (EncodedBrick& brick : device.make_coder()->encode(jobs, test.settings))
+      bricks.push_back(std::move(brick.bytes));
+    return bricks;
+  };
+  EXPECT_TRUE(bricks_from(*gpu_) == bricks_from(*cpu_));
 }
 
 TEST_P(Cuda, TheCallersOwnContextOrNoneStaysCurrent) {

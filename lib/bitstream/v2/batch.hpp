@@ -30,7 +30,8 @@ struct BrickJob {
   View values;  // the first frame
   int64_t frame_pitch = 0;
   int frame_count = 1;
-  int first_block = 0;  // among the batch's
+  int first_block = 0;         // among the batch's
+  int first_whole_column = 0;  // likewise, of those whose blocks are 32 long on every axis
   Scale* planes = nullptr;
   uint8_t* bytes = nullptr;  // the brick's own. The encoder passes over one that has none
   uint64_t size_bytes = 0;
@@ -43,6 +44,10 @@ struct BrickJob {
     return static_cast<int>(grid().count());
   }
   [[nodiscard]] CUBELET_HOST_DEVICE int block_count() const { return column_count() * frame_count; }
+  // The counts of whole blocks along the axes.
+  [[nodiscard]] CUBELET_HOST_DEVICE Shape whole_grid() const {
+    return {values.shape.z / kEdge, values.shape.y / kEdge, values.shape.x / kEdge};
+  }
   [[nodiscard]] CUBELET_HOST_DEVICE int64_t value_count() const {
     return values.shape.count() * frame_count;
   }
@@ -169,6 +174,7 @@ struct Batch {
   Pool pool;
   int brick_count = 0;
   int block_count = 0;
+  int whole_column_count = 0;
   bool has_frames = false;
 
   // The encoder's alone.
