@@ -31,10 +31,6 @@ CUBELET_DEVICE Workroom& workroom() {
   return *reinterpret_cast<Workroom*>(dynamic_memory);
 }
 
-CUBELET_DEVICE float element(float4 four, int i) {
-  return (i & 2) != 0 ? ((i & 1) != 0 ? four.w : four.z) : ((i & 1) != 0 ? four.y : four.x);
-}
-
 CUBELET_DEVICE int lane_in_half() { return FrontWarps::lane() & 15; }
 
 // Of each row, a lane moves two values: 16 apart, so that loads and stores are coalesced.

@@ -24,6 +24,10 @@ struct Chains {
 // Each place's taps start four banks on from the last's.
 using PlaceTaps = float4[kMaxTaps / 4 + 1];
 
+CUBELET_DEVICE float element(float4 four, int i) {
+  return (i & 2) != 0 ? ((i & 1) != 0 ? four.w : four.z) : ((i & 1) != 0 ? four.y : four.x);
+}
+
 // The taps of the fronts before the last come first, so that the others can be fetched apart.
 CUBELET_HOST_DEVICE constexpr uint32_t early_taps() {
   uint32_t bits = 0;
@@ -124,8 +128,7 @@ class Predictor {
     float4 taps[kMaxTaps / 4] = {};
     const auto weight = [&](int k) {
       const int i = tap_slot(k);
-      const float4 four = taps[i >> 2];
-      return (i & 2) != 0 ? ((i & 1) != 0 ? four.w : four.z) : ((i & 1) != 0 ? four.y : four.x);
+      return element(taps[i >> 2], i);
     };
     const float4* place = place_taps()[0];
     Real result = 0;

@@ -36,8 +36,6 @@ struct TicketSource {
   }
 };
 
-CUBELET_DEVICE const RoutineTicket& ticket_in_hand() { return routine_tickets().in_hand; }
-
 CUBELET_DEVICE bool needs_values(const RoutineTicket& ticket) {
   return ticket.mode != Mode::kPredict || ticket.prediction == nullptr;
 }

@@ -71,6 +71,8 @@ CUBELET_DEVICE RoutineTickets& routine_tickets() {
   return *reinterpret_cast<RoutineTickets*>(room);
 }
 
+CUBELET_DEVICE const RoutineTicket& ticket_in_hand() { return routine_tickets().in_hand; }
+
 // Those on which BlockEncoder would try one transform, or the predictor, or both, and nothing else
 // unless that went wrong.
 CUBELET_DEVICE bool is_routine(const Batch& batch, Ticket ticket) {

@@ -32,7 +32,7 @@ CUBELET_DEVICE void for_column(const View& values, Use use) {
 template <class S>
 __device__ __noinline__ int load_routine_block() {
   using Team = RoutineTeam;
-  const RoutineTicket& ticket = routine_tickets().in_hand;
+  const RoutineTicket& ticket = ticket_in_hand();
   const auto converter = ticket.converter<S>();
   float work[kEdge];
   for_column<S>(ticket.values, [&](int y, auto bits) { work[y] = converter.to_work(bits); });
@@ -66,7 +66,7 @@ struct RowOutliers {
 template <class S, bool kHasZeros>
 __device__ __noinline__ uint32_t find_failures(float level) {
   using Team = RoutineTeam;
-  const RoutineTicket& ticket = routine_tickets().in_hand;
+  const RoutineTicket& ticket = ticket_in_hand();
   auto converter = ticket.converter<S>();
   if (!kHasZeros) converter.expect_no_zeros();
   const LevelRestorer restored(level, ticket.snaps);
@@ -84,7 +84,7 @@ template <class S>
 __device__ __noinline__ RowOutliers check_routine_block() {
   using Team = RoutineTeam;
   using Word = typename S::Word;
-  const RoutineTicket& ticket = routine_tickets().in_hand;
+  const RoutineTicket& ticket = ticket_in_hand();
   const auto level = static_cast<float>(static_cast<int>(Team::desk().code.header.level));
   uint32_t failed = ticket.has_zeros || !S::kFloat ? find_failures<S, true>(level)
                                                    : find_failures<S, !S::kFloat>(level);
