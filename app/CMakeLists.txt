@@ -25,6 +25,7 @@ add_library(
   convert_file.cpp
   inputs.cpp
   launcher.cpp
+  link_survey.cpp
   message.cpp
   options.cpp
   output_names.cpp
@@ -32,7 +33,7 @@ add_library(
   panels.cpp
   policy.cpp
   preview_figure.cpp
-  remover.cpp
+  settler.cpp
   shard.cpp
   signals.cpp
   stall_detector.cpp

@@ -2,30 +2,30 @@
 
 #include <set>
 
+#include "app/link_survey.hpp"
 #include "app/options.hpp"
-#include "app/remover.hpp"
+#include "app/settler.hpp"
 
 namespace cubelet::app {
 namespace {
 
 using formats::IfPresent;
 
-Handling handling_of(const Arguments& arguments) {
+Handling handling_of(const Arguments& arguments, Direction direction) {
   if (arguments.has("update") && arguments.has("skip-existing")) {
     throw UsageError("--update and --skip-existing are two ways to resume; give one");
   }
-  Handling handling{
-      .mirror = arguments.has("mirror"),
-      .resources = resources_of(arguments),
-  };
-  formats::CopyOptions& output = handling.output;
+  Handling handling{.resources = resources_of(arguments)};
+  formats::OutputRules& output = handling.output;
+  output.mirrors = arguments.has("mirror");
+  output.restores = direction == Direction::kDecompress;
   output.force = arguments.has("force");
   if (output.force) output.if_present = IfPresent::kReplace;
   if (arguments.has("skip-existing")) output.if_present = IfPresent::kSkip;
   if (arguments.has("update")) output.if_present = IfPresent::kUpdate;
   output.dry_run = arguments.has("dry-run");
-  output.needs_proof = arguments.has("remove") && !output.dry_run;
-  output.verify = output.needs_proof || arguments.has("verify");
+  output.removes = arguments.has("remove") && !output.dry_run;
+  output.verify = output.removes || (arguments.has("verify") && !output.dry_run);
   return handling;
 }
 
@@ -34,25 +34,32 @@ class Converter {
   Converter(const Arguments& arguments, const Conversion& conversion)
       : arguments_(arguments),
         conversion_(conversion),
-        handling_(handling_of(arguments)),
+        handling_(handling_of(arguments, conversion.direction)),
         list_(list_jobs(arguments, conversion.direction)),
         batch_(arguments, list_),
         entry_matched_(conversion.entries.size()) {}
 
   int run() {
-    const bool writes = !handling_.output.dry_run;
-    if (handling_.output.needs_proof) remover_.emplace(arguments_, list_, batch_);
+    const formats::OutputRules& rules = handling_.output;
+    const bool writes = !rules.dry_run;
+    if (rules.verify) {
+      settler_.emplace(plan_settlement(arguments_, list_, conversion_, rules.removes),
+                       rules.removes, batch_);
+    }
     if (writes) {
       clear_dead_parts();
       for (const Folder& folder : list_.folders) {
-        attend(folder, [&] { formats::mirror_folder(folder.state, folder.output); });
+        attend(folder, [&] {
+          formats::mirror_folders(folder.input, folder.output, folder.depth, rules);
+          if (!folder.is_top) formats::narrow_folder(folder.state, folder.output);
+        });
       }
     }
     try {
       batch_.run([&](Task& task) { convert_file(task, conversion_, handling_); },
                  [&](Finished finished) { finish(std::move(finished)); });
     } catch (...) {
-      if (remover_) remover_->report_the_rest();
+      if (settler_) settler_->report_the_rest();
       throw;
     }
     if (writes) date_folders();
@@ -66,6 +73,7 @@ class Converter {
     for (const Job& job : list_.jobs) {
       if (!job.output.empty()) folders.insert(formats::folder_of(job.output));
     }
+    for (const Folder& folder : list_.folders) folders.insert(folder.output + "/");
     for (const std::string& folder : folders) formats::remove_dead_parts(folder);
   }
 
@@ -85,9 +93,7 @@ class Converter {
   void date_folders() {
     for (const Folder& folder : list_.folders) {
       attend(folder, [&] {
-        if (folder.is_top) return;
-        formats::copy_time(folder.state, folder.output);
-        formats::copy_mode(folder.state, folder.output);
+        if (!folder.is_top) formats::copy_time(folder.state, folder.output);
       });
     }
   }
@@ -97,7 +103,7 @@ class Converter {
     for (const uint64_t entry : result.matched_entries) entry_matched_.at(entry) = true;
     any_opened_ = any_opened_ || result.opened;
     any_unseen_ = any_unseen_ || (result.skipped && result.has_arrays && !result.opened);
-    remover_ ? remover_->finish(std::move(finished)) : batch_.report(finished);
+    settler_ ? settler_->finish(std::move(finished)) : batch_.report(finished);
   }
 
   void warn_of_idle_entries() {
@@ -115,7 +121,7 @@ class Converter {
   Handling handling_;
   JobList list_;
   Batch batch_;
-  std::optional<Remover> remover_;
+  std::optional<Settler> settler_;
   std::set<const Folder*> failed_folders_;
   std::vector<bool> entry_matched_;
   bool any_opened_ = false;

@@ -5,7 +5,6 @@
 
 #include "app/output_names.hpp"
 #include "app/text.hpp"
-#include "formats/archive/stamp.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
@@ -13,7 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using formats::Failure;
-using formats::Freshness;
 using formats::IfPresent;
 
 class FileConversion {
@@ -38,21 +36,22 @@ class FileConversion {
     const bool exists = fs::is_regular_file(job_.output, ignored);
     const bool skips = exists && how_.if_present == IfPresent::kSkip;
     if (skips) require_whole();
-    if (skips && !how_.needs_proof) return skip("exists");
+    if (skips && !how_.removes) return skip("exists");
+    delivery_.emplace(job_.input, job_.output, /*is_sealed=*/compressing(), how_);
     open_input();
+    const formats::Stamp stamp = delivery_->take_stamp(conversion_.stamp(*input_, job_));
     if (skips) {
-      if (!formats::has_settings_of(job_.output, conversion_.stamp(*input_, job_))) {
+      const auto found = formats::claimed_stamp(formats::File(job_.output));
+      if (!found || !formats::Likeness(*found, stamp).settings) {
         throw Failure("is kept, since {} was not made with these settings; redo it with --update",
                       job_.output);
       }
-      result_.proof = prove(job_.output);
+      delivery_->prove_existing(prover());
       return skip("exists");
     }
     const bool updates = exists && how_.if_present == IfPresent::kUpdate;
-    if (updates && is_current()) return skip("is up to date");
-    if (const auto warning = misnaming_warning(job_)) task_.observer.warn(*warning);
-    const bool overwrite = how_.force || job_.owns_output || updates;
-    how_.dry_run ? estimate(overwrite) : write(overwrite);
+    if (updates && delivery_->is_up_to_date(prover())) return skip("is up to date");
+    how_.dry_run ? estimate() : write();
   }
 
  private:
@@ -60,11 +59,24 @@ class FileConversion {
 
   void skip(const char* state) {
     result_.skipped = true;
+    if (delivery_) result_.proof = delivery_->proof();
     result_.report.lines = {
         fmt::format("{}: skipped, since {} {}", job_.input, job_.output, state)};
   }
 
+  void make_folders() const {
+    if (!job_.folder_depth || how_.dry_run) return;
+    formats::mirror_folders(formats::folder_of(job_.input), formats::folder_of(job_.output),
+                            *job_.folder_depth, how_);
+  }
+
+  // With a proof, this fails it.
+  void warn_of(const std::string& fault) const {
+    if (!fault.empty() && !how_.verify) task_.observer.warn("its output " + fault);
+  }
+
   void copy() {
+    make_folders();
     const bool is_link = job_.kind == Job::Kind::kLink;
     const formats::Copied copied =
         (is_link ? formats::mirror_link : formats::mirror_file)(job_.input, job_.output, how_);
@@ -75,7 +87,7 @@ class FileConversion {
     result_.input_bytes = result_.output_bytes = copied.size_bytes;
     result_.report.json.set("input_bytes", copied.size_bytes)
         .set("output_bytes", copied.size_bytes);
-    if (copied.proof) result_.report.json.set("verified", true);
+    warn_of(copied.fault);
     result_.report.lines = {fmt::format("{} -> {}: {}, {}copied", job_.input, job_.output,
                                         is_link ? "a link" : size_text(copied.size_bytes),
                                         how_.dry_run ? "would be " : "")};
@@ -94,11 +106,7 @@ class FileConversion {
     options.crashes = job_.crashes;
     options.memory_bytes = handling_.resources.memory_bytes;
     input_ = std::make_unique<const formats::Input>(job_.input, options);
-    result_.opened = true;
-    for (size_t i = 0; i < conversion_.entries.size(); ++i) {
-      if (conversion_.entries[i].matches_any(input_->entries()))
-        result_.matched_entries.push_back(i);
-    }
+    note_matches(*input_, conversion_, result_);
     check_links();
     // A dry run codes samples only.
     if (how_.dry_run) {
@@ -136,40 +144,19 @@ class FileConversion {
                     *renamed));
   }
 
-  [[nodiscard]] formats::Proof prove(const std::string& output) const {
-    const formats::CompareOptions options{.original_name = job_.input,
-                                          .threads = handling_.resources.threads,
-                                          .memory_bytes = handling_.resources.memory_bytes};
-    return formats::prove(*input_, output, /*is_sealed=*/compressing(), options, task_.codec(),
-                          task_.share, task_.observer);
+  [[nodiscard]] formats::Delivery::Prover prover() const {
+    if (!conversion_.writes_whole) return {};
+    return [this](const std::string& output) {
+      const formats::CompareOptions options{.original_name = job_.input,
+                                            .threads = handling_.resources.threads,
+                                            .memory_bytes = handling_.resources.memory_bytes};
+      return formats::prove(*input_, output, /*is_sealed=*/compressing(), options, task_.codec(),
+                            task_.share, task_.observer);
+    };
   }
 
-  bool passes() {
-    if (!conversion_.writes_whole) return false;
-    try {
-      result_.proof = prove(job_.output);
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  }
-
-  // Throws Failure for a sound file that is somebody else's.
-  bool is_current() {
-    const formats::Stamp stamp = conversion_.stamp(*input_, job_);
-    Freshness freshness = compressing() ? formats::freshness_of_compressed(job_.output, stamp)
-                                        : formats::freshness_of_plain(job_.output, stamp);
-    if (freshness == Freshness::kCurrent) return !how_.needs_proof || passes();
-    if (freshness == Freshness::kUnsure && passes()) return true;
-    if (!compressing() && formats::is_foreign_plain(job_.output, job_.format)) {
-      freshness = Freshness::kForeign;
-    }
-    if (!how_.force) formats::refuse_unless_own(job_.output, freshness);
-    return false;
-  }
-
-  void estimate(bool overwrite) {
-    formats::refuse_to_replace(job_.output, overwrite);
+  void estimate() {
+    delivery_->require_name();
     const formats::Estimate expected = conversion_.estimate(*input_, task_);
     report_sizes(input_->file().size(), expected.output_bytes);
     result_.report.lines.push_back(
@@ -178,16 +165,13 @@ class FileConversion {
     report_outcome(expected.outcome, "compressed", result_);
   }
 
-  void write(bool overwrite) {
+  void write() {
     const auto start = std::chrono::steady_clock::now();
     const formats::FileState original = input_->state();
-    const formats::Stamp stamp = conversion_.stamp(*input_, job_);
-    if (job_.makes_folder) formats::make_folders_for(job_.output);
-    formats::PendingFile output(job_.output, overwrite, input_->file().permissions());
-    if (compressing()) output.set_stamp(stamp);
+    make_folders();
+    formats::PendingFile& output = delivery_->begin();
     const formats::Outcome outcome = conversion_.write(*input_, output, task_);
-    std::optional<formats::Proof> proof;
-    if (how_.verify) proof = prove(output.temporary_path());
+    delivery_->check(prover());
     input_->require_unchanged();
     const uint64_t output_bytes = output.file().size();
     const std::vector<std::string> losses = input_->salvage().losses();
@@ -196,23 +180,16 @@ class FileConversion {
         std::ranges::all_of(outcome.datasets, [](auto& dataset) { return dataset.damage.empty(); });
     input_.reset();    // libhdf5 may yet crash on it, and there must then be no output
     task_.share = {};  // what is left is a wait for the disk
-    if (handling_.mirror) formats::copy_time(original, output.temporary_path());
-    if (!compressing() && is_sound) formats::attach_stamp(output.file(), stamp);
-    if (handling_.mirror) formats::copy_mode(original, output.temporary_path());
-    task_.claim_output();
-    output.commit();
-    if (proof) formats::follow_rename(*proof, job_.output);
-
+    delivery_->finish(is_sound);
+    warn_of(delivery_->fault());
     const double seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     report_sizes(original.size, output_bytes);
-    result_.report.lines.push_back(fmt::format("{} -> {}: {} in {:.2f} s on {}{}", job_.input,
-                                               job_.output,
-                                               size_change(original.size, output_bytes), seconds,
-                                               device_text(outcome), proof ? ", verified" : ""));
+    result_.report.lines.push_back(
+        fmt::format("{} -> {}: {} in {:.2f} s on {}", job_.input, job_.output,
+                    size_change(original.size, output_bytes), seconds, device_text(outcome)));
     result_.report.json.set("seconds", seconds);
-    if (proof) result_.report.json.set("verified", true);
-    result_.proof = std::move(proof);
+    result_.proof = delivery_->proof();
     result_.errors = losses;
     report_outcome(outcome, compressing() ? "compressed" : "decompressed", result_);
     if (!result_.errors.empty()) result_.errors.push_back("the rest is salvaged in " + job_.output);
@@ -233,11 +210,19 @@ class FileConversion {
   FileResult& result_;
   const Conversion& conversion_;
   const Handling& handling_;
-  formats::CopyOptions how_;
+  formats::OutputRules how_;
+  std::optional<formats::Delivery> delivery_;
   std::unique_ptr<const formats::Input> input_;
 };
 
 }  // namespace
+
+void note_matches(const formats::Input& input, const Conversion& conversion, FileResult& result) {
+  result.opened = true;
+  for (size_t i = 0; i < conversion.entries.size(); ++i) {
+    if (conversion.entries[i].matches_any(input.entries())) result.matched_entries.push_back(i);
+  }
+}
 
 void convert_file(Task& task, const Conversion& conversion, const Handling& handling) {
   FileConversion(task, conversion, handling).run();

@@ -25,10 +25,12 @@ struct Conversion {
 
 // What the options say to do with every output.
 struct Handling {
-  formats::CopyOptions output{};
-  bool mirror = false;
+  formats::OutputRules output{};
   Resources resources;
 };
+
+// Says in the result which of a policy's entries match any of the input's datasets.
+void note_matches(const formats::Input& input, const Conversion& conversion, FileResult& result);
 
 void convert_file(Task& task, const Conversion& conversion, const Handling& handling);
 

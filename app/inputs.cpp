@@ -1,5 +1,6 @@
 #include "app/inputs.hpp"
 
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -45,6 +46,12 @@ bool is_of_other_kind(const std::string& path) {
   }
 }
 
+bool is_zarr_store(const fs::path& folder) {
+  constexpr std::string_view kMarks[] = {"zarr.json", ".zarray", ".zgroup"};
+  return std::ranges::any_of(
+      kMarks, [&](std::string_view mark) { return formats::state_of(folder / mark).has_value(); });
+}
+
 fs::path full_path(const fs::path& path) { return fs::absolute(path).lexically_normal(); }
 
 class Lister {
@@ -62,6 +69,9 @@ class Lister {
     if (output_ && !mirrors_ && names.size() > 1) {
       throw UsageError("-o names one file for several inputs; name a folder, as in -o DIR/");
     }
+    if (mirrors_ && is_named_as_store(*output_) && !std::ranges::all_of(names, is_zarr_store)) {
+      throw UsageError("-o: cubelet writes no such store as '{}' promises", *output_);
+    }
     if (copies_all_ && !mirrors_) throw UsageError("--mirror needs a folder to write to: -o DIR/");
   }
 
@@ -69,8 +79,12 @@ class Lister {
     for (const std::string& name : arguments_.files()) {
       const bool descend = arguments_.has("recursive") && is_folder(name);
       widen_root(descend ? full_path(name) / "" : full_path(name));
+      if (descend) named_folders_.insert(full_path(name) / "");
       descend ? add_folder(name) : add_named(name);
     }
+    if (mirrors_) list_.output_folders = {*output_};
+    if (!output_) list_.output_folders.assign(named_folders_.begin(), named_folders_.end());
+    if (list_.jobs.empty()) require_reason_for_no_job();
     if (writes()) name_outputs();
     name_folders();
     keep_own_share();
@@ -80,6 +94,23 @@ class Lister {
  private:
   [[nodiscard]] bool writes() const {
     return direction_ == Direction::kCompress || direction_ == Direction::kDecompress;
+  }
+
+  // Only a batch that has removed its inputs may find none.
+  void require_reason_for_no_job() const {
+    const std::vector<std::string>& names = arguments_.files();
+    const auto store = std::ranges::find_if(names, is_zarr_store);
+    if (store != names.end()) {
+      throw formats::Failure("{}: is a Zarr store, which only the Python package reads and writes",
+                             *store);
+    }
+    const bool resumes =
+        arguments_.has("update") || arguments_.has("skip-existing") || arguments_.has("shard");
+    const bool has_outputs = mirrors_ ? !formats::names_in(*output_).empty() : met_own_output_;
+    if (arguments_.has("remove") && resumes && has_outputs) return;
+    throw formats::Failure(
+        "{}: nothing was done: no file there is of a kind that the command takes",
+        fmt::join(names, ", "));
   }
 
   // The mirrored tree starts at the deepest folder that holds every input.
@@ -119,7 +150,10 @@ class Lister {
   }
 
   void meet(const std::string& path, const formats::FileState& state) {
-    if (is_own_output(path)) return;
+    if (is_own_output(path)) {
+      met_own_output_ = true;
+      return;
+    }
     const bool leads_to_file = formats::state_of(path).value_or(formats::FileState{}).is_file();
     if (copies_all_ && state.is_link()) {
       add_file(path, Job::Kind::kLink);
@@ -150,13 +184,21 @@ class Lister {
     return full_path(path).lexically_relative(root_);
   }
 
+  // The top counts if it was named as an input, and does not merely hold them.
+  [[nodiscard]] size_t depth_of(const fs::path& folder_in_tree) const {
+    const auto names = std::ranges::count_if(
+        folder_in_tree, [](const fs::path& name) { return !name.empty() && name != "."; });
+    return names + (named_folders_.contains(root_ / "") ? 1 : 0);
+  }
+
   void name_output(Job& job) const {
     const bool compressing = direction_ == Direction::kCompress;
-    job.makes_folder = mirrors_;
+    if (mirrors_) job.folder_depth = depth_of(name_in_tree(job.input).parent_path());
     job.renamed = !output_;
     if (output_ && !mirrors_) {
       job.output = *output_;
       if (!compressing) job.format = formats::format_of_name(job.output);
+      job.problem = misnaming(job);
       return;
     }
     job.output = mirrors_ ? (*output_ / name_in_tree(job.input)).string() : job.input;
@@ -227,6 +269,7 @@ class Lister {
   void name_folders() {
     for (Folder& folder : list_.folders) {
       const fs::path name = name_in_tree(folder.input);
+      folder.depth = depth_of(name);
       folder.is_top = name == "." && is_folder(*output_);
       folder.output = name == "." ? fs::path(*output_) : *output_ / name;
     }
@@ -257,6 +300,8 @@ class Lister {
   bool copies_all_;
   bool mirrors_ = false;  // the outputs lie in a tree like that of the inputs
   fs::path root_;
+  std::set<fs::path> named_folders_;
+  bool met_own_output_ = false;
   std::set<fs::path> seen_;
   std::set<std::string> input_places_;
   JobList list_;

@@ -18,7 +18,8 @@ struct Job {
   Kind kind = Kind::kArrays;
   std::string output{};                             // empty if the command writes nothing
   formats::Format format = formats::Format::kHdf5;  // of the output
-  bool makes_folder = false;                        // the output lies in a mirrored tree
+  // If the output lies in a mirrored tree: how many of the folders above it stand for the input's.
+  std::optional<size_t> folder_depth{};
   bool renamed = false;        // the output has the default name, beside its input
   std::string problem{};       // why the job cannot run, if that is known already
   formats::Crashes crashes{};  // of earlier tries at it
@@ -35,6 +36,7 @@ struct Folder {
   std::string input;
   formats::FileState state;  // before any input was removed from it
   std::string output{};
+  size_t depth = 0;     // as a job's `folder_depth`, with this folder
   bool is_top = false;  // the output is the folder that -o names, and stays as the user has it
 };
 
@@ -42,6 +44,7 @@ struct JobList {
   std::vector<Job> jobs;  // this shard's
   std::vector<Job> of_other_shards;
   std::vector<Folder> folders;
+  std::vector<std::string> output_folders;  // where earlier runs of the batch have left outputs
   uint64_t passed_over = 0;  // files in folders that are of no kind that the command takes
   bool is_batch = false;
 };
@@ -52,6 +55,7 @@ std::optional<formats::Format> contents_of(const std::string& path);
 // Whether `compress` makes an HDF5 file of this one, or should be able to.
 bool can_compress(const std::string& path, bool takes_raw);
 
+// Throws Failure if there is nothing to do.
 JobList list_jobs(const Arguments& arguments, Direction direction);
 
 }  // namespace cubelet::app

@@ -9,6 +9,7 @@
 
 #include "app/arguments.hpp"
 #include "app/values.hpp"
+#include "formats/io/process.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -45,10 +46,21 @@ uint64_t leading_number(std::string_view text) {
   return number;
 }
 
+// Under `srun --pty bash` only task 0 gets a shell. The tasks of an srun that is typed there
+// inherit the variable, but have no terminal.
+bool is_in_interactive_shell() {
+  if (text_of("SLURM_PTY_PORT").empty() || leading_number(text_of("SLURM_PROCID")) != 0) {
+    return false;
+  }
+  const auto task = static_cast<pid_t>(leading_number(text_of("SLURM_TASK_PID")));
+  return task != getpid() && formats::has_terminal(task).value_or(true);
+}
+
 // A batch script and salloc's shell have a rank of 0 and the job's count of tasks, yet run alone.
 // They have no step, or one of Slurm's own, whose numbers are just below 0 or 2^32.
 bool is_slurm_script() {
   constexpr uint64_t kFirstSpecialStep = 0xfffffff0;
+  if (is_in_interactive_shell()) return true;
   std::string_view step = text_of("SLURM_STEP_ID");
   if (step.empty()) step = text_of("SLURM_STEPID");
   if (!step.empty())
@@ -82,12 +94,17 @@ std::optional<Rank> rank_in_array() {
   const auto id = variable("SLURM_ARRAY_TASK_ID", 0, kMostId);
   if (!id) return std::nullopt;
   const uint64_t first = variable("SLURM_ARRAY_TASK_MIN", 0, *id).value_or(0);
-  const uint64_t step = variable("SLURM_ARRAY_TASK_STEP", 1, kMostId).value_or(1);
   const auto last = variable("SLURM_ARRAY_TASK_MAX", *id, kMostId);
+  const auto stated_count = variable("SLURM_ARRAY_TASK_COUNT", 1, kMaxShards);
+  uint64_t step = variable("SLURM_ARRAY_TASK_STEP", 1, kMostId).value_or(1);
+  // For a list Slurm gives a step of 1. If the list is uneven, some task lies off this grid.
+  if (last && stated_count > 1U)
+    step = std::max<uint64_t>(1, (*last - first) / (*stated_count - 1));
   const uint64_t places = last ? (*last - first) / step + 1 : 0;
-  const uint64_t count = variable("SLURM_ARRAY_TASK_COUNT", 1, kMaxShards).value_or(places);
+  const uint64_t count = stated_count.value_or(places);
   const uint64_t index = (*id - first) / step;
-  if ((last && places != count) || index >= count || (*id - first) % step != 0) {
+  if ((last && (places != count || (*last - first) % step != 0)) || index >= count ||
+      (*id - first) % step != 0) {
     throw UsageError(
         "--shard auto needs a job array whose indices are evenly spaced, as in --array=0-7; for "
         "any other, give --shard I/N");

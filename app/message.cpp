@@ -15,7 +15,7 @@ void each(Visit& visit, Fields&... fields) {
 
 template <class AnyProof, class Visit>
 void visit_proof(AnyProof& proof, Visit& visit) {
-  each(visit, proof.input, proof.output, proof.output_links, proof.left_out);
+  each(visit, proof.input, proof.output, proof.output_links, proof.shortfall, proof.was_settled);
 }
 
 // Both ends are the same program, so numbers travel as they lie in memory.

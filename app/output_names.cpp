@@ -12,18 +12,17 @@ using formats::Format;
 constexpr std::string_view kMark = ".cbl";
 
 constexpr std::string_view kOtherFormats[] = {
-    "7z",      "bp",  "bz2",  "csv", "dcm",  "fits", "grb", "grib", "grib2", "gz",
-    "jpeg",    "jpg", "json", "lz4", "mha",  "mrc",  "n5",  "nii",  "npz",   "nrrd",
-    "parquet", "pkl", "png",  "pt",  "segy", "sgy",  "sz",  "tar",  "tif",   "tiff",
-    "tsv",     "txt", "vti",  "vtk", "xz",   "zarr", "zfp", "zip",  "zst"};
+    "7z",   "am",   "arrow", "asdf",  "avi",  "b2nd",        "bmp",  "bp",      "bz2",  "ccp4",
+    "csv",  "czi",  "dcm",   "edf",   "exr",  "feather",     "fit",  "fits",    "fts",  "gif",
+    "grb",  "grb2", "grib",  "grib2", "gz",   "h4",          "hdf4", "hdr",     "img",  "jp2",
+    "jpeg", "jpg",  "json",  "lz4",   "map",  "mat",         "mgz",  "mha",     "mhd",  "mp4",
+    "mrc",  "mrcs", "n5",    "nhdr",  "nii",  "npz",         "nrrd", "parquet", "pdf",  "pickle",
+    "pkl",  "png",  "pt",    "pth",   "rds",  "safetensors", "segy", "sgy",     "svg",  "sz",
+    "tar",  "tgz",  "tif",   "tiff",  "toml", "tsv",         "txt",  "vdb",     "vti",  "vtk",
+    "vtr",  "vts",  "vtu",   "xdmf",  "xlsx", "xmf",         "xml",  "xz",      "yaml", "zarr",
+    "zfp",  "zip",  "zst"};
 
-std::string misnamed(const std::string& output, std::string_view written) {
-  if (output == "-") {
-    return fmt::format("the output is {} named '-': nothing is written to standard output",
-                       written);
-  }
-  return fmt::format("the output is {}, whatever its name suggests: {}", written, output);
-}
+constexpr const char* kNoStream = "nothing is written to standard output; name a file";
 
 }  // namespace
 
@@ -47,22 +46,31 @@ std::string with_hdf5_extension(const std::string& input, const std::string& out
   return fs::path(output).replace_extension(".h5");
 }
 
-std::optional<std::string> misnaming_warning(const Job& job) {
-  if (job.format != Format::kHdf5) return std::nullopt;
+std::string misnaming(const Job& job) {
+  if (job.output == "-") return kNoStream;
+  if (job.format != Format::kHdf5) return {};
   const std::string extension = formats::extension_of(job.output);
   // An HDF5 file may keep a name that it has had all along.
   const bool is_new =
       extension != formats::extension_of(job.input) || contents_of(job.input) != Format::kHdf5;
   const bool promises = std::ranges::count(kOtherFormats, extension) > 0 ||
                         formats::format_of_name(job.output) != Format::kHdf5;
-  if (job.output != "-" && !(is_new && promises)) return std::nullopt;
-  return misnamed(job.output, "an HDF5 file");
+  if (!is_new || !promises) return {};
+  return fmt::format("the output would be HDF5, which is not what the name {} promises",
+                     job.output);
 }
 
-std::optional<std::string> picture_name_warning(const std::string& output) {
+bool is_named_as_store(const std::string& folder) {
+  const std::string extension =
+      formats::extension_of(folder.substr(0, folder.find_last_not_of('/') + 1));
+  return extension == "zarr" || extension == "n5";
+}
+
+void require_picture_name(const std::string& output) {
   const std::string extension = formats::extension_of(output);
-  if (output != "-" && (extension.empty() || extension == "png")) return std::nullopt;
-  return misnamed(output, "a PNG file");
+  if (output == "-") throw UsageError("-o: {}", kNoStream);
+  if (extension.empty() || extension == "png") return;
+  throw UsageError("-o: the picture is a PNG, which is not what the name {} promises", output);
 }
 
 }  // namespace cubelet::app

@@ -12,9 +12,11 @@ std::string decompressed_name(const std::string& path);
 // Raw and .npy arrays become HDF5 files. An HDF5 file keeps its extension, whatever it is.
 std::string with_hdf5_extension(const std::string& input, const std::string& output);
 
-// Of an HDF5 output whose name promises something else.
-std::optional<std::string> misnaming_warning(const Job& job);
-// Of a picture that is not named like a PNG.
-std::optional<std::string> picture_name_warning(const std::string& output);
+// Why an HDF5 output cannot have its name, which promises something else. Empty if it can.
+std::string misnaming(const Job& job);
+// For a folder such as "run.zarr/".
+bool is_named_as_store(const std::string& folder);
+// Throws UsageError for a picture that is named like anything but a PNG.
+void require_picture_name(const std::string& output);
 
 }  // namespace cubelet::app

@@ -1,4 +1,4 @@
-find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 pkg_check_modules(stb REQUIRED stb)
@@ -27,10 +27,13 @@ target_link_libraries(cubelet_chunk PUBLIC cubelet_pipeline PRIVATE PkgConfig::x
 
 add_library(
   cubelet_formats STATIC
+  archive/batch_links.cpp
+  archive/delivery.cpp
   archive/mirror.cpp
   archive/proof.cpp
-  archive/removal.cpp
+  archive/settlement.cpp
   archive/stamp.cpp
+  archive/standing.cpp
   array/activity.cpp
   array/array_comparison.cpp
   array/array_difference.cpp
@@ -74,9 +77,16 @@ add_library(
   hdf5/tree_difference.cpp
   hdf5/value_matcher.cpp
   hdf5/value_tiles.cpp
+  hdf5/virtual_mappings.cpp
+  hdf5/virtual_reader.cpp
   hdf5/writers.cpp
+  io/extended_attributes.cpp
   io/file.cpp
   io/file_link.cpp
+  io/file_metadata.cpp
+  io/name_search.cpp
+  io/permissions.cpp
+  io/writer_check.cpp
   io/file_state.cpp
   io/json.cpp
   io/paths.cpp

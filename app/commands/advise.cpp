@@ -7,6 +7,7 @@
 #include "app/panels.hpp"
 #include "app/text.hpp"
 #include "formats/io/failure.hpp"
+#include "formats/io/permissions.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -103,9 +104,10 @@ void write_picture(const Arguments& arguments, const Task& task,
       std::ranges::find_if(volumes, [](const Advice& one) { return one.plane.has_value(); });
   if (shown == volumes.end())
     throw formats::Failure("it has no volume to draw; -d picks any dataset");
-  if (const auto warning = picture_name_warning(job.output)) task.observer.warn(*warning);
   formats::PendingFile picture(job.output, arguments.has("force") || job.owns_output);
   picture.file().write(0, draw_advice(job.input + dataset_text(shown->dataset), *shown).to_png());
+  formats::Permissions(job.input).give_to(picture.file(), picture.temporary_path(),
+                                          formats::Permissions::Copy::kAsNew);
   task.claim_output();
   picture.commit();
 }
@@ -119,6 +121,7 @@ int advise(const Arguments& arguments) {
             list.jobs, [&](const Job& job) { return formats::same_file(job.input, *output); })) {
       throw formats::Failure("the output {} is an input", *output);
     }
+    require_picture_name(*output);
     list.jobs.front().output = *output;
   }
   return run_batch(arguments, list, [&](Task& task) {

@@ -44,6 +44,14 @@ std::string line_of(const DatasetComparison& found) {
   return line;
 }
 
+void check_links(const Job& job, const std::vector<formats::FileLink>& links, FileResult& result) {
+  const auto broken = std::ranges::find_if(
+      links, [&](const auto& link) { return link.breaks_between(job.original, job.input); });
+  if (broken == links.end()) return;
+  result.errors.push_back(
+      fmt::format("its link to {} leads nowhere, and the original's does not", broken->name));
+}
+
 void compare_pair(Task& task, const formats::InputOptions& how, formats::CompareOptions options) {
   const Job& job = task.job;
   options.original_name = job.original;
@@ -70,15 +78,19 @@ void compare_pair(Task& task, const formats::InputOptions& how, formats::Compare
   }
   report.json.set("original", job.original).set("device", device).set("datasets", datasets);
   task.result.errors = comparison.faults;
+  if (options.strict) check_links(job, other.linked_files(), task.result);
 }
 
 void compare_plainly(Task& task) {
   const Job& job = task.job;
   task.result.report.json.set("original", job.original);
   if (job.kind == Job::Kind::kLink) {
-    if (formats::link_text(job.original) != formats::link_text(job.input)) {
+    const auto text = formats::link_text(job.input);
+    if (!text || formats::link_text(job.original) != text) {
       throw formats::Failure("it is not a link to where {} leads", job.original);
     }
+    check_links(job, {{formats::FileLink::Kind::kSymbolic, *text}}, task.result);
+    if (!task.result.errors.empty()) return;
   } else {
     const auto original = formats::within(
         "original " + job.original, [&] { return std::make_unique<formats::File>(job.original); });

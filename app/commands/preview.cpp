@@ -9,6 +9,7 @@
 #include "app/preview_figure.hpp"
 #include "app/text.hpp"
 #include "formats/io/pending_file.hpp"
+#include "formats/io/permissions.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -115,6 +116,7 @@ int preview(const Arguments& arguments) {
   if (files.empty() || files.size() > 2) throw UsageError("preview takes one file or two");
   const auto output = arguments.one("output");
   if (!output) throw UsageError("preview needs -o PICTURE.png");
+  require_picture_name(*output);
   const formats::InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
   const auto fills = fills_of(arguments);
@@ -129,7 +131,6 @@ int preview(const Arguments& arguments) {
     const Input first(job.input, options);
     const Entry& entry = largest_volume(first, patterns);
     formats::PendingFile picture(job.output, arguments.has("force"));
-    if (const auto warning = picture_name_warning(job.output)) task.observer.warn(*warning);
     std::vector<Slices> volumes;
     formats::Outcome work;
     const auto add = [&](const Input& input, const Entry& dataset, const std::string& label) {
@@ -149,6 +150,11 @@ int preview(const Arguments& arguments) {
     const std::string title =
         fmt::format("{}  {} {}", entry.name, entry.element->name(), shape_text(entry.own_shape()));
     picture.file().write(0, draw_figure(title, std::move(volumes)).to_png());
+    using Copy = formats::Permissions::Copy;
+    for (const std::string& file : files) {
+      formats::Permissions(file).give_to(picture.file(), picture.temporary_path(),
+                                         &file == &files[0] ? Copy::kAsNew : Copy::kNarrowed);
+    }
     picture.commit();
     result.report.lines = {fmt::format("{}: {}, on {}", job.output, title, device_text(work))};
     result.report.json.set("dataset", entry.name).set("device", device_text(work));

@@ -16,6 +16,15 @@ int verify(const Arguments& arguments) {
     task.admit(input);
     const formats::SealState seal = formats::seal_state(input);
     const formats::Outcome outcome = formats::verify_file(input, codec, task.share, observer);
+    if (seal == formats::SealState::kAbsent && outcome.datasets.empty()) {
+      constexpr const char* kNothing = "it has no seal and no compressed dataset to check";
+      if (std::ranges::count(arguments.files(), task.job.input) > 0) {
+        throw formats::Failure("{}", kNothing);
+      }
+      result.skipped = true;
+      result.report.lines = {fmt::format("{}: skipped, since {}", task.job.input, kNothing)};
+      return;
+    }
     if (seal == formats::SealState::kAbsent && !input.is_encoded()) {
       observer.warn(formats::kUnsealedWarning);
     }
@@ -27,7 +36,15 @@ int verify(const Arguments& arguments) {
         result.errors.empty() ? "ok" : counted(result.errors.size(), "damaged brick"),
         formats::name_of(seal), counted(outcome.datasets.size(), "dataset"), device_text(outcome));
   };
-  return run_batch(arguments, list, check);
+  Batch batch(arguments, list);
+  bool any_checked = !list.of_other_shards.empty();
+  batch.run(check, [&](Finished finished) {
+    any_checked = any_checked || !finished.result.skipped;
+    batch.report(finished);
+  });
+  const int status = batch.end();
+  if (!any_checked) throw formats::Failure("nothing was verified: no file is compressed or sealed");
+  return status;
 }
 
 }  // namespace

@@ -38,12 +38,8 @@ Proof prove(const Input& input, const std::string& output, bool is_sealed, Compa
     options.patterns.clear();
     options.strict = true;
     options.may_be_empty = true;
-    options.ignores_trailing_bytes = true;
     const Comparison found = compare_files(input, written, options, codec, share, observer);
     if (!found.faults.empty()) throw Failure("{}", found.faults.front());
-    if (const uint64_t size = trailing_bytes(input)) {
-      proof.left_out = counted(size, "byte") + " after its HDF5 data";
-    }
     return proof;
   });
 }

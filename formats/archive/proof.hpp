@@ -11,7 +11,8 @@ struct Proof {
   FileState input;   // before the first byte of it was read
   FileState output;  // under its final name
   std::vector<FileLink> output_links{};
-  std::string left_out{};  // what the output lacks, if anything: the input must then stay
+  std::string shortfall{};  // in its metadata, as in "lacks its owner": the proof then fails
+  bool was_settled = true;  // no writer had the input when it was read
 };
 
 // Has the file at `output` written to its disk, reads it back from there, and compares it strictly.
@@ -22,7 +23,8 @@ Proof prove(const Input& input, const std::string& output, bool is_sealed, Compa
 // The same for a file that was copied.
 Proof prove_copy(const File& input, const FileState& state, const std::string& output);
 
-// For an output that has got its name and time since. Throws Failure if the name is another file's.
+// For an output that has got its name and metadata since. Throws Failure if the name is another
+// file's.
 void follow_rename(Proof& proof, const std::string& output);
 
 }  // namespace cubelet::formats

@@ -2,48 +2,93 @@
 
 #include <endian.h>
 #include <fmt/format.h>
-#include <sys/xattr.h>
 #include <xxhash.h>
 
+#include <cstring>
+
+#include "formats/io/extended_attributes.hpp"
 #include "formats/io/failure.hpp"
-#include "formats/io/paths.hpp"
-#include "formats/transcode/examine.hpp"
 
 namespace cubelet::formats {
 namespace {
 
-// The lowest bit of the first word marks a .npy file. The next 19 stand for the input's time of
-// change, which a copy or a chmod moves too, and the rest for the settings. The low 24 bits of the
-// second word stand for the input's place, and the rest for its size and its time of modification.
-constexpr uint64_t kArrayBit = 1;
-constexpr uint64_t kChangeBits = 0xffffe;
-constexpr uint64_t kSettingsBits = ~(kChangeBits | kArrayBit);
-constexpr uint64_t kPlaceBits = 0xffffff;
-constexpr const char* kAttribute = "user.cubelet.stamp";
+// Hashes, but for the bits that are named here.
+enum Word { kSource, kSettings, kVersion };
 
-using Attached = std::array<uint64_t, 3>;  // the stamp, and a hash of the output's size and time
+constexpr uint64_t kCertainBit = 1;          // of kSource: no later file can have the same
+constexpr uint64_t kKnownBit = 2;            // of kSource: it is never 0
+constexpr uint64_t kTakenInBits = 0x3ffffc;  // of kSource: the other files whose values it holds
+constexpr uint64_t kArrayBit = 1;            // of kSettings: the input is a .npy file
+constexpr uint64_t kChangeBits =
+    0xffffe;                           // of kSettings: its time of change, which chmod moves too
+constexpr uint64_t kUnsettledBit = 1;  // of kVersion
+constexpr uint64_t kVersionBits = ~uint64_t{0xffffff};
+
+constexpr const char* kAttribute = "user.cubelet.stamp";
+constexpr const char* kOnlyCopy = "user.cubelet.only_copy";
+
+// Little-endian: the stamp, a hash of the output's size and time, and one of its bytes or 0.
+using Attached = std::array<uint64_t, 5>;
 
 uint64_t hash_of(const std::string& text) { return XXH3_64bits(text.data(), text.size()); }
 
-uint64_t version_hash(const FileState& state) {
-  return hash_of(fmt::format("{} {}.{}", state.size, state.modified[0], state.modified[1]));
+std::string version_text(const FileState& state) {
+  return fmt::format("{} {}.{}", state.size, state.modified[0], state.modified[1]);
 }
 
-Stamp stamp_from(const std::string& path, const FileState& input, const std::string& settings) {
-  const uint64_t change = hash_of(fmt::format("{}.{}", input.changed[0], input.changed[1]));
-  return {(hash_of(settings) & kSettingsBits) | (change & kChangeBits),
-          (version_hash(input) & ~kPlaceBits) | (hash_of(place_of(path)) & kPlaceBits)};
-}
+// The files that an output is made from.
+class Sources {
+ public:
+  Sources(const File& file, const FileState& state) { add(file, state); }
 
-// An input that has only moved is still the same one.
-Freshness freshness_of(Stamp found, Stamp wanted) {
-  const uint64_t first = found[0] ^ wanted[0];
-  const uint64_t second = found[1] ^ wanted[1];
-  if ((second & ~kPlaceBits) != 0) {
-    return (second & kPlaceBits) != 0 ? Freshness::kOthers : Freshness::kStale;
+  void add(const File& file, const FileState& state) {
+    const std::optional<std::string> identity = identity_of(file);
+    is_certain_ = is_certain_ && identity;
+    (versions_.empty() ? identity_ : taken_in_) += identity.value_or(std::to_string(state.inode));
+    versions_ += version_text(state);
+    changes_ += fmt::format("{}.{}", state.changed[0], state.changed[1]);
   }
-  if (first == 0) return Freshness::kCurrent;
-  return (first & ~kChangeBits) == 0 ? Freshness::kUnsure : Freshness::kStale;
+
+  [[nodiscard]] Stamp stamp(const std::string& settings) const {
+    const uint64_t others = taken_in_.empty() ? 0 : hash_of(taken_in_) & kTakenInBits;
+    return {(hash_of(identity_) & ~(kTakenInBits | kCertainBit)) | others | kKnownBit |
+                (is_certain_ ? kCertainBit : 0),
+            (hash_of(settings) & ~(kChangeBits | kArrayBit)) | (hash_of(changes_) & kChangeBits),
+            hash_of(versions_) & kVersionBits};
+  }
+
+ private:
+  bool is_certain_ = true;
+  std::string identity_;
+  std::string taken_in_;
+  std::string versions_;
+  std::string changes_;
+};
+
+// A dataset that a pattern picks takes in the values that it kept in other files.
+Sources sources_of(const Input& input, const std::vector<Pattern>& patterns) {
+  Sources sources(input.file(), input.state());
+  const auto is_taken_in = [&](const Entry& entry) {
+    return entry.indirect &&
+           std::ranges::any_of(patterns, [&](const Pattern& one) { return one.matches(entry); });
+  };
+  if (std::ranges::none_of(input.entries(), is_taken_in)) return sources;
+  for (const FileLink& link : input.linked_files()) {
+    if (link.kind == FileLink::Kind::kExternal) continue;
+    for (const std::string& path : link.targets_from(input.path())) {
+      within(path, [&] {
+        const File file(path);
+        sources.add(file, state_of(file));
+      });
+    }
+  }
+  return sources;
+}
+
+// An archive is a new file each time that it is updated, and still stands for the same source.
+Stamp inheriting(Stamp stamp, const std::optional<Stamp>& archives) {
+  if (archives && ((*archives)[kSource] & kCertainBit) != 0) stamp[kSource] = (*archives)[kSource];
+  return stamp;
 }
 
 // Settings as text, one spelling for each meaning.
@@ -97,106 +142,75 @@ Stamp stamp_of(const Input& input, const CompressOptions& options) {
       options;
   std::string text =
       SettingsText(input).of(bound, patterns, fills, brick, fast, per_axis, keep_zeros, access);
-  if (input.hdf5() != nullptr) return stamp_from(input.path(), input.state(), text);
+  if (input.hdf5() != nullptr) return sources_of(input, patterns).stamp(text);
   const Entry& array = input.entries().front();
   text += array.element->name() + shape_text(array.shape);
   if (by_rank && array.rank() < 3) text += "by rank";
-  Stamp stamp = stamp_from(input.path(), input.state(), text);
-  if (format_of_contents(input.file()) == Format::kNpy) stamp[0] |= kArrayBit;
+  Stamp stamp = sources_of(input, patterns).stamp(text);
+  if (format_of_contents(input.file()) == Format::kNpy) stamp[kSettings] |= kArrayBit;
   return stamp;
 }
 
 Stamp stamp_of(const Input& input, const DecompressOptions& options) {
   const auto& [patterns, region, format, restore_filters, record_loss] = options;
-  return stamp_from(input.path(), input.state(),
-                    SettingsText(input).of(patterns, region, format, restore_filters, record_loss));
+  const std::string text =
+      SettingsText(input).of(patterns, region, format, restore_filters, record_loss);
+  return inheriting(sources_of(input, patterns).stamp(text), claimed_stamp(input.file()));
 }
 
-Stamp stamp_of_copy(const std::string& path, const FileState& input) {
-  return stamp_from(path, input, "copy");
+Stamp stamp_of_copy(const std::string& path, const File& input, bool restores) {
+  const Stamp own = Sources(input, state_of(input)).stamp("copy");
+  const auto archives = restores ? attached_stamp(path) : std::nullopt;
+  return archives ? inheriting(own, archives->stamp) : own;
 }
 
-void attach_stamp(const File& output, Stamp stamp) {
-  const Attached words{htole64(stamp[0]), htole64(stamp[1]),
-                       htole64(version_hash(state_of(output)))};
-  fsetxattr(output.descriptor(), kAttribute, words.data(), sizeof words, 0);
+Stamp unsettled(Stamp stamp) {
+  stamp[kVersion] |= kUnsettledBit;
+  return stamp;
 }
 
-void refuse_unless_own(const std::string& output, Freshness freshness) {
-  if (freshness != Freshness::kForeign && freshness != Freshness::kOthers) return;
-  throw Failure("the output {} exists, and {}; use -f to overwrite it", output,
-                freshness == Freshness::kOthers ? "was made from a file of another path"
-                                                : "is not known to be cubelet's");
+Likeness::Likeness(Stamp found, Stamp wanted)
+    : source((found[kSource] & kCertainBit) != 0 &&
+             (found[kSource] == wanted[kSource] ||
+              found[kSource] == (wanted[kSource] & ~kTakenInBits))),
+      settings(((found[kSettings] ^ wanted[kSettings]) & ~kChangeBits) == 0),
+      version(((found[kVersion] ^ wanted[kVersion]) & kVersionBits) == 0),
+      all(found == wanted && (found[kVersion] & kUnsettledBit) == 0) {}
+
+void attach_stamp(const File& output, Stamp stamp, bool hashes_content) {
+  Attached words{stamp[0], stamp[1], stamp[2], hash_of(version_text(state_of(output))),
+                 hashes_content ? content_hash(output) : 0};
+  for (uint64_t& word : words) word = htole64(word);
+  set_extended_attribute(output, kAttribute,
+                         {reinterpret_cast<const char*>(words.data()), sizeof words});
 }
 
-Freshness freshness_of_compressed(const std::string& output, Stamp stamp) {
-  try {
-    const Seal seal = check_seal(File(output));
-    const Freshness found = seal.stamp ? freshness_of(*seal.stamp, stamp) : Freshness::kStale;
-    if (found == Freshness::kOthers) return found;
-    if (seal.state != SealState::kAbsent && found == Freshness::kStale) return found;
-    const Input written(output);
-    if (seal.state == SealState::kAbsent) {
-      const bool was_ours =
-          std::ranges::any_of(written.entries(), &Entry::compressed) || trailing_bytes(written) > 0;
-      return was_ours ? Freshness::kStale : Freshness::kForeign;
-    }
-    for (const Entry& entry : written.entries()) {
-      if (entry.compressed && !survey(written, entry).damage.empty()) return Freshness::kStale;
-    }
-    return found;
-  } catch (const Error&) {
-    return Freshness::kStale;
-  }
-}
-
-Freshness freshness_of_plain(const std::string& output, Stamp stamp) {
+std::optional<AttachedStamp> attached_stamp(const std::string& output) {
   Attached words{};
+  const auto bytes = extended_attribute(output, kAttribute);
   const auto state = state_of(output);
-  if (!state || getxattr(output.c_str(), kAttribute, words.data(), sizeof words) != sizeof words) {
-    return Freshness::kUnsure;
-  }
-  const Freshness found = freshness_of({le64toh(words[0]), le64toh(words[1])}, stamp);
-  const bool is_intact = le64toh(words[2]) == version_hash(*state);
-  return is_intact || found == Freshness::kOthers ? found : Freshness::kStale;
+  if (!bytes || !state || bytes->size() != sizeof words) return std::nullopt;
+  std::memcpy(words.data(), bytes->data(), sizeof words);
+  for (uint64_t& word : words) word = le64toh(word);
+  return AttachedStamp{{words[0], words[1], words[2]},
+                       words[3] == hash_of(version_text(*state)),
+                       words[4] != 0 ? std::optional(words[4]) : std::nullopt};
 }
 
-bool is_foreign_plain(const std::string& output, Format format) {
-  if (getxattr(output.c_str(), kAttribute, nullptr, 0) >= 0) return false;
-  try {
-    require_whole(output, format, /*compressed=*/false);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
+void mark_as_only_copy(const std::string& output) {
+  set_extended_attribute(File(output), kOnlyCopy, "1");
 }
 
-bool lacks_stamp(const std::string& output) {
-  return getxattr(output.c_str(), kAttribute, nullptr, 0) < 0 && errno == ENODATA;
-}
-
-bool has_settings_of(const std::string& output, Stamp stamp) {
-  const std::optional<Stamp> found = claimed_stamp(File(output));
-  return found && ((found->front() ^ stamp[0]) & kSettingsBits) == 0;
+bool is_marked_as_only_copy(const std::string& output) {
+  return extended_attribute(output, kOnlyCopy).has_value();
 }
 
 bool was_npy_file(const std::string& path) {
   try {
-    return (claimed_stamp(File(path)).value_or(Stamp{})[0] & kArrayBit) != 0;
+    return (claimed_stamp(File(path)).value_or(Stamp{})[kSettings] & kArrayBit) != 0;
   } catch (const Error&) {
     return false;
   }
-}
-
-void require_whole(const std::string& output, Format format, bool compressed) {
-  within("the output " + output, [&] {
-    const File file(output);
-    if (file.size() == 0) throw Failure("is empty");
-    if (format == Format::kRaw) return;
-    if (compressed && check_seal(file).state == SealState::kIntact) return;
-    const Input written(output);
-    if (compressed && trailing_bytes(written) > 0) throw Failure("its seal is cut or damaged");
-  });
 }
 
 }  // namespace cubelet::formats

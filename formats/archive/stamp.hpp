@@ -1,49 +1,48 @@
-// Telling whether an output that exists is whole, and was made from today's input and settings.
+// What an output says of the input and the settings that it was made from.
 #pragma once
 
-#include "formats/io/file_state.hpp"
 #include "formats/io/seal.hpp"
 #include "formats/transcode/compress_file.hpp"
 #include "formats/transcode/decompress_file.hpp"
 
 namespace cubelet::formats {
 
-// For an input's place and state, and the settings that bear on it. A compressed file has it in its
-// seal, and any other output in an extended attribute, where the file system has those.
+// Each stands for a source, its state, and the settings that bear on it. The source is the input
+// itself, under whatever name. When an archive is restored, it is the file that was archived.
 Stamp stamp_of(const Input& input, const CompressOptions& options);
 Stamp stamp_of(const Input& input, const DecompressOptions& options);
-Stamp stamp_of_copy(const std::string& path, const FileState& input);
+Stamp stamp_of_copy(const std::string& path, const File& input, bool restores);
 
-// Comes after the last write, and after the file's time is set.
-void attach_stamp(const File& output, Stamp stamp);
+// For an input whose values may have changed without its times showing it.
+Stamp unsettled(Stamp stamp);
 
-enum class Freshness {
-  kCurrent,
-  kStale,    // or damaged
-  kUnsure,   // only a comparison can tell
-  kForeign,  // a sound file that cubelet did not write
-  kOthers,   // made from another input, of which it may be all that is left
+// What two stamps have in common.
+struct Likeness {
+  Likeness(Stamp found, Stamp wanted);
+
+  bool source;  // for certain
+  bool settings;
+  bool version;  // the size and the time of modification, which a copy may keep
+  bool all;
 };
 
-// Throws Failure for the last two.
-void refuse_unless_own(const std::string& output, Freshness freshness);
+// A compressed file has its stamp in its seal. Any other output has it in an extended attribute,
+// where the file system has those.
+struct AttachedStamp {
+  Stamp stamp;
+  bool same_version;                     // of the output, since it was written
+  std::optional<uint64_t> content_hash;  // of the output, as it was written
+};
 
-// Checks the seal and every brick's checksum, and decodes nothing.
-Freshness freshness_of_compressed(const std::string& output, Stamp stamp);
-// Goes by the output's size and time. Never kForeign.
-Freshness freshness_of_plain(const std::string& output, Stamp stamp);
-// True for a whole file with no stamp attached.
-bool is_foreign_plain(const std::string& output, Format format);
-// True for a file with no stamp attached, in a file system that would have kept one.
-bool lacks_stamp(const std::string& output);
+// Comes after the last write, and after the file's time is set.
+void attach_stamp(const File& output, Stamp stamp, bool hashes_content);
+std::optional<AttachedStamp> attached_stamp(const std::string& output);
 
-// False unless the compressed file's stamp vouches for the same settings.
-bool has_settings_of(const std::string& output, Stamp stamp);
+// For the output of an input that is deleted under one name and lives on under another.
+void mark_as_only_copy(const std::string& output);
+bool is_marked_as_only_copy(const std::string& output);
 
 // True if the file was compressed from a .npy file, as far as its stamp tells.
 bool was_npy_file(const std::string& path);
-
-// Throws Failure if an output is empty, cut or damaged, as far as opening it shows.
-void require_whole(const std::string& output, Format format, bool compressed);
 
 }  // namespace cubelet::formats

@@ -1,5 +1,6 @@
 #include "formats/cluster/channel.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -21,9 +22,11 @@ constexpr int kLengthBytes = 8;
 Channel::Channel(const std::string& path)
     : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   if (socket_.descriptor() < 0) fail(errno);
+  // An address holds 107 bytes, which a path under TMPDIR may exceed.
+  const File place(open(path.c_str(), O_PATH | O_CLOEXEC));
+  if (place.descriptor() < 0) fail(errno);
   sockaddr_un address{AF_UNIX, {}};
-  if (path.size() >= sizeof address.sun_path) fail(ENAMETOOLONG);
-  path.copy(address.sun_path, path.size());
+  fmt::format_to(address.sun_path, "/proc/self/fd/{}", place.descriptor());
   if (connect(socket_.descriptor(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
     fail(errno);
   }

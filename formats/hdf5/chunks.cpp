@@ -37,6 +37,9 @@ bool too_sparse(const Dataset& dataset) {
 
 Chunks::Chunks(const Source& source, const Dataset& dataset)
     : source_(source), dataset_(dataset), grid_(grid_of(dataset.shape, dataset.storage.chunk)) {
+  unsigned options = 0;
+  check(H5Pget_chunk_opts(dataset.creation, &options), kFind);
+  has_plain_edges_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
   try {
     written_count_ = count_written(dataset);
     stored_bytes_ = dataset.stored_bytes();
@@ -134,8 +137,16 @@ size_t Chunks::stored_size(const Dims& corner) const {
   return size;
 }
 
+// A dataset may ask libhdf5 to run no filter on chunks that reach past its edge. Their entries in
+// the index do not say so.
+uint32_t Chunks::skipped_at_edge(const Dims& corner) const {
+  const Slab cell{corner, dataset_.storage.chunk};
+  if (!has_plain_edges_ || cell.meet(Slab::whole(dataset_.shape)) == cell) return 0;
+  return static_cast<uint32_t>((uint64_t{1} << dataset_.storage.filters.size()) - 1);
+}
+
 std::optional<Extent> Chunks::extent(const Dims& corner) const {
-  if (!by_offset_) return std::nullopt;
+  if (!by_offset_ || skipped_at_edge(corner) != 0) return std::nullopt;
   const uint64_t expected = stored_size(corner);
   const Lock lock;
   const Watch watch;
@@ -163,11 +174,11 @@ uint32_t Chunks::read(const Dims& corner, std::span<std::byte> bytes) const {
     if (size != bytes.size() || address == HADDR_UNDEF) {
       check(H5Dread_chunk(dataset_.id, H5P_DEFAULT, place.data(), &skipped, bytes.data()),
             "read a chunk");
-      return skipped;
+      return skipped | skipped_at_edge(corner);
     }
   }
   source_.file().read(address, bytes);
-  return skipped;
+  return skipped | skipped_at_edge(corner);
 }
 
 }  // namespace cubelet::formats::h5

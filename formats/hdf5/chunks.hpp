@@ -36,6 +36,7 @@ class Chunks {
   uint32_t read(const Dims& corner, std::span<std::byte> bytes) const;
 
  private:
+  [[nodiscard]] uint32_t skipped_at_edge(const Dims& corner) const;
   void find_doubles();
   void find_holes();
 
@@ -47,6 +48,7 @@ class Chunks {
   uint64_t written_count_ = 0;
   uint64_t stored_bytes_ = 0;
   bool by_offset_ = false;
+  bool has_plain_edges_ = false;
 };
 
 }  // namespace cubelet::formats::h5

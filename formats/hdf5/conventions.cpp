@@ -181,7 +181,7 @@ void add_fill(std::vector<uint64_t>& fills, Element element, Real value) {
 
 Conventions::Conventions(const Source& source)
     : is_netcdf_(has_any(source.id(), {"_NCProperties", "_nc3_strict"})) {
-  for (const Object& object : source.tree().objects) {
+  for (const Object& object : source.tree().objects()) {
     within(object.label(), [&] { note_references(source.open(object)); });
   }
 }

@@ -18,18 +18,6 @@ bool fills_parts_alike(const Dataset& dataset, size_t part_bytes) {
   return std::equal(bytes.begin(), bytes.begin() + part_bytes, bytes.begin() + part_bytes);
 }
 
-// The slab selected in the file, and the space of its dense values.
-std::pair<Handle, Handle> select(const Dataset& dataset, const Slab& part) {
-  const Slab slab = dataset.element ? dataset.element->without_parts(part) : part;
-  Handle in_file(H5Scopy(dataset.space), "select values");
-  if (slab.rank() > 0) {
-    check(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, sizes_of(slab.start).data(), nullptr,
-                              sizes_of(slab.count).data(), nullptr),
-          "select values");
-  }
-  return {std::move(in_file), space_of(slab.count, slab.count)};
-}
-
 }  // namespace
 
 Dataset::Dataset(Handle opened) : id(std::move(opened)) {
@@ -157,8 +145,19 @@ bool Dataset::fills_blanks() const {
   return fill_state() != H5D_FILL_VALUE_UNDEFINED && time != H5D_FILL_TIME_NEVER;
 }
 
+std::pair<Handle, Handle> Dataset::select(const Slab& part) const {
+  const Slab slab = element ? element->without_parts(part) : part;
+  Handle in_file(H5Scopy(space), "select values");
+  if (slab.rank() > 0) {
+    check(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, sizes_of(slab.start).data(), nullptr,
+                              sizes_of(slab.count).data(), nullptr),
+          "select values");
+  }
+  return {std::move(in_file), space_of(slab.count, slab.count)};
+}
+
 void Dataset::read(const Slab& slab, void* values, hid_t transfer_list) const {
-  const auto [in_file, in_memory] = select(*this, slab);
+  const auto [in_file, in_memory] = select(slab);
   // Strings and sequences lie in the file's structure. Numbers may pass through slow filters.
   std::optional<Watch> watch;
   if (!element) watch.emplace();
@@ -166,7 +165,7 @@ void Dataset::read(const Slab& slab, void* values, hid_t transfer_list) const {
 }
 
 void Dataset::write(const Slab& slab, const void* values) const {
-  const auto [in_file, in_memory] = select(*this, slab);
+  const auto [in_file, in_memory] = select(slab);
   check(H5Dwrite(id, type, in_memory, in_file, H5P_DEFAULT, values), "write the output");
 }
 

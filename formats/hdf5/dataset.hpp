@@ -45,6 +45,8 @@ struct Dataset {
   [[nodiscard]] bool fills_blanks() const;
   [[nodiscard]] uint64_t blank_bits() const { return fills_blanks() ? fill_bits() : 0; }
 
+  // The slab selected in the file, and the space of its dense values.
+  [[nodiscard]] std::pair<Handle, Handle> select(const Slab& part) const;
   // Moves a slab through libhdf5, as dense values of the dataset's own type. Complex values
   // move whole.
   void read(const Slab& slab, void* values, hid_t transfer_list = H5P_DEFAULT) const;

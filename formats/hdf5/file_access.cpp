@@ -23,17 +23,11 @@ Handle file_access_list() {
   check(H5Pset_cache(access, 0, kCacheSlots, kCacheBytes, 1), kSetUp);
   // Contiguous values are also moved by offset, so the library must keep no copy of them.
   check(H5Pset_sieve_buf_size(access, 0), kSetUp);
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && H5_VERS_MINOR == 10)
-  // libhdf5 forgives ENOSYS alone, where NFS and Lustre give ENOLCK and Cray's DVS gives 524.
-  check(H5Pset_file_locking(access, false, /*ignore_when_disabled=*/true), kSetUp);
-#endif
   return access;
 }
 
 void lock_against_writers(const File& file) {
-  const char* setting = std::getenv("HDF5_USE_FILE_LOCKING");
-  const std::string_view locking = setting != nullptr ? setting : "";
-  if (locking == "FALSE" || locking == "0") return;
+  if (!user_wants_locks()) return;
   if (flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Failure("cannot open it as HDF5: it is locked by a program that has it open for writing");
   }

@@ -73,7 +73,21 @@ herr_t Handle::release() noexcept {
 
 Lock::Lock() : guard_(library_mutex) { silence_errors(); }
 
+bool user_wants_locks() {
+  static const bool wanted = [] {
+    constexpr const char* kName = "HDF5_USE_FILE_LOCKING";
+    const char* setting = std::getenv(kName);
+    const std::string locking = setting != nullptr ? setting : "";
+    // cubelet takes the locks itself. libhdf5 forgives ENOSYS alone, where NFS and Lustre give
+    // ENOLCK and Cray's DVS gives 524; and only this reaches the sources that it opens unasked.
+    setenv(kName, "FALSE", /*replace=*/1);
+    return locking != "FALSE" && locking != "0";
+  }();
+  return wanted;
+}
+
 void start_library() {
+  user_wants_locks();
   // The library's exit handler crashes on a file that failed to close, as on a full disk.
   H5dont_atexit();
   silence_errors();

@@ -59,6 +59,8 @@ class Lock {
 
 // Comes before any other use of libhdf5.
 void start_library();
+// By HDF5_USE_FILE_LOCKING, as the program found it.
+bool user_wants_locks();
 
 Handle new_list(hid_t list_class);
 haddr_t address_of(hid_t object);

@@ -196,16 +196,21 @@ size_t lz4_pack(Values values, From plain, To to) {
 // Settings 2 to 5 are a value's size, a block's values, the codec and zstd's level.
 struct BitShuffle {
   enum : unsigned { kNone = 0, kWithLz4 = 2, kWithZstd = 3 };
+  static constexpr size_t kLeastValues = 128;
 
   explicit BitShuffle(Values values)
       : value_bytes(setting(values, 2, 0)), codec(setting(values, 4, kNone)) {
-    constexpr size_t kUsualBytes = 8192;
-    constexpr size_t kLeastValues = 128;
-    require_sound(value_bytes > 0 && (codec == kNone || codec == kWithLz4 || codec == kWithZstd));
-    size_t count = setting(values, 3, 0);
-    if (count == 0) count = std::max(kUsualBytes / value_bytes / 8 * 8, kLeastValues);
+    require_sound(value_bytes > 0);
+    // Creating a dataset from another's settings shifts them, so any number may stand here.
+    if (codec != kWithLz4 && codec != kWithZstd) codec = kNone;
+    const size_t count = block_values(setting(values, 3, 0));
     // With a codec each chunk names its own, so it can be large enough for `packed_limit`.
     block_bytes = (codec == kNone ? count : std::max(count, 2 * kLeastValues)) * value_bytes;
+  }
+
+  [[nodiscard]] size_t block_values(size_t stated) const {
+    constexpr size_t kUsualBytes = 8192;
+    return stated > 0 ? stated : std::max(kUsualBytes / value_bytes / 8 * 8, kLeastValues);
   }
 
   // Blocks hold a multiple of 8 values. Returns where the values that are left over begin.
@@ -258,7 +263,10 @@ size_t bitshuffle_unpack(Values values, From packed, To to) {
   BitShuffle how(values);
   const bool bare = how.codec == BitShuffle::kNone;
   const uint64_t size = bare ? packed.size() : take_big_endian(packed, 8);
-  if (!bare) how.block_bytes = take_big_endian(packed, 4);
+  if (!bare) {
+    how.block_bytes =
+        how.block_values(take_big_endian(packed, 4) / how.value_bytes) * how.value_bytes;
+  }
   require_sound(size <= to.size());
   Buffer buffer;
   const size_t end = how.for_each_block(size, [&](size_t at, size_t length) {

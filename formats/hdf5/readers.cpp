@@ -11,6 +11,7 @@
 #include "formats/hdf5/external_storage.hpp"
 #include "formats/hdf5/huge_chunk.hpp"
 #include "formats/hdf5/staging.hpp"
+#include "formats/hdf5/virtual_reader.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/file_link.hpp"
 
@@ -32,7 +33,8 @@ class LibraryReader : public ArrayReader {
     return !chunks_ || chunks_->any_written(slab);
   }
   void read(const Slab& slab, const Strided& values) override {
-    read_staged(dataset_, slab, values);
+    read_staged(dataset_, slab, values,
+                [&](const Slab& part, void* stage) { dataset_.read(part, stage); });
   }
 
  protected:
@@ -113,18 +115,6 @@ class ChunkReader final : public LibraryReader {
   std::deque<std::shared_ptr<Shared>> recent_;
 };
 
-// libhdf5 reads an absent source as fill values.
-void require_sources(const Source& source, const Dataset& dataset) {
-  const bool is_virtual = dataset.storage.layout == H5D_VIRTUAL;
-  for (const std::string& name : dataset.source_files()) {
-    const FileLink link{is_virtual ? FileLink::Kind::kVirtual : FileLink::Kind::kRawValues, name};
-    const std::vector<std::string> paths = link.targets_from(source.path());
-    if (link.is_numbered() || (!paths.empty() && access(paths[0].c_str(), R_OK) == 0)) continue;
-    throw Failure("its values lie in {}, which cannot be read: {}", name,
-                  system_message(paths.empty() ? ENOENT : errno));
-  }
-}
-
 uint64_t chunk_bytes_of(const Dataset& dataset) {
   return product(chunk_of(dataset), dataset.element->size());
 }
@@ -135,7 +125,6 @@ Dataset open_for_values(const Source& source, const Object& object) {
   const Handle list = new_list(H5P_DATASET_ACCESS);
   {
     Dataset dataset = source.dataset(object);
-    require_sources(source, dataset);
     if (dataset.storage.filters.empty() || chunk_bytes_of(dataset) < kHugeChunkBytes)
       return dataset;
     source.admit_piece("a chunk", chunk_bytes_of(dataset));
@@ -153,6 +142,7 @@ std::unique_ptr<ArrayReader> open_reader(const Source& source, const Object& obj
     throw Failure("its filter {} is not installed; add its folder to HDF5_PLUGIN_PATH",
                   missing->label());
   }
+  if (dataset.storage.layout == H5D_VIRTUAL) return virtual_reader(source, std::move(dataset));
   // Without filters, libhdf5 reads only the wanted part of a huge chunk.
   const bool is_read_in_place =
       dataset.storage.filters.empty() && chunk_bytes_of(dataset) > kHugeChunkBytes;

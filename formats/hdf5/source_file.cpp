@@ -62,13 +62,22 @@ Source::Source(const std::string& path, const File& file, Salvage& salvage, uint
   haddr_t end = 0;
   check(H5Fget_eoa(id_, &end), "read its header");
   trailing_bytes_ = seal_.body_bytes - std::min<uint64_t>(end, seal_.body_bytes);
-  tree_ = walk(id_, salvage);
+  tree_.emplace(id_, salvage);
 }
 
 Source::~Source() {
   const Lock lock;
   last_dataset_ = {};
   id_ = {};
+}
+
+Extent Source::appendix() const {
+  const uint64_t end = seal_.body_bytes;
+  uint64_t first = seal_.state == SealState::kBroken ? end : end - trailing_bytes_;
+  if (seal_.state == SealState::kAbsent && has_stamp_at(file_, first)) {
+    first = end_of_seal_at(file_, first);
+  }
+  return {first, end - first};
 }
 
 void Source::admit_piece(const char* what, uint64_t size_bytes) const {

@@ -25,11 +25,14 @@ class Source {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] hid_t id() const { return id_; }
   [[nodiscard]] const File& file() const { return file_; }
-  [[nodiscard]] const Tree& tree() const { return tree_; }
+  [[nodiscard]] const Tree& tree() const { return *tree_; }
+  [[nodiscard]] const Object* reach(haddr_t address) const { return tree_->reach(address); }
   [[nodiscard]] const Seal& seal() const { return seal_; }
   [[nodiscard]] uint64_t user_block_bytes() const { return user_block_bytes_; }
   // What lies between the end of the HDF5 data and the seal, or the file's end.
   [[nodiscard]] uint64_t trailing_bytes() const { return trailing_bytes_; }
+  // The part of those that a user has put there: all but what is left of a seal.
+  [[nodiscard]] Extent appendix() const;
   // The most that one chunk, attribute or value may take, since each is read in one piece.
   [[nodiscard]] uint64_t piece_limit() const { return piece_limit_; }
   // Throws Failure if `size_bytes` is above that. `what` is such as "a chunk".
@@ -47,7 +50,7 @@ class Source {
   mutable Handle last_dataset_;
   hsize_t user_block_bytes_ = 0;
   uint64_t trailing_bytes_ = 0;
-  Tree tree_;
+  mutable std::optional<Tree> tree_;
 };
 
 }  // namespace cubelet::formats::h5

@@ -35,7 +35,8 @@ Dims chunk_of(const Dataset& dataset) {
   return cell;
 }
 
-void read_staged(const Dataset& dataset, const Slab& slab, const Strided& values) {
+void read_staged(const Dataset& dataset, const Slab& slab, const Strided& values,
+                 const std::function<void(const Slab&, void*)>& read) {
   const Element element = *dataset.element;
   const Slab whole_values = element.with_parts(element.without_parts(slab));
   for_each_stage(dataset, whole_values, [&](const Slab& part, const Strided& stage) {
@@ -43,7 +44,7 @@ void read_staged(const Dataset& dataset, const Slab& slab, const Strided& values
     std::memset(stage.data, 0, product(part.count, element.size()));
     {
       const Lock lock;
-      dataset.read(part, stage.data);
+      read(part, stage.data);
     }
     const Slab wanted = part.meet(slab);
     copy_values(values.at(wanted, slab.start), stage.at(wanted, part.start), wanted.count,

@@ -67,7 +67,7 @@ Target::Target(PendingFile& output, const Source* model) : output_(output), mode
                                 : new_list(H5P_FILE_CREATE));
   if (model != nullptr) {
     oldest_format_ = oldest_format_of(model->id());
-    const Object& root = model->tree().objects.front();
+    const Object& root = model->tree().objects().front();
     model->salvage().attempt("the settings of " + root.label(),
                              [&] { copy_group_settings(model->open(root), creation); });
   }
@@ -182,7 +182,7 @@ void Target::drop_chunks(const Dataset& dataset) {
   check(H5Dset_extent(dataset.id, sizes_of(dataset.shape).data()), kWrite);
 }
 
-void Target::finish(bool sealed) {
+void Target::finish(bool sealed, Extent appendix) {
   {
     const Lock lock;
     // With an object still open, closing would be put off and its errors lost.
@@ -191,7 +191,10 @@ void Target::finish(bool sealed) {
     }
     id_.close();
   }
-  if (model_ != nullptr) file().copy_from(model_->file(), model_->user_block_bytes());
+  if (model_ != nullptr) {
+    file().copy_from(model_->file(), model_->user_block_bytes());
+    file().append_from(model_->file(), appendix.offset, appendix.size);
+  }
   if (sealed) append_seal(file(), std::move(bricks_), output_.stamp());
 }
 

@@ -35,8 +35,9 @@ class Target {
   // Frees every chunk that a dataset has so far.
   static void drop_chunks(const Dataset& dataset);
 
-  // Every object must be closed first. The output is then ready to commit.
-  void finish(bool sealed);
+  // Every object must be closed first. The output is then ready to commit. `appendix` is a part of
+  // the model's file, to follow the HDF5 data.
+  void finish(bool sealed, Extent appendix = {});
 
   [[nodiscard]] hid_t id() const { return id_; }
   // Where libhdf5 will put what it writes next.

@@ -68,7 +68,7 @@ void Translation::copy_attributes(hid_t from, hid_t to, bool (*skip)(const std::
 void Translation::copy_attribute(hid_t from, hid_t to, const std::string& name) {
   const Attribute original(from, name);
   const Contents contents = contents_of(original.type);
-  if (contents.references && references_ == References::kDrop) return;
+  if (contents.references && !copy_unnamed_) return;
   source_.salvage().admit_extra(contents.heap_data);
   // One of 20 MiB took 120 MiB to copy, with libhdf5 1.10.8.
   constexpr uint64_t kCopiesHeld = 6;
@@ -98,15 +98,16 @@ Handle Translation::open_copy(haddr_t original) const {
 
 void Translation::fill_in_attributes() {
   Salvage& salvage = source_.salvage();
-  std::map<haddr_t, std::string> labels;
-  for (const Object& object : source_.tree().objects) {
-    if (null_attributes_.contains(object.address)) labels[object.address] = object.label();
-  }
-  for (const auto& [address, names] : null_attributes_) {
+  // Copying an object without a name may add to them.
+  while (!null_attributes_.empty()) {
+    const auto pending = null_attributes_.extract(null_attributes_.begin());
+    const haddr_t address = pending.key();
+    const std::vector<std::string>& names = pending.mapped();
     if (!has_copy(address)) continue;
     const Handle from(H5Oopen_by_addr(source_.id(), address), kCopy);
     const Handle to = open_copy(address);
-    const std::string label = labels.contains(address) ? labels[address] : "a type without a name";
+    const Object* object = source_.reach(address);
+    const std::string label = object != nullptr ? object->label() : "a type without a name";
     for (const std::string& name : names) {
       const std::string place = fmt::format("{}: attribute {}", label, name);
       if (!salvage.attempt(place, [&] { copy_values(from, to, name); }))
@@ -147,13 +148,19 @@ void Translation::rewrite_references(hid_t type, std::byte* values, size_t count
   }
 }
 
+bool Translation::leads_to_copy(haddr_t address) {
+  if (has_copy(address)) return true;
+  if (const Object* object = source_.reach(address)) copy_unnamed_(*object);
+  dangling_count_ += has_copy(address) ? 0 : 1;
+  return has_copy(address);
+}
+
 // An object reference is the object's address.
 void Translation::rewrite_object_reference(std::byte* reference) {
   hobj_ref_t address = 0;
   std::memcpy(&address, reference, sizeof address);
   if (address == 0 || address == HADDR_UNDEF) return;
-  if (!has_copy(address)) ++dangling_count_;
-  address = has_copy(address) ? copies_.at(address) : 0;
+  address = leads_to_copy(address) ? copies_.at(address) : 0;
   std::memcpy(reference, &address, sizeof address);
 }
 
@@ -163,8 +170,7 @@ void Translation::rewrite_region_reference(std::byte* reference) {
   const Watch watch;
   const hid_t found = H5Rdereference2(source_.id(), H5P_DEFAULT, H5R_DATASET_REGION, reference);
   const haddr_t address = found < 0 ? HADDR_UNDEF : address_of(Handle(found, kCopy));
-  if (!has_copy(address)) {
-    ++dangling_count_;
+  if (!leads_to_copy(address)) {
     std::ranges::fill(bytes, std::byte{});
     return;
   }

@@ -1,6 +1,7 @@
 // From the objects of a source file to their copies: committed types, references and attributes.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "formats/hdf5/target_file.hpp"
@@ -17,11 +18,12 @@ Contents contents_of(hid_t type);
 
 class Translation {
  public:
-  // What to do about an attribute that holds references.
-  enum class References { kLeaveNull, kDrop };
+  // Copies an object that a reference leads to, and that no link has led to.
+  using CopyUnnamed = std::function<void(const Object&)>;
 
-  Translation(const Source& source, Target& target, References references)
-      : source_(source), target_(target), references_(references) {}
+  // Without `copy_unnamed`, attributes that hold references are dropped.
+  Translation(const Source& source, Target& target, CopyUnnamed copy_unnamed = {})
+      : source_(source), target_(target), copy_unnamed_(std::move(copy_unnamed)) {}
 
   // The type for a copy of something of this type. A committed one is copied on first use.
   Handle type_for(const Handle& type);
@@ -42,12 +44,13 @@ class Translation {
  private:
   void copy_attribute(hid_t from, hid_t to, const std::string& name);
   void copy_values(hid_t from, hid_t to, const std::string& name);
+  bool leads_to_copy(haddr_t address);
   void rewrite_object_reference(std::byte* reference);
   void rewrite_region_reference(std::byte* reference);
 
   const Source& source_;
   Target& target_;
-  References references_;
+  CopyUnnamed copy_unnamed_;
   std::map<haddr_t, haddr_t> copies_;
   std::map<haddr_t, Handle> types_;  // kept open, since they may have no link yet
   std::map<haddr_t, std::vector<std::string>> null_attributes_;

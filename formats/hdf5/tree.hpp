@@ -1,6 +1,8 @@
 // Every object and link of a file.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,6 +22,7 @@ struct Link {
 };
 
 struct Object {
+  size_t index = 0;  // in Tree::objects
   haddr_t address = HADDR_UNDEF;
   H5O_type_t type = H5O_TYPE_UNKNOWN;
   size_t depth = 0;
@@ -31,12 +34,33 @@ struct Object {
   [[nodiscard]] std::string label() const;
 };
 
-struct Tree {
-  // Breadth first from the root, each once, so cycles end. Only hard links are followed.
-  std::vector<Object> objects;
-  std::vector<std::string> external_files;  // as external links name them
-};
+class Tree {
+ public:
+  // The file and `salvage` must outlive this.
+  Tree(hid_t file, Salvage& salvage);
 
-Tree walk(hid_t file, Salvage& salvage);
+  // Breadth first from the root, each once, so cycles end. Only hard links are followed. After the
+  // named ones come those that `reach` has found.
+  [[nodiscard]] const std::deque<Object>& objects() const { return objects_; }
+  // As external links name them.
+  [[nodiscard]] const std::vector<std::string>& external_files() const { return external_files_; }
+
+  // The object that a reference to this address leads to, or null. It may have no name, and is then
+  // added, with all that it leads to.
+  const Object* reach(haddr_t address);
+
+ private:
+  size_t add_object(haddr_t address, const std::string& path, size_t depth);
+  void read_groups_from(size_t first);
+  void read_group(size_t index);
+  Link read_link(hid_t group, size_t index, const std::string& name, const H5L_info_t& info);
+
+  hid_t file_;
+  Salvage& salvage_;
+  std::deque<Object> objects_;
+  std::vector<std::string> external_files_;
+  std::map<haddr_t, size_t> index_of_;
+  std::multimap<std::string, std::string> soft_links_;  // from target to link
+};
 
 }  // namespace cubelet::formats::h5

@@ -21,11 +21,11 @@ class TreeCopy {
       : source_(source),
         target_(target),
         replace_(replace),
-        translation_(source, target, Translation::References::kLeaveNull) {}
+        translation_(source, target, [this](const Object& object) { copy_unnamed(object); }) {}
 
   // Returns the number of references that led nowhere.
   uint64_t run() {
-    const std::vector<Object>& objects = source_.tree().objects;
+    const auto& objects = source_.tree().objects();
     translation_.note_copy(objects.front().address, target_.id());
     Salvage& salvage = source_.salvage();
     salvage.attempt(objects.front().label(), [&] {
@@ -33,13 +33,37 @@ class TreeCopy {
       translation_.copy_attributes(source_.open(objects.front()),
                                    translation_.open_copy(objects.front().address));
     });
-    for (const Object& group : objects) {
+    copy_members(objects.front());
+    are_named_copied_ = true;
+    // Following a reference may bring in more objects, which have references of their own.
+    translation_.fill_in_attributes();
+    for (size_t i = 0; i < referring_datasets_.size(); ++i) {
+      const Object& object = *referring_datasets_[i];
+      if (!translation_.has_copy(object.address)) continue;
+      salvage.attempt(object.label() + ": its references", [&] {
+        Dataset copy(translation_.open_copy(object.address));
+        copy_values(Dataset(source_.open(object)), copy);
+        copy.id.close();
+      });
+      translation_.fill_in_attributes();
+    }
+    return translation_.dangling_count();
+  }
+
+ private:
+  // Breadth first, as the tree was walked.
+  void copy_members(const Object& top) {
+    Salvage& salvage = source_.salvage();
+    const auto& objects = source_.tree().objects();
+    for (std::deque<const Object*> groups{&top}; !groups.empty(); groups.pop_front()) {
+      const Object& group = *groups.front();
       if (group.links.empty() || !translation_.has_copy(group.address)) continue;
       const Handle parent = translation_.open_copy(group.address);
       for (const Link& link : group.links) {
-        const std::string place = link.type == H5L_TYPE_HARD
-                                      ? objects[link.object].label()
-                                      : group.label() + ": link " + link.name;
+        const Object* member = link.type == H5L_TYPE_HARD ? &objects[link.object] : nullptr;
+        if (member != nullptr && !translation_.has_copy(member->address)) groups.push_back(member);
+        const std::string place =
+            member != nullptr ? member->label() : group.label() + ": link " + link.name;
         const bool taken =
             salvage.enabled() && H5Lexists(parent, link.name.c_str(), H5P_DEFAULT) > 0;
         // A dataset whose values are lost must not stay behind as zeros.
@@ -48,19 +72,24 @@ class TreeCopy {
         }
       }
     }
-    translation_.fill_in_attributes();
-    for (const Object* object : referring_datasets_) {
-      if (!translation_.has_copy(object->address)) continue;
-      salvage.attempt(object->label() + ": its references", [&] {
-        Dataset copy(translation_.open_copy(object->address));
-        copy_values(Dataset(source_.open(*object)), copy);
-        copy.id.close();
-      });
-    }
-    return translation_.dangling_count();
   }
 
- private:
+  // What is left of a deleted object may open and yet be beyond copying. The reference then becomes
+  // null, which no proof passes.
+  void copy_unnamed(const Object& object) {
+    if (!are_named_copied_ || source_.salvage().enabled()) return;
+    try {
+      Handle copy = make_copy(object);
+      if (!copy.is_open()) copy = make_twin(object, Dataset(source_.open(object)));
+      check(H5Oincr_refcount(copy), kCopyObject);
+      translation_.note_copy(object.address, copy);
+      copy.close();
+      copy_members(object);
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kCannotWrite) throw;
+    }
+  }
+
   void copy_link(const Link& link, hid_t parent) {
     const char* name = link.name.c_str();
     const Handle creation = new_list(H5P_LINK_CREATE);
@@ -72,7 +101,7 @@ class TreeCopy {
                          H5P_DEFAULT),
             kLink);
     } else {
-      const Object& object = source_.tree().objects[link.object];
+      const Object& object = source_.tree().objects()[link.object];
       if (try_replacing(object, parent, name, creation)) return;
       Handle copy = make_copy(object);
       if (copy.is_open()) {
@@ -156,14 +185,12 @@ class TreeCopy {
     if (H5Tequal(dataset.type, H5T_STD_REF_OBJ) > 0) {
       std::memcpy(&address, fill.data(), sizeof address);
     }
-    const std::vector<Object>& objects = source_.tree().objects;
-    const auto found = address == 0 || translation_.has_copy(address)
-                           ? objects.end()
-                           : std::ranges::find(objects, address, &Object::address);
-    if (found != objects.end() && found->type == H5O_TYPE_DATASET) {
+    const Object* found = translation_.has_copy(address) ? nullptr : source_.reach(address);
+    if (found != nullptr && found->type == H5O_TYPE_DATASET) {
       const Dataset named(source_.open(*found));
       if (named.element && named.shape.size() < 3 && !named.compressed()) {
         translation_.note_copy(address, unlinked_.emplace_back(make_twin(*found, named)));
+        if (!found->path.starts_with('/')) check(H5Oincr_refcount(unlinked_.back()), kCopyObject);
       }
     }
     translation_.rewrite_references(dataset.type, fill.data(), 1, fill.size());
@@ -218,6 +245,7 @@ class TreeCopy {
   Target& target_;
   const Replacer& replace_;
   Translation translation_;
+  bool are_named_copied_ = false;
   std::vector<const Object*> referring_datasets_;
   std::vector<Handle> unlinked_;  // copies that would vanish if they were closed
 };

@@ -66,19 +66,25 @@ class TreeComparison {
 
   TreeComparison(const Source& original, const Source& other, const Filter& is_wanted,
                  const Filter& is_measured)
-      : files_{original, other}, is_wanted_(is_wanted), is_measured_(is_measured) {}
+      : files_{original, other, std::bind_front(&TreeComparison::pair_objects, this)},
+        is_wanted_(is_wanted),
+        is_measured_(is_measured) {}
 
   TreeDifference run() {
-    const std::vector<Object>& objects = files_.original.tree().objects;
+    const auto& objects = files_.original.tree().objects();
     if (is_wanted_(objects.front())) compare_user_blocks();
-    pair_objects(0, 0);
-    for (size_t i = 0; i < pairs_.size(); ++i) compare_links(*pairs_[i].first, *pairs_[i].second);
-    for (const auto& pair : pairs_) {
-      if (!is_wanted_(*pair.first)) continue;
+    pair_objects(objects.front(), files_.other.tree().objects().front());
+    // Links pair the named objects. A reference may then pair two that have no name.
+    for (size_t linked = 0, compared = 0; compared < pairs_.size(); ++compared) {
+      for (; linked < pairs_.size(); ++linked) {
+        compare_links(*pairs_[linked].first, *pairs_[linked].second);
+      }
+      const auto [object, twin] = pairs_[compared];
+      if (!is_wanted_(*object)) continue;
       try {
-        compare_objects(*pair.first, *pair.second);
+        compare_objects(*object, *twin);
       } catch (const Error& error) {
-        note(*pair.first, error.what());
+        note(*object, error.what());
       }
     }
     return std::move(result_);
@@ -98,13 +104,11 @@ class TreeComparison {
   }
 
   // False if either already stands for another, as when a second name has become a copy.
-  bool pair_objects(size_t index, size_t twin_index) {
-    const Object& object = files_.original.tree().objects[index];
-    const Object& twin = files_.other.tree().objects[twin_index];
-    const auto known = files_.addresses.find(object.address);
-    if (known != files_.addresses.end()) return known->second == twin.address;
+  bool pair_objects(const Object& object, const Object& twin) {
+    const auto known = twins_.find(&object);
+    if (known != twins_.end()) return known->second == &twin;
     if (object.type != twin.type || !taken_.insert(twin.address).second) return false;
-    files_.addresses[object.address] = twin.address;
+    twins_[&object] = &twin;
     pairs_.emplace_back(&object, &twin);
     return true;
   }
@@ -119,7 +123,9 @@ class TreeComparison {
         note(group, fmt::format("it has no member {}", link.name));
       } else if (const Link& other = *found.mapped();
                  link.type != other.type || link.value != other.value ||
-                 (link.type == H5L_TYPE_HARD && !pair_objects(link.object, other.object))) {
+                 (link.type == H5L_TYPE_HARD &&
+                  !pair_objects(files_.original.tree().objects()[link.object],
+                                files_.other.tree().objects()[other.object]))) {
         note(group, fmt::format("its member {} leads elsewhere than the original's", link.name));
       }
     }
@@ -245,6 +251,7 @@ class TreeComparison {
   const Filter& is_wanted_;
   const Filter& is_measured_;
   std::vector<std::pair<const Object*, const Object*>> pairs_;
+  std::map<const Object*, const Object*> twins_;
   std::set<haddr_t> taken_;  // objects of the other file that have a counterpart
   TreeDifference result_;
 };

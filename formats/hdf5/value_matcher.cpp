@@ -103,9 +103,10 @@ bool ValueMatcher::same_value(const std::byte* original, const std::byte* other)
 }
 
 bool ValueMatcher::same_object(haddr_t original, haddr_t other) const {
-  const auto found = files_.addresses.find(original);
-  if (found != files_.addresses.end()) return found->second == other;
-  return other == 0 || other == original;
+  const Object* object = files_.original.reach(original);
+  if (object == nullptr) return other == 0 || other == original;
+  const Object* twin = files_.other.reach(other);
+  return twin != nullptr && files_.pair(*object, *twin);
 }
 
 bool ValueMatcher::same_region(const std::byte* original, const std::byte* other) const {

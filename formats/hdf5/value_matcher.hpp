@@ -1,7 +1,7 @@
 // Whether values of any HDF5 type, from two files, mean the same.
 #pragma once
 
-#include <map>
+#include <functional>
 
 #include "formats/hdf5/source_file.hpp"
 
@@ -11,11 +11,12 @@ namespace cubelet::formats::h5 {
 struct Counterparts {
   const Source& original;
   const Source& other;
-  std::map<haddr_t, haddr_t> addresses{};
+  // Whether they stand for each other. Two that have no counterpart yet come to do so.
+  std::function<bool(const Object& original, const Object& other)> pair;
 };
 
 // Numbers must have the same bits. Padding does not count, strings and sequences are followed, and
-// references must lead to counterparts. One that leads to no named object counts as null.
+// references must lead to counterparts. One that leads to no object counts as null.
 class ValueMatcher {
  public:
   // `files` must outlive this.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <cstring>
 #include <system_error>
@@ -25,12 +26,12 @@ struct stat status_of(int descriptor) {
 
 [[noreturn]] void fail_to_write() { throw WriteFailure(system_message(errno)); }
 
-void copy_range(const File& from, File& to, uint64_t first, uint64_t end) {
+void copy_range(const File& from, File& to, uint64_t first, uint64_t end, uint64_t place) {
   Buffer buffer;
   for (uint64_t offset = first; offset < end; offset += kCopyBytes) {
     const auto bytes = buffer.take(std::min(kCopyBytes, end - offset));
     from.read(offset, bytes);
-    to.write(offset, bytes);
+    to.write(place + (offset - first), bytes);
   }
 }
 
@@ -60,8 +61,6 @@ bool File::is_same_as(int descriptor) const {
 
 uint64_t File::size() const { return status_of(descriptor_).st_size; }
 
-mode_t File::permissions() const { return status_of(descriptor_).st_mode & DEFFILEMODE; }
-
 void File::read(uint64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
     const ssize_t done = pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -85,7 +84,11 @@ void File::write(uint64_t offset, std::span<const std::byte> bytes) {
   }
 }
 
-void File::copy_from(const File& source, uint64_t size) { copy_range(source, *this, 0, size); }
+void File::copy_from(const File& source, uint64_t size) { copy_range(source, *this, 0, size, 0); }
+
+void File::append_from(const File& source, uint64_t offset, uint64_t size) {
+  copy_range(source, *this, offset, offset + size, this->size());
+}
 
 void File::copy_sparsely(const File& source, uint64_t size) {
   for (uint64_t end = 0; end < size;) {
@@ -94,7 +97,7 @@ void File::copy_sparsely(const File& source, uint64_t size) {
     const uint64_t first = data < 0 ? end : data;
     const off_t hole = data < 0 ? -1 : lseek(source.descriptor_, data, SEEK_HOLE);
     end = hole <= data ? size : std::min<uint64_t>(hole, size);
-    copy_range(source, *this, first, end);
+    copy_range(source, *this, first, end, first);
   }
   if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_to_write();
 }
@@ -133,6 +136,23 @@ void File::flush_and_close() {
 
 void File::discard() const noexcept {
   [[maybe_unused]] const int ignored = ftruncate(descriptor_, 0);
+}
+
+uint64_t content_hash(const File& file) {
+  const uint64_t size = file.size();
+  uint64_t hash = size;
+  Buffer buffer;
+  for (uint64_t offset = 0; offset < size; offset += kCopyBytes) {
+    const off_t data = lseek(file.descriptor(), static_cast<off_t>(offset), SEEK_DATA);
+    if (data < 0 && errno == ENXIO) break;
+    if (data >= 0) offset = std::min<uint64_t>(data, size - 1) / kCopyBytes * kCopyBytes;
+    const auto bytes = buffer.take(std::min(kCopyBytes, size - offset));
+    file.read(offset, bytes);
+    const bool is_blank = bytes[0] == std::byte{} &&
+                          std::memcmp(bytes.data(), &bytes.front() + 1, bytes.size() - 1) == 0;
+    if (!is_blank) hash = XXH3_64bits_withSeed(bytes.data(), bytes.size(), hash + offset);
+  }
+  return hash;
 }
 
 bool same_bytes(const File& one, const File& two, uint64_t size, uint64_t offset_in_one,

@@ -24,14 +24,15 @@ class File {
 
   [[nodiscard]] bool is_same_as(int descriptor) const;
   [[nodiscard]] uint64_t size() const;
-  [[nodiscard]] mode_t permissions() const;
   [[nodiscard]] int descriptor() const { return descriptor_; }
   // Reads all of `bytes`, or throws.
   void read(uint64_t offset, std::span<std::byte> bytes) const;
   void write(uint64_t offset, std::span<const std::byte> bytes);
   // Makes the first `size` bytes those of `source`.
   void copy_from(const File& source, uint64_t size);
-  // The same for a new file, which gets the holes that `source` has.
+  // Adds `size` bytes of `source`, from `offset` on, at the end.
+  void append_from(const File& source, uint64_t offset, uint64_t size);
+  // As `copy_from`, for a new file, which gets the holes that `source` has.
   void copy_sparsely(const File& source, uint64_t size);
   // Claims disk space, so that a full disk shows at once, and makes the file reach that far.
   void reserve(uint64_t offset, uint64_t size);
@@ -50,6 +51,9 @@ class File {
   int descriptor_;
   std::atomic<uint64_t> unflushed_bytes_ = 0;
 };
+
+// Of all its bytes. Holes cost no time, and count as the zeros that they read as.
+uint64_t content_hash(const File& file);
 
 // True if `size` bytes of both are the same, from these offsets on.
 bool same_bytes(const File& one, const File& two, uint64_t size, uint64_t offset_in_one = 0,

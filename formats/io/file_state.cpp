@@ -17,6 +17,8 @@ std::optional<FileState> state_at(int folder, const char* path, int flags) {
   return FileState{status.st_dev,
                    status.st_ino,
                    status.st_mode,
+                   status.st_uid,
+                   status.st_gid,
                    status.st_nlink,
                    static_cast<uint64_t>(status.st_size),
                    {status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
@@ -57,10 +59,20 @@ void copy_time(const FileState& model, const std::string& path) {
   }
 }
 
-void copy_mode(const FileState& model, const std::string& path) {
-  // A shared folder hands its group down by this bit.
-  const mode_t inherited = state_of(path).value_or(FileState{}).mode & S_ISGID;
-  chmod(path.c_str(), (model.mode & ACCESSPERMS) | (model.is_folder() ? S_IRWXU | inherited : 0));
+std::optional<std::string> identity_of(const File& file) {
+  struct statx status {};
+  if (statx(file.descriptor(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) == 0 &&
+      (status.stx_mask & STATX_BTIME) != 0 && status.stx_btime.tv_nsec != 0) {
+    return fmt::format("{} {}.{}", status.stx_ino, status.stx_btime.tv_sec,
+                       status.stx_btime.tv_nsec);
+  }
+  // A handle holds the inode's generation.
+  alignas(file_handle) std::array<char, sizeof(file_handle) + MAX_HANDLE_SZ> room{};
+  auto* handle = reinterpret_cast<file_handle*>(room.data());
+  handle->handle_bytes = MAX_HANDLE_SZ;
+  int mount = 0;
+  if (name_to_handle_at(file.descriptor(), "", handle, &mount, AT_EMPTY_PATH) != 0) return {};
+  return std::string(room.data(), sizeof(file_handle) + handle->handle_bytes);
 }
 
 std::optional<std::string> link_text(const std::string& path) {

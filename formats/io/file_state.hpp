@@ -17,6 +17,8 @@ struct FileState {
   uint64_t device = 0;
   uint64_t inode = 0;
   uint64_t mode = 0;
+  uint32_t owner = 0;
+  uint32_t group = 0;
   uint64_t name_count = 0;
   uint64_t size = 0;
   Time modified{};
@@ -36,9 +38,10 @@ std::optional<FileState> own_state_of(const std::string& path);
 
 // Gives `path` itself the model's time of modification, or throws Failure.
 void copy_time(const FileState& model, const std::string& path);
-// Gives a file or folder the model's permissions, as far as the file system has them. A folder
-// stays open to its owner.
-void copy_mode(const FileState& model, const std::string& path);
+
+// Tells a file from every other that has had its name, or its inode's number: it stays when the
+// file is edited or renamed. Nothing if the file system has neither times of birth nor handles.
+std::optional<std::string> identity_of(const File& file);
 
 inline constexpr const char* kChangedWhileRead =
     "changed while it was being read; try again when nothing is writing to it";

@@ -10,15 +10,22 @@ namespace cubelet::formats {
 
 namespace fs = std::filesystem;
 
-void walk_folder(const std::string& folder, const FolderVisitor& visitor) {
-  std::error_code error;
+std::vector<std::string> names_in(const std::string& folder, std::error_code* error) {
+  std::error_code cause;
   std::vector<std::string> paths;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
+  for (fs::directory_iterator entry(folder, cause); !cause && entry != fs::directory_iterator();
+       entry.increment(cause)) {
     paths.push_back(entry->path());
   }
-  if (error) visitor.fail(folder, "cannot be listed: " + error.message());
+  if (error != nullptr) *error = cause;
   std::ranges::sort(paths);
+  return paths;
+}
+
+void walk_folder(const std::string& folder, const FolderVisitor& visitor) {
+  std::error_code error;
+  const std::vector<std::string> paths = names_in(folder, &error);
+  if (error) visitor.fail(folder, "cannot be listed: " + error.message());
   for (const std::string& path : paths) {
     if (path.ends_with(PendingFile::kSuffix)) continue;
     const auto state = own_state_of(path);

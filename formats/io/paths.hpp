@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "formats/io/file_state.hpp"
@@ -14,6 +15,9 @@ struct FolderVisitor {
   std::function<bool(const std::string& path, const FileState& state)> meet;
   std::function<void(const std::string& path, const std::string& problem)> fail;
 };
+
+// The paths of a folder's entries, in order. With `error`, that says why some may be absent.
+std::vector<std::string> names_in(const std::string& folder, std::error_code* error = nullptr);
 
 // Depth first, in the order of the names. Links to folders are not followed, so cycles end. Part
 // files are left out, and so is what vanishes meanwhile.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -9,6 +10,7 @@
 #include <filesystem>
 
 #include "formats/io/failure.hpp"
+#include "formats/io/paths.hpp"
 #include "formats/io/process.hpp"
 
 namespace cubelet::formats {
@@ -22,8 +24,9 @@ bool is_dead_part(const std::filesystem::path& path) {
   const std::string machine = fmt::format(".{:08x}-", machine_tag());
   const pid_t process = name.starts_with(machine) ? std::atoi(&name[machine.size()]) : 0;
   if (process > 0) return !is_running(process);
-  struct stat status {};
-  return lstat(path.c_str(), &status) == 0 && std::time(nullptr) - status.st_mtime > kSecondsOfADay;
+  // A part gets its input's time of modification, but no program can set back that of change.
+  const auto state = own_state_of(path);
+  return state && std::time(nullptr) - state->changed[0] > kSecondsOfADay;
 }
 
 // False if the name is taken, or if the file system has neither way to make sure that it is not.
@@ -70,11 +73,8 @@ std::string folder_of(const std::string& path) {
 }
 
 void remove_dead_parts(const std::string& folder) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (is_dead_part(entry->path())) unlink(entry->path().c_str());
+  for (const std::string& path : names_in(folder)) {
+    if (is_dead_part(path) && unlink(path.c_str()) != 0) rmdir(path.c_str());
   }
 }
 
@@ -83,6 +83,24 @@ void make_folders_for(const std::string& path) {
     const std::string folder = path.substr(0, end);
     if (mkdir(folder.c_str(), ACCESSPERMS) == 0) flush_folder(folder_of(folder));
   }
+}
+
+void make_folder(const std::string& path,
+                 const std::function<void(const File&, const std::string&)>& prepare) {
+  const auto exists = [&] { return state_of(path).value_or(FileState{}).is_folder(); };
+  if (exists()) return;
+  const std::string first = part_path_for(path);
+  if (mkdir(first.c_str(), S_IRWXU) == 0) {
+    prepare(File(open(first.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)), first);
+    // Another thread or shard may be making it too.
+    if (renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0 ||
+        (!exists() && std::rename(first.c_str(), path.c_str()) == 0)) {
+      return flush_folder(folder_of(path));
+    }
+  }
+  const std::string reason = system_message(errno);
+  rmdir(first.c_str());
+  if (!exists()) throw Failure("cannot create the folder {}: {}", path, reason);
 }
 
 void make_symbolic_link(const std::string& path, const std::string& target, bool overwrite) {
@@ -108,11 +126,11 @@ void refuse_to_replace(const std::string& path, bool overwrite) {
   if (!overwrite) refuse_existing(path);
 }
 
-PendingFile::PendingFile(std::string path, bool overwrite, mode_t permissions)
+PendingFile::PendingFile(std::string path, bool overwrite)
     : path_(std::move(path)), temporary_path_(part_path_for(path_)), overwrite_(overwrite) {
   refuse_to_replace(path_, overwrite_);
-  const int descriptor = open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-                              permissions | S_IRUSR | S_IWUSR);
+  const int descriptor =
+      open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (descriptor < 0) {
     throw Failure("cannot create {}: {}", path_, system_message(errno));
   }

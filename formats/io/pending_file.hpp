@@ -1,8 +1,7 @@
 // An output that appears under its name whole, or not at all.
 #pragma once
 
-#include <sys/stat.h>
-
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +15,12 @@ bool same_file(const std::string& path, const std::string& other);
 
 // Makes the folders on the way to a file. If it cannot, creating the file fails and says why.
 void make_folders_for(const std::string& path);
+
+// Makes a folder, unless there is one. `prepare` sees it before it has its name, and while it is
+// its owner's alone.
+void make_folder(
+    const std::string& path,
+    const std::function<void(const File&, const std::string& temporary_path)>& prepare);
 
 // With its last slash, or "./".
 std::string folder_of(const std::string& path);
@@ -34,13 +39,14 @@ void make_symbolic_link(const std::string& path, const std::string& target, bool
 // folder, go only when nothing has been written to them for a day.
 void remove_dead_parts(const std::string& folder);
 
-// Written under a hidden name beside its final one, and removed unless it is committed.
+// Written under a hidden name beside its final one, and removed unless it is committed. It is its
+// owner's alone until it is given permissions.
 class PendingFile {
  public:
   static constexpr std::string_view kSuffix = ".cubelet-part";
 
   // Refuses a path that exists, unless `overwrite` is set and it is a regular file.
-  PendingFile(std::string path, bool overwrite, mode_t permissions = DEFFILEMODE);
+  PendingFile(std::string path, bool overwrite);
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();

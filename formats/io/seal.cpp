@@ -18,8 +18,9 @@ namespace {
 // a size for each run of bricks; then these.
 enum Footer { kRunCount, kVersion, kHash, kMagic, kFooterWords };
 
-constexpr uint64_t kMagicWord = 0x0a4c4145534c4243;  // "CBLSEAL\n"
-constexpr uint64_t kStampWord = 0x0a4d4f52464c4243;  // "CBLFROM\n"
+constexpr uint64_t kMagicWord = 0x0a4c4145534c4243;       // "CBLSEAL\n"
+constexpr uint64_t kStampWord = 0x0a324d52464c4243;       // "CBLFRM2\n"
+constexpr uint64_t kShortStampWord = 0x0a4d4f52464c4243;  // "CBLFROM\n"
 constexpr uint64_t kSealVersion = 1;
 constexpr int kMagicSlackBits = 2;  // a magic word this nearly right is a damaged one
 constexpr uint64_t kWordBytes = sizeof(uint64_t);
@@ -41,9 +42,13 @@ void append_words(File& file, std::vector<uint64_t> words) {
   file.write(file.size(), std::as_bytes(std::span(words)));
 }
 
-std::optional<Stamp> stamp_at(const File& file, uint64_t offset) {
-  const auto [first, second, magic] = read_words<3>(file, offset);
-  return magic == kStampWord ? std::optional(Stamp{first, second}) : std::nullopt;
+// One that lies within [first, end), and ends there.
+std::optional<Stamp> stamp_before(const File& file, uint64_t first, uint64_t end) {
+  if (end - first < kShortStampBytes || end > file.size()) return std::nullopt;
+  const auto [second, third, magic] = read_words<3>(file, end - kShortStampBytes);
+  if (magic == kShortStampWord) return Stamp{0, second, third};
+  if (magic != kStampWord || end - first < kStampBytes) return std::nullopt;
+  return read_words<3>(file, end - kStampBytes);
 }
 
 // Of bytes [0, end), less the runs, which are in order.
@@ -99,24 +104,33 @@ Seal check_seal(const File& file) {
   if (footer[kVersion] != kSealVersion) {
     throw Failure("its seal is of version {}, which is unknown; upgrade cubelet", footer[kVersion]);
   }
-  if (body_bytes - reached >= kStampBytes) {
-    const auto stamp = stamp_at(file, body_bytes - kStampBytes);
-    if (stamp) return {SealState::kIntact, body_bytes - kStampBytes, runs, stamp};
+  if (const auto stamp = stamp_before(file, reached, body_bytes)) {
+    const uint64_t stamp_bytes = stamp->front() == 0 ? kShortStampBytes : kStampBytes;
+    return {SealState::kIntact, body_bytes - stamp_bytes, runs, stamp};
   }
   return {SealState::kIntact, body_bytes, runs};
 }
 
 std::optional<Stamp> claimed_stamp(const File& file) {
   const uint64_t size = file.size();
-  if (size < kFooterBytes + kStampBytes) return std::nullopt;
+  if (size < kFooterBytes) return std::nullopt;
   const auto footer = read_words<kFooterWords>(file, size - kFooterBytes);
-  const uint64_t room = size - kFooterBytes - kStampBytes;
+  const uint64_t room = size - kFooterBytes;
   if (footer[kMagic] != kMagicWord || footer[kRunCount] > room / kRunBytes) return std::nullopt;
-  return stamp_at(file, room - footer[kRunCount] * kRunBytes);
+  return stamp_before(file, 0, room - footer[kRunCount] * kRunBytes);
 }
 
 bool has_stamp_at(const File& file, uint64_t offset) {
-  return offset + kStampBytes <= file.size() && stamp_at(file, offset);
+  return stamp_before(file, offset, offset + kStampBytes) ||
+         stamp_before(file, offset, offset + kShortStampBytes);
+}
+
+uint64_t end_of_seal_at(const File& file, uint64_t offset) {
+  const uint64_t size = file.size();
+  for (; offset + kWordBytes <= size; offset += kWordBytes) {
+    if (read_words<1>(file, offset)[0] == kMagicWord) return offset + kWordBytes;
+  }
+  return size;
 }
 
 void append_seal(File& file, std::vector<Extent> bricks, std::optional<Stamp> stamp) {
@@ -130,7 +144,7 @@ void append_seal(File& file, std::vector<Extent> bricks, std::optional<Stamp> st
     }
   }
   std::vector<uint64_t> words;
-  if (stamp) words = {stamp->front(), stamp->back(), kStampWord};
+  if (stamp) words = {(*stamp)[0], (*stamp)[1], (*stamp)[2], kStampWord};
   for (const Extent& run : runs) words.insert(words.end(), {run.offset, run.size});
   words.insert(words.end(), {runs.size(), kSealVersion});
   append_words(file, words);

@@ -14,8 +14,9 @@ struct Extent {
   uint64_t size = 0;
 };
 
-// Stands for what a file was made from. See archive/stamp.hpp.
-using Stamp = std::array<uint64_t, 2>;
+// Stands for what a file was made from. See archive/stamp.hpp. Stamps of release 0.2 lack the first
+// word, which then reads as 0.
+using Stamp = std::array<uint64_t, 3>;
 
 enum class SealState { kAbsent, kIntact, kBroken };
 
@@ -29,7 +30,8 @@ struct Seal {
 
 // Without bricks: the footer alone, or a stamp too.
 inline constexpr uint64_t kSmallestSeal = 32;
-inline constexpr uint64_t kStampBytes = 24;
+inline constexpr uint64_t kStampBytes = 32;
+inline constexpr uint64_t kShortStampBytes = 24;
 
 inline constexpr const char* kUnsealedWarning =
     "it is unsealed, so only compressed values can be checked; another program wrote or edited it, "
@@ -45,6 +47,9 @@ std::optional<Stamp> claimed_stamp(const File& file);
 
 // True if a seal began at `offset` with a stamp, whatever has become of its end.
 bool has_stamp_at(const File& file, uint64_t offset);
+
+// Where a seal that begins at `offset` with a stamp ends, whether it is intact or not.
+uint64_t end_of_seal_at(const File& file, uint64_t offset);
 
 // `bricks` do not overlap, and are left out of the hash: each has a checksum of its own.
 void append_seal(File& file, std::vector<Extent> bricks, std::optional<Stamp> stamp = {});

@@ -42,6 +42,7 @@ class Scanner {
   }
 
   std::string_view string() {
+    accept("u");  // as Python 2 may write it
     const bool single = accept("'");
     if (!single) expect("\"");
     const size_t end = rest_.find(single ? '\'' : '"');
@@ -81,15 +82,34 @@ class Scanner {
   std::string_view rest_;
 };
 
+// As numpy.dtype reads a text on 64-bit Linux.
+std::optional<Element> element_named(std::string_view text) {
+  constexpr std::string_view kSpellings[] = {" i1 b byte int8 ",
+                                             " u1 B ubyte uint8 ",
+                                             " i2 h short int16 ",
+                                             " u2 H ushort uint16 ",
+                                             " i4 i intc int32 ",
+                                             " u4 I uintc uint32 ",
+                                             " i8 l q n p int int_ intp long longlong int64 ",
+                                             " u8 L Q N P uint uintp ulong ulonglong uint64 ",
+                                             " f2 e half float16 ",
+                                             " f4 f single float32 ",
+                                             " f8 d double float float64 ",
+                                             " c8 F csingle complex64 ",
+                                             " c16 D cdouble complex complex128 "};
+  const bool big = text.starts_with('>');
+  if (text.find_first_of("<>|=") == 0) text.remove_prefix(1);
+  if (text.find(' ') != text.npos) return std::nullopt;
+  for (const std::string_view names : kSpellings) {
+    if (names.find(fmt::format(" {} ", text)) == names.npos) continue;
+    return Element::of(names[1], std::strtoul(&names[2], nullptr, 10), big);
+  }
+  return std::nullopt;
+}
+
 Element read_type(Scanner& scanner) {
   const std::string_view type = scanner.accept("[") ? "a structure" : scanner.string();
-  std::optional<Element> element;
-  const bool complex128 = type.size() == 4 && type.ends_with("c16");
-  if ((type.size() == 3 || complex128) &&
-      std::string_view("<>|=").find(type[0]) != std::string_view::npos) {
-    const bool big = type[0] == '>' || (type[0] != '<' && std::endian::native == std::endian::big);
-    element = Element::of(type[1], complex128 ? 16 : static_cast<size_t>(type[2] - '0'), big);
-  }
+  const std::optional<Element> element = element_named(type);
   if (!element) {
     throw Failure(
         "its type is {}; convert it to integers, floats or complex values of up to 64 bits a part",

@@ -72,18 +72,25 @@ class FileComparison {
  public:
   FileComparison(const Input& original, const Input& other, const CompareOptions& options,
                  const Codec& codec)
-      : original_(original), other_(other), options_(options), codec_(codec) {}
+      : original_(original), other_(other), options_(options), codec_(codec) {
+    const bool is_sealed =
+        seal_state(original) == SealState::kIntact || seal_state(other) == SealState::kIntact;
+    options_.strict |= is_sealed && original.hdf5() != nullptr && other.hdf5() != nullptr;
+  }
 
   Comparison run(Budget::Share& share, const Observer& observer) {
     const Pairs pairs = pair_up();
-    if (options_.strict) compare_the_rest(pairs);
+    if (options_.strict) {
+      compare_the_rest(pairs);
+    } else if (pairs.empty() && result_.faults.empty() && !options_.may_be_empty) {
+      result_.faults.emplace_back("nothing was compared: the files hold no numeric dataset");
+    }
     std::vector<Measurement> measurements;
     std::vector<const Entry*> entries;
     for (const auto& [entry, twin] : pairs) {
       Side before{&original_, entry, "original " + options_.original_name + ": " + entry->label()};
       Side after{&other_, twin, twin->label()};
-      const bool restored_first =
-          options_.strict && !twin->compressed && loss_between(after, before);
+      const bool restored_first = !twin->compressed && loss_between(after, before);
       if ((entry->compressed && !twin->compressed) || restored_first) std::swap(before, after);
       measurements.push_back(prepare(before, after));
       entries.push_back(entry);
@@ -170,7 +177,7 @@ class FileComparison {
           [&](const h5::Object& one) { return measured.contains(&one); });
       count += found.compared_count;
       for (std::string& text : found.differences) result_.faults.push_back(std::move(text));
-      if (options_.patterns.empty() && !options_.ignores_trailing_bytes) compare_trailing_bytes();
+      if (options_.patterns.empty()) compare_trailing_bytes();
     } else if (options_.patterns.empty() && original_.entries().size() != other_.entries().size()) {
       result_.faults.emplace_back(
           "one file holds more datasets than the other's one array; pick it with -d");
@@ -181,10 +188,10 @@ class FileComparison {
   }
 
   void compare_trailing_bytes() {
-    const uint64_t size = trailing_bytes(original_);
-    const uint64_t other_size = trailing_bytes(other_);
-    if (size == other_size && same_bytes(original_.file(), other_.file(), size,
-                                         body_bytes(original_) - size, body_bytes(other_) - size)) {
+    const auto [offset, size] = original_.hdf5()->appendix();
+    const auto [other_offset, other_size] = other_.hdf5()->appendix();
+    if (size == other_size &&
+        same_bytes(original_.file(), other_.file(), size, offset, other_offset)) {
       return;
     }
     result_.faults.push_back(
@@ -201,6 +208,17 @@ class FileComparison {
       return std::nullopt;
     }
     return second;
+  }
+
+  // Two restored datasets of one original are no further apart than this.
+  static std::optional<Loss> loss_of_both(const Side& one, const Side& two) {
+    const auto first = one.input->recorded_loss(*one.entry);
+    const auto second = two.input->recorded_loss(*two.entry);
+    if (!first || !second || first->pointwise != second->pointwise) return std::nullopt;
+    const double sum = first->limit + second->limit;
+    if (first->pointwise && first->limit >= 1) return std::nullopt;
+    return Loss{std::nextafter(first->pointwise ? sum / (1 - first->limit) : sum, HUGE_VAL),
+                first->pointwise};
   }
 
   [[nodiscard]] Measurement prepare(const Side& before, const Side& after) const {
@@ -227,7 +245,8 @@ class FileComparison {
                                                   : Tolerance::Kind::kAny};
     if (dataset.guarantee) tolerance = tolerance_of(*dataset.guarantee);
     std::optional<Loss> loss;
-    if (options_.strict && !copied) loss = loss_between(before, after);
+    if (!copied && (options_.strict || !twin.compressed)) loss = loss_between(before, after);
+    if (tolerance.kind == Tolerance::Kind::kAny && !loss) loss = loss_of_both(before, after);
     // Values that have lost nothing are from before every trip.
     const bool spans_trips = dataset.guarantee && dataset.guarantee->total_loss &&
                              !entry.compressed && !before.input->recorded_loss(entry);
@@ -310,7 +329,7 @@ class FileComparison {
 
   const Input& original_;
   const Input& other_;
-  const CompareOptions& options_;
+  CompareOptions options_;
   const Codec& codec_;
   Comparison result_;
 };

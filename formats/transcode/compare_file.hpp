@@ -12,9 +12,9 @@ struct CompareOptions {
   std::vector<Pattern> patterns{};
   std::vector<Real> fills{};
   // Everything counts, not numeric datasets alone, and values without a bound must be the same.
+  // That is so anyway if either file is sealed.
   bool strict = false;
-  bool may_be_empty = false;  // two files without any object or attribute pass a strict comparison
-  bool ignores_trailing_bytes = false;
+  bool may_be_empty = false;    // two files pass although nothing in them was compared
   std::string original_name{};  // for messages
   int threads = 1;
   uint64_t memory_bytes = uint64_t{1} << 30;

@@ -42,7 +42,7 @@ class Compression {
       output.file().copy_from(input_.file(), seal.body_bytes);
       append_seal(output.file(), seal.runs, output.stamp());
     }
-    warn_of_file(input_, outcome_, observer_);
+    warn_of_file(outcome_, observer_);
     return std::move(outcome_);
   }
 
@@ -67,7 +67,8 @@ class Compression {
     h5::Target target(output, &source);
     const auto replace = [&](const h5::Object& object, h5::Translation& translation,
                              const h5::Adopter& adopt) {
-      const auto found = std::ranges::lower_bound(entries, &object, {}, &Entry::object);
+      const auto found = std::ranges::lower_bound(
+          entries, object.index, {}, [](const Entry* entry) { return entry->object->index; });
       if (found == entries.end() || (*found)->object != &object) return false;
       const size_t index = found - entries.begin();
       const Plan& plan = *plans[index];
@@ -83,7 +84,7 @@ class Compression {
       return write(plan, *encoder, target, bricks);
     };
     h5::copy_tree(source, target, replace, observer_);
-    target.finish(/*sealed=*/true);
+    target.finish(/*sealed=*/true, source.appendix());
   }
 
   void write_array(PendingFile& output) {

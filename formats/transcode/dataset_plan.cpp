@@ -277,14 +277,7 @@ Outcome outcome_before(const Input& input, const CompressOptions& options,
   return outcome;
 }
 
-void warn_of_file(const Input& input, const Outcome& outcome, const Observer& observer) {
-  const auto was_tried = [](const DatasetOutcome& dataset) {
-    return dataset.coded || dataset.note == kWouldNotShrink;
-  };
-  const uint64_t trailing_bytes = input.hdf5() != nullptr ? input.hdf5()->trailing_bytes() : 0;
-  if (trailing_bytes > 0 && std::ranges::any_of(outcome.datasets, was_tried)) {
-    observer.warn("what follows its HDF5 data is left out: " + counted(trailing_bytes, "byte"));
-  }
+void warn_of_file(const Outcome& outcome, const Observer& observer) {
   if (std::ranges::none_of(outcome.datasets, &DatasetOutcome::coded)) {
     observer.warn("nothing to compress, so the file is copied: " + why_nothing(outcome.datasets));
   }

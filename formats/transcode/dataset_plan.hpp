@@ -45,7 +45,7 @@ uint64_t most_brick_bytes(const Input& input, const Plan& plan);
 Outcome outcome_before(const Input& input, const CompressOptions& options,
                        const std::vector<Plan>& plans);
 
-// Of a file in which nothing is compressed, or whose end is left out.
-void warn_of_file(const Input& input, const Outcome& outcome, const Observer& observer);
+// Of a file in which nothing is compressed.
+void warn_of_file(const Outcome& outcome, const Observer& observer);
 
 }  // namespace cubelet::formats

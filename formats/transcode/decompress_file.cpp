@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/record.hpp"
 #include "formats/hdf5/tree_copy.hpp"
 #include "formats/hdf5/writers.hpp"
@@ -147,6 +148,11 @@ class Decompression {
     }
     const Entry& entry = *chosen_.front();
     within(entry.label(), [&] {
+      const auto promised = Element::named(extension_of(output.path()));
+      if (promised && promised->type != entry.element->type) {
+        throw Failure("it holds {}, which is not what the name {} promises", entry.element->name(),
+                      output.path());
+      }
       const Dims shape = region_of(entry).count;
       const std::string header =
           options_.format == Format::kNpy ? npy_header(*entry.element, shape) : "";
@@ -182,7 +188,7 @@ class Decompression {
     h5::Target target(output, nullptr);
     for (const Entry* entry : chosen_) {
       input_.salvage().attempt(entry->label(), [&] {
-        h5::Translation translation(source(), target, h5::Translation::References::kDrop);
+        h5::Translation translation(source(), target);
         const h5::Dataset whole = source().dataset(*entry->object);
         const Dims shape = entry->element->without_parts(region_of(*entry).count);
         h5::Dataset part = target.create_dataset(translation.type_for(whole.type),
@@ -203,7 +209,8 @@ class Decompression {
     const auto replace = [&](const h5::Object& object, h5::Translation& translation,
                              const h5::Adopter& adopt) {
       // Entries are in the order of the tree's objects.
-      const auto found = std::ranges::lower_bound(chosen_, &object, {}, &Entry::object);
+      const auto found = std::ranges::lower_bound(
+          chosen_, object.index, {}, [](const Entry* entry) { return entry->object->index; });
       if (found == chosen_.end() || (*found)->object != &object) return false;
       const Entry& entry = **found;
       const h5::Dataset plain = create_plain(entry, target, translation, adopt);
@@ -218,7 +225,15 @@ class Decompression {
     h5::copy_tree(source(), target, replace, observer_);
     restore_all(empty, target, addresses);
     // A seal would vouch for what was copied from a damaged file.
-    target.finish(stays_sealed() && input_.salvage().losses().empty());
+    target.finish(stays_sealed() && input_.salvage().losses().empty(), appendix());
+  }
+
+  // Where a file has lost its seal, so few bytes are the stump of that.
+  [[nodiscard]] Extent appendix() const {
+    const bool is_stump = source().seal().state == SealState::kAbsent &&
+                          source().trailing_bytes() < kStampBytes &&
+                          h5::has_attribute(source().open(*chosen_[0]->object), h5::kRecordName);
+    return is_stump ? Extent{} : source().appendix();
   }
 
   h5::Dataset create_plain(const Entry& entry, h5::Target& target, h5::Translation& translation,

@@ -51,7 +51,7 @@ Estimate estimate_file(const Input& input, const CompressOptions& options, const
     });
     observer.progress(static_cast<double>(i + 1) / static_cast<double>(plans.size()));
   }
-  warn_of_file(input, estimate.outcome, observer);
+  warn_of_file(estimate.outcome, observer);
   estimate.output_bytes = kept_bytes + added_bytes;
   return estimate;
 }

@@ -91,7 +91,8 @@ void refuse_spoilt_seal(const Input& input) {
   // A file in which nothing was compressed has only its stamp, or its seal's length, to tell it by.
   const bool was_sealed = std::ranges::any_of(input.entries(), &Entry::compressed) ||
                           has_stamp_at(input.file(), body_bytes(input) - size) ||
-                          size == kSmallestSeal || size == kSmallestSeal + kStampBytes;
+                          size == kSmallestSeal || size == kSmallestSeal + kStampBytes ||
+                          size == kSmallestSeal + kShortStampBytes;
   if (size == 0 || !was_sealed || seal_state(input) == SealState::kIntact) return;
   throw Failure(
       "its seal is cut, overwritten or added to: {} that are not an intact seal follow "

@@ -142,9 +142,9 @@ void Input::require_unchanged() const {
 void Input::list_datasets() {
   using Kind = FileLink::Kind;
   std::set<FileLink> links;
-  for (const std::string& name : source_->tree().external_files)
+  for (const std::string& name : source_->tree().external_files())
     links.insert({Kind::kExternal, name});
-  for (const h5::Object& object : source_->tree().objects) {
+  for (const h5::Object& object : source_->tree().objects()) {
     if (object.type != H5O_TYPE_DATASET) continue;
     salvage_.attempt(object.label(), [&] {
       const h5::Lock lock;

@@ -7,54 +7,35 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
+from ._dlpack import detached, exported, in_memory, is_foreign, on_gpu
 from ._native import Envelope, ValueKind
 from ._values import TYPES, Fill, fill_bits, fill_list, one_bound, part_type
 from .errors import ArgumentError, CubeletWarning, DamagedError
 
-# DLPack's numbers for a GPU's own and its managed memory, and for CUDA's default stream.
-_GPU_MEMORIES = (2, 13)
-_DEFAULT_STREAM = 1
-
-
-def _on_gpu(array: Any) -> bool:
-    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _GPU_MEMORIES
-
-
-def _exported(array: Any) -> object:
-    """What one native call takes. The default stream waits for the work queued on the array."""
-    return array.__dlpack__(stream=_DEFAULT_STREAM) if _on_gpu(array) else array
-
-
-def _detached(array: Any) -> Any:
-    """PyTorch exports no tensor that records gradients."""
-    return array.detach() if getattr(array, "requires_grad", False) else array
-
 
 def _byte_array(data: Any) -> Any:
-    if _on_gpu(data):
+    if on_gpu(data):
         return data
     return np.frombuffer(np.from_dlpack(data) if hasattr(data, "__dlpack__") else data, np.uint8)
 
 
 def _codable(array: Any) -> Any:
     """The array itself if it can be read where it lies, or else a copy."""
-    if not _on_gpu(array):
+    if not on_gpu(array):
         array = np.asarray(array)
         part_type(array.dtype)
         if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
             array = array.astype(array.dtype.newbyteorder("="), order="C")
         array = np.require(array, requirements="A")
-    if _native.inspect(_exported(array))[3]:
+    if _native.inspect(exported(array))[3]:
         return array
     return array.flatten().reshape(array.shape)
 
 
 def _as_masked(array: Any) -> "np.ma.MaskedArray[Any, Any] | None":
-    """None unless it is masked, or a list of arrays of which some are."""
+    """None unless it is masked."""
     if array is np.ma.masked:
         return np.ma.MaskedArray(0.0, mask=True)
-    if isinstance(array, list | tuple) and any(map(np.ma.isMaskedArray, array)):
-        return np.ma.stack(array)
     return array if isinstance(array, np.ma.MaskedArray) else None
 
 
@@ -88,16 +69,16 @@ def _encode_part(
     threads: int,
     out: Any,
 ) -> tuple[bytes, int]:
-    type_number, kind, _, _ = _native.inspect(_exported(values))
+    type_number, kind, _, _ = _native.inspect(exported(values))
     data, size, sentinels, note = _native.encode(
-        _exported(values),
+        exported(values),
         _native.Bound(*(("lossless", 0) if kind == ValueKind.BOOL else bound)),
         fast,
         keep_zeros,
         fill_bits(fills, TYPES[type_number]),
         device,
         threads,
-        _exported(out),
+        exported(out),
     )
     if sentinels:
         warnings.warn(
@@ -159,10 +140,11 @@ def encode(  # type: ignore[misc]
     bound = one_bound(lossless, abs=abs, rel=rel, pointwise=pointwise, psnr=psnr, ratio=ratio)
     if zeros not in ("keep", "loose"):
         raise ArgumentError(f"zeros={zeros!r} is neither 'keep' nor 'loose'")
+    array = in_memory(array)
     masked = _as_masked(array)
-    values, fills = (_detached(array), []) if masked is None else _unmasked(masked)
+    values, fills = (array, []) if masked is None else _unmasked(masked)
     values = _codable(values)
-    _, kind, shape, _ = _native.inspect(_exported(values))
+    _, kind, shape, _ = _native.inspect(exported(values))
     envelope = Envelope(shape, kind)
     mask = b""
     if masked is not None:
@@ -191,9 +173,9 @@ def max_encoded_size(shape: tuple[int, ...], dtype: DTypeLike) -> int:
 
 def _split(data: Any, device: str, threads: int) -> tuple[Envelope, int, Any, Any]:
     """The array's description, the type that is coded, the bytes of the values and of the mask."""
-    envelope = None if _on_gpu(data) else Envelope.parse(data)
+    envelope = None if on_gpu(data) else Envelope.parse(data)
     if envelope is None:
-        type_number, shape = _native.describe(_exported(data), device, threads)
+        type_number, shape = _native.describe(exported(data), device, threads)
         return Envelope(shape, ValueKind.REAL), type_number, data, None
     values, mask = np.split(data[envelope.size_bytes() :], [envelope.values_bytes])
     type_number, shape = _native.describe(values, device, threads)
@@ -213,10 +195,10 @@ def _decode_on_host(data: Any, out: NDArray[Any], device: str, threads: int) -> 
     direct = out.dtype.isnative and out.flags.aligned
     direct = direct and not any(stride % out.itemsize for stride in out.strides)
     if direct and _native.inspect(out)[3]:
-        _native.decode(_exported(data), out, device, threads)
+        _native.decode(exported(data), out, device, threads)
         return
     dense = np.empty(out.shape, out.dtype.newbyteorder("="))
-    _native.decode(_exported(data), dense, device, threads)
+    _native.decode(exported(data), dense, device, threads)
     out[...] = dense
 
 
@@ -240,15 +222,15 @@ def decode(data: Any, *, device: str = "auto", out: Any = None, threads: int = 0
     """
     envelope, type_number, values, mask = _split(_byte_array(data), device, threads)
     dtype, shape = _dtype_of(type_number, envelope.kind), tuple(envelope.shape)
-    if _on_gpu(out) or (out is None and device.startswith("cuda")):
+    if is_foreign(out) or (out is None and device.startswith("cuda")):
         if mask is not None:
-            raise ArgumentError("a masked array can be decoded into host memory only")
+            raise ArgumentError("a masked array can be decoded into NumPy's arrays only")
         if out is None:
             out = _native.empty_on_gpu(shape, type_number, envelope.kind, device, threads)
-        target = _detached(out)
-        out_type, out_kind, out_shape, _ = _native.inspect(_exported(target))
+        target = detached(out)
+        out_type, out_kind, out_shape, _ = _native.inspect(exported(target))
         _require_fit((_dtype_of(out_type, out_kind), tuple(out_shape)), (dtype, shape))
-        _native.decode(_exported(values), _exported(target), device, threads)
+        _native.decode(exported(values), exported(target), device, threads)
         return out
 
     if out is None:
@@ -257,7 +239,7 @@ def decode(data: Any, *, device: str = "auto", out: Any = None, threads: int = 0
         isinstance(out, np.ndarray) or hasattr(out, "__dlpack__")
     ):
         raise TypeError(f"out= must be an array in memory, not {type(out).__name__}")
-    target = np.asarray(_detached(out))
+    target = np.asarray(detached(out))
     _require_fit((target.dtype.newbyteorder("="), target.shape), (dtype, shape))
     if not target.flags.writeable:
         raise ArgumentError("out= is read-only")

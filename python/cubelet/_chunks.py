@@ -11,7 +11,7 @@ from ._values import TYPES, Fill, fill_bits, fill_list, one_bound, part_type
 from .errors import ArgumentError
 
 # What the codecs of this process have decoded, and may be asked to encode again.
-_HISTORY = _native.ReadHistory(64 << 20)
+HISTORY = _native.ReadHistory(64 << 20)
 
 
 def _chunk_bound(
@@ -86,13 +86,13 @@ class ChunkCoder:
         self._format(dtype, shape, None)
 
     def encode(
-        self, chunk: NDArray[Any], fill_value: Any = None, history: _native.ReadHistory = _HISTORY
+        self, chunk: NDArray[Any], fill_value: Any = None, history: _native.ReadHistory = HISTORY
     ) -> bytes:
         format = self._format(chunk.dtype, chunk.shape, fill_value)
         return history.encode(format, np.ascontiguousarray(chunk).reshape(-1).view(np.uint8))
 
     def decode(
-        self, brick: Any, fill_value: Any = None, history: _native.ReadHistory = _HISTORY
+        self, brick: Any, fill_value: Any = None, history: _native.ReadHistory = HISTORY
     ) -> NDArray[np.uint8]:
         """The chunk's bytes."""
         brick = np.frombuffer(brick, np.uint8)

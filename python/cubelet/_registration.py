@@ -1,4 +1,4 @@
-"""Gives the filter to each copy of libhdf5 that Python loads.
+"""Gives the filter to each copy of libhdf5 that Python loads, here and on Dask's workers.
 
 HDF5_PLUGIN_PATH is left alone: netCDF4 finds its own filters only while that is unset.
 """
@@ -6,8 +6,8 @@ HDF5_PLUGIN_PATH is left alone: netCDF4 finds its own filters only while that is
 import os
 import sys
 import warnings
-from collections.abc import Sequence
-from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from collections.abc import Callable, Sequence
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from types import ModuleType
 
 from .errors import CubeletWarning
@@ -15,9 +15,6 @@ from .errors import CubeletWarning
 _BIN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin")
 PROGRAM = os.path.join(_BIN, "cubelet")
 PLUGIN_PATH = os.path.join(_BIN, "plugin")
-
-# An extension module of each package that brings a libhdf5.
-_HOSTS = ("h5py.h5z", "netCDF4._netCDF4", "tables.utilsextension")
 
 
 def _register(host: ModuleType) -> None:
@@ -36,10 +33,29 @@ def _register(host: ModuleType) -> None:
         )
 
 
+def _serve_clusters(clients: ModuleType) -> None:
+    from ._clusters import serve_every_client
+
+    serve_every_client(clients)
+
+
+# An extension module of each package that brings a libhdf5, and Dask's client.
+_HOSTS: dict[str, Callable[[ModuleType], None]] = {
+    **dict.fromkeys(["h5py.h5z", "netCDF4._netCDF4", "tables.utilsextension"], _register),
+    "distributed.client": _serve_clusters,
+}
+
+
 class _HostLoader(ExtensionFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        _register(module)
+        _HOSTS[self.name](module)
+
+
+class _SourceHostLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _HOSTS[self.name](module)
 
 
 class _HostFinder:
@@ -54,12 +70,14 @@ class _HostFinder:
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is not None and isinstance(spec.loader, ExtensionFileLoader):
             spec.loader = _HostLoader(spec.loader.name, spec.loader.path)
+        elif spec is not None and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _SourceHostLoader(spec.loader.name, spec.loader.path)
         return spec
 
 
 def serve_every_host() -> None:
     """Those that are loaded now, and those that will be."""
     sys.meta_path.insert(0, _HostFinder())
-    for name in _HOSTS:
+    for name, serve in _HOSTS.items():
         if host := sys.modules.get(name):
-            _register(host)
+            serve(host)

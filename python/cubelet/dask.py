@@ -11,6 +11,7 @@ import os
 import socket
 import struct
 import subprocess
+import sys
 import tempfile
 import threading
 import uuid
@@ -75,11 +76,21 @@ _ended: collections.deque[str] = collections.deque(maxlen=1000)
 _lock = threading.Lock()
 
 
+def _view_of_gpus(dask_worker: Any) -> tuple[str, str, str]:
+    return str(dask_worker.name), socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES", "")
+
+
+def _own_rank(ranks: dict[str, int]) -> int:
+    """A worker that has joined since then guesses, unless dask-cuda has chosen for it."""
+    guess = 0 if "dask_cuda" in sys.modules else os.getpid()
+    return ranks.get(str(distributed.get_worker().name), guess)
+
+
 def _work(task: bytes, job: str, device: str, ranks: dict[str, int]) -> tuple[bytes, bytes]:
     with _lock:
         process = _idle[job].pop() if _idle.get(job) else None
     if process is None:
-        process = _Process(device, ranks.get(str(distributed.get_worker().name), os.getpid()))
+        process = _Process(device, _own_rank(ranks))
     answer = process.answer(task)
     with _lock:
         if job in _ended:
@@ -103,15 +114,17 @@ class _Dispatcher:
         self._client = client
         self._job = uuid.uuid4().hex
         self._stopping = threading.Event()
-        client.wait_for_workers(1)
-        workers = client.run(lambda dask_worker: (str(dask_worker.name), socket.gethostname()))
-        # Among those of one machine, so that each takes another GPU.
-        by_host: collections.defaultdict[str, list[str]] = collections.defaultdict(list)
-        for name, host in sorted(workers.values()):
-            by_host[host].append(name)
-        ranks = {name: rank for names in by_host.values() for rank, name in enumerate(names)}
-        self._options = {"job": self._job, "device": device, "ranks": ranks}
+        self._device = device
+        # Only a task makes an adaptive cluster start a worker.
+        client.submit(int, pure=False).result()
         self.threads = self._count_threads()
+
+    def _ranks(self) -> dict[str, int]:
+        """Among workers that see the same GPUs in the same order, so that each takes another."""
+        peers: collections.defaultdict[object, list[str]] = collections.defaultdict(list)
+        for name, *view in sorted(self._client.run(_view_of_gpus, on_error="ignore").values()):
+            peers[tuple(view)].append(name)
+        return {name: rank for names in peers.values() for rank, name in enumerate(names)}
 
     def _count_threads(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
@@ -126,6 +139,7 @@ class _Dispatcher:
     def _serve_pass(self, writer: IO[bytes]) -> None:
         waiting: collections.deque[Any] = collections.deque()
         most_waiting = 2 * self._count_threads() + 1
+        options = {"job": self._job, "device": self._device, "ranks": self._ranks()}
         more = True
         while more or waiting:
             if more and len(waiting) < most_waiting:
@@ -134,9 +148,10 @@ class _Dispatcher:
                 if more := kind != _END:
                     key = f"cubelet-{uuid.uuid4().hex}"
                     submit = self._client.submit
-                    waiting.append(submit(_work, task, key=key, retries=1, **self._options))
+                    waiting.append(submit(_work, task, key=key, retries=1, **options))
             else:
                 _send(writer, *self._result_of(waiting.popleft()))
+                most_waiting = 2 * self._count_threads() + 1  # the cluster may have grown
 
     def _serve(self, connection: socket.socket) -> None:
         # The writer hangs up when it needs no more of a pass, and reports its own failures.
@@ -158,7 +173,12 @@ class _Dispatcher:
         """Gives the path of a socket that only this user can reach."""
         with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
             path = os.path.join(folder, "s")
-            listener.bind(path)
+            # An address holds 107 bytes, which a path under TMPDIR may exceed.
+            descriptor = os.open(folder, os.O_PATH)
+            try:
+                listener.bind(f"/proc/self/fd/{descriptor}/s")
+            finally:
+                os.close(descriptor)
             listener.listen()
             acceptor = threading.Thread(target=self._accept, args=[listener], daemon=True)
             acceptor.start()

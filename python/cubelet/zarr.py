@@ -10,8 +10,9 @@ from zarr.abc.codec import ArrayBytesCodec, ArrayBytesCodecPartialEncodeMixin
 from zarr.abc.store import ByteSetter
 from zarr.core.array_spec import ArraySpec
 from zarr.core.buffer import Buffer, NDBuffer
+from zarr.storage import StorePath
 
-from ._chunks import ChunkCoder
+from ._chunks import HISTORY, ChunkCoder
 from ._native import ReadHistory
 from ._values import Fill
 from .errors import DamagedError
@@ -93,12 +94,15 @@ class Codec(ArrayBytesCodec, ArrayBytesCodecPartialEncodeMixin):
     async def _encode_partial_single(
         self, byte_setter: ByteSetter, chunk_array: NDBuffer, selection: Any, chunk_spec: ArraySpec
     ) -> None:
-        """Where this is the only codec, every write comes here, and its old values are known."""
+        """Where this is the only codec of an array or a shard, every write comes here."""
         fill, prototype = chunk_spec.fill_value, chunk_spec.prototype
-        history = ReadHistory(_NO_LIMIT)
         untouched = np.ones(chunk_spec.shape, bool)
         untouched[selection] = False
         old = await byte_setter.get(prototype) if untouched.any() else None
+        # A shard that is rewritten whole comes without its old chunks, whose values are among the
+        # new ones. Otherwise the old values are known.
+        is_known = old is not None or isinstance(byte_setter, StorePath)
+        history = ReadHistory(_NO_LIMIT) if is_known else HISTORY
         if old is None:
             chunk = np.full(chunk_spec.shape, fill, _dtype_of(chunk_spec))
         else:

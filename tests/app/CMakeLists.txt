@@ -7,7 +7,8 @@ set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINAR
 # Debian's h5py, netCDF4 and xarray belong to the system's Python.
 find_program(CUBELET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 foreach(topic archive arrays batches bench_preview bounds bricks choosing command_line complex damage
-              kept_values meaning ordinary outputs plugin released strict whole_files workers)
+              histories kept_values meaning metadata only_copies ordinary outputs plugin released
+              strict virtual vouching whole_files workers)
   add_test(NAME program.${topic}
            COMMAND ${CUBELET_TEST_PYTHON} -B -m pytest -q -rs -p no:cacheprovider
                    ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)

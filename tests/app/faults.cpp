@@ -3,11 +3,16 @@
 //   FAULT_ERRNO=N     flock gives this error, and there are no hard links or exclusive renames
 //   FAULT_SPOIL=N     byte N of each part file changes when it is flushed
 //   FAULT_APPEND=PATH that file grows when an output gets its name
+//   FAULT_NFS=1       every file system claims to be NFS
+//   FAULT_NO_XATTR=1  no extended attribute can be set
+//   FAULT_NO_BIRTH=N  files have no times of birth, and with 2 no handles either
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/types.h>
+#include <sys/vfs.h>
 
 #include <atomic>
 #include <cerrno>
@@ -29,9 +34,14 @@ auto* const step_count = static_cast<std::atomic<long>*>(
     mmap(nullptr, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 
 template <class Result = int, class... Arguments>
+Result real(const char* name, Arguments... arguments) {
+  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_NEXT, name))(arguments...);
+}
+
+template <class Result = int, class... Arguments>
 Result step(const char* name, Arguments... arguments) {
   if (++*step_count == setting("FAULT_KILL_AT")) kill(0, SIGKILL);
-  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_NEXT, name))(arguments...);
+  return real<Result>(name, arguments...);
 }
 
 int fail(long number) {
@@ -76,4 +86,24 @@ REPLACE(int, mkdir, (const char* path, mode_t mode)) { return step("mkdir", path
 REPLACE(int, chmod, (const char* path, mode_t mode)) { return step("chmod", path, mode); }
 REPLACE(ssize_t, pwrite, (int file, const void* bytes, size_t size, off_t offset)) {
   return step<ssize_t>("pwrite", file, bytes, size, offset);
+}
+REPLACE(int, fchmod, (int file, mode_t mode)) { return step("fchmod", file, mode); }
+REPLACE(int, fsetxattr, (int file, const char* name, const void* value, size_t size, int flags)) {
+  return setting("FAULT_NO_XATTR") != 0 ? fail(ENOTSUP)
+                                        : step("fsetxattr", file, name, value, size, flags);
+}
+REPLACE(int, fstatfs, (int file, struct statfs* system)) {
+  const int result = real("fstatfs", file, system);
+  if (setting("FAULT_NFS") != 0) system->f_type = NFS_SUPER_MAGIC;
+  return result;
+}
+REPLACE(int, statx, (int folder, const char* path, int flags, unsigned mask, void* status)) {
+  return setting("FAULT_NO_BIRTH") != 0 ? fail(ENOSYS)
+                                        : real("statx", folder, path, flags, mask, status);
+}
+REPLACE(int, name_to_handle_at,
+        (int folder, const char* path, void* handle, int* mount, int flags)) {
+  return setting("FAULT_NO_BIRTH") > 1
+             ? fail(ENOTSUP)
+             : real("name_to_handle_at", folder, path, handle, mount, flags);
 }

@@ -18,6 +18,16 @@ FILTER = 40097
 needs_plugin = pytest.mark.skipif(SANITIZED, reason="other programs cannot load a sanitized plugin")
 
 
+preloads = pytest.mark.skipif(SANITIZED, reason="the sanitizer's library must be loaded first")
+
+
+def faults(**settings):
+    """An environment in which the file system misbehaves as tests/app/faults.cpp describes."""
+    shim = pathlib.Path(PROGRAM).with_name("libfaults.so")
+    named = {"FAULT_" + name.upper(): str(value) for name, value in settings.items()}
+    return os.environ | named | {"LD_PRELOAD": str(shim)}
+
+
 def cubelet(*words, status=0, **options):
     """Runs the program. A single string is split at spaces."""
     words = words[0].split() if len(words) == 1 else words

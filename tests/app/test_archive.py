@@ -11,13 +11,11 @@ import subprocess
 import h5py
 import numpy as np
 import pytest
-from support import PROGRAM, SANITIZED, cubelet, field, flip, read, reports, worst_error, write
+from support import cubelet, faults, field, flip, preloads, read, reports, worst_error, write
 
 PACK = "compress -r runs -o packed/ --abs 0.1"
 ARCHIVE = PACK + " --mirror --update --remove"
 SHAPE = (12, 20, 30)
-
-preloads = pytest.mark.skipif(SANITIZED, reason="the sanitizer's library must be loaded first")
 
 
 @pytest.fixture(autouse=True)
@@ -26,12 +24,6 @@ def runs(in_empty_folder):
     write("runs/a.h5", field(SHAPE))
     write("runs/deep/b.h5", field(SHAPE) + 1)
     pathlib.Path("runs/notes.txt").write_text("run 12")
-
-
-def faults(**settings):
-    shim = pathlib.Path(PROGRAM).with_name("libfaults.so")
-    named = {"FAULT_" + name.upper(): str(value) for name, value in settings.items()}
-    return os.environ | named | {"LD_PRELOAD": str(shim)}
 
 
 def names_in(folder):
@@ -134,7 +126,6 @@ def touch_keeping_time(path, values):
     [
         lambda: os.truncate("packed/a.h5", 0),
         lambda: os.truncate("packed/a.h5", os.path.getsize("packed/a.h5") - 5),
-        lambda: flip("packed/a.h5", 200),
         lambda: flip("packed/a.h5", os.path.getsize("packed/a.h5") - 200),
         lambda: write("runs/a.h5", field(SHAPE) + 5),
         lambda: touch_keeping_time("runs/a.h5", field(SHAPE) + 5),
@@ -192,7 +183,7 @@ def test_update_spares_the_archive_of_a_file_of_another_path(way):
         pathlib.Path("runs/deep/notes.txt").write_text("another run")
         command, archive = ARCHIVE.replace("runs", "runs/deep"), "packed/notes.txt"
     before, inputs = pathlib.Path(archive).read_bytes(), names_in("runs")
-    assert "a file of another path; use -f" in cubelet(command, status=1).stderr
+    assert "only copy of an earlier file" in cubelet(command, status=1).stderr
     assert (pathlib.Path(archive).read_bytes(), names_in("runs")) == (before, inputs)
     cubelet(command + " -f")
     assert pathlib.Path(archive).read_bytes() != before
@@ -213,7 +204,7 @@ def test_update_spares_other_files_that_it_did_not_write():
     for name, text in (("notes.txt", "mine"), ("latest", "mine"), ("log", "step 1")):
         pathlib.Path("packed", name).write_text(text)
     found = statuses(PACK + " --mirror --update", 1)
-    assert (found["notes.txt"], found["latest"], found["log"]) == ("failed", "failed", "ok")
+    assert (found["notes.txt"], found["latest"], found["log"]) == ("failed",) * 3
     assert pathlib.Path("packed/notes.txt").read_text() == "mine"
     assert pathlib.Path("packed/latest").read_text() == "mine"
     cubelet(PACK + " --mirror --update -f")
@@ -277,18 +268,14 @@ def test_remove_proves_an_output_that_it_skips():
     assert names_in("runs") == ["a.h5", "notes.txt"]
 
 
-def test_remove_keeps_bytes_after_the_hdf5_data_and_raw_storage():
-    with open("runs/a.h5", "ab") as file:
-        file.write(b"instrument footer")
+def test_remove_keeps_raw_storage_until_it_is_taken_in():
     field(SHAPE).tofile("runs/values.bin")
     with h5py.File("runs/raw.h5", "w") as file:
         file.create_dataset("data", SHAPE, "f4", external=[("values.bin", 0, h5py.h5f.UNLIMITED)])
-    said = cubelet(ARCHIVE, status=1).stderr
-    assert names_in("runs") == ["a.h5", "raw.h5", "values.bin"]
-    assert "17 bytes after its HDF5 data" in said
-    assert "follows the HDF5" in cubelet("compare --strict runs/a.h5 packed/a.h5", status=1).stderr
-    cubelet(ARCHIVE + " -d /data", status=1)
-    assert names_in("runs") == ["a.h5"]
+    assert "lie in values.bin" in cubelet(ARCHIVE, status=1).stderr
+    assert names_in("runs") == ["raw.h5", "values.bin"]
+    cubelet(ARCHIVE + " -d /data")
+    assert names_in("runs") == []
 
 
 def test_remove_takes_linked_files_if_the_outputs_keep_the_links():

@@ -120,3 +120,23 @@ def test_uneven_job_array_is_refused():
     array = {"ID": "3", "MIN": "1", "MAX": "7", "COUNT": "3"}
     variables = {"SLURM_ARRAY_TASK_" + name: value for name, value in array.items()}
     assert "evenly" in cubelet("verify -r runs --shard auto", status=2, env=variables).stderr
+
+
+def inputs_under_slurm(**variables):
+    environment = {"SLURM_" + name: str(value) for name, value in variables.items()}
+    said = cubelet("compress -r runs --abs 1 -n --shard auto --json", env=environment).stdout
+    return [json.loads(line)["input"] for line in said.splitlines()]
+
+
+def test_an_evenly_spaced_list_is_a_job_array():
+    array = {
+        "ARRAY_TASK_" + name: value for name, value in [("MIN", 10), ("MAX", 30), ("COUNT", 3)]
+    }
+    shares = [inputs_under_slurm(ARRAY_TASK_ID=i, ARRAY_TASK_STEP=1, **array) for i in (10, 20, 30)]
+    assert sorted(sum(shares, [])) == inputs_under_slurm(JOB_ID=5)
+
+
+def test_the_one_shell_of_an_interactive_step_takes_every_file():
+    step = {"JOB_ID": 5, "STEP_ID": 0, "PROCID": 0, "STEP_NUM_TASKS": 4}
+    assert inputs_under_slurm(PTY_PORT=4000, **step) == inputs_under_slurm(JOB_ID=5)
+    assert len(inputs_under_slurm(**step)) < len(inputs_under_slurm(JOB_ID=5))

@@ -1,5 +1,6 @@
 """The bench and preview commands."""
 
+import pathlib
 import struct
 import zlib
 
@@ -90,5 +91,6 @@ def test_preview_refuses_a_second_file_of_another_shape(volume):
 def test_preview_overwrites_only_with_force_and_never_its_input(volume):
     cubelet("preview run.h5 -o out.png")
     cubelet("preview run.h5 -o out.png", status=1)
-    cubelet("preview run.h5 -f -o ./run.h5", status=1)
+    pathlib.Path("link.png").symlink_to("run.h5")
+    cubelet("preview run.h5 -f -o link.png", status=1)
     assert h5py.is_hdf5("run.h5")

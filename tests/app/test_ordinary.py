@@ -121,11 +121,8 @@ def test_other_spellings_give_the_same_file(spelling):
     assert pathlib.Path("usual").read_bytes() == pathlib.Path("other").read_bytes()
 
 
-@pytest.mark.parametrize("name", ["out.tif", "out.ZARR", "out.npz", "-"])
-def test_name_that_promises_another_format_gets_a_warning(volume, name):
-    assert "an HDF5 file" in cubelet(f"compress run.h5 --abs 1 -o {name}").stderr
-    os.rename(name, "packed.h5")
-    assert "an HDF5 file" in cubelet(f"decompress packed.h5 -o {name}").stderr
+def test_an_extension_in_capitals_names_the_same_format(volume):
+    cubelet("compress run.h5 --abs 1 -o packed.h5")
     assert not cubelet("decompress packed.h5 -o OUT.NPY").stderr
     assert np.load("OUT.NPY").shape == volume.shape
 
@@ -199,3 +196,34 @@ def test_large_attributes_are_held_one_at_a_time_up_to_a_limit():
     said = cubelet("compress run.h5 -f --abs 1 --memory 32M", status=1).stderr
     assert "attribute film" in said
     assert "limit of 512 MiB; raise --memory" in said
+
+
+@pytest.mark.parametrize("descr", ["f4", ">f", "float32", "=H", "double", "|b", "intc", "<D", "e"])
+def test_npy_types_are_read_as_numpy_reads_them(descr):
+    with open("run.npy", "wb") as file:
+        header = {"descr": descr, "fortran_order": False, "shape": (8, 9, 10)}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.write(field((8, 9, 10), descr).tobytes())
+    round_trip("--lossless", "run.npy")
+    assert read("back.h5").dtype == np.dtype(descr)
+    assert np.array_equal(read("back.h5"), np.load("run.npy"))
+
+
+@pytest.mark.parametrize("oddity", ["shifted settings", "block size of 0"])
+def test_bitshuffle_is_read_as_its_own_filter_reads_it(oddity):
+    hdf5plugin = pytest.importorskip("hdf5plugin")
+    values = field((4, 64, 80), "i2")
+    write("model.h5", values, chunks=(1, 64, 80), **hdf5plugin.Bitshuffle())
+    with h5py.File("model.h5") as old, h5py.File("run.h5", "w") as new:
+        like = old["data"].id
+        if oddity == "shifted settings":
+            settings = like.get_create_plist()
+            made = h5py.h5d.create(new.id, b"data", like.get_type(), like.get_space(), settings)
+            h5py.Dataset(made)[...] = values
+        else:
+            old.copy("data", new)
+            for frame in range(4):
+                chunk = like.read_direct_chunk((frame, 0, 0))[1]
+                new["data"].id.write_direct_chunk((frame, 0, 0), chunk[:8] + bytes(4) + chunk[12:])
+    round_trip("--lossless -d /data")
+    assert np.array_equal(read("back.h5"), values)

@@ -1,5 +1,6 @@
 """Other programs read and edit compressed files through the plugin."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -193,3 +194,21 @@ def test_damaged_brick_is_an_error_in_h5py(volume):
     flip("packed.h5", offset + 100)
     with pytest.raises(OSError, match="filter"):
         read("packed.h5")
+
+
+@needs_plugin
+def test_edge_chunks_that_libhdf5_leaves_unfiltered_are_plain_values():
+    values, settings = field((40, 36, 50)), h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    settings.set_chunk((32, 32, 32))
+    settings.set_filter(FILTER, 0, (0, 0, 1, *np.array([0.1]).view("u4").tolist()))
+    library = ctypes.CDLL(h5py.h5p.__file__)
+    assert library.H5Pset_chunk_opts(ctypes.c_int64(settings.id), 2) == 0
+    with h5py.File("run.h5", "w", libver=("v110", "v110")) as file:
+        space = h5py.h5s.create_simple(values.shape)
+        made = h5py.h5d.create(file.id, b"data", h5py.h5t.IEEE_F32LE, space, settings)
+        h5py.Dataset(made)[...] = values
+    cubelet("verify run.h5")
+    cubelet("info run.h5")
+    cubelet("compress run.h5 --lossless -o packed.h5 --verify")
+    cubelet("decompress packed.h5 -o back.h5")
+    assert np.array_equal(read("back.h5"), read("run.h5"))

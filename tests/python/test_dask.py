@@ -7,7 +7,7 @@ import distributed
 import h5py
 import numpy as np
 import pytest
-from helpers import field, read, write
+from helpers import field, python, read, write
 
 import cubelet
 
@@ -88,3 +88,44 @@ def test_a_worker_that_is_killed_midway_changes_nothing(client):
     client.register_plugin(KillsOneWorker(), name="killer")
     assert_as_the_command_writes("run.h5", abs=0.1, brick=BRICK)
     assert os.path.exists(mark)
+
+
+@pytest.mark.parametrize(("views", "ranks"), [(["0,1", "1,0"], [0, 0]), (["0,1", "0,1"], [0, 1])])
+def test_workers_whose_gpus_are_rotated_already_take_their_first(client, views, ranks):
+    for worker, view in zip(client.nthreads(), views, strict=True):
+        client.run(
+            lambda view: os.environ.update(CUDA_VISIBLE_DEVICES=view), view, workers=[worker]
+        )
+    assert sorted(cubelet.dask._Dispatcher(client, "cuda")._ranks().values()) == ranks
+
+
+def test_an_adaptive_cluster_wakes_under_a_long_temporary_folder():
+    write("run.h5", field(SHAPE))
+    os.mkdir("long" * 40)
+    python(
+        """
+import cubelet, distributed, os, tempfile
+tempfile.tempdir = os.path.abspath("long" * 40)
+options = dict(processes=False, protocol="inproc://", dashboard_address="127.0.0.1:0")
+with distributed.LocalCluster(n_workers=0, **options) as cluster:
+    cluster.adapt(minimum=0, maximum=1, interval="100ms")
+    with distributed.Client(cluster):
+        cubelet.dask.compress("run.h5", abs=0.1)
+"""
+    )
+    assert cubelet.compare("run.h5", "run.cbl.h5")["status"] == "ok"
+
+
+@pytest.mark.parametrize("first", ["import cubelet", "pass"])
+def test_workers_read_what_their_client_can(first):
+    write("run.h5", field(SHAPE))
+    cubelet.compress("run.h5", abs=0.1)
+    python(
+        f"""
+{first}
+import distributed, h5py
+with distributed.Client(n_workers=1, dashboard_address="127.0.0.1:0", host="127.0.0.1") as client:
+    import cubelet
+    assert client.submit(lambda: h5py.File("run.cbl.h5")["data"][...].size).result() > 0
+"""
+    )

@@ -104,3 +104,24 @@ def test_wrong_uses_are_named():
         create("alone", shape=(1000,) * 3, chunks=(1000,) * 3, abs=1)
     with pytest.raises(TypeError, match="datetime64"):
         create("alone", "M8[s]", abs=1)
+
+
+@pytest.mark.filterwarnings("ignore:Combining a `sharding_indexed` codec")
+@pytest.mark.parametrize(
+    "around",
+    [
+        {},
+        {"compressors": None, "filters": [zarr.codecs.TransposeCodec(order=(2, 0, 1))]},
+        {"shards": (32, 32, 32)},
+    ],
+)
+def test_the_bound_holds_in_shards_that_are_rewritten_whole(around):
+    shape = (32, 32, 32)
+    inner = zarr.codecs.ShardingCodec(
+        chunk_shape=(16, 32, 32), codecs=[cubelet.zarr.Codec(abs=0.2)]
+    )
+    array = zarr.create_array({}, shape=shape, chunks=shape, dtype="f4", serializer=inner, **around)
+    array[...] = wanted = field(shape)
+    for step in range(12):
+        array[step] = wanted[step] = field(shape, seed=step + 2)[step] + 1
+    assert worst_error(array[...], wanted) <= 0.2
