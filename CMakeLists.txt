@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(cubelet VERSION 0.1.0 LANGUAGES C CXX
+project(cubelet VERSION 0.3.0 LANGUAGES C CXX
         DESCRIPTION "Error-bounded compression of 3D volumes in HDF5, on the GPU or the CPU")
 include(GNUInstallDirs)
 
@@ -45,16 +45,20 @@ find_package(fmt REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-foreach(part lib/bitstream lib/cpu lib/cuda lib/pipeline lib/api formats app)
+# cubelet_library(NAME PATTERNS...) makes the static library cubelet_NAME. Reading the same headers
+# for each small file is most of a first build, so its sources are joined. For quicker builds after
+# small edits, configure with -DCMAKE_UNITY_BUILD=OFF.
+function(cubelet_library name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(cubelet_${name} STATIC ${sources})
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(cubelet_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 48)
+  endif()
+endfunction()
+
+foreach(part lib formats app)
   add_subdirectory(${part})
 endforeach()
-# Reading the same headers for each small file is most of a first build, so sources are joined.
-# For quicker builds after small edits, configure with -DCMAKE_UNITY_BUILD=OFF.
-if(NOT DEFINED CMAKE_UNITY_BUILD)
-  foreach(part api app bitstream chunk formats pipeline plugin v1)
-    set_target_properties(cubelet_${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 48)
-  endforeach()
-endif()
 if(CUBELET_PYTHON)
   add_subdirectory(python)
 endif()
@@ -66,7 +70,7 @@ endif()
 
 # Even a sanitized build optimises the loops over every value.
 if(CUBELET_SANITIZE)
-  foreach(hot cubelet_cpu cubelet_bitstream cubelet_v1 api_test_support plain_decoder)
+  foreach(hot cubelet_cpu cubelet_codec cubelet_v1 api_test_support plain_decoder)
     if(TARGET ${hot})
       target_compile_options(${hot} PRIVATE -O1)
     endif()

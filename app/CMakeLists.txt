@@ -1,50 +1,16 @@
 find_package(cxxopts REQUIRED)
+find_package(PNG REQUIRED)
+pkg_check_modules(stb REQUIRED stb)
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 
-# All but main, so that tests can link it.
-add_library(
-  cubelet_app STATIC
-  advice_figure.cpp
-  arguments.cpp
-  batch.cpp
-  bench_timing.cpp
-  commands.cpp
-  commands/advise.cpp
-  commands/bench.cpp
-  commands/compare.cpp
-  commands/compress.cpp
-  commands/decompress.cpp
-  commands/filter_args.cpp
-  commands/info.cpp
-  commands/plugin_path.cpp
-  commands/preview.cpp
-  commands/verify.cpp
-  commands/work.cpp
-  console.cpp
-  convert.cpp
-  convert_file.cpp
-  inputs.cpp
-  launcher.cpp
-  link_survey.cpp
-  message.cpp
-  options.cpp
-  output_names.cpp
-  pairs.cpp
-  panels.cpp
-  policy.cpp
-  preview_figure.cpp
-  settler.cpp
-  shard.cpp
-  signals.cpp
-  stall_detector.cpp
-  summary.cpp
-  supervisor.cpp
-  text.cpp
-  values.cpp
-  worker_process.cpp
-  workload.cpp)
-target_link_libraries(cubelet_app PUBLIC cubelet_formats PRIVATE cxxopts::cxxopts PkgConfig::toml
-                      PkgConfig::xxhash)
+cubelet_library(jobs jobs/*.cpp jobs/advice/*.cpp archive/*.cpp cluster/*.cpp)
+target_link_libraries(cubelet_jobs PUBLIC cubelet_formats PRIVATE PkgConfig::xxhash)
+
+# All else but main, so that tests can link it.
+cubelet_library(app cli/*.cpp commands/*.cpp figures/*.cpp supervisor/*.cpp)
+target_include_directories(cubelet_app SYSTEM PRIVATE ${stb_INCLUDE_DIRS})
+target_link_libraries(cubelet_app PUBLIC cubelet_jobs
+                      PRIVATE cxxopts::cxxopts PNG::PNG PkgConfig::toml PkgConfig::xxhash)
 
 set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/cubelet/plugin)
 file(RELATIVE_PATH plugin_from_program ${CMAKE_INSTALL_FULL_BINDIR}
@@ -63,7 +29,7 @@ if(architectures)
   list(JOIN architectures ", " gpu_architectures)
 endif()
 set_source_files_properties(
-  commands.cpp PROPERTIES COMPILE_DEFINITIONS "CUBELET_GPU_ARCHITECTURES=\"${gpu_architectures}\"")
+  commands/commands.cpp PROPERTIES COMPILE_DEFINITIONS "CUBELET_GPU_ARCHITECTURES=\"${gpu_architectures}\"")
 
 # Options and reports gain nothing from more, and take twice as long to build.
 target_compile_options(cubelet_app PRIVATE $<$<CONFIG:Release>:-O1>)
@@ -79,9 +45,10 @@ if(SNAPPY_LIBRARY)
                       LINKER:--push-state,--no-as-needed,${SNAPPY_LIBRARY},--pop-state)
 endif()
 add_dependencies(cubelet cubelet_plugin)
+add_custom_command(TARGET cubelet POST_BUILD COMMAND cubelet --manual > ${PROJECT_BINARY_DIR}/cubelet.1)
 
 install(TARGETS cubelet)
 install(TARGETS cubelet_plugin DESTINATION ${plugin_dir})
-install(FILES ${PROJECT_SOURCE_DIR}/docs/cubelet.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES cubelet.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+install(FILES ${PROJECT_BINARY_DIR}/cubelet.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES cli/cubelet.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME cubelet)

@@ -4,9 +4,9 @@
 #include <csignal>
 #include <cstdio>
 
-#include "app/commands.hpp"
-#include "app/console.hpp"
-#include "app/signals.hpp"
+#include "app/commands/commands.hpp"
+#include "app/cli/console.hpp"
+#include "app/supervisor/signals.hpp"
 #include "formats/io/failure.hpp"
 
 namespace {
@@ -35,7 +35,7 @@ int main(int argc, char** argv) {
     print_message(error.what());
     return 2;
   } catch (const cubelet::Error& error) {
-    print_message(cubelet::formats::with_remedy(error));
+    print_message(cubelet::with_remedy(error));
   } catch (const std::exception& error) {
     print_message(error.what());
   }

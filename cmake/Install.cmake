@@ -14,7 +14,7 @@ install(FILES ${PROJECT_BINARY_DIR}/cubelet.pc DESTINATION ${CMAKE_INSTALL_LIBDI
 install(FILES lib/api/cubelet.f90 TYPE INCLUDE)
 
 install(FILES README.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC PATTERN cubelet.1 EXCLUDE)
+install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The cubelet project" CACHE STRING "The maintainer named in the .deb")

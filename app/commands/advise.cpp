@@ -1,20 +1,16 @@
 #include <fmt/format.h>
 
-#include "app/advice_figure.hpp"
-#include "app/commands.hpp"
-#include "app/options.hpp"
-#include "app/output_names.hpp"
-#include "app/panels.hpp"
-#include "app/text.hpp"
+#include "app/cli/options.hpp"
+#include "app/cli/output_names.hpp"
+#include "app/cli/text.hpp"
+#include "app/commands/commands.hpp"
+#include "app/figures/advice_figure.hpp"
+#include "app/figures/panels.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/permissions.hpp"
 
 namespace cubelet::app {
 namespace {
-
-using formats::Advice;
-using formats::Json;
-using formats::Rung;
 
 Json json_of(const Advice& advice) {
   std::vector<Json> options;
@@ -71,14 +67,13 @@ std::vector<std::string> bound_words(const std::vector<Advice>& volumes) {
     double fraction = 1;
     for (const Advice* advice : open)
       fraction = std::min(fraction, bound_of(*advice) / advice->range);
-    return {"--rel", fmt::format("{}", formats::round_bound(fraction))};
+    return {"--rel", fmt::format("{}", round_bound(fraction))};
   }
   std::vector<std::string> words{"--lossless"};
   for (const Advice* advice : open) {
     if (is_lossless(advice)) continue;
-    words.insert(words.end(),
-                 {"-d", fmt::format("{}=abs:{}", formats::glob_for(advice->dataset.name),
-                                    bound_of(*advice))});
+    words.insert(words.end(), {"-d", fmt::format("{}=abs:{}", glob_for(advice->dataset.name),
+                                                 bound_of(*advice))});
   }
   return words;
 }
@@ -99,39 +94,38 @@ std::string command_for(const Arguments& arguments, const std::string& input,
 
 void write_picture(const Arguments& arguments, const Task& task,
                    const std::vector<Advice>& volumes) {
-  const Job& job = task.job;
+  const FileJob& job = task.job;
   const auto shown =
       std::ranges::find_if(volumes, [](const Advice& one) { return one.plane.has_value(); });
-  if (shown == volumes.end())
-    throw formats::Failure("it has no volume to draw; -d picks any dataset");
-  formats::PendingFile picture(job.output, arguments.has("force") || job.owns_output);
+  if (shown == volumes.end()) throw Failure("it has no volume to draw; -d picks any dataset");
+  PendingFile picture(job.output, arguments.has("force") || job.owns_output);
   picture.file().write(0, draw_advice(job.input + dataset_text(shown->dataset), *shown).to_png());
-  formats::Permissions(job.input).give_to(picture.file(), picture.temporary_path(),
-                                          formats::Permissions::Copy::kAsNew);
+  Permissions(job.input).give_to(picture.file(), picture.temporary_path(),
+                                 Permissions::Copy::kAsNew);
   task.claim_output();
   picture.commit();
 }
 
 int advise(const Arguments& arguments) {
-  const formats::InputOptions how = input_options_of(arguments);
-  const formats::CompressOptions options{{}, patterns_of(arguments), fills_of(arguments), {}};
-  JobList list = list_jobs(arguments, Direction::kAdvise);
+  const InputOptions how = input_options_of(arguments);
+  const CompressOptions options{{}, patterns_of(arguments), fills_of(arguments), {}};
+  FileJobs list = list_jobs(arguments, Direction::kAdvise);
   if (const auto output = arguments.one("output"); output && !list.jobs.empty()) {
-    if (std::ranges::any_of(
-            list.jobs, [&](const Job& job) { return formats::same_file(job.input, *output); })) {
-      throw formats::Failure("the output {} is an input", *output);
+    if (std::ranges::any_of(list.jobs,
+                            [&](const FileJob& job) { return same_file(job.input, *output); })) {
+      throw Failure("the output {} is an input", *output);
     }
     require_picture_name(*output);
     list.jobs.front().output = *output;
   }
   return run_batch(arguments, list, [&](Task& task) {
-    const Job& job = task.job;
+    const FileJob& job = task.job;
     const bool draws = !job.output.empty();
-    if (draws) formats::refuse_to_replace(job.output, arguments.has("force") || job.owns_output);
-    const formats::Input input(job.input, how);
-    task.share = task.budget.admit(input);
+    if (draws) refuse_to_replace(job.output, arguments.has("force") || job.owns_output);
+    const auto input = open_input(job.input, how);
+    task.share = task.budget.admit(*input);
     const auto [volumes, rest] =
-        advise_file(input, options, draws ? kPanelPixels : 0, task.codec(), task.observer);
+        advise_file(*input, options, draws ? kPanelPixels : 0, task.codec(), task.observer);
     Report& report = task.result.report;
     report.lines = {fmt::format("{}: {}", job.input, counted(volumes.size(), "volume"))};
     std::vector<Json> datasets;

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "app/bench_timing.hpp"
-#include "app/commands.hpp"
-#include "app/one_volume.hpp"
-#include "app/options.hpp"
-#include "app/text.hpp"
-#include "formats/array/array_difference.hpp"
+#include "api/bench.hpp"
+#include "app/cli/options.hpp"
+#include "app/cli/text.hpp"
+#include "app/commands/commands.hpp"
+#include "app/commands/one_volume.hpp"
+#include "app/jobs/array_difference.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -21,7 +21,7 @@ Dims folded(const Dims& shape, size_t rank) {
   return lengths;
 }
 
-BenchVolume load(const formats::Input& input, const formats::Entry& entry, const Codec& codec) {
+BenchVolume load(const Container& input, const Entry& entry, const Codec& codec) {
   Dims volume = folded(entry.own_shape(), 3);
   if (entry.element->complex) volume.back() *= 2;
   return {*entry.element,
@@ -33,20 +33,18 @@ BenchVolume load(const formats::Input& input, const formats::Entry& entry, const
 void run_bench(const Codec& codec, const BenchVolume& volume, Bound bound,
                const std::vector<uint64_t>& fills, Report& report) {
   if (fills.size() > kMaxFills) {
-    throw formats::Failure("more than {} missing values are declared", kMaxFills);
+    throw Failure("more than {} missing values are declared", kMaxFills);
   }
-  const Settings settings{bound, false, fills};
   double worst_error = 0;
   const auto check = [&](const std::vector<std::byte>& decoded, double error_limit) {
-    formats::Difference difference(volume.element, fills,
-                                   formats::tolerance_of({bound, error_limit, {}}));
+    Difference difference(volume.element, fills, tolerance_of({bound, error_limit, {}}));
     difference.add(volume.bytes, decoded);
     if (difference.beyond_count() + difference.missing_changed_count() > 0) {
-      throw formats::Failure("the round trip broke the bound, which is a fault in cubelet");
+      throw Failure("the round trip broke the bound, which is a fault in cubelet");
     }
     worst_error = static_cast<double>(difference.worst_error());
   };
-  const Timings timings = time_codec(codec, volume, settings, check);
+  const Timings timings = time_codec(codec, volume, {bound, false, {.fills = fills}}, check);
 
   const Dims shape = volume.element.complex ? volume.element.without_parts(volume.array_shape)
                                             : Dims(volume.shape.begin(), volume.shape.end());
@@ -56,7 +54,7 @@ void run_bench(const Codec& codec, const BenchVolume& volume, Bound bound,
                   fmt::format("ratio {:.2f}, or {:.2f} with --fast; worst error {:.6g}; holds: {}",
                               timings.ratio, timings.ratio_fast, worst_error,
                               guarantee_text({bound, timings.error_limit, {}}))};
-  formats::Json speeds;
+  Json speeds;
   for (const auto& [stage, speed] : timings.gb_per_s) {
     report.lines.push_back(fmt::format("  {:<22}{:9.3f} GB/s", stage, speed));
     speeds.set(stage, speed);
@@ -72,26 +70,26 @@ int bench(const Arguments& arguments) {
   const std::vector<std::string>& files = arguments.files();
   if (files.size() > 1) throw UsageError("bench takes one file at most");
   const Bound bound = bound_of(arguments).value_or(kDefaultBound);
-  const formats::InputOptions options = input_options_of(arguments);
+  const InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
   const auto declared_fills = fills_of(arguments);
   const auto run = [&](Task& task) {
-    const Job& job = task.job;
+    const FileJob& job = task.job;
     FileResult& result = task.result;
     const Codec& codec = task.codec();
     if (files.empty()) {
       const BenchVolume waves = make_waves(times_a_gpu(codec) ? kGpuEdge : kCpuEdge);
       return run_bench(codec, waves, bound, {}, result.report);
     }
-    const formats::Input input(job.input, options);
-    const formats::Entry& entry = largest_volume(input, patterns);
+    const auto input = open_input(job.input, options);
+    const Entry& entry = largest_volume(*input, patterns);
     result.report.json.set("dataset", entry.name);
-    formats::within(entry.label(), [&] {
-      run_bench(codec, load(input, entry, codec), bound, fills_with(input, entry, declared_fills),
-                result.report);
+    within(entry.label(), [&] {
+      run_bench(codec, load(*input, entry, codec), bound,
+                input->missing_values(entry, declared_fills).fills, result.report);
     });
   };
-  JobList list;
+  FileJobs list;
   list.jobs.emplace_back().input = files.empty() ? "(built-in volume)" : files[0];
   return run_batch(arguments, list, run);
 }

@@ -1,20 +1,16 @@
-#include "formats/transcode/compare_file.hpp"
+#include "app/jobs/compare_file.hpp"
 
-#include "app/commands.hpp"
-#include "app/options.hpp"
-#include "app/pairs.hpp"
-#include "app/text.hpp"
+#include "app/cli/options.hpp"
+#include "app/cli/pairs.hpp"
+#include "app/cli/text.hpp"
+#include "app/commands/commands.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
 namespace {
 
-using formats::DatasetComparison;
-using formats::Input;
-using formats::Json;
-
 Json json_of(const DatasetComparison& found) {
-  const formats::Difference& difference = found.difference;
+  const Difference& difference = found.difference;
   Json json = dataset_json(found.dataset);
   json.set("max_error", static_cast<double>(difference.worst_error()));
   json.set("rmse", static_cast<double>(difference.rmse()));
@@ -27,7 +23,7 @@ Json json_of(const DatasetComparison& found) {
 }
 
 std::string line_of(const DatasetComparison& found) {
-  const formats::Difference& difference = found.difference;
+  const Difference& difference = found.difference;
   std::string line =
       fmt::format("{}  worst error {:.6g}  RMSE {:.6g}  PSNR {:.2f} dB  mean error {:.3g}",
                   dataset_text(found.dataset), difference.worst_error(), difference.rmse(),
@@ -44,7 +40,7 @@ std::string line_of(const DatasetComparison& found) {
   return line;
 }
 
-void check_links(const Job& job, const std::vector<formats::FileLink>& links, FileResult& result) {
+void check_links(const FileJob& job, const std::vector<FileLink>& links, FileResult& result) {
   const auto broken = std::ranges::find_if(
       links, [&](const auto& link) { return link.breaks_between(job.original, job.input); });
   if (broken == links.end()) return;
@@ -52,15 +48,15 @@ void check_links(const Job& job, const std::vector<formats::FileLink>& links, Fi
       fmt::format("its link to {} leads nowhere, and the original's does not", broken->name));
 }
 
-void compare_pair(Task& task, const formats::InputOptions& how, formats::CompareOptions options) {
-  const Job& job = task.job;
+void compare_pair(Task& task, const InputOptions& how, CompareOptions options) {
+  const FileJob& job = task.job;
   options.original_name = job.original;
-  const auto original = formats::within("original " + job.original,
-                                        [&] { return std::make_unique<Input>(job.original, how); });
-  const Input other(job.input, how);
-  task.admit(other);
-  const formats::Comparison comparison =
-      compare_files(*original, other, options, task.codec(), task.share, task.observer);
+  const auto original =
+      within("original " + job.original, [&] { return open_input(job.original, how); });
+  const auto other = open_input(job.input, how);
+  task.admit(*other);
+  const Comparison comparison =
+      compare_files(*original, *other, options, task.codec(), task.share, task.observer);
 
   Report& report = task.result.report;
   const std::string device = device_text(comparison.work);
@@ -78,25 +74,25 @@ void compare_pair(Task& task, const formats::InputOptions& how, formats::Compare
   }
   report.json.set("original", job.original).set("device", device).set("datasets", datasets);
   task.result.errors = comparison.faults;
-  if (options.strict) check_links(job, other.linked_files(), task.result);
+  if (options.strict) check_links(job, other->linked_files(), task.result);
 }
 
 void compare_plainly(Task& task) {
-  const Job& job = task.job;
+  const FileJob& job = task.job;
   task.result.report.json.set("original", job.original);
-  if (job.kind == Job::Kind::kLink) {
-    const auto text = formats::link_text(job.input);
-    if (!text || formats::link_text(job.original) != text) {
-      throw formats::Failure("it is not a link to where {} leads", job.original);
+  if (job.kind == FileJob::Kind::kLink) {
+    const auto text = link_text(job.input);
+    if (!text || link_text(job.original) != text) {
+      throw Failure("it is not a link to where {} leads", job.original);
     }
-    check_links(job, {{formats::FileLink::Kind::kSymbolic, *text}}, task.result);
+    check_links(job, {{FileLink::Kind::kSymbolic, *text}}, task.result);
     if (!task.result.errors.empty()) return;
   } else {
-    const auto original = formats::within(
-        "original " + job.original, [&] { return std::make_unique<formats::File>(job.original); });
-    const formats::File other(job.input);
+    const auto original =
+        within("original " + job.original, [&] { return std::make_unique<File>(job.original); });
+    const File other(job.input);
     if (original->size() != other.size() || !same_bytes(*original, other, other.size())) {
-      throw formats::Failure("its bytes are not those of {}", job.original);
+      throw Failure("its bytes are not those of {}", job.original);
     }
   }
   task.result.report.lines = {fmt::format("{} against {}: the same", job.input, job.original)};
@@ -106,21 +102,22 @@ int compare(const Arguments& arguments) {
   const std::vector<std::string>& names = arguments.files();
   if (names.size() != 2)
     throw UsageError("compare takes two files, or with -r two folders: ORIGINAL and OTHER");
-  const formats::InputOptions how = input_options_of(arguments);
+  const InputOptions how = input_options_of(arguments);
   const Resources resources = resources_of(arguments);
   const bool folders = arguments.has("recursive") && std::ranges::any_of(names, [](auto& name) {
-                         return formats::state_of(name).value_or(formats::FileState{}).is_folder();
+                         return state_of(name).value_or(FileState{}).is_folder();
                        });
-  const formats::CompareOptions options{.patterns = patterns_of(arguments),
-                                        .fills = fills_of(arguments),
-                                        .strict = arguments.has("strict"),
-                                        .may_be_empty = folders,
-                                        .threads = resources.threads,
-                                        .memory_bytes = resources.memory_bytes};
-  JobList list = folders ? list_pairs(arguments, names[0], names[1]) : JobList{};
+  const CompareOptions options{.patterns = patterns_of(arguments),
+                               .fills = fills_of(arguments),
+                               .strict = arguments.has("strict"),
+                               .may_be_empty = folders,
+                               .threads = resources.threads,
+                               .memory_bytes = resources.memory_bytes};
+  FileJobs list = folders ? list_pairs(arguments, names[0], names[1]) : FileJobs{};
   if (!folders) list.jobs.push_back({.input = names[1], .original = names[0]});
   return run_batch(arguments, list, [&](Task& task) {
-    task.job.kind == Job::Kind::kArrays ? compare_pair(task, how, options) : compare_plainly(task);
+    task.job.kind == FileJob::Kind::kArrays ? compare_pair(task, how, options)
+                                            : compare_plainly(task);
   });
 }
 

@@ -1,13 +1,13 @@
-#include "formats/transcode/compress_file.hpp"
+#include "app/jobs/compress_file.hpp"
 
 #include <algorithm>
 
-#include "app/commands.hpp"
-#include "app/convert.hpp"
-#include "app/options.hpp"
-#include "app/policy.hpp"
-#include "app/values.hpp"
-#include "formats/archive/stamp.hpp"
+#include "app/archive/stamp.hpp"
+#include "app/cli/options.hpp"
+#include "app/cli/policy.hpp"
+#include "app/cli/values.hpp"
+#include "app/commands/commands.hpp"
+#include "app/commands/convert.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -27,22 +27,21 @@ Dims brick_of(const Arguments& arguments) {
   return shape;
 }
 
-std::optional<int64_t> per_axis_of(const Arguments& arguments,
-                                   const formats::CompressOptions& options) {
+std::optional<int64_t> per_axis_of(const Arguments& arguments, const CompressOptions& options) {
   const auto text = arguments.one("per");
   if (!text) return std::nullopt;
   if (!takes_range(options.bound) &&
-      std::ranges::none_of(options.patterns, takes_range, &formats::Pattern::bound)) {
+      std::ranges::none_of(options.patterns, takes_range, &Pattern::bound)) {
     throw UsageError("--per sets the range of --rel or --psnr, and neither is given");
   }
   return parse_axis("--per", *text);
 }
 
 // The command line overrules the top of the policy, and its patterns come after the policy's.
-formats::CompressOptions options_of(const Arguments& arguments, const Policy& policy) {
-  const formats::Pattern& defaults = policy.defaults;
-  formats::CompressOptions options{bound_of(arguments), policy.entries, fills_of(arguments),
-                                   brick_of(arguments), arguments.has("fast")};
+CompressOptions options_of(const Arguments& arguments, const Policy& policy) {
+  const Pattern& defaults = policy.defaults;
+  CompressOptions options{bound_of(arguments), policy.entries, fills_of(arguments),
+                          brick_of(arguments), arguments.has("fast")};
   options.by_rank = arguments.has("mirror");
   if (!options.bound) options.bound = defaults.bound;
   std::ranges::move(patterns_of(arguments, /*with_bounds=*/true),
@@ -73,20 +72,19 @@ formats::CompressOptions options_of(const Arguments& arguments, const Policy& po
 int compress(const Arguments& arguments) {
   const auto policy_path = arguments.one("policy");
   const Policy policy = policy_path ? read_policy(*policy_path) : Policy{};
-  const formats::CompressOptions options = options_of(arguments, policy);
-  if (const auto output = arguments.one("output");
-      output && formats::extension_of(*output) == "npy") {
+  const CompressOptions options = options_of(arguments, policy);
+  if (const auto output = arguments.one("output"); output && extension_of(*output) == "npy") {
     throw UsageError("-o: a compressed file is HDF5, so '{}' would be misnamed", *output);
   }
-  const auto write = [&](const formats::Input& input, formats::PendingFile& output, Task& task) {
-    return formats::compress_file(input, output, options, task.codec(), task.share, task.observer,
-                                  arguments.one("workers"));
+  const auto write = [&](const Container& input, PendingFile& output, Task& task) {
+    return compress_file(input, output, options, task.codec(), task.share, task.observer,
+                         arguments.one("workers"));
   };
-  const auto stamp = [&](const formats::Input& input, const Job&) {
-    return formats::stamp_of(input, options);
+  const auto stamp = [&](const Container& input, const FileJob&) {
+    return stamp_of(input, options);
   };
-  const auto estimate = [&](const formats::Input& input, const Task& task) {
-    return formats::estimate_file(input, options, task.codec(), task.observer);
+  const auto estimate = [&](const Container& input, const Task& task) {
+    return estimate_file(input, options, task.codec(), task.observer);
   };
   return convert_files(arguments, {.direction = Direction::kCompress,
                                    .input = input_options_of(arguments),

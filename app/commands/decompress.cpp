@@ -1,16 +1,16 @@
-#include "formats/transcode/decompress_file.hpp"
+#include "app/jobs/decompress_file.hpp"
 
-#include "app/commands.hpp"
-#include "app/convert.hpp"
-#include "app/options.hpp"
-#include "app/values.hpp"
-#include "formats/archive/stamp.hpp"
+#include "app/archive/stamp.hpp"
+#include "app/cli/options.hpp"
+#include "app/cli/values.hpp"
+#include "app/commands/commands.hpp"
+#include "app/commands/convert.hpp"
 
 namespace cubelet::app {
 namespace {
 
 int decompress(const Arguments& arguments) {
-  formats::DecompressOptions options;
+  DecompressOptions options;
   options.patterns = patterns_of(arguments);
   options.restore_filters = !arguments.has("no-filters");
   options.record_loss = !arguments.has("no-record");
@@ -21,17 +21,17 @@ int decompress(const Arguments& arguments) {
       throw UsageError("--region needs -o, so that a part never takes the name of the whole");
     }
   }
-  const auto options_for = [&](const Job& job) {
-    formats::DecompressOptions own = options;
+  const auto options_for = [&](const FileJob& job) {
+    DecompressOptions own = options;
     own.format = job.format;
     return own;
   };
-  const auto write = [&](const formats::Input& input, formats::PendingFile& output, Task& task) {
-    return formats::decompress_file(input, output, options_for(task.job), task.codec(), task.share,
-                                    task.observer);
+  const auto write = [&](const Container& input, PendingFile& output, Task& task) {
+    return decompress_file(input, output, options_for(task.job), task.codec(), task.share,
+                           task.observer);
   };
-  const auto stamp = [&](const formats::Input& input, const Job& job) {
-    return formats::stamp_of(input, options_for(job));
+  const auto stamp = [&](const Container& input, const FileJob& job) {
+    return stamp_of(input, options_for(job));
   };
   return convert_files(arguments, {.direction = Direction::kDecompress,
                                    .input = {{}, arguments.has("salvage")},

@@ -1,21 +1,21 @@
 #include <fmt/format.h>
 
-#include "app/commands.hpp"
-#include "app/options.hpp"
-#include "formats/hdf5/filter_id.hpp"
+#include "app/commands/commands.hpp"
+#include "app/cli/options.hpp"
+#include "formats/hdf5/library/filter_id.hpp"
 #include "formats/hdf5_filter/filter_settings.hpp"
 #include "formats/io/json.hpp"
 
 namespace cubelet::app {
 namespace {
 
-namespace h5 = formats::h5;
+namespace h5 = h5;
 
 int filter_args(const Arguments& arguments) {
   if (!arguments.files().empty()) throw UsageError("filter-args takes a bound, and no file");
   const std::optional<Bound> bound = bound_of(arguments);
   if (!bound) throw UsageError("no bound is given; use --abs, --pointwise or --lossless");
-  const std::vector<formats::Real> fills = fills_of(arguments);
+  const std::vector<Real> fills = fills_of(arguments);
   if (fills.size() > 1) throw UsageError("--fill: the filter takes one missing value");
   h5::FilterValues values;
   try {
@@ -33,7 +33,7 @@ int filter_args(const Arguments& arguments) {
     throw UsageError("--for: '{}' is not h5repack or nccopy", *tool);
   }
   if (arguments.has("json")) {
-    formats::Json json;
+    Json json;
     json.set<uint64_t>("id", h5::kCubeletFilter).set("values", Dims(values.begin(), values.end()));
     fmt::print("{}\n", json.set("h5repack", h5repack).set("nccopy", nccopy).dump());
   } else if (tool) {

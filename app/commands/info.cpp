@@ -1,17 +1,13 @@
 #include <algorithm>
 
-#include "app/commands.hpp"
-#include "app/options.hpp"
-#include "app/text.hpp"
+#include "app/cli/options.hpp"
+#include "app/cli/text.hpp"
+#include "app/commands/commands.hpp"
+#include "app/jobs/examine.hpp"
 #include "formats/io/failure.hpp"
-#include "formats/transcode/examine.hpp"
 
 namespace cubelet::app {
 namespace {
-
-using formats::Entry;
-using formats::Json;
-using formats::Survey;
 
 // The chunk cache that lets a reader go through slice by slice, and decode each brick once.
 uint64_t layer_bytes(const Entry& entry, const Dims& chunk) {
@@ -20,7 +16,7 @@ uint64_t layer_bytes(const Entry& entry, const Dims& chunk) {
   return product(grid, product(chunk, entry.element->size()));
 }
 
-void describe_bricks(const Entry& entry, const Survey& survey, Json& json,
+void describe_bricks(const Entry& entry, const Survey& survey, bool is_bare, Json& json,
                      std::vector<std::string>& lines) {
   Json modes;
   std::string counts;
@@ -42,15 +38,15 @@ void describe_bricks(const Entry& entry, const Survey& survey, Json& json,
                                          : "    frames  the real and the imaginary part");
   }
   lines.push_back("    blocks  " + (counts.empty() ? "none" : counts));
-  if (entry.encoded != nullptr) return;
+  if (is_bare) return;
   const uint64_t cache_bytes = layer_bytes(entry, survey.chunk);
   json.set("rdcc_nbytes", cache_bytes);
   lines.push_back(fmt::format("    cache   rdcc_nbytes={} holds one layer of bricks", cache_bytes));
 }
 
-Json describe(const formats::Input& input, const Entry& entry, FileResult& result) {
-  const Survey survey = formats::survey(input, entry);
-  formats::DatasetOutcome dataset(entry);
+Json describe(const Container& input, const Entry& entry, FileResult& result) {
+  const Survey survey = survey_of(input, entry);
+  DatasetOutcome dataset(entry);
   dataset.guarantee = input.guarantee(entry);
   dataset.brick_bytes = entry.compressed ? survey.stored_bytes : 0;
   dataset.damage = survey.damage;
@@ -66,34 +62,33 @@ Json describe(const formats::Input& input, const Entry& entry, FileResult& resul
   }
   lines.push_back("    bound   " +
                   (dataset.guarantee ? guarantee_text(*dataset.guarantee) : "none is recorded"));
-  for (const std::string& what : dataset.guarantee.value_or(formats::Guarantee{}).kept_exact) {
+  for (const std::string& what : dataset.guarantee.value_or(Guarantee{}).kept_exact) {
     lines.push_back("    exact   " + what);
   }
-  describe_bricks(entry, survey, json, lines);
+  describe_bricks(entry, survey, input.is_bare(), json, lines);
   report_damage(dataset, result);
   return json;
 }
 
 int info(const Arguments& arguments) {
-  const formats::InputOptions options = input_options_of(arguments);
+  const InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
   const auto show = [&](Task& task) {
-    const Job& job = task.job;
+    const FileJob& job = task.job;
     FileResult& result = task.result;
-    const formats::Input input(job.input, options);
+    const auto input = open_input(job.input, options);
     task.share = task.budget.admit({1, 0});
-    const char* seal = formats::name_of(formats::seal_state(input));
-    const auto chosen = formats::select(patterns, input.entries());
+    const char* seal = name_of(input->ending().seal);
+    const auto chosen = select(patterns, input->entries());
     result.report.lines.push_back(
-        fmt::format("{}: {}, {}, {} compressed, {}", job.input, size_text(input.file().size()),
-                    counted(input.entries().size(), "dataset"),
-                    std::ranges::count_if(input.entries(), &Entry::compressed), seal));
+        fmt::format("{}: {}, {}, {} compressed, {}", job.input, size_text(input->file().size()),
+                    counted(input->entries().size(), "dataset"),
+                    std::ranges::count_if(input->entries(), &Entry::compressed), seal));
     std::vector<Json> datasets;
     for (const Entry* entry : chosen) {
-      datasets.push_back(
-          formats::within(entry->label(), [&] { return describe(input, *entry, result); }));
+      datasets.push_back(within(entry->label(), [&] { return describe(*input, *entry, result); }));
     }
-    result.report.json.set("file_bytes", input.file().size()).set("seal", seal);
+    result.report.json.set("file_bytes", input->file().size()).set("seal", seal);
     result.report.json.set("device", "cpu").set("datasets", datasets);
   };
   return run_batch(arguments, list_jobs(arguments, Direction::kReadOnly), show);

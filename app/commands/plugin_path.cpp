@@ -1,7 +1,7 @@
 #include <filesystem>
 
-#include "app/commands.hpp"
-#include "app/console.hpp"
+#include "app/commands/commands.hpp"
+#include "app/cli/console.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
@@ -17,11 +17,11 @@ int plugin_path(const Arguments& arguments) {
   for (const fs::path& folder : {home / "plugin", installed}) {
     if (!fs::exists(folder / CUBELET_PLUGIN_NAME)) continue;
     fmt::print("{}\n", arguments.has("json")
-                           ? formats::Json().set("plugin_path", folder.string()).dump()
+                           ? Json().set("plugin_path", folder.string()).dump()
                            : folder.string());
     return 0;
   }
-  throw formats::Failure("{} is not in {}; install cubelet again", CUBELET_PLUGIN_NAME,
+  throw Failure("{} is not in {}; install cubelet again", CUBELET_PLUGIN_NAME,
                          installed.string());
 }
 

@@ -2,33 +2,29 @@
 #include <cmath>
 #include <numeric>
 
-#include "app/commands.hpp"
-#include "app/one_volume.hpp"
-#include "app/options.hpp"
-#include "app/output_names.hpp"
-#include "app/preview_figure.hpp"
-#include "app/text.hpp"
+#include "app/cli/options.hpp"
+#include "app/cli/output_names.hpp"
+#include "app/cli/text.hpp"
+#include "app/commands/commands.hpp"
+#include "app/commands/one_volume.hpp"
+#include "app/figures/preview_figure.hpp"
 #include "formats/io/pending_file.hpp"
 #include "formats/io/permissions.hpp"
 
 namespace cubelet::app {
 namespace {
 
-using formats::Entry;
-using formats::Input;
-using formats::Real;
-
 constexpr uint64_t kTileValues = uint64_t{8} << 20;
 
 // Reads a dataset's slices through its middle, across its three longest axes.
 class Slicer {
  public:
-  Slicer(const Input& input, const Entry& entry, const Codec& codec,
+  Slicer(const Container& input, const Entry& entry, const Codec& codec,
          const std::vector<Real>& declared_fills)
       : shape_(entry.shape),
         element_(*entry.element),
-        fills_(fills_with(input, entry, declared_fills)),
-        valid_(element_, input.valid_range(entry)),
+        fills_(input.missing_values(entry, declared_fills).fills),
+        valid_(element_, input.missing_values(entry).valid),
         reader_(input.reader(entry, codec)) {}
 
   std::array<Slice, 3> slices() {
@@ -92,23 +88,22 @@ class Slicer {
   }
 
   Dims shape_;
-  formats::Element element_;
+  Element element_;
   std::vector<uint64_t> fills_;
-  formats::ValidValues valid_;
-  std::unique_ptr<formats::ArrayReader> reader_;
+  ValidValues valid_;
+  std::unique_ptr<ArrayReader> reader_;
 };
 
 // The other file's dataset of the same name and shape, or else its only one of that shape.
-const Entry& twin_of(const Entry& entry, const Input& other) {
-  std::vector<const Entry*> alike;
+const Entry& twin_of(const Entry& entry, const Container& other) {
+  Entries alike;
   for (const Entry& choice : other.entries()) {
     if (!choice.element || choice.shape != entry.shape) continue;
     if (choice.name == entry.name) return choice;
     alike.push_back(&choice);
   }
   if (alike.size() == 1) return *alike[0];
-  throw formats::Failure("it has no dataset {} of shape {}", entry.name,
-                         shape_text(entry.own_shape()));
+  throw Failure("it has no dataset {} of shape {}", entry.name, shape_text(entry.own_shape()));
 }
 
 int preview(const Arguments& arguments) {
@@ -117,49 +112,49 @@ int preview(const Arguments& arguments) {
   const auto output = arguments.one("output");
   if (!output) throw UsageError("preview needs -o PICTURE.png");
   require_picture_name(*output);
-  const formats::InputOptions options = input_options_of(arguments);
+  const InputOptions options = input_options_of(arguments);
   const auto patterns = patterns_of(arguments);
   const auto fills = fills_of(arguments);
 
   const auto run = [&](Task& task) {
-    const Job& job = task.job;
+    const FileJob& job = task.job;
     FileResult& result = task.result;
     const Codec& codec = task.codec();
     for (const std::string& file : files) {
-      if (formats::same_file(file, job.output)) throw formats::Failure("the output is an input");
+      if (same_file(file, job.output)) throw Failure("the output is an input");
     }
-    const Input first(job.input, options);
-    const Entry& entry = largest_volume(first, patterns);
-    formats::PendingFile picture(job.output, arguments.has("force"));
+    const auto first = open_input(job.input, options);
+    const Entry& entry = largest_volume(*first, patterns);
+    PendingFile picture(job.output, arguments.has("force"));
     std::vector<Slices> volumes;
-    formats::Outcome work;
-    const auto add = [&](const Input& input, const Entry& dataset, const std::string& label) {
-      formats::within(dataset.label(), [&] {
+    FileOutcome work;
+    const auto add = [&](const Container& input, const Entry& dataset, const std::string& label) {
+      within(dataset.label(), [&] {
         Slicer slicer(input, dataset, codec, fills);
         volumes.push_back({label, slicer.slices()});
         work.add_device(slicer.device());
       });
     };
-    add(first, entry, files[0]);
+    add(*first, entry, files[0]);
     if (files.size() == 2) {
-      formats::within(files[1], [&] {
-        const Input other(files[1], options);
-        add(other, twin_of(entry, other), files[1]);
+      within(files[1], [&] {
+        const auto other = open_input(files[1], options);
+        add(*other, twin_of(entry, *other), files[1]);
       });
     }
     const std::string title =
         fmt::format("{}  {} {}", entry.name, entry.element->name(), shape_text(entry.own_shape()));
     picture.file().write(0, draw_figure(title, std::move(volumes)).to_png());
-    using Copy = formats::Permissions::Copy;
+    using Copy = Permissions::Copy;
     for (const std::string& file : files) {
-      formats::Permissions(file).give_to(picture.file(), picture.temporary_path(),
-                                         &file == &files[0] ? Copy::kAsNew : Copy::kNarrowed);
+      Permissions(file).give_to(picture.file(), picture.temporary_path(),
+                                &file == &files[0] ? Copy::kAsNew : Copy::kNarrowed);
     }
     picture.commit();
     result.report.lines = {fmt::format("{}: {}, on {}", job.output, title, device_text(work))};
     result.report.json.set("dataset", entry.name).set("device", device_text(work));
   };
-  JobList list;
+  FileJobs list;
   list.jobs.emplace_back().input = files[0];
   list.jobs[0].output = *output;
   return run_batch(arguments, list, run);

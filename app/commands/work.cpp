@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include "app/commands.hpp"
-#include "app/options.hpp"
-#include "app/shard.hpp"
-#include "app/values.hpp"
-#include "formats/transcode/task_worker.hpp"
+#include "app/commands/commands.hpp"
+#include "app/cli/options.hpp"
+#include "app/cli/shard.hpp"
+#include "app/cli/values.hpp"
+#include "app/cluster/task_worker.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -12,8 +12,8 @@ namespace {
 int work(const Arguments& arguments) {
   if (!arguments.files().empty()) throw UsageError("it takes no file");
   const uint64_t rank = parse_count("--rank", arguments.one("rank").value_or("0"), 0, UINT32_MAX);
-  formats::cluster::Channel channel(STDIN_FILENO);
-  formats::serve_tasks(channel, Shard{.local_index = rank}.own_device(device_of(arguments)),
+  Channel channel(STDIN_FILENO);
+  serve_tasks(channel, Shard{.local_index = rank}.own_device(device_of(arguments)),
                        resources_of(arguments).threads);
   return 0;
 }

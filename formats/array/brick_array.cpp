@@ -2,7 +2,7 @@
 
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 class MemoryWriter final : public ArrayWriter {
@@ -41,4 +41,4 @@ void BrickArray::require_listing(const DecodeOptions& options, const Damage& dam
   }
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -3,11 +3,12 @@
 
 #include <mutex>
 
-#include "formats/array/array.hpp"
-#include "formats/array/observer.hpp"
-#include "pipeline/request.hpp"
+#include "base/array.hpp"
+#include "base/bytes.hpp"
+#include "base/observer.hpp"
+#include "base/request.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 struct DecodeOptions {
   // Gets the values, with the region's corner as its origin. Without it they are dropped.
@@ -28,6 +29,12 @@ class BrickArray : public ArrayReader {
   void read(const Slab& slab, const Strided& values) final;
 
   [[nodiscard]] virtual uint64_t stored_bytes() const = 0;
+  // The region is as for Damage. A chunk that another program has stored without the filter is not
+  // a brick.
+  using VisitChunk = std::function<void(ByteSpan bytes, const Slab& region, bool is_brick)>;
+  virtual void for_each_chunk(const VisitChunk& visit) const = 0;
+  // True if other programs have written it, chunk by chunk.
+  [[nodiscard]] virtual bool is_by_filter() const { return false; }
   // Reads only the bricks that the region touches.
   virtual CodecReport decode(const Slab& region, const DecodeOptions& options) const = 0;
 
@@ -41,4 +48,4 @@ class BrickArray : public ArrayReader {
   std::string device_;
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

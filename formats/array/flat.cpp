@@ -4,9 +4,9 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "formats/io/buffer.hpp"
+#include "base/buffer.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 constexpr uint64_t kStageBytes = 512 << 10;   // stays in the level 2 cache
@@ -177,4 +177,4 @@ std::unique_ptr<ArrayWriter> flat_writer(File& file, const FlatLayout& layout) {
   return std::make_unique<FlatWriter>(file, layout);
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

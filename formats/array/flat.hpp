@@ -4,11 +4,11 @@
 #include <functional>
 #include <memory>
 
-#include "formats/array/array.hpp"
-#include "formats/array/element.hpp"
+#include "base/array.hpp"
+#include "base/element.hpp"
 #include "formats/io/file.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 struct FlatLayout {
   Element element;
@@ -16,6 +16,9 @@ struct FlatLayout {
   uint64_t offset = 0;
   bool fortran_order = false;
 
+  static auto parts(auto& self) {
+    return std::tie(self.element, self.shape, self.offset, self.fortran_order);
+  }
   [[nodiscard]] uint64_t size_bytes() const { return product(shape, element.size()); }
 };
 
@@ -28,4 +31,4 @@ std::unique_ptr<ArrayReader> flat_reader(const File& file, const FlatLayout& lay
 // C order only. Claims the disk space at once.
 std::unique_ptr<ArrayWriter> flat_writer(File& file, const FlatLayout& layout);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

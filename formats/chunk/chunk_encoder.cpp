@@ -1,18 +1,15 @@
 #include "formats/chunk/chunk_encoder.hpp"
 
-#include "core/number.hpp"
+#include "api/cubelet.hpp"
+#include "base/number.hpp"
 #include "formats/chunk/coverage.hpp"
 #include "formats/chunk/lattice.hpp"
 #include "formats/chunk/process_lock.hpp"
-#include "pipeline/profile.hpp"
-#include "pipeline/volume_encoder.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 using Carried = ReadHistory::Carried;
-
-Dims as_dims(const Index& index) { return {index.begin(), index.end()}; }
 
 // The lineages whose chunks this process has seen written at once. Their thin ones are edges.
 class WholeWriters {
@@ -80,37 +77,25 @@ void round_new_values(Type type, const Lattice& lattice, const Carried& carried,
   });
 }
 
-// Naming no driver keeps CUDA out of the plugin.
-pipeline::GpuDriver no_gpu() {
-  return {[] { return 0; }, [](const void*) { return std::optional<int>(); }, nullptr};
-}
+struct OneBrick final : BrickSink {
+  bool put(const Dims&, Bytes&& brick) override {
+    bytes = std::move(brick);
+    return true;
+  }
+  Bytes bytes;
+};
 
-Bytes code(const ChunkFormat& format, const Strided& values, const Coverage& coverage,
-           const Settings& settings) {
-  BrickLayout bricks{format.type, format.in_codec_order(coverage.extent),
-                     format.in_codec_order(format.lengths)};
-  bricks.pad_bits = coverage.blank_bits;
-  bricks.big_endian = format.big_endian;
-  bricks.frame_run = values.pitch_bytes[format.frame_axis()] / size_of(format.type);
-  const pipeline::Layout layout = pipeline::checked_layout(bricks);
-  Index pitches{};
-  std::ranges::copy(values.pitch_bytes, pitches.begin());
-  const Strided by_frame{values.data, as_dims(format.in_codec_order(pitches))};
-
-  EncodeIo io;
-  io.read = [&](const Box& box, std::byte* dense) {
-    const Slab part{as_dims(box.start), as_dims(box.count)};
-    copy_values(Strided::dense(dense, part.count, size_of(format.type)),
-                by_frame.at(part, Dims(kRank)), part.count, size_of(format.type),
-                /*swap_bytes=*/false);
-  };
-  pipeline::Context context("cpu", 1, 0, no_gpu());
-  pipeline::Job job(context, 0, nullptr);
-  pipeline::Source source(job, layout, io);
-  Bytes brick;
-  pipeline::encode_volume(job, source, settings, 0,
-                          [&](const Box&, Bytes&& bytes) { brick = std::move(bytes); });
-  return brick;
+Bytes code(const ChunkFormat& format, const Strided& values, const Coverage& coverage, Bound bound,
+           const std::vector<uint64_t>& fills) {
+  std::array<uint8_t, kRank> axes{};
+  std::ranges::copy(format.in_codec_order({0, 1, 2, 3}), axes.begin());
+  MemoryReader reader(values, size_of(format.type));
+  const Fold fold({format.type, format.big_endian}, as_dims(coverage.extent), axes,
+                  format.in_codec_order(format.lengths));
+  OneBrick brick;
+  Codec::on_this_thread().encode({reader, fold, coverage.blank_bits},
+                                 {bound, false, {.fills = fills}}, brick);
+  return std::move(brick.bytes);
 }
 
 }  // namespace
@@ -120,30 +105,33 @@ Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory&
   Bytes values = native_values(format, chunk);
   const Dims shape = as_dims(format.lengths);
   const Strided all = Strided::dense(values.data(), shape, size_of(format.type));
-  Settings exact;
-  exact.fills = format.fills;
   const bool lossy = format.bound.value > 0;
+  std::vector<uint64_t> declared = format.fills;
+  MissingValues exact{
+      declared};  // with the sentinels, which the codec finds again if it loses anything
   if (lossy) {
-    add_usual_codes(format.type, exact.fills);
-    pipeline::add_sentinels(format.type, shape, all, exact);
+    add_usual_codes(format.type, declared);
+    exact.fills = declared;
+    const Profile profile = take_profile(format.type, shape, {exact}, [&](Profiler& profiler) {
+      profiler.add(Slab::whole(shape), all);
+    });
+    exact.add_sentinels(profile.sentinels, profile.range.value_or(ValueRange{}));
   }
   const Coverage coverage =
       coverage_of(format, values, exact.fills, !lossy || whole_writers().has(format.lineage));
   const Carried carried = lossy ? history.carried_by(format, values) : Carried{};
-  if (!lossy || carried.anything) return code(format, all, coverage, exact);
+  if (!lossy || carried.anything) return code(format, all, coverage, {}, exact.fills);
 
   if (!coverage.partial && !carried.lattice_points && carried.places.empty())
     whole_writers().add(format.lineage);
-  Settings tight = exact;
-  tight.bound = format.bound;
   const bool keeps_blanks = !coverage.has_blank_planes || !is_signed_integer(format.type) ||
-                            add_fill(tight.fills, coverage.blank_bits);
+                            add_fill(declared, coverage.blank_bits);
   if (!coverage.partial && !carried.lattice_points && keeps_blanks &&
-      add_as_fills(format.type, values, carried.places, tight.fills)) {
-    return code(format, all, coverage, tight);
+      add_as_fills(format.type, values, carried.places, declared)) {
+    return code(format, all, coverage, format.bound, declared);
   }
   round_new_values(format.type, Lattice(format.type, format.bound, exact.fills), carried, values);
-  return code(format, all, coverage, exact);
+  return code(format, all, coverage, {}, exact.fills);
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -3,11 +3,11 @@
 
 #include "formats/chunk/read_history.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // A whole chunk of new values is coded as the command would code it. In any other, the new values
 // are rounded to the lattice, and all are coded exactly. `history` must have been told of every
 // decoded chunk from which this one may have been made. Works on the calling thread alone.
 Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory& history);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -1,11 +1,9 @@
 #include "formats/chunk/chunk_format.hpp"
 
-#include <cmath>
+#include "api/cubelet.hpp"
+#include "base/strided.hpp"
 
-#include "pipeline/layout.hpp"
-#include "pipeline/strided.hpp"
-
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 // Axes this short count components: as the last of three, or as any of four.
@@ -23,7 +21,7 @@ ChunkFormat::ChunkFormat(Type value_type, const Dims& shape) : type(value_type) 
     if (place > 0) --place;
     lengths[place] *= shape[axis];
   }
-  check_argument(pipeline::block_count(in_codec_order(lengths)) <= kMaxBrickBlocks,
+  check_argument(block_count(in_codec_order(lengths)) <= kMaxBrickBlocks,
                  "a chunk may hold 2^16 blocks of 32x32x32 at most, short ones included; choose "
                  "smaller chunks");
 }
@@ -46,10 +44,7 @@ void check_chunk_bound(Bound bound) {
   check_argument(bound.kind == BoundKind::kLossless || bound.kind == BoundKind::kAbs ||
                      bound.kind == BoundKind::kPointwise,
                  "a chunk is coded alone, so its bound must be abs, pointwise or lossless");
-  check_argument(std::isfinite(bound.value) && bound.value >= 0,
-                 "the bound must be finite and not negative");
-  check_argument(bound.kind != BoundKind::kPointwise || bound.value < 1,
-                 "a pointwise bound must be below 1");
+  check_request({bound}, Type::kF64);
 }
 
 Bytes native_values(const ChunkFormat& format, ByteSpan chunk) {
@@ -60,4 +55,4 @@ Bytes native_values(const ChunkFormat& format, ByteSpan chunk) {
   return values;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -1,10 +1,10 @@
 // What is known of the chunks that another program hands to a filter or a codec.
 #pragma once
 
-#include "bitstream/bytes.hpp"
-#include "pipeline/request.hpp"
+#include "base/bytes.hpp"
+#include "base/request.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 struct ChunkFormat {
   // Axes of length 1 are dropped, and leading ones joined until four are left. Throws Error if no
@@ -40,4 +40,4 @@ auto words_of(ByteSpan values) {
   return std::span(reinterpret_cast<const Bits*>(values.data()), values.size() / sizeof(Bits));
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

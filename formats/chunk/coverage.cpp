@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "core/number.hpp"
+#include "base/number.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 // Whole chunks often end in a few blank planes, such as a boundary's.
@@ -72,4 +72,4 @@ Coverage coverage_of(const ChunkFormat& format, ByteSpan values, const std::vect
   return coverage;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -4,7 +4,7 @@
 
 #include "formats/chunk/chunk_format.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 struct Coverage {
   Index extent;  // beyond this first corner, every value is `blank_bits`
@@ -19,4 +19,4 @@ struct Coverage {
 Coverage coverage_of(const ChunkFormat& format, ByteSpan values, const std::vector<uint64_t>& fills,
                      bool expects_edge);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

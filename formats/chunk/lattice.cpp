@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 int mantissa_bits_of(Type type) {
@@ -79,4 +79,4 @@ uint64_t Lattice::round_integer(uint64_t bits) const {
   return negative ? (0 - rounded) & all : rounded;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -4,7 +4,7 @@
 
 #include "formats/chunk/chunk_format.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // Under an absolute bound: the multiples of a power of two, or for integers of an odd number. Under
 // a pointwise one: the numbers with few significant bits.
@@ -31,4 +31,4 @@ class Lattice {
   int step_log2_;  // of the largest power of two within twice the bound
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

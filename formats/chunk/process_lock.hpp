@@ -5,7 +5,7 @@
 
 #include <mutex>
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // A fork waits for it, so that the child finds it free and the state whole.
 inline std::unique_lock<std::mutex> process_lock() {
@@ -15,4 +15,4 @@ inline std::unique_lock<std::mutex> process_lock() {
   return std::unique_lock(mutex);
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -2,11 +2,11 @@
 
 #include <xxhash.h>
 
-#include "core/number.hpp"
+#include "base/number.hpp"
 #include "formats/chunk/lattice.hpp"
 #include "formats/chunk/process_lock.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 // So that tiny chunks do not make every write a long search.
@@ -112,4 +112,4 @@ ReadHistory::Carried ReadHistory::carried_by(const ChunkFormat& format, ByteSpan
   return std::move(carried);
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

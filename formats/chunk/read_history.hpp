@@ -9,7 +9,7 @@
 
 #include "formats/chunk/chunk_format.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // Safe from many threads.
 class ReadHistory {
@@ -46,4 +46,4 @@ class ReadHistory {
   std::map<uint32_t, Carried> floor_;  // by lineage: what holds for every chunk from now on
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

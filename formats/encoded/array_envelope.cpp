@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 constexpr std::string_view kEnvelopeMark = "CBLA";
@@ -82,4 +82,4 @@ bool is_encoded_array(ByteSpan first_bytes) {
   return starts_with(first_bytes, kEnvelopeMark) || starts_with(first_bytes, kValuesMark);
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

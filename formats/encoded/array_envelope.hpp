@@ -4,10 +4,10 @@
 
 #include <optional>
 
-#include "bitstream/bytes.hpp"
-#include "core/geometry.hpp"
+#include "base/bytes.hpp"
+#include "base/geometry.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // The numbers are part of the format.
 enum class ValueKind : uint8_t { kReal, kComplex, kBool };
@@ -35,4 +35,4 @@ Dims coded_shape(Dims shape, ValueKind kind);
 // True if they start as the results of `encode` do, with an envelope or without.
 bool is_encoded_array(ByteSpan first_bytes);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -4,12 +4,12 @@
 #include <cfloat>
 #include <cmath>
 
-#include "formats/hdf5/attributes.hpp"
+#include "formats/hdf5/library/attributes.hpp"
 #include "formats/hdf5_filter/filter_settings.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/json.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 namespace {
 
 constexpr uint64_t kRecordVersion = 1;
@@ -27,15 +27,16 @@ Enum choice(const Json& json, const char* key, const std::array<const char*, kCo
   return static_cast<Enum>(found - names.begin());
 }
 
-Json to_json(const Record& record) {
+Json to_json(const DatasetRecord& record) {
   const Guarantee& guarantee = record.guarantee;
-  const Storage& storage = record.storage;
+  const DatasetStorage& storage = record.storage;
   Json json;
   json.set("version", kRecordVersion).set("bound", guarantee.bound.name());
   json.set("value", guarantee.bound.value).set("error_limit", guarantee.error_limit);
   if (guarantee.psnr) json.set("psnr", *guarantee.psnr);
-  if (!record.fills.empty()) json.set("fill_bits", record.fills);
-  if (record.valid) json.set("valid_bits", Dims{record.valid->lowest, record.valid->highest});
+  if (!record.missing.fills.empty()) json.set("fill_bits", record.missing.fills);
+  if (record.missing.valid)
+    json.set("valid_bits", Dims{record.missing.valid->lowest, record.missing.valid->highest});
   if (guarantee.per_axis) json.set<uint64_t>("per", *guarantee.per_axis);
   if (!guarantee.kept_exact.empty()) json.set("exact", guarantee.kept_exact);
   if (guarantee.unchanged) json.set("unchanged", true);
@@ -57,18 +58,18 @@ Json to_json(const Record& record) {
   return json.set("chunk", storage.chunk).set("filters", filters).set("holes", record.had_holes);
 }
 
-Record from_json(const Json& json) {
-  Record record;
+DatasetRecord from_json(const Json& json) {
+  DatasetRecord record;
   Guarantee& guarantee = record.guarantee;
-  Storage& storage = record.storage;
+  DatasetStorage& storage = record.storage;
   guarantee.bound = {choice<BoundKind>(json, "bound", kBoundNames), json.get<double>("value")};
   guarantee.error_limit = json.get<double>("error_limit");
   if (json.has("psnr")) guarantee.psnr = json.get<double>("psnr");
-  if (json.has("fill_bits")) record.fills = json.get<Dims>("fill_bits");
+  if (json.has("fill_bits")) record.missing.fills = json.get<Dims>("fill_bits");
   if (json.has("valid_bits")) {
     const auto ends = json.get<Dims>("valid_bits");
     if (ends.size() != 2) throw Failure("\"valid_bits\" does not have two ends");
-    record.valid = {ends[0], ends[1]};
+    record.missing.valid = {ends[0], ends[1]};
   }
   if (json.has("per")) guarantee.per_axis = json.get<uint64_t>("per");
   if (json.has("exact")) guarantee.kept_exact = json.get<std::vector<std::string>>("exact");
@@ -137,7 +138,7 @@ Loss sum_without_values(Loss earlier, Loss added) {
   return {std::nextafter(earlier.limit + added.limit + cross, DBL_MAX), added.pointwise};
 }
 
-std::optional<Record> record_attribute(hid_t dataset) {
+std::optional<DatasetRecord> record_attribute(hid_t dataset) {
   if (!has_attribute(dataset, kRecordName)) return std::nullopt;
   return within(fmt::format("attribute {}", kRecordName), [&] {
     const Json json = Json::parse(attribute_text(dataset, kRecordName));
@@ -150,12 +151,13 @@ std::optional<Record> record_attribute(hid_t dataset) {
 
 }  // namespace
 
-std::optional<Record> read_record(hid_t dataset) {
-  std::optional<Record> copied = record_attribute(dataset);
+std::optional<DatasetRecord> read_record(hid_t dataset) {
+  std::optional<DatasetRecord> copied = record_attribute(dataset);
   const std::optional<ChunkFormat> format = plugin_format(dataset);
   if (!format || (copied && format->bound.value == 0)) return copied;
   const Element element{format->type};
-  Record record{{format->bound, format->bound.value, {}}, format->fills, {}, /*had_holes=*/true};
+  DatasetRecord record{
+      {{format->bound, format->bound.value, {}}, {format->fills}, /*had_holes=*/true}};
   record.storage.layout = H5D_CHUNKED;
   const std::optional<Loss> earlier =
       copied ? copied->guarantee.loss(element) : loss_attribute(dataset);
@@ -165,7 +167,7 @@ std::optional<Record> read_record(hid_t dataset) {
   return record;
 }
 
-void write_record(hid_t dataset, const Record& record) {
+void write_record(hid_t dataset, const DatasetRecord& record) {
   const Lock lock;
   write_text(dataset, kRecordName, to_json(record).dump(), kRoomForResults);
 }
@@ -186,4 +188,4 @@ void write_loss(hid_t dataset, const std::optional<Loss>& loss) {
   write_text(dataset, kLossName, json.dump(), 0);
 }
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

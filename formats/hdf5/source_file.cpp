@@ -1,9 +1,9 @@
 #include "formats/hdf5/source_file.hpp"
 
-#include "formats/hdf5/file_access.hpp"
+#include "formats/hdf5/library/file_access.hpp"
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 namespace {
 
 constexpr uint64_t kLeastPieceLimit = uint64_t{512} << 20;
@@ -16,19 +16,8 @@ bool allow_cut(hid_t access) {
 
 }  // namespace
 
-bool has_signature(const File& file) {
-  constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
-  constexpr uint64_t kSmallestUserBlock = 512;
-  std::string found(kSignature.size(), 0);
-  const uint64_t size = file.size();
-  for (uint64_t at = 0; at + found.size() <= size; at = std::max(kSmallestUserBlock, 2 * at)) {
-    file.read(at, std::as_writable_bytes(std::span(found)));
-    if (found == kSignature) return true;
-  }
-  return false;
-}
-
-Source::Source(const std::string& path, const File& file, Salvage& salvage, uint64_t memory_bytes)
+SourceFile::SourceFile(const std::string& path, const File& file, Salvage& salvage,
+                       uint64_t memory_bytes)
     : path_(path),
       file_(file),
       salvage_(salvage),
@@ -65,13 +54,13 @@ Source::Source(const std::string& path, const File& file, Salvage& salvage, uint
   tree_.emplace(id_, salvage);
 }
 
-Source::~Source() {
+SourceFile::~SourceFile() {
   const Lock lock;
   last_dataset_ = {};
   id_ = {};
 }
 
-Extent Source::appendix() const {
+Extent SourceFile::appendix() const {
   const uint64_t end = seal_.body_bytes;
   uint64_t first = seal_.state == SealState::kBroken ? end : end - trailing_bytes_;
   if (seal_.state == SealState::kAbsent && has_stamp_at(file_, first)) {
@@ -80,22 +69,22 @@ Extent Source::appendix() const {
   return {first, end - first};
 }
 
-void Source::admit_piece(const char* what, uint64_t size_bytes) const {
+void SourceFile::admit_piece(const char* what, uint64_t size_bytes) const {
   if (size_bytes <= piece_limit_) return;
   throw Failure("{} is read in one piece, and takes more than the limit of {} MiB; raise --memory",
                 what, piece_limit_ >> 20);
 }
 
-Handle Source::open(const Object& object) const {
+Handle SourceFile::open(const Object& object) const {
   const Watch watch;
   return {H5Oopen_by_addr(id_, object.address), "open it"};
 }
 
-Dataset Source::dataset(const Object& object) const {
+Dataset SourceFile::dataset(const Object& object) const {
   const Lock lock;
   Dataset dataset = Dataset::of_numbers(open(object));
   if (dataset.storage.layout == H5D_CONTIGUOUS) last_dataset_ = dataset.id.share();
   return dataset;
 }
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

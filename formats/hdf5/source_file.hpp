@@ -1,27 +1,33 @@
 // An HDF5 file, open for reading.
 #pragma once
 
-#include "formats/hdf5/dataset.hpp"
-#include "formats/hdf5/tree.hpp"
+#include "formats/container.hpp"
+#include "formats/hdf5/library/dataset.hpp"
+#include "formats/hdf5/tree/tree.hpp"
 #include "formats/io/seal.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 
-// Looks for the signature wherever a user block may put it.
-bool has_signature(const File& file);
+// The place of the entry that stands for the object.
+inline std::optional<size_t> index_among(const Entries& entries, const Object& object) {
+  const auto found = std::ranges::lower_bound(entries, object.index, {}, &Entry::key);
+  if (found == entries.end() || (*found)->key != object.index) return std::nullopt;
+  return found - entries.begin();
+}
 
-class Source {
+class SourceFile {
  public:
   // Checks the seal before libhdf5 sees the file. If salvage is on, a broken seal or a cut is
   // noted there, and does not stop it. `file` and `salvage` must outlive this.
-  Source(const std::string& path, const File& file, Salvage& salvage, uint64_t memory_bytes);
-  Source(const Source&) = delete;
-  Source& operator=(const Source&) = delete;
-  ~Source();
+  SourceFile(const std::string& path, const File& file, Salvage& salvage, uint64_t memory_bytes);
+  SourceFile(const SourceFile&) = delete;
+  SourceFile& operator=(const SourceFile&) = delete;
+  ~SourceFile();
 
   [[nodiscard]] Handle open(const Object& object) const;
   [[nodiscard]] Dataset dataset(const Object& object) const;
 
+  [[nodiscard]] const Object& object(size_t index) const { return tree_->objects().at(index); }
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] hid_t id() const { return id_; }
   [[nodiscard]] const File& file() const { return file_; }
@@ -53,4 +59,4 @@ class Source {
   mutable std::optional<Tree> tree_;
 };
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/hdf5/file_access.hpp"
+#include "formats/hdf5/library/file_access.hpp"
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 namespace {
 
 constexpr const char* kSettings = "copy the creation settings";
@@ -59,7 +59,7 @@ H5F_libver_t oldest_format_of(hid_t file) {
 
 }  // namespace
 
-Target::Target(PendingFile& output, const Source* model) : output_(output), model_(model) {
+TargetFile::TargetFile(PendingFile& output, const SourceFile* model) : output_(output), model_(model) {
   const Lock lock;
   static const Handle access = file_access_list();  // each file sets all that it changes in this
   const Handle creation =
@@ -79,7 +79,7 @@ Target::Target(PendingFile& output, const Source* model) : output_(output), mode
   claim_descriptor(id_);
 }
 
-void Target::match_header_version(hid_t model) {
+void TargetFile::match_header_version(hid_t model) {
   if (oldest_format_ != H5F_LIBVER_EARLIEST) return;
   H5O_info_t info{};
   check(H5Oget_info2(model, &info, H5O_INFO_HDR), kSettings);
@@ -88,14 +88,14 @@ void Target::match_header_version(hid_t model) {
         kSettings);
 }
 
-Handle Target::create_group(hid_t model) {
+Handle TargetFile::create_group(hid_t model) {
   const Handle creation = timeless(new_list(H5P_GROUP_CREATE));
   copy_group_settings(model, creation);
   match_header_version(model);
   return {H5Gcreate_anon(id_, creation, H5P_DEFAULT), "create the group"};
 }
 
-Dataset Target::create_dataset(hid_t type, hid_t space, const Storage& storage,
+Dataset TargetFile::create_dataset(hid_t type, hid_t space, const DatasetStorage& storage,
                                const Dataset* model) {
   const Handle creation = timeless(new_list(H5P_DATASET_CREATE));
   check(H5Pset_layout(creation, storage.layout), kSettings);
@@ -115,7 +115,7 @@ Dataset Target::create_dataset(hid_t type, hid_t space, const Storage& storage,
       {H5Dcreate_anon(id_, type, space, creation, H5P_DEFAULT), "create the dataset"});
 }
 
-Dataset Target::create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
+Dataset TargetFile::create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
                             const void* fill_value) {
   const Handle creation = timeless({H5Pcopy(model.creation), kSettings});
   if (!model.storage.filters.empty()) set_pipeline(creation, filters);
@@ -125,20 +125,20 @@ Dataset Target::create_twin(hid_t type, const Dataset& model, const Pipeline& fi
       {H5Dcreate_anon(id_, type, model.space, creation, H5P_DEFAULT), "create the dataset"});
 }
 
-void Target::link(hid_t object, const std::string& path) {
+void TargetFile::link(hid_t object, const std::string& path) {
   const Handle creation = new_list(H5P_LINK_CREATE);
   check(H5Pset_create_intermediate_group(creation, 1), kSettings);
   check(H5Olink(object, id_, path.c_str(), creation, H5P_DEFAULT), "name the dataset");
 }
 
-uint64_t Target::end_of_space() const {
+uint64_t TargetFile::end_of_space() const {
   haddr_t end = 0;
   check(H5Fget_eoa(id_, &end), kWrite);
   return end;
 }
 
 // Both ends are compared, so a brick's checksum is among the bytes.
-bool Target::holds_at(uint64_t offset, std::span<const std::byte> bytes) {
+bool TargetFile::holds_at(uint64_t offset, std::span<const std::byte> bytes) {
   if (offset > file().size() || bytes.size() > file().size() - offset) return false;
   std::array<std::byte, 64> buffer{};
   const auto found = std::span(buffer).first(std::min(buffer.size(), bytes.size()));
@@ -148,7 +148,7 @@ bool Target::holds_at(uint64_t offset, std::span<const std::byte> bytes) {
   });
 }
 
-void Target::put_chunk(const Dataset& dataset, const Dims& corner, std::span<const std::byte> bytes,
+void TargetFile::put_chunk(const Dataset& dataset, const Dims& corner, std::span<const std::byte> bytes,
                        uint32_t skipped_filters) {
   {
     const Lock lock;
@@ -175,14 +175,14 @@ void Target::put_chunk(const Dataset& dataset, const Dims& corner, std::span<con
   file().note_written(bytes.size());
 }
 
-void Target::drop_chunks(const Dataset& dataset) {
+void TargetFile::drop_chunks(const Dataset& dataset) {
   const Lock lock;
   if (dataset.stored_bytes() == 0) return;
   check(H5Dset_extent(dataset.id, sizes_of(Dims(dataset.shape.size())).data()), kWrite);
   check(H5Dset_extent(dataset.id, sizes_of(dataset.shape).data()), kWrite);
 }
 
-void Target::finish(bool sealed, Extent appendix) {
+void TargetFile::finish(bool sealed, Extent appendix) {
   {
     const Lock lock;
     // With an object still open, closing would be put off and its errors lost.
@@ -198,4 +198,4 @@ void Target::finish(bool sealed, Extent appendix) {
   if (sealed) append_seal(file(), std::move(bricks_), output_.stamp());
 }
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

@@ -4,18 +4,18 @@
 #include "formats/hdf5/source_file.hpp"
 #include "formats/io/pending_file.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 
 // New objects have no name, and vanish when they are closed unless a link has been made to them.
-class Target {
+class TargetFile {
  public:
   // With a `model`, the file takes its format version, its user block and its root group's
   // settings.
-  Target(PendingFile& output, const Source* model);
+  TargetFile(PendingFile& output, const SourceFile* model);
 
   Handle create_group(hid_t model);
   // With a `model`, the dataset takes its fill value and its attribute settings.
-  Dataset create_dataset(hid_t type, hid_t space, const Storage& storage, const Dataset* model);
+  Dataset create_dataset(hid_t type, hid_t space, const DatasetStorage& storage, const Dataset* model);
   // With all of the model's settings, but for the filters and, if it is given, the fill value.
   Dataset create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
                       const void* fill_value);
@@ -48,10 +48,10 @@ class Target {
   bool holds_at(uint64_t offset, std::span<const std::byte> bytes);
 
   PendingFile& output_;
-  const Source* model_;
+  const SourceFile* model_;
   H5F_libver_t oldest_format_ = H5F_LIBVER_EARLIEST;
   Handle id_;
   std::vector<Extent> bricks_;
 };
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

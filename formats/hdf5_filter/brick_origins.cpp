@@ -5,11 +5,9 @@
 #include <map>
 #include <tuple>
 
-#include "bitstream/envelope.hpp"
-#include "cpu/cpu_device.hpp"
 #include "formats/chunk/process_lock.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 namespace {
 
 constexpr uint64_t kBudgetBytes = uint64_t{32} << 20;
@@ -33,18 +31,6 @@ uint64_t hash_within(const BrickHeader& header, ByteSpan chunk) {
     }
   }
   return hash;
-}
-
-// In every version, the header ends with the padding and then any bound.
-Bytes with_padding(ByteSpan brick, uint64_t pad_bits) {
-  const OpenBrick open = open_brick(brick);
-  const ByteSpan body = open.rest.rest();
-  const size_t size = size_of(open.header.type);
-  const size_t bound_bytes = open.header.error_mode == ErrorMode::kLossless ? 0 : sizeof(double);
-  Bytes padded(brick.data(), body.data() + body.size());
-  std::memcpy(&padded[body.data() - brick.data() - bound_bytes - size], &pad_bits, size);
-  seal_brick(padded);
-  return padded;
 }
 
 auto geometry_of(const BrickHeader& header) {
@@ -87,10 +73,10 @@ std::optional<Bytes> BrickOrigins::find(const ChunkFormat& format, ByteSpan chun
     if (known->second != origin->hash) continue;
     const Bytes last = native_values(format, chunk.last(size_of(format.type)));
     Bytes brick = with_padding(origin->brick, ByteReader(last).fixed(size_of(format.type)));
-    if (std::ranges::equal(cpu::decode_chunk(brick), chunk)) return brick;
+    if (std::ranges::equal(decode_chunk(brick), chunk)) return brick;
     if (++tries == kMostTries) break;
   }
   return std::nullopt;
 }
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

@@ -5,10 +5,10 @@
 #include <deque>
 #include <memory>
 
-#include "bitstream/brick.hpp"
+#include "api/brick.hpp"
 #include "formats/chunk/chunk_format.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 
 // Safe from many threads.
 class BrickOrigins {
@@ -29,4 +29,4 @@ class BrickOrigins {
   uint64_t kept_bytes_ = 0;
 };
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

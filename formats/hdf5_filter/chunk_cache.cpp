@@ -6,7 +6,7 @@
 
 #include "formats/chunk/process_lock.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 namespace {
 
 // Up to this much is kept at first sight, and whether or not it is still in use.
@@ -50,4 +50,4 @@ void ChunkCache::offer(const Key& key, const Chunk& chunk) {
   last_offers_.erase(key);
 }
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

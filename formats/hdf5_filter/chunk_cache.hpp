@@ -5,9 +5,9 @@
 #include <map>
 #include <memory>
 
-#include "bitstream/bytes.hpp"
+#include "base/bytes.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 
 // A chunk is kept once its brick has come twice, so that a single pass takes little memory. When a
 // reader goes round more bricks than fit, those that are kept stay. Safe from many threads.
@@ -38,4 +38,4 @@ class ChunkCache {
   std::map<Key, uint64_t> last_offers_;  // of chunks that are not kept
 };
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

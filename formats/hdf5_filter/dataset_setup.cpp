@@ -6,10 +6,10 @@
 #include <memory>
 #include <random>
 
-#include "formats/hdf5/filter_id.hpp"
+#include "formats/hdf5/library/filter_id.hpp"
 #include "formats/hdf5_filter/filter_settings.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 namespace {
 
 // The libhdf5 that called us.
@@ -143,4 +143,4 @@ void complete_filter_settings(const void* caller, hid_t creation_list, hid_t typ
                     values.data());
 }
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

@@ -3,10 +3,10 @@
 
 #include <H5Ipublic.h>
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 
 // `caller` is an address within the libhdf5 that owns the identifiers: a process can hold several.
 // Throws Error if the dataset cannot be written to the bound that its filter asks for.
 void complete_filter_settings(const void* caller, hid_t creation_list, hid_t type);
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "core/number.hpp"
+#include "base/number.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 namespace {
 
 enum Place : size_t {
@@ -102,4 +102,4 @@ std::optional<ChunkFormat> chunk_format_of(std::span<const unsigned> values) {
   return format;
 }
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

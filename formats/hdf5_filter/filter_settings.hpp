@@ -3,7 +3,7 @@
 
 #include "formats/chunk/chunk_format.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 
 using FilterValues = std::vector<unsigned>;
 inline constexpr size_t kMostFilterValues = 12;
@@ -20,4 +20,4 @@ std::optional<uint64_t> asked_fill(std::span<const unsigned> values, Type type);
 // Nothing unless the plugin has completed them.
 std::optional<ChunkFormat> chunk_format_of(std::span<const unsigned> values);
 
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5

@@ -6,18 +6,15 @@
 #include <cstring>
 #include <exception>
 
-#include "cpu/cpu_device.hpp"
 #include "formats/chunk/chunk_encoder.hpp"
-#include "formats/hdf5/filter_id.hpp"
+#include "formats/hdf5/library/filter_id.hpp"
 #include "formats/hdf5_filter/brick_origins.hpp"
 #include "formats/hdf5_filter/chunk_cache.hpp"
 #include "formats/hdf5_filter/dataset_setup.hpp"
 #include "formats/hdf5_filter/filter_settings.hpp"
 
-namespace cubelet::formats::h5 {
+namespace cubelet::h5 {
 namespace {
-
-using Values = std::span<const unsigned>;
 
 uint64_t cache_bytes() {
   constexpr uint64_t kDefaultMebibytes = 512;
@@ -42,16 +39,16 @@ State& state() {
 }
 
 // Nothing if the settings are not those of a chunk of this size.
-std::optional<ChunkFormat> format_for(Values settings, ByteSpan chunk) {
+std::optional<ChunkFormat> format_for(std::span<const unsigned> settings, ByteSpan chunk) {
   std::optional<ChunkFormat> format = chunk_format_of(settings);
   return format && format->size_bytes() == chunk.size() ? format : std::nullopt;
 }
 
-ChunkCache::Chunk decode(Values settings, ByteSpan brick) {
+ChunkCache::Chunk decode(std::span<const unsigned> settings, ByteSpan brick) {
   const ChunkCache::Key key = ChunkCache::key_of(brick);
   ChunkCache::Chunk chunk = state().cache.find(key);
   if (!chunk) {
-    chunk = std::make_shared<const Bytes>(cpu::decode_chunk(brick));
+    chunk = std::make_shared<const Bytes>(decode_chunk(brick));
     state().cache.offer(key, chunk);
     state().origins.note_decoded(brick, *chunk);
   }
@@ -61,7 +58,7 @@ ChunkCache::Chunk decode(Values settings, ByteSpan brick) {
   return chunk;
 }
 
-Bytes encode(Values settings, ByteSpan chunk) {
+Bytes encode(std::span<const unsigned> settings, ByteSpan chunk) {
   const std::optional<ChunkFormat> format = format_for(settings, chunk);
   if (!format) {
     // The first setting only guides the shuffle, so it may be stale.
@@ -97,7 +94,7 @@ size_t run_filter(unsigned flags, size_t setting_count, const unsigned* settings
                   size_t* capacity, void** buffer) noexcept {
   try {
     const ByteSpan input(static_cast<const std::byte*>(*buffer), size);
-    const Values values(settings, setting_count);
+    const std::span<const unsigned> values(settings, setting_count);
     return (flags & H5Z_FLAG_REVERSE) != 0 ? hand_over(*decode(values, input), capacity, buffer)
                                            : hand_over(encode(values, input), capacity, buffer);
   } catch (const std::exception& error) {
@@ -121,8 +118,8 @@ const H5Z_class2_t kFilter = {H5Z_CLASS_T_VERS,   kCubeletFilter, 1,         1,
                               kCubeletFilterName, nullptr,        set_local, run_filter};
 
 }  // namespace
-}  // namespace cubelet::formats::h5
+}  // namespace cubelet::h5
 
 H5PL_type_t H5PLget_plugin_type() { return H5PL_TYPE_FILTER; }
 
-const void* H5PLget_plugin_info() { return &cubelet::formats::h5::kFilter; }
+const void* H5PLget_plugin_info() { return &cubelet::h5::kFilter; }

@@ -9,7 +9,7 @@
 
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 bool is_users_attribute(std::string_view name) {
@@ -50,4 +50,4 @@ std::map<std::string, std::string> users_attributes(const std::string& path) {
   return attributes;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

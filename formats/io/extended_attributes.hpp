@@ -7,7 +7,7 @@
 
 #include "formats/io/file.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 std::optional<std::string> extended_attribute(const std::string& path, const char* name);
 // False if the file system or the file's permissions do not allow it.
@@ -17,4 +17,4 @@ bool set_extended_attribute(const File& file, const char* name, const std::strin
 // cubelet's own are left out.
 std::map<std::string, std::string> users_attributes(const std::string& path);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

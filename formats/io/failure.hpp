@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // These two only word an Error. Catch that, and ask for its fault.
 class Failure : public Error {
@@ -50,4 +50,4 @@ inline std::string with_remedy(const Error& error) {
   }
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -9,10 +9,10 @@
 #include <system_error>
 #include <utility>
 
-#include "formats/io/buffer.hpp"
+#include "base/buffer.hpp"
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 constexpr uint64_t kWriteBackBytes = uint64_t{4} << 20;
@@ -167,4 +167,4 @@ bool same_bytes(const File& one, const File& two, uint64_t size, uint64_t offset
   return true;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -7,8 +7,9 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <utility>
 
-namespace cubelet::formats {
+namespace cubelet {
 
 std::string system_message(int error_number);
 
@@ -18,7 +19,7 @@ class File {
   explicit File(const std::string& path);
   // Takes over an open descriptor.
   explicit File(int descriptor) : descriptor_(descriptor) {}
-  File(const File&) = delete;
+  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   File& operator=(const File&) = delete;
   ~File();
 
@@ -59,4 +60,4 @@ uint64_t content_hash(const File& file);
 bool same_bytes(const File& one, const File& two, uint64_t size, uint64_t offset_in_one = 0,
                 uint64_t offset_in_two = 0);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -3,7 +3,7 @@
 #include "formats/io/paths.hpp"
 #include "formats/io/pending_file.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 std::optional<std::string> find(FileLink::Kind kind, std::string name, const std::string& holder,
@@ -68,4 +68,4 @@ bool FileLink::breaks_between(const std::string& holder, const std::string& copy
   return targets_from_copy(holder, copy).size() < targets_from(holder).size();
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // In the names of a virtual dataset's sources, "%b" stands for the number, and "%%" for the sign.
 std::string with_number(const std::string& pattern, uint64_t number);
@@ -15,6 +15,8 @@ struct FileLink {
 
   Kind kind = Kind::kExternal;
   std::string name;  // as it is stored
+
+  static auto parts(auto& self) { return std::tie(self.kind, self.name); }
 
   // The files that it leads to from the file `holder`: at most one, unless it is the numbered name
   // of a virtual dataset's sources. HDF5's links are sought as libhdf5 does: an absolute name as it
@@ -32,4 +34,4 @@ struct FileLink {
   friend auto operator<=>(const FileLink&, const FileLink&) = default;
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

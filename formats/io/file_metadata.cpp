@@ -6,7 +6,7 @@
 
 #include "formats/io/extended_attributes.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 FileMetadata::FileMetadata(const std::string& path)
     : permissions_(path), attributes_(users_attributes(path)) {}
@@ -43,4 +43,4 @@ std::string shortfall_between(const FileState& input, const FileState& output) {
   return is_as_old ? "" : "lacks its time of modification";
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -6,7 +6,7 @@
 
 #include "formats/io/permissions.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 class FileMetadata {
  public:
@@ -30,4 +30,4 @@ class FileMetadata {
 // The same for the owner and the time alone, which is all that a symbolic link has.
 std::string shortfall_between(const FileState& input, const FileState& output);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

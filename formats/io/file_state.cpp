@@ -8,7 +8,7 @@
 
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 std::optional<FileState> state_at(int folder, const char* path, int flags) {
@@ -81,4 +81,4 @@ std::optional<std::string> link_text(const std::string& path) {
   return size < 0 ? std::nullopt : std::optional(std::string(text.data(), size));
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -8,7 +8,7 @@
 
 #include "formats/io/file.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // Holds no pointer, so that it can pass between processes as it is.
 struct FileState {
@@ -49,4 +49,4 @@ inline constexpr const char* kChangedWhileRead =
 // What a symbolic link holds. Nothing if `path` is not one.
 std::optional<std::string> link_text(const std::string& path);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -4,7 +4,7 @@
 
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 using Document = nlohmann::ordered_json;
 
@@ -93,4 +93,4 @@ template Dims Json::get(const char*) const;
 template std::vector<std::string> Json::get(const char*) const;
 template std::vector<Json> Json::get(const char*) const;
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

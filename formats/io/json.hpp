@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/geometry.hpp"
+#include "base/geometry.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // Keeps its keys in the order in which they were set.
 class Json {
@@ -39,4 +39,4 @@ class Json {
   std::unique_ptr<Value> value_;
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -3,7 +3,7 @@
 #include <bitset>
 #include <climits>
 
-namespace cubelet::formats {
+namespace cubelet {
 
 std::set<std::string> names_within(const File& file,
                                    const std::set<std::string, std::less<>>& names) {
@@ -35,4 +35,4 @@ std::set<std::string> names_within(const File& file,
   return found;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

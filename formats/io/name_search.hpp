@@ -6,10 +6,10 @@
 
 #include "formats/io/file.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // Those of `names` that stand in the file's first or last 32 MiB, followed by a zero byte.
 std::set<std::string> names_within(const File& file,
                                    const std::set<std::string, std::less<>>& names);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

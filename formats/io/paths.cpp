@@ -6,7 +6,7 @@
 
 #include "formats/io/pending_file.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 namespace fs = std::filesystem;
 
@@ -73,4 +73,4 @@ std::vector<std::string> route_of(const std::string& path) {
   return route;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

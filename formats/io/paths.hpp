@@ -8,7 +8,7 @@
 
 #include "formats/io/file_state.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 struct FolderVisitor {
   // `state` is the name's own. For a folder, returns whether to go into it.
@@ -30,4 +30,4 @@ std::string place_of(const std::string& path);
 // Empty if it leads nowhere.
 std::vector<std::string> route_of(const std::string& path);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

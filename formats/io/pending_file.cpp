@@ -13,7 +13,7 @@
 #include "formats/io/paths.hpp"
 #include "formats/io/process.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 // A part file's name is ".MACHINE-PROCESS-RANDOM" and the suffix.
@@ -156,4 +156,4 @@ void PendingFile::commit() {
   flush_folder(folder_of(path_));
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

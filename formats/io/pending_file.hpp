@@ -8,7 +8,7 @@
 
 #include "formats/io/seal.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // True if both paths lead to one existing file, by whatever links.
 bool same_file(const std::string& path, const std::string& other);
@@ -69,4 +69,4 @@ class PendingFile {
   std::optional<File> file_;
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -10,7 +10,7 @@
 #include "formats/io/extended_attributes.hpp"
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 constexpr const char* kPosixList = "system.posix_acl_access";
@@ -126,4 +126,4 @@ bool Permissions::is_exceeded_by(const std::string& path) const {
   return (rights_of(path).state.mode & ~widest_mode(path) & (S_IRGRP | S_IROTH)) != 0;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -6,7 +6,7 @@
 
 #include "formats/io/file_state.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 class Permissions {
  public:
@@ -46,4 +46,4 @@ class Permissions {
   std::vector<std::pair<const char*, std::optional<std::string>>> lists_;  // by attribute
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

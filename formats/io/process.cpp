@@ -19,7 +19,7 @@
 
 #include "formats/io/paths.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 std::string first_line(const std::string& path) {
@@ -113,4 +113,4 @@ std::optional<double> thread_seconds(pid_t process, pid_t thread) {
   return (user_ticks + system_ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // The same for two processes only if a process's number means the same to both.
 uint32_t machine_tag();
@@ -24,4 +24,4 @@ std::optional<bool> has_terminal(pid_t process);
 // The processor time that one thread has used.
 std::optional<double> thread_seconds(pid_t process, pid_t thread);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -5,7 +5,7 @@
 #include "formats/io/failure.hpp"
 #include "formats/io/watch.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 // One damaged heap can serve any number of strings.
@@ -69,4 +69,4 @@ void Salvage::note(const std::string& loss) {
   if (std::ranges::count(losses_, loss) == 0) losses_.push_back(loss);
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

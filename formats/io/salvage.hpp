@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // The `part_at_risk` at each crash of an earlier try at the same file.
 using Crashes = std::vector<uint64_t>;
@@ -39,4 +39,4 @@ class Salvage {
   std::vector<std::string> losses_;
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -8,10 +8,10 @@
 #include <bit>
 #include <memory>
 
-#include "formats/io/buffer.hpp"
+#include "base/buffer.hpp"
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 // A trailer is little-endian 64-bit words: a stamp and its magic word, if it has one; an offset and
@@ -151,4 +151,4 @@ void append_seal(File& file, std::vector<Extent> bricks, std::optional<Stamp> st
   append_words(file, {hash_around(file, runs, file.size()), kMagicWord});
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -7,7 +7,7 @@
 
 #include "formats/io/file.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 struct Extent {
   uint64_t offset = 0;
@@ -54,4 +54,4 @@ uint64_t end_of_seal_at(const File& file, uint64_t offset);
 // `bricks` do not overlap, and are left out of the hash: each has a checksum of its own.
 void append_seal(File& file, std::vector<Extent> bricks, std::optional<Stamp> stamp = {});
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 constexpr uint64_t kSoundSeconds = 5;
@@ -72,4 +72,4 @@ void Watch::set_part_at_risk(uint64_t part) {
   if (posted_board != nullptr) posted_board->part_at_risk = part;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

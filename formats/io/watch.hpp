@@ -8,7 +8,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // Holds no pointer, so that it can lie in memory that both processes share.
 struct WatchBoard {
@@ -43,4 +43,4 @@ class Watch {
   static void set_part_at_risk(uint64_t part);
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

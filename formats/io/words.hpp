@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // "1 file", "2 files"
 inline std::string counted(uint64_t count, std::string_view noun) {
@@ -31,4 +31,4 @@ inline std::string size_text(uint64_t bytes) {
   return fmt::format("{:.3g} {}B", size, *unit);
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -15,7 +15,7 @@
 #include "formats/io/file_state.hpp"
 #include "formats/io/process.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 using namespace std::chrono_literals;
@@ -100,4 +100,4 @@ bool WriterCheck::settle() const {
   return true;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -5,7 +5,7 @@
 
 #include "formats/io/file.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 // Asks the kernel for a lease, which it grants only while nobody has the file open for writing or
 // mapped so. Writers that come later wait until this goes.
@@ -29,4 +29,4 @@ class WriterCheck {
   int lease_error_ = 0;
 };
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

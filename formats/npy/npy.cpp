@@ -4,7 +4,7 @@
 
 #include "formats/io/failure.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 constexpr size_t kAlignment = 64;
@@ -178,4 +178,4 @@ std::string npy_header(Element element, const Dims& shape) {
   return std::string(kNpyMagic) + version_and_length + text;
 }
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

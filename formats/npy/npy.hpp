@@ -6,7 +6,7 @@
 
 #include "formats/array/flat.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 inline constexpr size_t kMaxNpyHeaderBytes = 1 << 16;
@@ -18,4 +18,4 @@ FlatLayout parse_npy_header(std::string_view bytes);
 // For C order. The values follow it directly.
 std::string npy_header(Element element, const Dims& shape);
 
-}  // namespace cubelet::formats
+}  // namespace cubelet

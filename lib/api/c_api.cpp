@@ -1,6 +1,8 @@
 // The C API: checks pointers, translates structs and callbacks, and turns exceptions into statuses.
+#include "api/brick.hpp"
 #include "api/cubelet.h"
 #include "api/cubelet.hpp"
+#include "base/buffer.hpp"
 
 using namespace cubelet;
 
@@ -84,18 +86,20 @@ Type from_c(cubelet_type type) {
 BrickLayout from_c(const cubelet_layout& layout) {
   return {from_c(layout.type),
           std::to_array(layout.shape),
-          {1, layout.brick[0], layout.brick[1], layout.brick[2]},
+          std::to_array(layout.brick),
           std::to_array(layout.granule),
           layout.pad_bits,
           layout.big_endian != 0};
 }
 
-Settings from_c(const cubelet_settings& settings) {
-  check_argument(settings.fill_count >= 0 && settings.fill_count <= CUBELET_MAX_FILLS,
+// For cubelet_settings and cubelet_options.
+template <class Asked>
+Request request_of(const Asked& asked) {
+  check_argument(asked.fill_count >= 0 && asked.fill_count <= CUBELET_MAX_FILLS,
                  "there may be 8 fill values at most");
-  return {{static_cast<BoundKind>(settings.kind), settings.value},
-          settings.fast != 0,
-          {settings.fill_bits, settings.fill_bits + settings.fill_count}};
+  return {{static_cast<BoundKind>(asked.kind), asked.value},
+          asked.fast != 0,
+          {.fills = {asked.fill_bits, asked.fill_bits + asked.fill_count}}};
 }
 
 // A struct from a later header may be longer, as long as it asks for nothing more.
@@ -121,64 +125,90 @@ ArrayView from_c(const cubelet_array& array) {
   return view;
 }
 
-Settings from_c(const cubelet_options& options) {
-  cubelet_settings common{options.kind, options.value, options.fast, options.fill_count, {}};
-  std::ranges::copy(options.fill_bits, common.fill_bits);
-  Settings settings = from_c(common);
-  settings.keep_zeros = options.loose_zeros == 0;
-  return settings;
+Request from_c(const cubelet_options& options) {
+  Request request = request_of(options);
+  request.keep_zeros = options.loose_zeros == 0;
+  return request;
 }
 
-void hand_over(const CodecReport& report, cubelet_result& result) {
-  result = {result.struct_size, report.encoded_bytes, report.error_limit, report.psnr, {}, {}};
-  set_text(result.device, report.device);
-  set_text(result.note, report.note);
-}
-
-cubelet_box to_c(const Box& box) {
-  cubelet_box result;
-  std::copy(box.start.begin(), box.start.end(), result.start);
-  std::copy(box.count.begin(), box.count.end(), result.count);
-  return result;
-}
-
-void hand_over(const CodecReport& report, cubelet_report* result) {
+// Into a cubelet_report or a cubelet_result, if there is one.
+template <class Result>
+void hand_over(const CodecReport& report, Result* result) {
   if (result == nullptr) return;
-  *result = {{}, {}, report.encoded_bytes, report.error_limit, report.psnr};
+  result->encoded_bytes = report.encoded_bytes;
+  result->error_limit = report.error_limit;
+  result->psnr = report.psnr;
   set_text(result->device, report.device);
   set_text(result->note, report.note);
 }
 
-MoveValues from_c(int (*move)(void*, const cubelet_box*, void*), void* user, const char* name) {
-  if (move == nullptr) return {};
-  return [=](const Box& box, std::byte* values) {
-    const cubelet_box c_box = to_c(box);
-    check_callback(move(user, &c_box, values), name);
-  };
+CodecReport with_sentinels_noted(EncodeReport report, Type type) {
+  const std::string text = sentinel_warning(type, report.profile, "fill_bits");
+  report.note += (report.note.empty() || text.empty() ? "" : "; ") + text;
+  return report;
 }
 
-OnProgress from_c(int (*progress)(void*, double), void* user) {
+void check_result(cubelet_result* result) {
+  if (result != nullptr) given_tagged(result, "result", /*is_input=*/false).encoded_bytes = 0;
+}
+
+template <class Axes>
+cubelet_box to_c(const BoxOf<Axes>& box) {
+  cubelet_box result;
+  std::ranges::copy(box.start, result.start);
+  std::ranges::copy(box.count, result.count);
+  return result;
+}
+
+Progress from_c(int (*progress)(void*, double), void* user) {
   if (progress == nullptr) return {};
   return [=](double fraction) { check_callback(progress(user, fraction), "progress"); };
 }
 
-EncodeIo from_c(const cubelet_encode_io& io) {
-  check_argument(io.read != nullptr && io.put_brick != nullptr,
-                 "the read and put_brick callbacks are required");
-  EncodeIo result;
-  result.read = from_c(io.read, io.user, "read");
-  result.put_brick = [&](const Box& brick, std::vector<std::byte>&& bytes) {
-    check_callback(io.put_brick(io.user, brick.start.data(), bytes.data(), bytes.size()),
-                   "put_brick");
-  };
-  if (io.has_brick != nullptr) {
-    result.has_brick = [&](const Box& brick) {
-      return io.has_brick(io.user, brick.start.data()) != 0;
-    };
+// The caller's values and its store of bricks.
+class Callbacks final : public ArrayReader, public BrickSink {
+ public:
+  Callbacks(const BrickLayout& layout, const cubelet_encode_io& io) : layout_(layout), io_(io) {
+    check_argument(io.read != nullptr && io.put_brick != nullptr,
+                   "the read and put_brick callbacks are required");
+    check_argument(product(layout.brick) > 0, "a brick's lengths must be 1 or more");
   }
-  result.progress = from_c(io.progress, io.user);
-  return result;
-}
+
+  [[nodiscard]] Dims chunk() const override { return as_dims(layout_.source_chunk); }
+  [[nodiscard]] bool has_holes() const override { return io_.has_brick != nullptr; }
+  // Samples are taken only where every brick has been written.
+  [[nodiscard]] bool holds_data(const Slab& slab) const override {
+    bool all = true;
+    if (!has_holes()) return all;
+    for_each_cell(slab, as_dims(layout_.brick), [&](const Slab& brick) {
+      all = all && io_.has_brick(io_.user, brick.start.data()) != 0;
+    });
+    return all;
+  }
+  void read(const Slab& slab, const Strided& values) override {
+    const size_t size = size_of(layout_.type);
+    const cubelet_box box = to_c(slab);
+    Strided dense = Strided::dense(values.data, slab.count, size);
+    Buffer buffer;
+    for (int axis = 0; axis < kRank; ++axis) {
+      if (slab.count[axis] == 1 || dense.pitch_bytes[axis] == values.pitch_bytes[axis]) continue;
+      dense.data = buffer.take(slab.size() * size).data();
+    }
+    check_callback(io_.read(io_.user, &box, dense.data), "read");
+    if (dense.data != values.data)
+      copy_values(values, dense, slab.count, size, /*swap_bytes=*/false);
+  }
+
+  [[nodiscard]] bool can_begin_again() const override { return false; }
+  bool put(const Dims& corner, Bytes&& brick) override {
+    check_callback(io_.put_brick(io_.user, corner.data(), brick.data(), brick.size()), "put_brick");
+    return true;
+  }
+
+ private:
+  const BrickLayout& layout_;
+  const cubelet_encode_io& io_;
+};
 
 DecodeIo from_c(const cubelet_decode_io& io) {
   check_argument(io.find_brick != nullptr && io.get_brick != nullptr,
@@ -193,7 +223,12 @@ DecodeIo from_c(const cubelet_decode_io& io) {
     check_callback(io.get_brick(io.user, brick.start.data(), bytes.data(), size), "get_brick");
     return {static_cast<BrickForm>(form), bytes};
   };
-  result.write = from_c(io.write, io.user, "write");
+  if (io.write != nullptr) {
+    result.write = [&](const Box& box, std::byte* values) {
+      const cubelet_box c_box = to_c(box);
+      check_callback(io.write(io.user, &c_box, values), "write");
+    };
+  }
   if (io.damaged != nullptr) {
     result.damaged = [&](const Box& brick, const Error& cause) {
       const cubelet_box box = to_c(brick);
@@ -230,8 +265,9 @@ cubelet_status cubelet_encode(cubelet_context* context, const void* values, cube
     given(size, "size") = 0;
     const ArrayView volume{
         const_cast<void*>(values), from_c(type), {given(shape, "shape"), shape[1], shape[2]}};
-    Encoded encoded = given(context, "context").encode(volume, from_c(given(settings, "settings")));
-    hand_over(encoded.report, report);
+    Encoded encoded =
+        given(context, "context").encode(volume, request_of(given(settings, "settings")));
+    hand_over(with_sentinels_noted(encoded.report, volume.type), report);
     *size = encoded.report.encoded_bytes;
     *bytes = encoded.memory.release();
   });
@@ -240,10 +276,10 @@ cubelet_status cubelet_encode(cubelet_context* context, const void* values, cube
 cubelet_status cubelet_describe(const void* bytes, size_t size, cubelet_type* type,
                                 uint64_t shape[3]) {
   return guarded([&] {
-    ArrayView array = describe_encoded(given_bytes(bytes, size));
+    EncodedIndex array(given_bytes(bytes, size));
     check_argument(array.shape.size() <= 3, "the array has 4 axes; call cubelet_describe_array");
     array.shape.insert(array.shape.begin(), 3 - array.shape.size(), 1);
-    given(type, "type") = static_cast<cubelet_type>(array.type);
+    given(type, "type") = static_cast<cubelet_type>(array.layout.type);
     std::ranges::copy(array.shape, &given(shape, "shape"));
   });
 }
@@ -251,8 +287,16 @@ cubelet_status cubelet_describe(const void* bytes, size_t size, cubelet_type* ty
 cubelet_status cubelet_decode(cubelet_context* context, const void* bytes, size_t size,
                               void* values, size_t capacity_bytes, cubelet_report* report) {
   return guarded([&] {
-    hand_over(given(context, "context").decode(given_bytes(bytes, size), values, capacity_bytes),
-              report);
+    const Codec& codec = given(context, "context");
+    ArrayView array = codec.describe(given_bytes(bytes, size));
+    if (const uint64_t needed = product(array.shape, size_of(array.type));
+        needed > capacity_bytes) {
+      throw Error(Fault::kInvalidArgument,
+                  fmt::format("the volume takes {} bytes, but there is room for {}", needed,
+                              capacity_bytes));
+    }
+    array.data = values;
+    hand_over(codec.decode(given_bytes(bytes, size), array), report);
   });
 }
 
@@ -270,12 +314,14 @@ cubelet_status cubelet_encode_array(cubelet_context* context, const cubelet_arra
                                     const cubelet_options* options, void* bytes, size_t capacity,
                                     void* stream, cubelet_result* result) {
   return guarded([&] {
-    given_tagged(result, "result", /*is_input=*/false).encoded_bytes = 0;
+    check_result(&given(result, "result"));
     check_argument(bytes != nullptr, "bytes is NULL");
     const ArrayView values = from_c(given_tagged(array, "array"));
-    const Settings settings = from_c(given_tagged(options, "options"));
+    const Request request = from_c(given_tagged(options, "options"));
     const std::span room(static_cast<std::byte*>(bytes), capacity);
-    hand_over(given(context, "context").encode_into(values, settings, room, stream), *result);
+    const Codec& codec = given(context, "context");
+    hand_over(with_sentinels_noted(codec.encode_into(values, request, room, stream), values.type),
+              result);
   });
 }
 
@@ -294,49 +340,55 @@ cubelet_status cubelet_decode_array(cubelet_context* context, const void* bytes,
                                     const cubelet_array* array, void* stream,
                                     cubelet_result* result) {
   return guarded([&] {
-    if (result != nullptr) given_tagged(result, "result", /*is_input=*/false);
+    check_result(result);
     const ArrayView values = from_c(given_tagged(array, "array"));
-    const CodecReport report =
-        given(context, "context").decode(given_bytes(bytes, size), values, stream);
-    if (result != nullptr) hand_over(report, *result);
+    hand_over(given(context, "context").decode(given_bytes(bytes, size), values, stream), result);
   });
 }
 
 cubelet_status cubelet_choose_brick(const cubelet_context* context, cubelet_layout* layout) {
   return guarded([&] {
     const Index brick = given(context, "context").choose_brick(from_c(given(layout, "layout")));
-    std::copy(brick.begin() + 1, brick.end(), layout->brick);
+    std::ranges::copy(brick, layout->brick);
   });
 }
 
 cubelet_status cubelet_encode_bricks(cubelet_context* context, const cubelet_layout* layout,
-                                     const cubelet_settings* settings, const cubelet_encode_io* io,
-                                     cubelet_report* report) {
+                                     const cubelet_options* options, const cubelet_encode_io* io,
+                                     cubelet_result* result) {
   return guarded([&] {
+    check_result(result);
     const Codec& codec = given(context, "context");
-    hand_over(codec.encode_bricks(from_c(given(layout, "layout")),
-                                  from_c(given(settings, "settings")), from_c(given(io, "io"))),
-              report);
+    const BrickLayout stack = from_c(given(layout, "layout"));
+    const Request request = from_c(given_tagged(options, "options"));
+    Callbacks callbacks(stack, given(io, "io"));
+    const Fold fold({stack.type, stack.big_endian}, as_dims(stack.shape), {0, 1, 2, 3},
+                    stack.brick);
+    const ArraySource array{callbacks, fold, stack.pad_bits, nullptr,
+                            from_c(io->progress, io->user)};
+    hand_over(with_sentinels_noted(codec.encode(array, request, callbacks).value(), stack.type),
+              result);
   });
 }
 
 cubelet_status cubelet_decode_bricks(cubelet_context* context, const cubelet_layout* layout,
                                      const cubelet_box* region, const cubelet_decode_io* io,
-                                     cubelet_report* report) {
+                                     cubelet_result* result) {
   return guarded([&] {
+    check_result(result);
     const Codec& codec = given(context, "context");
     const BrickLayout stack = from_c(given(layout, "layout"));
     const Box part = region != nullptr
                          ? Box{std::to_array(region->start), std::to_array(region->count)}
                          : Box::whole(stack.shape);
-    hand_over(codec.decode_bricks(stack, part, from_c(given(io, "io"))), report);
+    hand_over(codec.decode_bricks(stack, part, from_c(given(io, "io"))), result);
   });
 }
 
 cubelet_status cubelet_inspect_brick(const void* bytes, size_t size, cubelet_brick_info* info) {
   return guarded([&] {
-    const BrickInfo found = inspect_brick(given_bytes(bytes, size));
-    given(info, "info").format_version = found.format_version;
-    std::copy(found.blocks_by_mode.begin(), found.blocks_by_mode.end(), info->blocks_by_mode);
+    const ByteSpan brick = given_bytes(bytes, size);
+    given(info, "info").format_version = std::max(read_brick_header(brick).format_version, 1);
+    std::ranges::copy(count_blocks_by_mode(brick), info->blocks_by_mode);
   });
 }

@@ -1,27 +1,26 @@
 #include "api/cubelet.hpp"
 
-#include "pipeline/array_coding.hpp"
+#include "base/wire.hpp"
+#include "cpu/instruction_sets.hpp"
+#include "pipeline/arrays/array_coding.hpp"
+#include "pipeline/bricks/chunk_choice.hpp"
+#include "pipeline/bricks/work_shapes.hpp"
+#include "pipeline/path.hpp"
 #include "pipeline/volume_decoder.hpp"
 #include "pipeline/volume_encoder.hpp"
-#include "pipeline/work_shapes.hpp"
 
 namespace cubelet {
-namespace {
 
 using namespace pipeline;
 
-ArrayView description_of(const ArrayLayout& layout) {
-  return {nullptr, layout.bricks.type, layout.shape};
-}
-
-}  // namespace
-
 const char* version() { return CUBELET_VERSION; }
 
-int gpu_count() { return cuda::device_count(); }
+std::string instruction_sets() { return cpu::built_instruction_sets(); }
 
-Codec::Codec(std::string_view device, int threads, uint64_t memory_bytes)
-    : context_(new Context(device, threads, memory_bytes)) {}
+Codec Codec::on_this_thread() {
+  const GpuDriver none{[] { return 0; }, [](const void*) { return std::optional<int>(); }, nullptr};
+  return Codec(std::make_unique<Context>("cpu", 1, 0, none));
+}
 
 // An inherited context is left alone: its locks may be held for ever, and its threads never end.
 Codec::~Codec() {
@@ -38,62 +37,74 @@ Context& Codec::context() const {
 
 void Codec::expect_batch(uint64_t value_count) const { context().expect_batch(value_count); }
 
-Encoded Codec::encode(const ArrayView& values, const Settings& settings, Stream stream) const {
+Encoded Codec::encode(const ArrayView& values, const Request& request, Stream stream) const {
   Encoded encoded{context().spare_result().take(), {}};
-  encoded.report = encode_array(context(), values, settings, encoded.memory, stream);
+  encoded.report = encode_array(context(), values, request, encoded.memory, stream);
   return encoded;
 }
 
-CodecReport Codec::encode_into(const ArrayView& values, const Settings& settings,
-                               std::span<std::byte> room, Stream stream) const {
-  return encode_array(context(), values, settings, room, stream);
+EncodeReport Codec::encode_into(const ArrayView& values, const Request& request,
+                                std::span<std::byte> room, Stream stream) const {
+  return encode_array(context(), values, request, room, stream);
 }
 
 uint64_t Codec::max_encoded_bytes(Type type, const Dims& shape) const {
-  return max_container_bytes(ArrayLayout::choose(type, shape, context().memory_bytes()).bricks);
+  return pipeline::max_encoded_bytes(context(), type, shape);
 }
 
 ArrayView Codec::describe(ByteSpan bytes, Stream stream) const {
-  return description_of(describe_array(context(), bytes, stream));
+  const ArrayLayout layout = describe_array(context(), bytes, stream);
+  return {nullptr, layout.bricks.type, layout.shape};
 }
 
 CodecReport Codec::decode(ByteSpan bytes, const ArrayView& values, Stream stream) const {
-  return decode_array(
-      context(), bytes, [&](const ArrayLayout&) { return values; }, stream);
+  return decode_array(context(), bytes, values, stream);
 }
 
-CodecReport Codec::decode(ByteSpan bytes, void* values, size_t capacity_bytes) const {
-  const auto dense = [&](const ArrayLayout& layout) -> ArrayView {
-    const Type type = layout.bricks.type;
-    if (const uint64_t needed = product(layout.shape, size_of(type)); needed > capacity_bytes) {
-      throw Error(Fault::kInvalidArgument, "the volume takes " + std::to_string(needed) +
-                                               " bytes, but there is room for " +
-                                               std::to_string(capacity_bytes));
-    }
-    return {values, type, layout.shape};
-  };
-  return decode_array(context(), bytes, dense, {});
+std::shared_ptr<std::byte> Codec::allocate_on_gpu(uint64_t size_bytes) const {
+  return context().started_gpu(gpu_index()).device().allocate(size_bytes);
+}
+
+int Codec::gpu_index() const { return context().gpu_index(); }
+
+BrickChunk Codec::choose_chunk(ArrayReader& values, Element element, const Dims& shape,
+                               const Request& request) const {
+  check_request(request, element.type);
+  return pipeline::choose_chunk({context(), values}, element, shape, request, /*may_join=*/true);
 }
 
 Index Codec::choose_brick(const BrickLayout& layout) const {
-  return pipeline::choose_brick(checked_volume(layout), context().memory_bytes(),
-                                std::max<uint64_t>(layout.brick[0], 1));
+  const Layout volume = checked_volume(layout);
+  const uint64_t frames = layout.brick[0] > 0
+                              ? layout.brick[0]
+                              : choose_frame_count(std::max<uint64_t>(layout.shape[0], 1));
+  return pipeline::choose_brick(volume, context().memory_bytes(), frames);
 }
 
-CodecReport Codec::encode_bricks(const BrickLayout& layout, const Settings& settings,
-                                 const EncodeIo& io) const {
-  const Layout checked = checked_layout(layout);
-  check_settings(settings, checked.type);
-  Job job(context(), encoding_work(checked, settings), nullptr, io.progress);
-  Source source(job, checked, io);
-  bool unchanged = true;
-  const auto put = [&](const Box& brick, Bytes&& bytes) {
-    unchanged = unchanged && read_brick_header(bytes).error_mode == ErrorMode::kLossless;
-    io.put_brick(brick, std::move(bytes));
-  };
-  CodecReport report = job.finish(encode_volume(job, source, settings, 0, put));
-  report.unchanged = unchanged;
-  return report;
+std::optional<EncodeReport> Codec::encode(const ArraySource& array, const Request& request,
+                                          BrickSink& sink) const {
+  const Fold& fold = array.fold;
+  check_request(request, fold.element().type);
+  // The indices of a last axis alternate in a file without chunks, so they are read together.
+  Dims cell = array.values.chunk();
+  if (request.per_axis == cell.size() - 1 && product(cell) == 1) cell.back() = fold.shape().back();
+  BrickLayout bricks = fold.layout(cell);
+  bricks.pad_bits = array.pad_bits;
+  const Layout layout = checked_layout(bricks);
+  Job job(context(), encoding_work(layout, request.bound, request.fast), nullptr, array.progress);
+  Source source(job, layout, array);
+  if (array.values.has_holes()) {
+    source.keep_only([&, lengths = fold.chunk().lengths](const Box& brick) {
+      const Slab chunk{fold.chunk_corner(brick.start), lengths};
+      return array.values.holds_data(chunk.meet(Slab::whole(fold.shape())));
+    });
+  }
+  return run_path(source, {context(), array.values}, request, sink);
+}
+
+Bytes Codec::do_work_item(ByteSpan item, ArrayReader& values, Element element,
+                          const Dims& shape) const {
+  return to_wire(do_box_work(context(), WireReader(item).take<BoxWork>(), values, element, shape));
 }
 
 CodecReport Codec::decode_bricks(const BrickLayout& layout, const Box& region,
@@ -105,14 +116,17 @@ CodecReport Codec::decode_bricks(const BrickLayout& layout, const Box& region,
   return job.finish(report);
 }
 
-ArrayView describe_encoded(ByteSpan bytes) {
-  return description_of(ContainerReader(bytes).layout());
-}
-
-BrickInfo inspect_brick(ByteSpan bytes) {
-  const BrickHeader header = read_brick_header(bytes);
-  return {std::max(header.format_version, 1), count_blocks_by_mode(bytes),
-          header.error_mode == ErrorMode::kLossless, header.shapeless};
+EncodedIndex::EncodedIndex(ByteSpan bytes) {
+  const ArrayBytes parsed(bytes);
+  const Layout& stored = parsed.layout().bricks;
+  shape = parsed.layout().shape;
+  axes = parsed.layout().axes;
+  layout = {.type = stored.type,
+            .shape = stored.whole.count,
+            .brick = stored.brick,
+            .decodes_on_cpu = stored.decodes_on_cpu};
+  for (uint64_t i = 0; i < stored.bricks(stored.whole).size(); ++i)
+    bricks.push_back(parsed.brick(i));
 }
 
 }  // namespace cubelet

@@ -20,7 +20,7 @@ typedef enum cubelet_status {
   CUBELET_NO_DEVICE = 4,     /* the requested GPU is absent or unusable */
   CUBELET_OUT_OF_MEMORY = 5, /* on the host or on the GPU */
   CUBELET_OUT_OF_REACH = 6,  /* no setting gives the requested ratio */
-  CUBELET_SENTINEL = 7,      /* a bound that depends on the range met an undeclared fill value */
+  CUBELET_SENTINEL = 7,      /* one far value would make a bound from the range meaningless */
   CUBELET_STOPPED = 8,       /* a callback returned other than 0 */
   CUBELET_FAILED = 9
 } cubelet_status;
@@ -166,7 +166,7 @@ typedef struct cubelet_box {
 typedef struct cubelet_layout {
   cubelet_type type;
   uint64_t shape[4];
-  uint64_t brick[3]; /* z, y, x; a brick lies within one volume of the stack */
+  uint64_t brick[4]; /* along axis 0, its frames: each may be predicted from those before it */
   /* The cell of the grid in which the values are stored outside (a source or target chunk); all 1
    * for contiguous data. Where memory allows, each cell is in one box only, each pass. */
   uint64_t granule[4];
@@ -174,7 +174,8 @@ typedef struct cubelet_layout {
   int big_endian;    /* the byte order that a reader of whole bricks gets */
 } cubelet_layout;
 
-/* Sets `layout->brick` from the type, the shape, the granule and the context's memory. */
+/* Sets `layout->brick` from the type, the shape, the granule and the context's memory. A
+ * `brick[0]` other than 0 asks for that many frames. */
 cubelet_status cubelet_choose_brick(const cubelet_context* context, cubelet_layout* layout);
 
 typedef struct cubelet_encode_io {
@@ -188,9 +189,11 @@ typedef struct cubelet_encode_io {
   int (*progress)(void* user, double fraction);
 } cubelet_encode_io;
 
+/* The values may be read more than once. `result` may be NULL, here and in cubelet_decode_bricks.
+ */
 cubelet_status cubelet_encode_bricks(cubelet_context* context, const cubelet_layout* layout,
-                                     const cubelet_settings* settings, const cubelet_encode_io* io,
-                                     cubelet_report* report);
+                                     const cubelet_options* options, const cubelet_encode_io* io,
+                                     cubelet_result* result);
 
 typedef enum cubelet_brick_form {
   CUBELET_BRICK_ENCODED = 0,
@@ -214,15 +217,15 @@ typedef struct cubelet_decode_io {
  * Boxes are in the volume's coordinates, and the granule's grid starts at the region's corner. */
 cubelet_status cubelet_decode_bricks(cubelet_context* context, const cubelet_layout* layout,
                                      const cubelet_box* region, const cubelet_decode_io* io,
-                                     cubelet_report* report);
+                                     cubelet_result* result);
 
 /* ---- One brick ---- */
 
-#define CUBELET_MODE_COUNT 6
+#define CUBELET_MODE_COUNT 8
 
 typedef struct cubelet_brick_info {
   int format_version;
-  /* constant, wavelet, basis, interpolate, difference, verbatim */
+  /* constant, wavelet, basis, interpolate, predict, exact, copy, verbatim */
   uint64_t blocks_by_mode[CUBELET_MODE_COUNT];
 } cubelet_brick_info;
 

@@ -2,8 +2,11 @@
 // installed. Every call is safe from many threads, and throws Error.
 #pragma once
 
-#include "pipeline/request.hpp"
-#include "pipeline/result_buffer.hpp"
+#include "base/array_io.hpp"
+#include "guards/bound_warnings.hpp"
+#include "guards/decision.hpp"
+#include "guards/profiler.hpp"
+#include "pipeline/arrays/result_buffer.hpp"
 
 namespace cubelet {
 
@@ -14,15 +17,15 @@ class Context;
 const char* version();
 // 0 if there is no driver, no GPU, or no CUDA in this build.
 int gpu_count();
+// What the CPU's kernels were compiled for, best first: "AVX3, AVX2, SSE4".
+std::string instruction_sets();
 
 // An array as one run of bytes in host memory. It may outlive its codec.
 struct Encoded {
   pipeline::ResultBytes memory;
-  CodecReport report;
+  EncodeReport report;
 
-  [[nodiscard]] std::span<const std::byte> bytes() const {
-    return {memory.get(), report.encoded_bytes};
-  }
+  [[nodiscard]] ByteSpan bytes() const { return {memory.get(), report.encoded_bytes}; }
 };
 
 // A device, threads, and buffers that are reused between calls.
@@ -31,6 +34,8 @@ class Codec {
   // The arguments are those of cubelet_open.
   explicit Codec(std::string_view device = "auto", int threads = 0, uint64_t memory_bytes = 0);
   explicit Codec(std::unique_ptr<pipeline::Context> context) : context_(context.release()) {}
+  // One that works on the calling thread. A program that makes no other links no CUDA.
+  static Codec on_this_thread();
   Codec(Codec&& other) noexcept : context_(other.context_.exchange(nullptr)) {}
   Codec& operator=(Codec&&) = delete;
   ~Codec();
@@ -40,24 +45,31 @@ class Codec {
   void expect_batch(uint64_t value_count) const;
 
   // Values and bytes may each be in host or GPU memory, but for those of an Encoded.
-  [[nodiscard]] Encoded encode(const ArrayView& values, const Settings& settings,
+  [[nodiscard]] Encoded encode(const ArrayView& values, const Request& request,
                                Stream stream = {}) const;
-  CodecReport encode_into(const ArrayView& values, const Settings& settings,
-                          std::span<std::byte> room, Stream stream = {}) const;
-  // Room that is enough for any values and settings.
+  EncodeReport encode_into(const ArrayView& values, const Request& request,
+                           std::span<std::byte> room, Stream stream = {}) const;
+  // Room that is enough for any values and request.
   [[nodiscard]] uint64_t max_encoded_bytes(Type type, const Dims& shape) const;
   // The type and shape in the bytes, with no data.
-  [[nodiscard]] ArrayView describe(std::span<const std::byte> bytes, Stream stream = {}) const;
+  [[nodiscard]] ArrayView describe(ByteSpan bytes, Stream stream = {}) const;
   // `values` has that type and shape.
-  CodecReport decode(std::span<const std::byte> bytes, const ArrayView& values,
-                     Stream stream = {}) const;
-  // Into dense values of whatever type and shape the bytes hold.
-  CodecReport decode(std::span<const std::byte> bytes, void* values, size_t capacity_bytes) const;
+  CodecReport decode(ByteSpan bytes, const ArrayView& values, Stream stream = {}) const;
+  // On the GPU that `gpu_index` names.
+  [[nodiscard]] std::shared_ptr<std::byte> allocate_on_gpu(uint64_t size_bytes) const;
+  [[nodiscard]] int gpu_index() const;
 
-  // From the type, the shape, the source chunk, the codec's memory, and the frames in `brick[0]`.
+  // For an array that is not empty. Where its shape leaves a doubt, samples of the values decide.
+  [[nodiscard]] BrickChunk choose_chunk(ArrayReader& values, Element element, const Dims& shape,
+                                        const Request& request) const;
+  // For axes that are settled. Without frames in `brick[0]`, it chooses their number too.
   [[nodiscard]] Index choose_brick(const BrickLayout& layout) const;
-  [[nodiscard]] CodecReport encode_bricks(const BrickLayout& layout, const Settings& settings,
-                                          const EncodeIo& io) const;
+  // Nothing if the sink gives up.
+  std::optional<EncodeReport> encode(const ArraySource& array, const Request& request,
+                                     BrickSink& sink) const;
+  // What a WorkerPool has each of its workers do.
+  [[nodiscard]] Bytes do_work_item(ByteSpan item, ArrayReader& values, Element element,
+                                   const Dims& shape) const;
   // Fetches only the bricks that the region touches. Boxes are in the stack's coordinates, and the
   // grid of source chunks starts at the region's corner.
   [[nodiscard]] CodecReport decode_bricks(const BrickLayout& layout, const Box& region,
@@ -70,21 +82,16 @@ class Codec {
   mutable std::atomic<pipeline::Context*> context_;
 };
 
-// As Codec::describe, for bytes in host memory.
-ArrayView describe_encoded(std::span<const std::byte> bytes);
+// What the bytes of Codec::encode hold.
+struct EncodedIndex {
+  // For bytes in host memory, which must outlive this. It checks no brick.
+  explicit EncodedIndex(ByteSpan bytes);
 
-inline constexpr std::array kModeNames = {"constant",    "wavelet",    "basis",
-                                          "interpolate", "difference", "verbatim"};
-
-struct BrickInfo {
-  int format_version = 0;
-  std::array<uint64_t, kModeNames.size()> blocks_by_mode{};
-  bool exact = false;
-  bool shapeless = false;  // it holds bytes, and does not know them as values
+  Dims shape;
+  std::array<uint8_t, kRank> axes{};  // as for Fold
+  BrickLayout layout;
+  std::vector<ByteSpan> bricks;  // in C order of their corners
 };
-
-// Checks the brick's checksum, and decodes no values.
-BrickInfo inspect_brick(std::span<const std::byte> bytes);
 
 }  // namespace cubelet
 

@@ -4,7 +4,7 @@ find_package(hwy REQUIRED)
 set(kernels encode.cpp decode.cpp planning.cpp key_ranges.cpp)
 add_library(cubelet_cpu STATIC
   ${kernels} cpu_device.cpp cpu_engine.cpp instruction_sets.cpp plain_bases.cpp streams.cpp)
-target_link_libraries(cubelet_cpu PUBLIC cubelet_bitstream PRIVATE hwy::hwy)
+target_link_libraries(cubelet_cpu PUBLIC cubelet_codec PRIVATE hwy::hwy)
 set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Vectors are kept in arrays, which scalable vector sets do not allow.
 set(skipped "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")

@@ -6,8 +6,8 @@
 #include <chrono>
 #include <cstdlib>
 
-#include "bitstream/envelope.hpp"
-#include "bitstream/verbatim.hpp"
+#include "codec/envelope.hpp"
+#include "codec/verbatim.hpp"
 #include "cpu/cpu_engine.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/plain_bases.hpp"

@@ -1,7 +1,7 @@
 // The CPU back end.
 #pragma once
 
-#include "bitstream/coder.hpp"
+#include "codec/coder.hpp"
 
 namespace cubelet::cpu {
 

@@ -1,9 +1,9 @@
 #include "cpu/cpu_engine.hpp"
 
-#include "bitstream/batch_run.hpp"
-#include "bitstream/envelope.hpp"
-#include "bitstream/v1/v1_decoder.hpp"
-#include "bitstream/verbatim.hpp"
+#include "codec/batch_run.hpp"
+#include "codec/envelope.hpp"
+#include "codec/v1/v1_decoder.hpp"
+#include "codec/verbatim.hpp"
 #include "cpu/kernels.hpp"
 
 namespace cubelet::cpu {

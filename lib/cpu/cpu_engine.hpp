@@ -1,8 +1,8 @@
 // Runs the steps on the calling thread. It also decodes the bricks that are not for the steps.
 #pragma once
 
-#include "bitstream/engine.hpp"
-#include "bitstream/sections.hpp"
+#include "codec/engine.hpp"
+#include "codec/sections.hpp"
 #include "cpu/workspace.hpp"
 
 namespace cubelet::cpu {

@@ -2,8 +2,8 @@
 #include "cpu/kernels.hpp"
 
 // Before any target is chosen, so that these stay plain code that every target can inline.
-#include "bitstream/v2/columns.hpp"
-#include "core/stage.hpp"
+#include "codec/blocks/body/columns.hpp"
+#include "codec/blocks/stage.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/nudge_list.hpp"
 #include "cpu/tails.hpp"
@@ -27,7 +27,7 @@ void run_decoding(Workspace& workspace, const Batch& batch) {
 template <class Real>
 CUBELET_ENTRY_POINT void transform_as(Workspace& workspace, Stage stage, const View& input,
                                       const Model& model, const View& output) {
-  Team<Real> team(workspace);
+  CpuTeam<Real> team(workspace);
   transform_block(team, stage, input, model.bases_for<Real>(input.shape), output);
 }
 

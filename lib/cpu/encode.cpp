@@ -2,7 +2,7 @@
 #include "cpu/kernels.hpp"
 
 // Before any target is chosen, so that these stay plain code that every target can inline.
-#include "bitstream/v2/columns.hpp"
+#include "codec/blocks/body/columns.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/nudge_list.hpp"
 #include "cpu/tails.hpp"

@@ -1,8 +1,8 @@
 // The steps, on the CPU. Those that gain by it run code built for the best instruction set at hand.
 #pragma once
 
-#include "bitstream/v2/batch.hpp"
-#include "bitstream/v2/step.hpp"
+#include "codec/blocks/body/batch.hpp"
+#include "codec/blocks/body/step.hpp"
 #include "cpu/workspace.hpp"
 
 namespace cubelet::cpu {

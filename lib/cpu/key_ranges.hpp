@@ -4,26 +4,9 @@
 #include <algorithm>
 #include <span>
 
-#include "core/volume.hpp"
+#include "base/keys.hpp"
 
 namespace cubelet::cpu {
-
-// Of keys, as key_of() gives them. Both ends belong to it.
-struct KeyInterval {
-  uint64_t lowest = ~uint64_t{0};
-  uint64_t highest = 0;
-
-  [[nodiscard]] bool empty() const { return lowest > highest; }
-  [[nodiscard]] bool holds(uint64_t key) const { return key >= lowest && key <= highest; }
-  [[nodiscard]] bool holds(const KeyInterval& other) const {
-    return other.empty() || (holds(other.lowest) && holds(other.highest));
-  }
-  void add(const KeyInterval& other) {
-    if (other.empty()) return;
-    lowest = std::min(lowest, other.lowest);
-    highest = std::max(highest, other.highest);
-  }
-};
 
 inline constexpr size_t kMaxExcludedKeys = 26;
 
@@ -48,8 +31,8 @@ struct ColumnKeys {
   std::byte* highest;
 };
 
-// Sets `of_rows`, and widens `columns`, by the values that pass the filter.
-void find_key_ranges(const Rows& rows, const KeyFilter& filter, KeyInterval* of_rows,
-                     const ColumnKeys& columns);
+// Sets `of_rows`, and widens `columns`, by the values that pass the filter, and counts them.
+uint64_t find_key_ranges(const Rows& rows, const KeyFilter& filter, KeyInterval* of_rows,
+                         const ColumnKeys& columns);
 
 }  // namespace cubelet::cpu

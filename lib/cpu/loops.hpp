@@ -1,9 +1,9 @@
-// The loops and reductions of core/team.hpp for a team of one thread. They and the stages in
-// lib/core are plain code, which takes on an instruction set by being inlined into an entry point.
-// There the compiler turns each innermost loop into SIMD code.
+// The loops and reductions of codec/blocks/team.hpp for a team of one thread. They and the stages
+// in lib/codec are plain code, which takes on an instruction set by being inlined into an entry
+// point. There the compiler turns each innermost loop into SIMD code.
 #pragma once
 
-#include "core/team.hpp"
+#include "codec/blocks/team.hpp"
 
 #ifdef __clang__
 #define CUBELET_INDEPENDENT
@@ -46,7 +46,7 @@ class Places {
   int count_ = 0;
 };
 
-struct Loops {
+struct CpuLoops {
   static constexpr bool kSolo = true;
 
   template <class Body>
@@ -145,7 +145,7 @@ struct Loops {
     body();
   }
   template <class... Bodies>
-  static void errands(Bodies... bodies) {
+  static void single_thread_tasks(Bodies... bodies) {
     (bodies(), ...);
   }
   template <class Body>

@@ -18,7 +18,7 @@ class PlaneFlags {
   template <class Fetch, class Test>
   PlaneFlags(View values, int z, Fetch fetch, Test test) {
     if (values.shape.x < kEdge) std::memset(flags_, 0, sizeof flags_);
-    Loops::plane(values, z, fetch,
+    CpuLoops::plane(values, z, fetch,
                  [&](int y, int x, auto fetched) { flags_[y][x] = test(y, x, fetched); });
   }
 

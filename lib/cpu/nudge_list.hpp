@@ -1,8 +1,8 @@
-// put_nudges of core/nudges.hpp for one thread, which is quicker going straight through.
+// put_nudges of codec/blocks/nudges.hpp for one thread, which is quicker going straight through.
 #pragma once
 
-#include "bitstream/bit_io.hpp"
-#include "core/nudges.hpp"
+#include "codec/bit_io.hpp"
+#include "codec/blocks/nudges.hpp"
 #include "cpu/loops.hpp"
 
 namespace cubelet::cpu {

@@ -6,8 +6,8 @@
 #define CUBELET_CPU_PACKING_INL
 #endif
 
-#include "bitstream/bit_io.hpp"
-#include "core/cells.hpp"
+#include "codec/bit_io.hpp"
+#include "codec/blocks/cells.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
 #include "cpu/workspace.hpp"
@@ -75,7 +75,8 @@ int for_cell_rows(Shape block, int cell, Move move) {
     return kCellValues;
   }
   int count = 0;
-  Loops::each(shape, [&](int z, int y, int x) { move(first + Layout::at(z, y, x), count++, 1); });
+  CpuLoops::each(shape,
+                 [&](int z, int y, int x) { move(first + Layout::at(z, y, x), count++, 1); });
   return count;
 }
 
@@ -111,7 +112,7 @@ class CellPacker {
     // A row of cells is gathered first: a vector that is loaded just after its parts waits for
     // them.
     for_used_rows(classes, [&](int row) {
-      for_used_cells(classes, row, [&](int cell, Packing) {
+      for_used_cells(classes, row, [&](int cell, CellPacking) {
         Code* own = row_codes_[cell % kCellsAcross];
         const int count =
             for_cell_rows<PlainLayout>(shape, cell, [&](int place, int i, int length) {
@@ -119,7 +120,7 @@ class CellPacker {
             });
         if (count < kCellValues) std::fill(own + count, own + kCellValues, 0);
       });
-      for_used_cells(classes, row, [&](int cell, Packing packing) {
+      for_used_cells(classes, row, [&](int cell, CellPacking packing) {
         const Code* own = row_codes_[cell % kCellsAcross];
         const int count = cell_count(shape, cell);
         const uint64_t large =
@@ -156,10 +157,10 @@ class CellPacker {
 
   // Writes each number's symbol and escape, and returns a bit for each that is too large for them.
   template <class Number>
-  uint64_t put_symbols(Packing packing, Number number) {
+  uint64_t put_symbols(CellPacking packing, Number number) {
     const auto top = static_cast<Word>(packing.top());
-    Loops::lanes(kCellValues,
-                 [&](int i) { symbols_[i] = static_cast<uint8_t>(min<Word>(number(i), top)); });
+    CpuLoops::lanes(kCellValues,
+                    [&](int i) { symbols_[i] = static_cast<uint8_t>(min<Word>(number(i), top)); });
     uint64_t large = 0;
     for (uint64_t left = packing.has_escapes() ? where_equal(symbols_, packing.top()) : 0;
          left != 0; left &= left - 1) {
@@ -170,24 +171,24 @@ class CellPacker {
     return large;
   }
 
-  uint64_t pack_dense(const Code* codes, Packing packing, int count) {
+  uint64_t pack_dense(const Code* codes, CellPacking packing, int count) {
     const uint64_t large =
         put_symbols(packing, [&](int i) { return zigzag(codes[i]) >> packing.shift; });
     std::memcpy(next_[packing.stream], symbols_, kCellValues);
     for (int done = 0; done < packing.shift; done += 8) {
       const int width = min(packing.shift - done, 8);
-      Loops::lanes(kCellValues,
-                   [&](int i) { symbols_[i] = static_cast<uint8_t>(zigzag(codes[i]) >> done); });
+      CpuLoops::lanes(kCellValues,
+                      [&](int i) { symbols_[i] = static_cast<uint8_t>(zigzag(codes[i]) >> done); });
       squeeze(symbols_, width, low_);
       low_ += divide_up(count * width, 8);
     }
     return large;
   }
 
-  uint64_t pack_sparse(const Code* codes, Packing packing) {
+  uint64_t pack_sparse(const Code* codes, CellPacking packing) {
     const uint64_t large = put_symbols(
         packing, [&](int i) { return codes[i] < 0 ? 0 - static_cast<Word>(codes[i]) : codes[i]; });
-    Loops::lanes(kCellValues, [&](int i) { flags_[i] = codes[i] < 0 ? 1 : 0; });
+    CpuLoops::lanes(kCellValues, [&](int i) { flags_[i] = codes[i] < 0 ? 1 : 0; });
     squeeze(symbols_, packing.width, next_[packing.stream]);
     const uint64_t signed_places = ~where_equal(symbols_, 0);
     signs_.bits(gather_bits(where_equal(flags_, 1), signed_places), count_ones(signed_places));
@@ -219,17 +220,18 @@ class CellUnpacker {
   }
 
   CUBELET_ENTRY_POINT int unpack(Real* tile, Shape shape, const uint8_t* classes) {
-    std::memset(tile, 0, Layout::kSize * sizeof(Real));
+    std::memset(tile, 0, WorkspaceLayout::kSize * sizeof(Real));
     for_used_rows(classes, [&](int row) {
-      for_used_cells(classes, row,
-                     [&](int cell, Packing packing) { unpack_cell(tile, shape, cell, packing); });
+      for_used_cells(classes, row, [&](int cell, CellPacking packing) {
+        unpack_cell(tile, shape, cell, packing);
+      });
     });
     const bool whole = escape_count_ == escapes_.size && signs_.fault() == nullptr;
     return whole ? static_cast<int>(signs_.used_bytes()) : -1;
   }
 
  private:
-  void unpack_cell(Real* tile, Shape shape, int cell, Packing packing) {
+  void unpack_cell(Real* tile, Shape shape, int cell, CellPacking packing) {
     const int count = cell_count(shape, cell);
     read_symbols(packing, count);
     if (packing.dense()) {
@@ -238,17 +240,17 @@ class CellUnpacker {
       finish_sparse();
     }
     if (step_ != 0) {
-      Loops::lanes(kCellValues, [&](int i) {
+      CpuLoops::lanes(kCellValues, [&](int i) {
         numbers_[i] =
             bit_cast<Word>(static_cast<Real>(static_cast<CodeFor<Real>>(numbers_[i])) * step_);
       });
     }
-    for_cell_rows<Layout>(shape, cell, [&](int place, int i, int length) {
+    for_cell_rows<WorkspaceLayout>(shape, cell, [&](int place, int i, int length) {
       std::memcpy(tile + place, numbers_ + i, length * sizeof(Real));
     });
   }
 
-  void read_symbols(Packing packing, int count) {
+  void read_symbols(CellPacking packing, int count) {
     const uint8_t* in = next_[packing.stream];
     next_[packing.stream] += packing.symbol_bytes(count);
     if (packing.dense()) {
@@ -257,7 +259,7 @@ class CellUnpacker {
       unsqueeze(in, packing.width, symbols_);
     }
     if (count < kCellValues) std::fill(symbols_ + count, symbols_ + kCellValues, 0);
-    Loops::lanes(kCellValues, [&](int i) { numbers_[i] = symbols_[i]; });
+    CpuLoops::lanes(kCellValues, [&](int i) { numbers_[i] = symbols_[i]; });
     if (!packing.has_escapes()) return;
     for (uint64_t left = where_equal(symbols_, packing.top()); left != 0;
          left &= left - 1, ++escape_count_) {
@@ -266,16 +268,16 @@ class CellUnpacker {
     }
   }
 
-  void finish_dense(Packing packing, int count) {
-    Loops::lanes(kCellValues, [&](int i) { numbers_[i] <<= packing.shift; });
+  void finish_dense(CellPacking packing, int count) {
+    CpuLoops::lanes(kCellValues, [&](int i) { numbers_[i] <<= packing.shift; });
     for (int done = 0; done < packing.shift; done += 8) {
       const int width = min(packing.shift - done, 8);
       unsqueeze(low_, width, symbols_);
       low_ += divide_up(count * width, 8);
-      Loops::lanes(kCellValues, [&](int i) { numbers_[i] |= Word{symbols_[i]} << done; });
+      CpuLoops::lanes(kCellValues, [&](int i) { numbers_[i] |= Word{symbols_[i]} << done; });
     }
-    Loops::lanes(kCellValues,
-                 [&](int i) { numbers_[i] = static_cast<Word>(unzigzag(numbers_[i])); });
+    CpuLoops::lanes(kCellValues,
+                    [&](int i) { numbers_[i] = static_cast<Word>(unzigzag(numbers_[i])); });
   }
 
   void finish_sparse() {
@@ -284,7 +286,7 @@ class CellUnpacker {
     CUBELET_UNROLL
     for (int half = 0; half < kCellValues; half += 32) {
       const auto part = static_cast<uint32_t>(signs >> half);
-      Loops::lanes(32, [&](int i) {
+      CpuLoops::lanes(32, [&](int i) {
         const Word bit = part >> i & 1;
         numbers_[half + i] = (numbers_[half + i] ^ (0 - bit)) + bit;
       });

@@ -1,8 +1,8 @@
 // The DCT bases of a volume of floats, for timing and testing the tensor transform alone.
 #pragma once
 
-#include "bitstream/bytes.hpp"
-#include "core/block.hpp"
+#include "base/bytes.hpp"
+#include "codec/blocks/block.hpp"
 
 namespace cubelet::cpu {
 

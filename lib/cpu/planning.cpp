@@ -2,7 +2,7 @@
 #include "cpu/kernels.hpp"
 
 // Before any target is chosen, so that these stay plain code that every target can inline.
-#include "bitstream/v2/steps.hpp"
+#include "codec/blocks/body/steps.hpp"
 #include "cpu/loops.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
 
 // A type of its own for each target, or they would share one copy of the loops, built for none.
-struct Planner : Loops {};
+struct Planner : CpuLoops {};
 
 template <class Step>
 CUBELET_ENTRY_POINT void run_planning_step(const Batch& batch, int count) {

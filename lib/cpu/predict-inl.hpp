@@ -1,5 +1,5 @@
-// The fronts of core/predictor.hpp, on the CPU. Vectors run along x while earlier rows are summed,
-// and across a front's rows while it is walked.
+// The wavefronts of codec/blocks/predictor.hpp, on the CPU. Vectors run along x while earlier rows
+// are summed, and across a wavefront's rows while it is walked.
 #if defined(CUBELET_CPU_PREDICT_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef CUBELET_CPU_PREDICT_INL
 #undef CUBELET_CPU_PREDICT_INL
@@ -16,25 +16,26 @@
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
 
-// Calls step(chain, i, state) for every chain of a front, also those past its count. Between steps
-// the states are held as vectors: left in arrays, each step would wait for the last one's stores.
+// Calls step(chain, i, state) for every chain of a wavefront, also those past its count. Between
+// steps the states are held as vectors: left in arrays, each step would wait for the last one's
+// stores.
 template <class State, class Step>
 void walk_chains(int length, Step step) {
   using Word = decltype(State::left);
-  using D = hn::CappedTag<Word, kFrontRows>;
+  using D = hn::CappedTag<Word, kWavefrontRows>;
   constexpr int kWords = sizeof(State) / sizeof(Word);
   constexpr int kLanes = hn::MaxLanes(D());
-  hn::Vec<D> held[kWords * kFrontRows / kLanes];
+  hn::Vec<D> held[kWords * kWavefrontRows / kLanes];
   const auto each_held = [&](auto body) {
     CUBELET_UNROLL
-    for (int i = 0; i < kWords * kFrontRows / kLanes; ++i) body(held[i], i * kLanes);
+    for (int i = 0; i < kWords * kWavefrontRows / kLanes; ++i) body(held[i], i * kLanes);
   };
   each_held([](auto& vector, int) { vector = hn::Zero(D()); });
-  Loops::rows(length, [&](int i) {
-    alignas(64) Word states[kWords * kFrontRows];
+  CpuLoops::rows(length, [&](int i) {
+    alignas(64) Word states[kWords * kWavefrontRows];
     each_held([&](auto& vector, int at) { hn::Store(vector, D(), states + at); });
-    Loops::lanes(kFrontRows, [&](int chain) {
-      const auto word = [&](int which) -> Word& { return states[which * kFrontRows + chain]; };
+    CpuLoops::lanes(kWavefrontRows, [&](int chain) {
+      const auto word = [&](int which) -> Word& { return states[which * kWavefrontRows + chain]; };
       State state;
       if constexpr (kWords == 2) state = {word(0), word(1)};
       if constexpr (kWords == 3) state = {word(0), word(1), word(2)};
@@ -52,56 +53,58 @@ void walk_chains(int length, Step step) {
 }
 
 template <class Real>
-class Predictor {
+class CpuPredictor {
  public:
-  explicit Predictor(Tiles<Real>& tiles) : tiles_(tiles) {}
+  explicit CpuPredictor(Tiles<Real>& tiles) : tiles_(tiles) {}
 
   template <class Load, class Settle, class Store>
   void run(Shape shape, const Taps* taps, const uint32_t* mask, Load load, Settle settle,
            Store store) {
     Real* values = tiles_.tile + kTileMargin;
-    auto* front = &tiles_.front;
+    auto* wavefront = &tiles_.wavefront;
     auto* near = tiles_.near_taps;
     auto* far_rows = tiles_.far_rows;
     auto* own_rows = tiles_.own_rows;
     load_taps(shape, taps);
-    Loops::rows(front_count(shape), [&](int index) {
-      const FrontRows rows(shape, index);
+    CpuLoops::rows(wavefront_count(shape), [&](int index) {
+      const WavefrontRows rows(shape, index);
       uint32_t any_missing = 0;
-      Loops::rows(rows.count, [&](int row) {
+      CpuLoops::rows(rows.count, [&](int row) {
         const int z = rows.z(row);
         const int y = rows.y(row);
         const int place = row_place(shape, z, y);
         set_near_taps(row, place);
-        guess_row(values + Layout::at(z, y, 0), z, tiles_.taps_by_x[place][0], far_rows[row]);
-        Loops::lanes(kEdge, [&](int x) { own_rows[row][x] = load(z, y, x); });
-        front->missing[row] = mask[z * kEdge + y];
-        any_missing |= front->missing[row];
+        guess_row(values + WorkspaceLayout::at(z, y, 0), z, tiles_.taps_by_x[place][0],
+                  far_rows[row]);
+        CpuLoops::lanes(kEdge, [&](int x) { own_rows[row][x] = load(z, y, x); });
+        wavefront->missing[row] = mask[z * kEdge + y];
+        any_missing |= wavefront->missing[row];
       });
-      turn<kFrontRows, kEdge>(far_rows[0], front->far[0]);
-      turn<kFrontRows, kEdge>(own_rows[0], front->own[0]);
+      turn<kWavefrontRows, kEdge>(far_rows[0], wavefront->far[0]);
+      turn<kWavefrontRows, kEdge>(own_rows[0], wavefront->own[0]);
       const auto walk = [&](auto is_missing) {
         walk_chains<RowEnd<Real>>(shape.x, [=](int row, int x, RowEnd<Real>& end) {
           const auto& weights = near[column_place(shape, x)];
-          const Guess<Real> guess = end.guess(front->far[x][row], weights[0][row], weights[1][row]);
-          const Real decoded = settle(front->own[x][row], guess, is_missing(row, x));
-          front->far[x][row] = decoded;
+          const Guess<Real> guess =
+              end.guess(wavefront->far[x][row], weights[0][row], weights[1][row]);
+          const Real decoded = settle(wavefront->own[x][row], guess, is_missing(row, x));
+          wavefront->far[x][row] = decoded;
           end = {decoded, end.left};
         });
       };
       if (any_missing == 0) {
         walk([](int, int) { return false; });
       } else {
-        walk([=](int row, int x) { return has_bit(front->missing[row], x); });
+        walk([=](int row, int x) { return has_bit(wavefront->missing[row], x); });
       }
-      turn<kEdge, kFrontRows>(front->far[0], far_rows[0]);
+      turn<kEdge, kWavefrontRows>(wavefront->far[0], far_rows[0]);
       if constexpr (!std::is_null_pointer_v<Store>)
-        turn<kEdge, kFrontRows>(front->own[0], own_rows[0]);
-      Loops::rows(rows.count, [&](int row) {
+        turn<kEdge, kWavefrontRows>(wavefront->own[0], own_rows[0]);
+      CpuLoops::rows(rows.count, [&](int row) {
         const int z = rows.z(row);
         const int y = rows.y(row);
-        Loops::lanes(shape.x, [&](int x) {
-          values[Layout::at(z, y, x)] = far_rows[row][x];
+        CpuLoops::lanes(shape.x, [&](int x) {
+          values[WorkspaceLayout::at(z, y, x)] = far_rows[row][x];
           if constexpr (!std::is_null_pointer_v<Store>) store(z, y, x, own_rows[row][x]);
         });
       });
@@ -117,9 +120,9 @@ class Predictor {
   // Inlined, each tap would get a pointer of its own.
   CUBELET_ENTRY_POINT static void guess_row(const Real* values, int z, const float* weights,
                                             Real* guesses) {
-    Loops::lanes(kEdge, [=](int x) {
+    CpuLoops::lanes(kEdge, [=](int x) {
       const auto weight = [=](int k) { return weights[k * kEdge + x]; };
-      FarGuess<Layout, Real> far;
+      FarGuess<WorkspaceLayout, Real> far;
       far.template add<false>(values + x, z, weight);
       far.template add<true>(values + x, z, weight);
       guesses[x] = far.total();
@@ -138,12 +141,12 @@ class Predictor {
     if (taps == loaded_taps_ && shape.x == loaded_length_) return;
     loaded_taps_ = taps;
     loaded_length_ = shape.x;
-    std::fill_n(places_, kFrontRows, -1);
-    Loops loops;
-    Loops::rows(kPlaces, [&](int place) {
+    std::fill_n(places_, kWavefrontRows, -1);
+    CpuLoops loops;
+    CpuLoops::rows(kPlaces, [&](int place) {
       spread_taps(loops, taps == nullptr ? nullptr : taps + place, place, tiles_.taps[place]);
     });
-    Loops::each({kRowPlaces, kMaxTaps, kEdge}, [&](int row, int k, int x) {
+    CpuLoops::each({kRowPlaces, kMaxTaps, kEdge}, [&](int row, int k, int x) {
       tiles_.taps_by_x[row][k][x] =
           x < shape.x ? tiles_.taps[row * kPlacesX + column_place(shape, x)][k] : 0;
     });
@@ -152,7 +155,7 @@ class Predictor {
   Tiles<Real>& tiles_;
   const Taps* loaded_taps_ = nullptr;
   int loaded_length_ = 0;
-  int places_[kFrontRows] = {};  // whose taps near_taps holds
+  int places_[kWavefrontRows] = {};  // whose taps near_taps holds
 };
 
 }  // namespace cubelet::cpu::HWY_NAMESPACE

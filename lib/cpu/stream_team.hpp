@@ -1,12 +1,12 @@
-// The Team of bitstream/v2/zstd_writer.hpp, on the CPU.
+// The team of codec/blocks/body/zstd_writer.hpp, on the CPU.
 #pragma once
 
-#include "bitstream/v2/zstd_writer.hpp"
+#include "codec/blocks/body/zstd_writer.hpp"
 #include "cpu/loops.hpp"
 
 namespace cubelet::cpu {
 
-struct StreamTeam : Loops {
+struct CpuStreamTeam : CpuLoops {
   // Symbols take turns among several tallies, so that a repeat need not wait for the last store.
   static void count_symbols(const uint8_t* symbols, int count, SymbolCounts& counts) {
     constexpr int kTallies = 8;

@@ -1,5 +1,5 @@
 // The steps that write and read a brick's bytes.
-#include "bitstream/v2/steps.hpp"
+#include "codec/blocks/body/steps.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/stream_team.hpp"
 
@@ -7,7 +7,7 @@ namespace cubelet::cpu {
 
 bool work_on_streams(Step step, const Batch& batch) {
   return with_stream_step(step, batch, [&]<class S>(S, int count) {
-    StreamTeam team;
+    CpuStreamTeam team;
     typename S::Scratch scratch;
     for (int index = 0; index < count; ++index) S::run(team, batch, index, scratch);
   });

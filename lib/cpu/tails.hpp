@@ -1,9 +1,9 @@
-// The tails of core/number_io.hpp, for one thread. A row's widths are found in SIMD code, and only
-// its bits are moved one field at a time.
+// The tails of codec/blocks/number_io.hpp, for one thread. A row's widths are found in SIMD code,
+// and only its bits are moved one field at a time.
 #pragma once
 
-#include "bitstream/bit_io.hpp"
-#include "core/numbering.hpp"
+#include "codec/bit_io.hpp"
+#include "codec/blocks/numbering.hpp"
 #include "cpu/loops.hpp"
 
 namespace cubelet::cpu {
@@ -15,7 +15,7 @@ CUBELET_HOST_DEVICE void put_tails(View values, const Numberer& numberer, const 
     for (int y = 0; y < values.shape.y; ++y) {
       int widths[kEdge];
       uint64_t tails[kEdge];
-      Loops::lanes(values.shape.x, [&](int x) {
+      CpuLoops::lanes(values.shape.x, [&](int x) {
         const uint64_t bits = read_bits(values, z, y, x);
         const int width = numberer.tail_width(numberer.number(bits));
         widths[x] = is_set(mask, z, y, x) ? 0 : width;
@@ -37,7 +37,7 @@ CUBELET_HOST_DEVICE bool store_with_tails(View values, const Numberer& numberer,
       int widths[kEdge];
       uint64_t tails[kEdge];
       uint32_t end = at;
-      Loops::lanes(values.shape.x, [&](int x) {
+      CpuLoops::lanes(values.shape.x, [&](int x) {
         const int width = numberer.tail_width(number(PlainLayout::at(z, y, x)));
         widths[x] = is_set(mask, z, y, x) ? 0 : width;
         end += widths[x];
@@ -45,7 +45,7 @@ CUBELET_HOST_DEVICE bool store_with_tails(View values, const Numberer& numberer,
       if (end > 8 * fields.size) return false;
       for (int x = 0; x < values.shape.x; at += widths[x++])
         tails[x] = get_field(fields.data, at, widths[x]);
-      Loops::lanes(values.shape.x, [&](int x) {
+      CpuLoops::lanes(values.shape.x, [&](int x) {
         write_bits(values, z, y, x, numberer.bits(number(PlainLayout::at(z, y, x)), tails[x]));
       });
     }

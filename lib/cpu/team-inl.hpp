@@ -1,4 +1,4 @@
-// The Team of core/team.hpp and core/block_encoder.hpp, on the CPU.
+// The team of codec/blocks/team.hpp and codec/blocks/block_encoder.hpp, on the CPU.
 #if defined(CUBELET_CPU_TEAM_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef CUBELET_CPU_TEAM_INL
 #undef CUBELET_CPU_TEAM_INL
@@ -6,7 +6,7 @@
 #define CUBELET_CPU_TEAM_INL
 #endif
 
-#include "bitstream/v2/columns.hpp"
+#include "codec/blocks/body/columns.hpp"
 #include "cpu/nudge_list.hpp"
 #include "cpu/nudges-inl.hpp"
 #include "cpu/packing-inl.hpp"
@@ -19,20 +19,20 @@ HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
 
 template <class RealType>
-class Team : public Loops {
+class CpuTeam : public CpuLoops {
  public:
   using Real = RealType;
-  using Layout = cpu::Layout;
+  using Layout = cpu::WorkspaceLayout;
 
-  explicit Team(Workspace& workspace) : workspace_(workspace), tiles_(workspace.tiles<Real>()) {}
+  explicit CpuTeam(Workspace& workspace) : workspace_(workspace), tiles_(workspace.tiles<Real>()) {}
 
   Real* tile() { return tiles_.tile + kTileMargin; }
   Real* spare(int which) { return tiles_.spares[which]; }
   BlockNotes& notes() { return workspace_.notes; }
-  Desk& desk() { return workspace_.desk; }
+  SharedState& shared_state() { return workspace_.shared_state; }
 
-  auto& front() { return tiles_.front; }
-  Real* front_extra() { return tiles_.front_extra; }
+  auto& wavefront() { return tiles_.wavefront; }
+  Real* wavefront_extra() { return tiles_.wavefront_extra; }
 
   static void look_ahead() {}
 
@@ -51,10 +51,10 @@ class Team : public Loops {
   bool nudge(int z, Converter converter, uint32_t* failed, uint32_t* nudged) {
     if constexpr (Converter::kLinear && sizeof(Real) == 4) {
       // In other modes few values fail.
-      if (!is_transform(desk().trial.mode) || desk().plan.masked ||
-          desk().map.error_mode == ErrorMode::kAverage)
+      if (!is_transform(shared_state().trial.mode) || shared_state().plan.masked ||
+          shared_state().map.error_mode == ErrorMode::kAverage)
         return false;
-      nudge_plane(desk(), notes(), tile(), z, converter, failed, nudged);
+      nudge_plane(shared_state(), notes(), tile(), z, converter, failed, nudged);
       return true;
     }
     return false;
@@ -96,8 +96,8 @@ class Team : public Loops {
 
   HWY_NOINLINE bool pack(Shape shape, const CodeFor<Real>* codes, Real /*step*/, uint32_t* large) {
     CellPacker<Real> packer(workspace_.pack_buffers(), large);
-    packer.pack(codes, shape, desk().code.classes);
-    packer.move_to(desk().pool, desk().code);
+    packer.pack(codes, shape, shared_state().code.classes);
+    packer.move_to(shared_state().pool, shared_state().code);
     return packer.has_large();
   }
   int unpack(Shape shape, const BlockCode& code, Real step) {
@@ -107,16 +107,16 @@ class Team : public Loops {
  private:
   Workspace& workspace_;
   Tiles<Real>& tiles_;
-  Predictor<Real> predictor_{tiles_};
+  CpuPredictor<Real> predictor_{tiles_};
 };
 
 template <Phase kPhase, class Real>
 CUBELET_ENTRY_POINT void serve_queue(Workspace& workspace, const Batch& batch, Phase phase) {
   const int queue = queue_of(phase, sizeof(Real) == 8);
   if (batch.counters->queues[queue].count == 0) return;
-  Team<Real> team(workspace);
+  CpuTeam<Real> team(workspace);
   for (int i = 0; i < batch.counters->queues[queue].count; ++i) {
-    serve_ticket<kPhase>(team, batch, batch.tickets_of(queue)[i], phase == Phase::kTrial);
+    serve_work_item<kPhase>(team, batch, batch.work_items_of(queue)[i], phase == Phase::kTrial);
   }
 }
 

@@ -6,7 +6,7 @@
 #define CUBELET_CPU_TENSOR_INL
 #endif
 
-#include "core/gram.hpp"
+#include "codec/blocks/gram.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
 #include "cpu/workspace.hpp"
@@ -56,16 +56,16 @@ CUBELET_ENTRY_POINT void multiply(const Real* a, const Real* b, Real* c, ptrdiff
 template <bool kInverse, class Real>
 void tensor_transform(Real* tile, Real* plane, Shape shape, Shape used, BlockBases<Real> bases) {
   for (int z = 0; z < used.z; ++z) {
-    Real* layer = tile + Layout::at(z, 0, 0);
+    Real* layer = tile + WorkspaceLayout::at(z, 0, 0);
     multiply(layer, bases.template matrix<kInverse>(2), plane, kEdge, used.y, used.x);
     multiply<Real, true>(bases.template matrix<kInverse>(1), plane, layer, kEdge, shape.y, used.y);
   }
   for (int y = 0; y < shape.y; ++y) {
-    Real* layer = tile + Layout::at(0, y, 0);
+    Real* layer = tile + WorkspaceLayout::at(0, y, 0);
     for (int z = 0; z < used.z; ++z) {
-      std::memcpy(plane + z * kEdge, layer + Layout::at(z, 0, 0), kEdge * sizeof(Real));
+      std::memcpy(plane + z * kEdge, layer + WorkspaceLayout::at(z, 0, 0), kEdge * sizeof(Real));
     }
-    multiply<Real, true>(bases.template matrix<kInverse>(0), plane, layer, Layout::kPlanePitch,
+    multiply<Real, true>(bases.template matrix<kInverse>(0), plane, layer, WorkspaceLayout::kPlanePitch,
                          shape.z, used.z);
   }
 }
@@ -77,15 +77,15 @@ void gram_products(const Real* tile, int axis, const float* weights, GramGroups&
   alignas(64) float lines[kEdge][kEdge];
   std::memset(parts.products, 0, sizeof parts.products);
   for (int a = 0; a < kEdge; ++a) {
-    const Real* first = tile + line_start<Layout>(axis, a, 0);
+    const Real* first = tile + line_start<WorkspaceLayout>(axis, a, 0);
     const float* weight = weights + a * kEdge;
     if (axis == 2) {
-      Loops::each({1, kEdge, kEdge}, [&](int, int b, int i) {
+      CpuLoops::each({1, kEdge, kEdge}, [&](int, int b, int i) {
         lines[b][i] = static_cast<float>(first[b * kEdge + i]) * weight[b];
       });
     } else {
-      Loops::each({1, kEdge, kEdge}, [&](int, int i, int b) {
-        layer[i][b] = static_cast<float>(first[i * Layout::pitch(axis) + b]) * weight[b];
+      CpuLoops::each({1, kEdge, kEdge}, [&](int, int i, int b) {
+        layer[i][b] = static_cast<float>(first[i * WorkspaceLayout::pitch(axis) + b]) * weight[b];
       });
       transpose(layer[0], lines[0]);
     }

@@ -8,7 +8,7 @@
 
 #include <hwy/highway.h>
 
-#include "core/block.hpp"
+#include "codec/blocks/block.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {

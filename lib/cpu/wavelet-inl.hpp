@@ -6,8 +6,8 @@
 #define CUBELET_CPU_WAVELET_INL
 #endif
 
-#include "core/gram.hpp"
-#include "core/lifting.hpp"
+#include "codec/blocks/gram.hpp"
+#include "codec/blocks/lifting.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
 #include "cpu/workspace.hpp"
@@ -64,10 +64,10 @@ CUBELET_ENTRY_POINT void lift_cube(Real* tile) {
   using Line = VectorLine<Real, kRoom>;
   for (int a = 0; a < kRoom; ++a) {
     for (int b = 0; b < kRoom; b += Line::kLanes) {
-      Real* first = tile + line_start<Layout>(kAxis, a, b);
+      Real* first = tile + line_start<WorkspaceLayout>(kAxis, a, b);
       Line stored;
       Line line;
-      stored.load(first, Layout::pitch(kAxis), kRoom);
+      stored.load(first, WorkspaceLayout::pitch(kAxis), kRoom);
       CUBELET_UNROLL
       for (int i = 0; i < kRoom; ++i)
         line.samples[i] = stored.samples[kInverse ? split_index(i, kRoom) : i];
@@ -75,7 +75,7 @@ CUBELET_ENTRY_POINT void lift_cube(Real* tile) {
       CUBELET_UNROLL
       for (int i = 0; i < kRoom; ++i)
         stored.samples[kInverse ? i : split_index(i, kRoom)] = line.samples[i];
-      stored.store(first, Layout::pitch(kAxis), kRoom);
+      stored.store(first, WorkspaceLayout::pitch(kAxis), kRoom);
     }
   }
 }
@@ -91,8 +91,8 @@ CUBELET_ENTRY_POINT void lift_corner(Real* tile, Shape corner, int axis) {
   Line line;
   for (int a = 0; a < (axis == 0 ? corner.y : corner.z); ++a) {
     for (int b = 0; b < across; b += Line::kLanes) {
-      Real* first = tile + line_start<Layout>(axis, a, b);
-      stored.load(first, Layout::pitch(axis), length);
+      Real* first = tile + line_start<WorkspaceLayout>(axis, a, b);
+      stored.load(first, WorkspaceLayout::pitch(axis), length);
       for (int i = 0; i < length; ++i) {
         line.samples[i] = stored.samples[kInverse ? split_index(i, length) : i];
       }
@@ -102,7 +102,7 @@ CUBELET_ENTRY_POINT void lift_corner(Real* tile, Shape corner, int axis) {
         auto& sample = stored.samples[kInverse ? i : split_index(i, length)];
         sample = hn::IfThenElse(inside, line.samples[i], sample);
       }
-      stored.store(first, Layout::pitch(axis), length);
+      stored.store(first, WorkspaceLayout::pitch(axis), length);
     }
   }
 }

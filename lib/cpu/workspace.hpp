@@ -5,25 +5,25 @@
 #include <memory>
 #include <tuple>
 
-#include "core/desk.hpp"
-#include "core/predictor.hpp"
+#include "codec/blocks/shared_state.hpp"
+#include "codec/blocks/predictor.hpp"
 
 namespace cubelet::cpu {
 
 // The extra row keeps a line along z out of a single cache set.
-using Layout = TileLayout<kEdge, (kEdge + 1) * kEdge>;
+using WorkspaceLayout = TileLayout<kEdge, (kEdge + 1) * kEdge>;
 
 template <class Real>
 struct Tiles {
   Tiles() {}  // NOLINT(modernize-use-equals-default): pages that no block needs stay untouched
 
-  alignas(64) Real tile[kTileMargin + Layout::kSize] = {};
+  alignas(64) Real tile[kTileMargin + WorkspaceLayout::kSize] = {};
   alignas(64) Real plane[kBlockRows];
-  Front<Real, kFrontRows> front = {};
-  alignas(64) Real front_extra[kEdge * kFrontRows] = {};
-  alignas(64) Real far_rows[kFrontRows][kEdge] = {};  // as the front's, with x last
-  alignas(64) Real own_rows[kFrontRows][kEdge] = {};
-  alignas(64) Real near_taps[kPlacesX][2][kFrontRows] = {};
+  Wavefront<Real, kWavefrontRows> wavefront = {};
+  alignas(64) Real wavefront_extra[kEdge * kWavefrontRows] = {};
+  alignas(64) Real far_rows[kWavefrontRows][kEdge] = {};  // as the wavefront's, with x last
+  alignas(64) Real own_rows[kWavefrontRows][kEdge] = {};
+  alignas(64) Real near_taps[kPlacesX][2][kWavefrontRows] = {};
   alignas(64) float taps[kPlaces][kMaxTaps];
   alignas(64) float taps_by_x[kRowPlaces][kMaxTaps][kEdge];
   alignas(64) Real spares[kSpareCountWithFrames][kBlockValues + 80];
@@ -38,7 +38,7 @@ struct PackBuffers {
 class Workspace {
  public:
   BlockNotes notes{};
-  Desk desk;
+  SharedState shared_state;
 
   template <class Real>
   Tiles<Real>& tiles() {

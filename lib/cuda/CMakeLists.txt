@@ -17,7 +17,7 @@ endif()
 if(NOT CUBELET_CUDA OR NOT architectures OR NOT CMAKE_CUDA_COMPILER)
   message(STATUS "cubelet: building without CUDA")
   add_library(cubelet_cuda STATIC absent.cpp)
-  target_link_libraries(cubelet_cuda PUBLIC cubelet_bitstream)
+  target_link_libraries(cubelet_cuda PUBLIC cubelet_codec)
   return()
 endif()
 
@@ -28,12 +28,10 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 PARENT_SCOPE)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 find_package(CUDAToolkit 12 REQUIRED)
 
-add_library(cubelet_cuda STATIC
-  cuda_device.cpp cuda_engine.cpp current_context.cpp
-  encode.cu encode_narrow.cu encode_wide.cu decode.cu sample.cu planning.cu routine.cu
-  routine_decoder.cu routine_predictor.cu streams.cu strided.cu tile_storage.cu transform.cu)
+file(GLOB kernels CONFIGURE_DEPENDS *.cu)
+add_library(cubelet_cuda STATIC cuda_device.cpp cuda_engine.cpp current_context.cpp ${kernels})
 # The static runtime looks for the driver only when it is asked for a GPU.
-target_link_libraries(cubelet_cuda PUBLIC cubelet_bitstream PRIVATE cubelet_cpu CUDA::cudart_static ${CMAKE_DL_LIBS})
+target_link_libraries(cubelet_cuda PUBLIC cubelet_codec PRIVATE cubelet_cpu CUDA::cudart_static ${CMAKE_DL_LIBS})
 set_target_properties(cubelet_cuda PROPERTIES CUDA_RUNTIME_LIBRARY None)
 
 target_compile_options(cubelet_cuda PRIVATE

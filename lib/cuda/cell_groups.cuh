@@ -2,7 +2,7 @@
 // groups of eight codes. Threads find their places by prefix sums.
 #pragma once
 
-#include "core/cells.hpp"
+#include "codec/blocks/cells.hpp"
 #include "cuda/tile.cuh"
 
 namespace cubelet::cuda {
@@ -81,7 +81,7 @@ class CellShare {
   }
 
   int kind;
-  Packing packing;
+  CellPacking packing;
 
  private:
   // A byte for each value of a group, in a cell that is cut short: its place in a whole one.

@@ -26,6 +26,20 @@ class CudaDevice final : public Device {
             }};
   }
 
+  DeviceMemory allocate_scratch(size_t size_bytes) override {
+    const OnDevice on(card_.index);
+    const std::shared_ptr<CUstream_st> stream = make_stream(cudaStreamNonBlocking);
+    void* memory = nullptr;
+    check(cudaMallocAsync(&memory, std::max<size_t>(size_bytes, 1), stream.get()));
+    DeviceMemory owner(static_cast<std::byte*>(memory), [index = card_.index, stream](void* bytes) {
+      const OnDevice home(index, std::nothrow);
+      cudaFreeAsync(bytes, stream.get());
+      cudaStreamSynchronize(stream.get());
+    });
+    check(cudaStreamSynchronize(stream.get()));
+    return owner;
+  }
+
   std::unique_ptr<Coder> make_coder() override {
     return std::make_unique<CudaEngine>(card_, scratch_);
   }

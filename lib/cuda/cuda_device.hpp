@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "bitstream/coder.hpp"
+#include "codec/coder.hpp"
 
 namespace cubelet::cuda {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "bitstream/batch_run.hpp"
+#include "codec/batch_run.hpp"
 #include "cpu/cpu_engine.hpp"
 #include "cpu/plain_bases.hpp"
 
@@ -11,12 +11,16 @@ namespace cubelet::cuda {
 TeamScratch SharedScratch::get(bool with_frames) {
   const std::lock_guard lock(mutex_);
   const auto count = static_cast<size_t>(slot_count_);
-  if (spares_.data() == nullptr) {
-    check(cudaMemset(locks_.reserve(count * sizeof(int)), 0, count * sizeof(int)));
-    check(cudaStreamSynchronize(cudaStreamLegacy));
-    spares_.reserve(count * kSpareSlotBytes);
+  if (spares_.data() == nullptr || (with_frames && frame_spares_.data() == nullptr)) {
+    const OwnedStream own = make_stream(cudaStreamNonBlocking);
+    if (spares_.data() == nullptr) {
+      const size_t size_bytes = count * sizeof(int);
+      check(cudaMemsetAsync(locks_.reserve(size_bytes, own.get()), 0, size_bytes, own.get()));
+    }
+    spares_.reserve(count * kSpareSlotBytes, own.get());
+    if (with_frames) frame_spares_.reserve(count * kFrameSlotBytes, own.get());
+    check(cudaStreamSynchronize(own.get()));
   }
-  if (with_frames) frame_spares_.reserve(count * kFrameSlotBytes);
   return {reinterpret_cast<int*>(locks_.data()), slot_count_, spares_.data(), frame_spares_.data()};
 }
 
@@ -24,7 +28,7 @@ CudaEngine::CudaEngine(const Card& card, SharedScratch& scratch) : card_(card), 
   const OnDevice on(card_.index);
   own_stream_ = make_stream();
   stream_ = own_stream_.get();
-  for (Stream& track : side_tracks_) track = make_stream(cudaStreamNonBlocking);
+  for (OwnedStream& track : side_tracks_) track = make_stream(cudaStreamNonBlocking);
   meeting_ = make_event(cudaEventDisableTiming);
 }
 
@@ -45,9 +49,35 @@ std::vector<PlacedBrick> CudaEngine::encode_into(std::span<const EncodeJob> bric
   return Engine::encode_into(bricks, settings, room);
 }
 
-Extremes CudaEngine::scan(const View& values, const Fills& fills) {
+ScannedKeys CudaEngine::scan(const KeyScan& scan) {
   const OnDevice on(card_.index);
-  return Engine::scan(values, fills);
+  Index counts = std::to_array(scan.count);
+  size_t size_bytes = sizeof(ScanRecord);
+  for (int axis = 0; axis < kRank; ++axis) {
+    if (!scan.by_index[axis]) counts[axis] = 0;
+    size_bytes += counts[axis] * sizeof(KeyInterval);
+  }
+  ScanOutput output{reinterpret_cast<ScanRecord*>(reserve(kRecords, size_bytes)), {}};
+  output.by_index[0] = reinterpret_cast<uint64_t*>(output.record + 1);
+  for (int axis = 1; axis < kRank; ++axis) {
+    output.by_index[axis] = output.by_index[axis - 1] + 2 * counts[axis - 1];
+  }
+  auto* record = reinterpret_cast<ScanRecord*>(reserve(kHostRecords, size_bytes));
+  check(cudaMemsetAsync(output.record, 0, size_bytes, stream_));
+  check(launch_scan(stream_, card_.multiprocessors, scan, output));
+  transfer(output.record, record, size_bytes);
+  finish();
+  ScannedKeys found{record->present_count, {~record->range[0], record->range[1]}, {}, {}};
+  const auto* ends = reinterpret_cast<const uint64_t*>(record + 1);
+  for (int axis = 0; axis < kRank; ++axis) {
+    for (uint64_t i = 0; i < counts[axis]; ++i, ends += 2) {
+      found.by_index[axis].push_back({~ends[0], ends[1]});
+    }
+  }
+  for (const SeenKey& slot : record->listed) {
+    if (slot.count > 0) found.listed.push_back({~slot.key, slot.count});
+  }
+  return found;
 }
 
 void CudaEngine::decode(std::span<DecodeJob> jobs) {
@@ -78,7 +108,7 @@ void CudaEngine::decode_on_cpu(DecodeJob& job) {
 }
 
 std::byte* CudaEngine::reserve(Area area, size_t size_bytes) {
-  return area < kHostRecords ? device_areas_[area].reserve(size_bytes)
+  return area < kHostRecords ? device_areas_[area].reserve(size_bytes, stream_)
                              : host_areas_[area - kHostRecords].reserve(size_bytes);
 }
 
@@ -136,8 +166,8 @@ void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
     if (in_shared && phase == Phase::kEncode) {
       encode_in_shared_memory(teams, batch);
     } else if (in_shared && phase == Phase::kDecode &&
-               batch.block_count >= kLeastRoutineBlocksEach * card_.multiprocessors) {
-      check(launch_routine_decoder(teams, batch));
+               batch.block_count >= kLeastFastPathBlocksEach * card_.multiprocessors) {
+      check(launch_fast_path_decoder(teams, batch));
       check(launch(teams, batch, kLeftOverQueue));
     } else {
       check(launch(teams, batch, queue_of(phase, wide)));
@@ -148,16 +178,16 @@ void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
 // The predictor and the unusual blocks each take long over one block, and may have few to do. So
 // they run side by side.
 void CudaEngine::encode_in_shared_memory(const Launch& teams, const Batch& batch) {
-  std::byte* room = routine_room_.reserve(routine_room_bytes(batch));
-  if (has_routine_predictor(batch)) {
+  std::byte* room = fast_path_room_.reserve(fast_path_room_bytes(batch), stream_);
+  if (has_fast_path_predictor(batch)) {
     cudaStream_t side = side_tracks_[0].get();
     make_wait(side, stream_);
-    check(launch_routine_predictor(side, batch, room));
+    check(launch_fast_path_predictor(side, batch, room));
     check(launch_unusual_sorter(stream_, batch));
     check(launch_encode(teams, batch, kUnusualQueue));
     make_wait(stream_, side);
   }
-  check(launch_routine_blocks(teams, batch, room));
+  check(launch_fast_path_blocks(teams, batch, room));
   check(launch_encode(teams, batch, kLeftOverQueue));
 }
 

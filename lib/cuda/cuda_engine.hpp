@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "bitstream/engine.hpp"
+#include "codec/engine.hpp"
 #include "cuda/current_context.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/runtime.hpp"
@@ -48,7 +48,7 @@ class CudaEngine final : public Engine {
                                        const EncodeSettings& settings,
                                        std::span<std::byte> room) override;
   void decode(std::span<DecodeJob> jobs) override;
-  Extremes scan(const View& values, const Fills& fills) override;
+  ScannedKeys scan(const KeyScan& scan) override;
   std::span<std::byte> staging(size_t size_bytes) override;
   void copy(const View& from, const View& to) override;
   void use_stream(std::optional<void*> stream) override;
@@ -79,12 +79,12 @@ class CudaEngine final : public Engine {
   SharedScratch& scratch_;
   std::unique_ptr<Coder> on_cpu_;
   std::optional<OnDevice> closing_;  // outlasts the handles
-  Stream own_stream_;
+  OwnedStream own_stream_;
   cudaStream_t stream_ = nullptr;
-  Stream side_tracks_[kSideTracks];
+  OwnedStream side_tracks_[kSideTracks];
   Event meeting_;
   DeviceBuffer device_areas_[kHostRecords];
-  DeviceBuffer routine_room_;
+  DeviceBuffer fast_path_room_;
   PinnedBuffer host_areas_[kAreas - kHostRecords];
   PinnedBuffer staging_;
 };

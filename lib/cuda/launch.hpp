@@ -4,7 +4,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include "bitstream/v2/batch.hpp"
+#include "codec/blocks/body/batch.hpp"
+#include "codec/coder.hpp"
 
 namespace cubelet::cuda {
 
@@ -48,28 +49,28 @@ int kernel_architecture();
 bool launch_planning(cudaStream_t stream, Step step, const Batch& batch);
 bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
 
-// Most blocks of a large volume are routine: whole, with nothing missing, and with few modes to
-// try. They have kernels of their own, which share a `room` of routine_room_bytes.
-size_t routine_room_bytes(const Batch& batch);
+// Most blocks of a large volume take the fast path: whole, with nothing missing, and with few modes
+// to try. They have kernels of their own, which share a `room` of fast_path_room_bytes.
+size_t fast_path_room_bytes(const Batch& batch);
 
-CUBELET_HOST_DEVICE bool has_routine_predictor(const Batch& batch) {
+CUBELET_HOST_DEVICE bool has_fast_path_predictor(const Batch& batch) {
   return !batch.fast && batch.error_mode == ErrorMode::kAbsolute && !batch.has_frames &&
          batch.whole_column_count > 0;
 }
 
-// These two are for a batch that has_routine_predictor. The second fills kUnusualQueue.
-cudaError_t launch_routine_predictor(cudaStream_t stream, const Batch& batch, std::byte* room);
+// These two are for a batch that has_fast_path_predictor. The second fills kUnusualQueue.
+cudaError_t launch_fast_path_predictor(cudaStream_t stream, const Batch& batch, std::byte* room);
 cudaError_t launch_unusual_sorter(cudaStream_t stream, const Batch& batch);
 
 // It follows the predictor, and puts the narrow blocks that are still to do in kLeftOverQueue.
-cudaError_t launch_routine_blocks(const Launch& launch, const Batch& batch, std::byte* room);
+cudaError_t launch_fast_path_blocks(const Launch& launch, const Batch& batch, std::byte* room);
 
-// The routine blocks of the predictor have a decoder of their own too. It takes longer over one
+// The fast-path blocks of the predictor have a decoder of their own too. It takes longer over one
 // block, so it pays only from this many for each multiprocessor.
-inline constexpr int kLeastRoutineBlocksEach = 3;
+inline constexpr int kLeastFastPathBlocksEach = 3;
 
 // It puts the narrow blocks that are still to do in kLeftOverQueue.
-cudaError_t launch_routine_decoder(const Launch& launch, const Batch& batch);
+cudaError_t launch_fast_path_decoder(const Launch& launch, const Batch& batch);
 
 // Each serves a queue of its storage's precision.
 cudaError_t launch_sample(const Launch& launch, const Batch& batch, int queue);
@@ -78,6 +79,19 @@ cudaError_t launch_decode(const Launch& launch, const Batch& batch, int queue);
 
 cudaError_t launch_transform(const Launch& launch, Stage stage, const View& input,
                              const Model& model, const View& output);
+
+// Starts as zeros. A range is its lowest key inverted, and its highest; a listed key is inverted.
+struct ScanRecord {
+  uint64_t present_count, range[2], is_full;
+  SeenKey listed[kMostListedKeys + 1];
+};
+struct ScanOutput {
+  ScanRecord* record;
+  uint64_t* by_index[kRank];  // ranges
+};
+
+cudaError_t launch_scan(cudaStream_t stream, int multiprocessors, const KeyScan& scan,
+                        const ScanOutput& output);
 
 struct StridedCopy {
   const std::byte* from;

@@ -1,7 +1,7 @@
-// The loops and reductions of core/team.hpp for one thread block of kWarps warps.
+// The loops and reductions of codec/blocks/team.hpp for one thread block of kWarps warps.
 #pragma once
 
-#include "core/team.hpp"
+#include "codec/blocks/team.hpp"
 
 #define CUBELET_DEVICE __device__ __forceinline__
 
@@ -80,7 +80,7 @@ CUBELET_REDUCTION(AnyBits, a | b, __reduce_or_sync);
 // In loops over a shape, lane x of warp y walks along z: rows are coalesced in global memory, and
 // free of bank conflicts in shared memory.
 template <int kWarpCount>
-struct Loops {
+struct GpuLoops {
   static constexpr bool kSolo = false;
   static constexpr int kWarps = kWarpCount;
   static constexpr int kThreads = 32 * kWarps;
@@ -126,9 +126,9 @@ struct Loops {
     wait();
   }
   template <class... Bodies>
-  CUBELET_DEVICE static void errands(Bodies... bodies) {
-    int errand = 0;
-    ((thread() == 32 * (errand++ % kWarps) ? bodies() : void()), ...);
+  CUBELET_DEVICE static void single_thread_tasks(Bodies... bodies) {
+    int single_thread_task = 0;
+    ((thread() == 32 * (single_thread_task++ % kWarps) ? bodies() : void()), ...);
     wait();
   }
   template <class Body>

@@ -32,7 +32,7 @@ struct GroupNumbers {
     for (const Word number : numbers) bits |= number;
     return bits;
   }
-  [[nodiscard]] CUBELET_DEVICE Extras extras(Packing packing) const {
+  [[nodiscard]] CUBELET_DEVICE Extras extras(CellPacking packing) const {
     Extras sum = 0;
     if (packing.escapes(used_bits())) {
       CUBELET_UNROLL
@@ -82,8 +82,8 @@ CUBELET_DEVICE bool take_pieces(const typename Tile::Prefix* sums) {
                           : piece == kSignPiece ? divide_up(extras & 0xffff, 8U)
                           : piece == kLowPiece  ? sums[Share::kSizeWords - 1].total
                                                 : Share::of_stream(sums, &Tile::Prefix::total, i);
-    uint8_t* data = Tile::desk().pool.template take<uint8_t>(size);
-    Tile::desk().code.pieces[piece] = {data, size};
+    uint8_t* data = Tile::shared_state().pool.template take<uint8_t>(size);
+    Tile::shared_state().code.pieces[piece] = {data, size};
     lacks_room = data == nullptr;
   }
   return __syncthreads_or(lacks_room) == 0;
@@ -96,11 +96,11 @@ __device__ __noinline__ bool pack_cells(Shape shape, CodeFor<Real>* codes, Real 
   using Share = CellShare<Tile>;
   Tile team;
   if (step == 0) restore_tile(team, reinterpret_cast<const Real*>(in_global(codes)));
-  const BlockCode& code = Tile::desk().code;
+  const BlockCode& code = Tile::shared_state().code;
   uint32_t* signs = Tile::notes().words + kBlockRows;
   for (int i = Tile::thread(); i < kBlockRows; i += Tile::kThreads) large[i] = signs[i] = 0;
   const Share share(shape, code.classes);
-  const Packing packing = share.packing;
+  const CellPacking packing = share.packing;
   uint32_t counts[Share::kSizeWords + 1] = {};
   share.count_bytes(counts);
   CUBELET_NO_UNROLL

@@ -4,7 +4,7 @@
 namespace cubelet::cuda {
 
 bool launch_planning(cudaStream_t stream, Step step, const Batch& batch) {
-  return with_planning_step(step, batch, StepLauncher<Loops>{stream, batch});
+  return with_planning_step(step, batch, StepLauncher<GpuLoops>{stream, batch});
 }
 
 }  // namespace cubelet::cuda

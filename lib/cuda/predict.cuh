@@ -1,11 +1,11 @@
-// The predictor's fronts. Each of 16 helper warps follows one row of the front, with a lane to a
+// The predictor's wavefronts. Each of 16 helper warps follows one row of the wavefront, with a lane to a
 // value and most of that value's taps in registers. One more warp walks all the rows, with a lane
-// to each. While it walks a front, the helpers add up what the next one needs of the fronts before.
+// to each. While it walks a wavefront, the helpers add up what the next one needs of the wavefronts before.
 #pragma once
 
 #include <bit>
 
-#include "core/predictor.hpp"
+#include "codec/blocks/predictor.hpp"
 #include "cuda/tile.cuh"
 
 namespace cubelet::cuda {
@@ -17,8 +17,8 @@ struct alignas(16) ChainLink {
 
 template <class Real>
 struct Chains {
-  ChainLink<Real> links[kFrontRows][kEdge + 1];
-  Real results[kFrontRows][kEdge + 1];
+  ChainLink<Real> links[kWavefrontRows][kEdge + 1];
+  Real results[kWavefrontRows][kEdge + 1];
 };
 
 // Each place's taps start four banks on from the last's.
@@ -28,10 +28,10 @@ CUBELET_DEVICE float element(float4 four, int i) {
   return (i & 2) != 0 ? ((i & 1) != 0 ? four.w : four.z) : ((i & 1) != 0 ? four.y : four.x);
 }
 
-// The taps of the fronts before the last come first, so that the others can be fetched apart.
+// The taps of the wavefronts before the last come first, so that the others can be fetched apart.
 CUBELET_HOST_DEVICE constexpr uint32_t early_taps() {
   uint32_t bits = 0;
-  for (int k = 0; k < kMaxTaps; ++k) bits |= (fronts_back(k) > 1 ? 1U : 0U) << k;
+  for (int k = 0; k < kMaxTaps; ++k) bits |= (wavefronts_back(k) > 1 ? 1U : 0U) << k;
   return bits;
 }
 inline constexpr uint32_t kEarlyTaps = early_taps();
@@ -44,18 +44,18 @@ CUBELET_DEVICE int tap_slot(int k) {
 }
 
 // The row that a helper and a lane of the walker share. It goes through two planes in turn.
-struct FrontRow {
+struct WavefrontRow {
   int z, y;
   bool exists;
 
-  CUBELET_DEVICE FrontRow(Shape shape, int row, int front)
-      : z(row + ((front - 2 * row) >> 5) * kFrontRows),
-        y((front - 2 * row) & 31),
+  CUBELET_DEVICE WavefrontRow(Shape shape, int row, int wavefront)
+      : z(row + ((wavefront - 2 * row) >> 5) * kWavefrontRows),
+        y((wavefront - 2 * row) & 31),
         exists(z >= 0 && z < shape.z && y < shape.y) {}
 };
 
 template <class Tile>
-class Predictor {
+class GpuPredictor {
  public:
   using Real = typename Tile::Real;
   using Layout = typename Tile::Layout;
@@ -65,28 +65,28 @@ class Predictor {
                                  Store store) {
     load_taps(taps);
     const int warp = Tile::warp();
-    const auto walk_front = [=](int front) {
-      walk<!std::is_null_pointer_v<Store>>(shape, front, settle);
+    const auto walk_wavefront = [=](int wavefront) {
+      walk<!std::is_null_pointer_v<Store>>(shape, wavefront, settle);
     };
     if constexpr (!kHasOwnWalker) {
-      help(shape, warp, load, store, [=](int front) { warp == 0 ? walk_front(front) : void(); });
+      help(shape, warp, load, store, [=](int wavefront) { warp == 0 ? walk_wavefront(wavefront) : void(); });
     } else if (warp == 0) {
       CUBELET_NO_UNROLL
-      for (int front = 0; front < front_count(shape); ++front) {
+      for (int wavefront = 0; wavefront < wavefront_count(shape); ++wavefront) {
         meet();
-        walk_front(front);
+        walk_wavefront(wavefront);
         meet();
       }
-    } else if (const int row = warp - 1 - warp / 4; warp % 4 != 0 && row < kFrontRows) {
+    } else if (const int row = warp - 1 - warp / 4; warp % 4 != 0 && row < kWavefrontRows) {
       help(shape, row, load, store, [](int) {});  // on the three schedulers that the walker is not
     } else {
-      stand_by(2 * front_count(shape));
+      stand_by(2 * wavefront_count(shape));
     }
     Tile::wait();
   }
 
  private:
-  static constexpr bool kHasOwnWalker = Tile::kWarps > kFrontRows;
+  static constexpr bool kHasOwnWalker = Tile::kWarps > kWavefrontRows;
 
   // The taps lie in the scratch of notes(), and so do the chains if the tile leaves no other room.
   CUBELET_DEVICE static PlaceTaps* place_taps() {
@@ -132,16 +132,16 @@ class Predictor {
     };
     const float4* place = place_taps()[0];
     Real result = 0;
-    const auto store_last = [&](int front) {
+    const auto store_last = [&](int wavefront) {
       if constexpr (!std::is_null_pointer_v<Store>) {
-        const FrontRow last(shape, row, front - 1);
+        const WavefrontRow last(shape, row, wavefront - 1);
         if (last.exists && inside) store(last.z, last.y, x, result);
       }
     };
-    const int count = front_count(shape);
+    const int count = wavefront_count(shape);
     CUBELET_NO_UNROLL
-    for (int front = 0; front < count; ++front) {
-      const FrontRow at(shape, row, front);
+    for (int wavefront = 0; wavefront < count; ++wavefront) {
+      const WavefrontRow at(shape, row, wavefront);
       if (at.exists) {
         if (at.y <= 2 || at.y + 1 == shape.y) {
           place = place_taps()[row_place(shape, at.z, at.y) * kPlacesX +
@@ -156,19 +156,19 @@ class Predictor {
         CUBELET_UNROLL
         for (int i = kHeld + 1; i < kMaxTaps / 4; ++i) taps[i] = place[i];
         const Real own = inside ? load(at.z, at.y, x) : 0;
-        if (front > 0) meet();  // the last front has been walked
+        if (wavefront > 0) meet();  // the last wavefront has been walked
         far.template add<true>(here, at.z, weight);
         result = chains().results[row][x];
         chains().links[row][x] =
             inside ? ChainLink<Real>{far.total(), own, weight(kLeftTap), weight(kSecondLeftTap)}
                    : ChainLink<Real>{};
       } else {
-        if (front > 0) meet();
+        if (wavefront > 0) meet();
         result = chains().results[row][x];
       }
       meet();
-      between(front);
-      store_last(front);
+      between(wavefront);
+      store_last(wavefront);
     }
     meet();
     result = chains().results[row][x];
@@ -177,14 +177,14 @@ class Predictor {
 
   // Links past the end of a row are all zeros, and so are their values.
   template <bool kStores, class Settle>
-  CUBELET_DEVICE static void walk(Shape shape, int front, Settle settle) {
+  CUBELET_DEVICE static void walk(Shape shape, int wavefront, Settle settle) {
     constexpr int kStride = 4;
     const int row = Tile::lane();
-    const FrontRow at(shape, row, front);
-    const bool exists = row < kFrontRows && at.exists;
+    const WavefrontRow at(shape, row, wavefront);
+    const bool exists = row < kWavefrontRows && at.exists;
     const uint32_t missing = exists ? Tile::notes().mask[at.z * kEdge + at.y] : 0;
     const bool any_missing = __any_sync(kAllLanes, missing != 0);
-    const ChainLink<Real>* links = chains().links[row & (kFrontRows - 1)];
+    const ChainLink<Real>* links = chains().links[row & (kWavefrontRows - 1)];
     Real* values = Tile::tile() + Layout::at(at.z, at.y, 0);
     ChainLink<Real> next[kStride];
     RowEnd<Real> end{};

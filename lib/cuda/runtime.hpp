@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
+#include <vector>
 
-#include "core/error.hpp"
-#include "core/volume.hpp"
+#include "base/error.hpp"
+#include "base/volume.hpp"
 
 namespace cubelet::cuda {
 
@@ -26,14 +28,14 @@ struct Release {
   }
 };
 
-using Stream = std::unique_ptr<CUstream_st, Release<cudaStreamDestroy>>;
+using OwnedStream = std::unique_ptr<CUstream_st, Release<cudaStreamDestroy>>;
 using Event = std::unique_ptr<CUevent_st, Release<cudaEventDestroy>>;
 
 // By default it waits for the legacy default stream, where a caller may still be making its volume.
-inline Stream make_stream(unsigned flags = cudaStreamDefault) {
+inline OwnedStream make_stream(unsigned flags = cudaStreamDefault) {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, flags));
-  return Stream(stream);
+  return OwnedStream(stream);
 }
 
 inline Event make_event(unsigned flags = cudaEventDefault) {
@@ -42,34 +44,52 @@ inline Event make_event(unsigned flags = cudaEventDefault) {
   return Event(event);
 }
 
-// Memory that grows when it must, and then loses its content. Allocating stalls every stream, so it
-// grows in large steps.
-template <cudaError_t (*kAllocate)(void**, size_t), auto kRelease>
-class Buffer {
+// Both kinds grow when they must, in large steps, and then lose their content. cudaFree and
+// cudaFreeHost wait for every stream, so growing calls neither.
+inline size_t grown_capacity(size_t capacity, size_t size_bytes) {
+  constexpr size_t kStep = size_t{1} << 20;
+  return (std::max(size_bytes, capacity + capacity / 2) + kStep - 1) / kStep * kStep;
+}
+
+class DeviceBuffer {
  public:
   [[nodiscard]] std::byte* data() const { return memory_.get(); }
-  [[nodiscard]] size_t capacity() const { return capacity_; }
 
-  std::byte* reserve(size_t size_bytes) {
+  // What `stream` has queued may still use the old memory, and what it queues next may use the new.
+  std::byte* reserve(size_t size_bytes, cudaStream_t stream) {
     if (size_bytes <= capacity_) return data();
-    constexpr size_t kStep = size_t{1} << 20;
-    const size_t capacity =
-        (std::max(size_bytes, capacity_ + capacity_ / 2) + kStep - 1) / kStep * kStep;
-    memory_.reset();
-    capacity_ = 0;
+    const size_t capacity = grown_capacity(std::exchange(capacity_, 0), size_bytes);
+    if (memory_) check(cudaFreeAsync(memory_.release(), stream));
     void* memory = nullptr;
-    check(kAllocate(&memory, capacity));
+    check(cudaMallocAsync(&memory, capacity, stream));
     memory_.reset(static_cast<std::byte*>(memory));
     capacity_ = capacity;
     return data();
   }
 
  private:
-  std::unique_ptr<std::byte, Release<kRelease>> memory_;
+  std::unique_ptr<std::byte, Release<cudaFree>> memory_;
   size_t capacity_ = 0;
 };
 
-using DeviceBuffer = Buffer<cudaMalloc, cudaFree>;
-using PinnedBuffer = Buffer<cudaMallocHost, cudaFreeHost>;
+class PinnedBuffer {
+ public:
+  std::byte* reserve(size_t size_bytes) {
+    if (size_bytes > capacity_) {
+      const size_t capacity = grown_capacity(capacity_, size_bytes);
+      auto& owner = memories_.emplace_back();
+      void* memory = nullptr;
+      check(cudaMallocHost(&memory, capacity));
+      owner.reset(newest_ = static_cast<std::byte*>(memory));
+      capacity_ = capacity;
+    }
+    return newest_;
+  }
+
+ private:
+  std::vector<std::unique_ptr<std::byte, Release<cudaFreeHost>>> memories_;
+  std::byte* newest_ = nullptr;
+  size_t capacity_ = 0;
+};
 
 }  // namespace cubelet::cuda

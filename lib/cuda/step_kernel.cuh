@@ -1,7 +1,7 @@
 // Runs a step with a thread block for each index.
 #pragma once
 
-#include "bitstream/v2/steps.hpp"
+#include "codec/blocks/body/steps.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/loops.cuh"
 

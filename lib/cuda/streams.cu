@@ -5,11 +5,11 @@ namespace cubelet::cuda {
 namespace {
 
 template <int kWarps>
-struct StreamTeam : Loops<kWarps> {
+struct GpuStreamTeam : GpuLoops<kWarps> {
   // Each lane takes 16 aligned bytes at a time, and finds their place by a prefix sum.
   CUBELET_DEVICE static void put_codes(const uint32_t* codes, const uint8_t* symbols, int count,
                                        uint32_t* words) {
-    const int lane = Loops<kWarps>::lane();
+    const int lane = GpuLoops<kWarps>::lane();
     for (int i = lane; i <= count * kLongestCode / 32; i += 32) words[i] = 0;
     __syncwarp();
     const auto fetch = [=](int at) {
@@ -53,7 +53,7 @@ struct StreamTeam : Loops<kWarps> {
 }  // namespace
 
 bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch) {
-  return with_stream_step(step, batch, StepLauncher<StreamTeam>{stream, batch});
+  return with_stream_step(step, batch, StepLauncher<GpuStreamTeam>{stream, batch});
 }
 
 }  // namespace cubelet::cuda

@@ -1,7 +1,7 @@
-// The Team of core/team.hpp that codes blocks, on the GPU, and how its kernels start.
+// The team of codec/blocks/team.hpp that codes blocks, on the GPU, and how its kernels start.
 #pragma once
 
-#include "bitstream/v2/columns.hpp"
+#include "codec/blocks/body/columns.hpp"
 #include "cuda/pack.cuh"
 #include "cuda/predict.cuh"
 #include "cuda/tensor.cuh"
@@ -23,7 +23,7 @@ CUBELET_DEVICE void prefetch_run(const std::byte* first, int size_bytes) {
 }
 
 template <class Policy>
-struct Team : Tile<Policy> {
+struct GpuTeam : Tile<Policy> {
   using Base = Tile<Policy>;
   using Real = typename Base::Real;
 
@@ -51,7 +51,7 @@ struct Team : Tile<Policy> {
   template <class Load, class Settle, class Store>
   CUBELET_DEVICE static void predict(Shape shape, const Taps* taps, Load load, Settle settle,
                                      Store store) {
-    Predictor<Base>::run(shape, taps, load, settle, store);
+    GpuPredictor<Base>::run(shape, taps, load, settle, store);
   }
 
   // All multiprocessors start their blocks at much the same time, and would queue for the memory.
@@ -65,15 +65,15 @@ struct Team : Tile<Policy> {
 
   // In the scratch of notes().
   struct Copying {
-    Front<Real, kFrontRows + 1> front;
-    Real extra[kEdge * kFrontRows];
+    Wavefront<Real, kWavefrontRows + 1> wavefront;
+    Real extra[kEdge * kWavefrontRows];
   };
   static_assert(sizeof(Copying) <= sizeof(BlockNotes::reals) + sizeof(BlockNotes::words));
   CUBELET_DEVICE static Copying& copying() {
     return *reinterpret_cast<Copying*>(Base::notes().reals);
   }
-  CUBELET_DEVICE static auto& front() { return copying().front; }
-  CUBELET_DEVICE static Real* front_extra() { return copying().extra; }
+  CUBELET_DEVICE static auto& wavefront() { return copying().wavefront; }
+  CUBELET_DEVICE static Real* wavefront_extra() { return copying().extra; }
   template <class State, class Step>
   CUBELET_DEVICE static void chains(int count, int length, Step step) {
     Base::items(count, [&](int chain) {
@@ -86,28 +86,30 @@ struct Team : Tile<Policy> {
 
 #define CUBELET_TEAM_KERNEL __global__ __launch_bounds__(32 * Policy::kWarps, 1)
 
-// Each thread block takes tickets until there are none, each while it serves the one before.
+// Each thread block takes work items until there are none, each while it serves the one before.
 template <Phase kPhase, class Policy>
 CUBELET_TEAM_KERNEL void serve_queue(const __grid_constant__ Batch batch, TeamScratch scratch,
                                      int queue, bool trial) {
-  Team<Policy> team;
+  GpuTeam<Policy> team;
   const int count = batch.counters->queues[queue].count;
   if (static_cast<int>(blockIdx.x) >= count || __syncthreads_or(batch.pool.is_spent()) != 0) return;
   auto& shared = team.shared();
-  if (team.thread() == 0) shared.next_ticket = batch.tickets_of(queue)[blockIdx.x];
+  if (team.thread() == 0) shared.next_work_item = batch.work_items_of(queue)[blockIdx.x];
   team.with_scratch(scratch, [&] {
-    for (Ticket ticket = shared.next_ticket; ticket.brick >= 0; ticket = shared.next_ticket) {
+    for (WorkItem work_item = shared.next_work_item; work_item.brick >= 0;
+         work_item = shared.next_work_item) {
       team.wait();
       if (team.thread() == team.kThreads - 1) {
         Queue& own = batch.counters->queues[queue];
         const int next = static_cast<int>(gridDim.x) + atomicAdd(&own.next, 1);
-        const Ticket after = next < own.count ? batch.tickets_of(queue)[next] : Ticket{-1, 0};
-        shared.next_ticket = after;
+        const WorkItem after =
+            next < own.count ? batch.work_items_of(queue)[next] : WorkItem{-1, 0};
+        shared.next_work_item = after;
         if constexpr (kPhase == Phase::kEncode)
           shared.next_values =
               after.brick < 0 ? View{} : batch.jobs[after.brick].site(after.index).values;
       }
-      serve_ticket<kPhase>(team, batch, ticket, trial);
+      serve_work_item<kPhase>(team, batch, work_item, trial);
       team.wait();
     }
   });
@@ -131,12 +133,12 @@ cudaError_t launch_team(const Launch& launch, Kernel kernel, Arguments... argume
 
 inline constexpr int kSortingThreads = 64;
 
-// For kernels that sort a queue into others: calls body(ticket) if the calling thread has one.
+// For kernels that sort a queue into others: calls body(work item) if the calling thread has one.
 template <class Body>
-CUBELET_DEVICE void with_own_ticket(const Batch& batch, int queue, Body body) {
+CUBELET_DEVICE void with_own_work_item(const Batch& batch, int queue, Body body) {
   const int i = static_cast<int>(blockIdx.x * kSortingThreads + threadIdx.x);
   if (i < batch.counters->queues[queue].count && !batch.pool.is_spent())
-    body(batch.tickets_of(queue)[i]);
+    body(batch.work_items_of(queue)[i]);
 }
 
 template <class Kernel, class... Arguments>

@@ -2,7 +2,7 @@
 // which a warp owns one, and each of its lanes 4 x 8 results.
 #pragma once
 
-#include "core/gram.hpp"
+#include "codec/blocks/gram.hpp"
 #include "cuda/tile.cuh"
 
 namespace cubelet::cuda {

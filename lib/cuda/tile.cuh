@@ -1,7 +1,7 @@
 // Where a thread block keeps its tiles and notes: the launch policies.
 #pragma once
 
-#include "core/desk.hpp"
+#include "codec/blocks/shared_state.hpp"
 #include "cuda/launch.hpp"
 #include "cuda/loops.cuh"
 
@@ -38,20 +38,20 @@ auto with_policy(TileStorage storage, Action action) {
 template <class Policy>
 struct SharedMemory {
   BlockNotes notes;
-  Desk desk;
+  SharedState shared_state;
   std::byte* scratch[2];
   int scratch_slot;
-  Ticket next_ticket;
+  WorkItem next_work_item;
   View next_values;
   alignas(16)
       typename Policy::Real planes[kTileMargin + Policy::kSharedPlanes * SkewedLayout::kPlanePitch];
 };
 
 template <class Policy>
-struct Tile : Loops<Policy::kWarps> {
+struct Tile : GpuLoops<Policy::kWarps> {
   using Real = typename Policy::Real;
   using Layout = typename Policy::Layout;
-  using Base = Loops<Policy::kWarps>;
+  using Base = GpuLoops<Policy::kWarps>;
   static constexpr bool kInShared = Policy::kSharedPlanes == kEdge;
 
   CUBELET_DEVICE static SharedMemory<Policy>& shared() {
@@ -59,7 +59,7 @@ struct Tile : Loops<Policy::kWarps> {
     return *reinterpret_cast<SharedMemory<Policy>*>(dynamic_memory);
   }
   CUBELET_DEVICE static BlockNotes& notes() { return shared().notes; }
-  CUBELET_DEVICE static Desk& desk() { return shared().desk; }
+  CUBELET_DEVICE static SharedState& shared_state() { return shared().shared_state; }
   CUBELET_DEVICE static Real* tile() {
     return kInShared ? shared().planes + kTileMargin : scratch(0, kSpareCount) + kScratchMargin;
   }

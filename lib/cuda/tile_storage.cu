@@ -4,7 +4,7 @@
 namespace cubelet::cuda {
 namespace {
 
-constexpr size_t kStaticBytes = 768;  // for reductions and tickets, beside the SharedMemory
+constexpr size_t kStaticBytes = 768;  // for reductions and work items, beside the SharedMemory
 
 template <class Policy>
 constexpr size_t kSharedBytes = sizeof(SharedMemory<Policy>) + kStaticBytes;

@@ -1,5 +1,5 @@
 // One transform on its own, through the loads, layouts and stores that the codec uses.
-#include "core/stage.hpp"
+#include "codec/blocks/stage.hpp"
 #include "cuda/team.cuh"
 
 namespace cubelet::cuda {
@@ -8,7 +8,7 @@ namespace {
 template <class Policy>
 CUBELET_TEAM_KERNEL void transform_blocks(TeamScratch scratch, Stage stage, View input,
                                           const __grid_constant__ Model model, View output) {
-  Team<Policy> team;
+  GpuTeam<Policy> team;
   const BlockGrid grid(input.shape);
   team.with_scratch(scratch, [&] {
     for (int i = static_cast<int>(blockIdx.x); i < grid.count(); i += gridDim.x) {

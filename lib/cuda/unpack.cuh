@@ -28,7 +28,7 @@ CUBELET_DEVICE int count_nonzero_bytes(uint64_t bytes) {
   return __popcll((((bytes & kLowSeven) + kLowSeven) | bytes) & ~kLowSeven);
 }
 
-CUBELET_DEVICE Extras count_extras(uint64_t symbols, Packing packing) {
+CUBELET_DEVICE Extras count_extras(uint64_t symbols, CellPacking packing) {
   const int escapes = packing.has_escapes()
                           ? 8 - count_nonzero_bytes(symbols ^ 0x0101010101010101U * packing.top())
                           : 0;
@@ -39,13 +39,13 @@ template <class Tile, class Real>
 __device__ __noinline__ int unpack_cells(Shape shape, Real step) {
   using Word = WordFor<Real>;
   using Share = CellShare<Tile>;
-  const BlockCode& code = Tile::desk().code;
+  const BlockCode& code = Tile::shared_state().code;
   Real* tile = Tile::tile();
   if (shape.count() < kBlockValues) {
     Tile::each(whole_block(), [=](int z, int y, int x) { tile[Tile::Layout::at(z, y, x)] = 0; });
   }
   const Share share(shape, code.classes);
-  const Packing packing = share.packing;
+  const CellPacking packing = share.packing;
   auto* room = reinterpret_cast<uint32_t*>(Tile::notes().reals);
   uint32_t counts[Share::kSizeWords];
   share.count_bytes(counts);

@@ -2,7 +2,7 @@
 // registers. The x and y axes turn within the plane, so only the z axis needs a block barrier.
 #pragma once
 
-#include "core/lifting.hpp"
+#include "codec/blocks/lifting.hpp"
 #include "cuda/tile.cuh"
 
 namespace cubelet::cuda {

@@ -78,7 +78,7 @@ DeviceMemory Backend::borrow_memory(uint64_t size_bytes) {
     }
   }
   too_small.clear();
-  if (loan->empty()) loan->push_back({device_->allocate(size_bytes), size_bytes});
+  if (loan->empty()) loan->push_back({device_->allocate_scratch(size_bytes), size_bytes});
   return {loan->front().memory.get(), [this, loan](std::byte*) {
             const std::lock_guard lock(mutex_);
             if (loan->front().size_bytes > max_kept_bytes_ - idle_bytes_) return;
@@ -90,7 +90,8 @@ DeviceMemory Backend::borrow_memory(uint64_t size_bytes) {
 // One at a time, or jobs that ask together would take the room from each other.
 bool Backend::has_room() {
   const std::lock_guard lock(mutex_);
-  if (!had_room_) had_room_ = fits_device(true, [&] { device_->allocate(kLeastFreeGpuBytes); });
+  if (!had_room_)
+    had_room_ = fits_device(true, [&] { device_->allocate_scratch(kLeastFreeGpuBytes); });
   return had_room_;
 }
 

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "cuda/cuda_device.hpp"
-#include "pipeline/request.hpp"
-#include "pipeline/result_buffer.hpp"
+#include "base/request.hpp"
+#include "pipeline/arrays/result_buffer.hpp"
 #include "pipeline/thread_pool.hpp"
 
 namespace cubelet::pipeline {

@@ -23,7 +23,7 @@ double next_phase(double phase) { return std::fmod(phase + 0.6180339887498949, 1
 
 // Returns the trial's excess.
 double try_bound(Trials& trials, const Goal& goal, const BrickSet& bricks, double bound_log2,
-                 Outcome& best) {
+                 SearchResult& best) {
   Trial trial = trials.attempt(bricks, std::exp2(bound_log2));
   const double excess = goal.excess(trial);
   if (excess < 0) trial.kept.clear();
@@ -32,9 +32,9 @@ double try_bound(Trials& trials, const Goal& goal, const BrickSet& bricks, doubl
   return excess;
 }
 
-Outcome home_in(Trials& trials, const Goal& goal, const BrickSet& bricks, RootSearch& root,
+SearchResult home_in(Trials& trials, const Goal& goal, const BrickSet& bricks, RootSearch& root,
                 double tolerance) {
-  Outcome best;
+  SearchResult best;
   for (int count = 1; count <= kMaxTrials && root.next(); ++count) {
     const double excess = try_bound(trials, goal, bricks, *root.next(), best);
     root.tell((excess - tolerance / 2) * (goal.slope > 0 ? 1 : -1));
@@ -46,7 +46,7 @@ Outcome home_in(Trials& trials, const Goal& goal, const BrickSet& bricks, RootSe
 
 // With few blocks, one block's change of mode can jump over the goal. Such jumps go both ways,
 // so other bounds near by often land on it. Small volumes can afford to look.
-void look_around(Trials& trials, const Goal& goal, Outcome& best) {
+void look_around(Trials& trials, const Goal& goal, SearchResult& best) {
   if (!best.met || !best.missed || best.met->worst_error == 0) return;
   const double centre = std::log2(best.missed->bound);
   const uint64_t count = std::min(kMaxProbes, kProbedValues / work_of(trials.bricks()));
@@ -59,14 +59,14 @@ void look_around(Trials& trials, const Goal& goal, Outcome& best) {
 
 // A brick that stops learning a basis can jump over the goal too. The wavelet alone has no such
 // jumps, and is taken where it costs next to nothing.
-void try_wavelet_alone(Trials& trials, const Goal& goal, RootSearch root, Outcome& best) {
+void try_wavelet_alone(Trials& trials, const Goal& goal, RootSearch root, SearchResult& best) {
   constexpr uint64_t kNegligibleBytes = 4096;
   if (!best.met || best.met->fast || best.met->worst_error == 0 ||
       goal.excess(*best.met) <= goal.last_tolerance ||
       work_of(trials.bricks()) > kProbedValues / kMaxTrials)
     return;
   trials.set_fast(true);
-  Outcome other = home_in(trials, goal, trials.bricks(), root, goal.tolerance);
+  SearchResult other = home_in(trials, goal, trials.bricks(), root, goal.tolerance);
   look_around(trials, goal, other);
   if (other.met && goal.excess(*other.met) <= goal.last_tolerance &&
       other.met->size_bytes <= best.met->size_bytes + kNegligibleBytes)
@@ -86,7 +86,7 @@ std::optional<BrickSet> sample_of(const BrickSet& bricks) {
   });
 }
 
-Outcome search(Trials& trials, const Goal& goal) {
+SearchResult search(Trials& trials, const Goal& goal) {
   if (trials.range() == 0) return {};
   trials.job().held_bytes +=
       trials.job().context().memory_bytes() / 8;  // the best trial, and the current one
@@ -100,7 +100,7 @@ Outcome search(Trials& trials, const Goal& goal) {
     root = root.restarted();
     tolerance *= 2;  // a pass over a large volume costs more than the last 0.02 dB saves
   }
-  Outcome best = home_in(trials, goal, trials.bricks(), root, tolerance);
+  SearchResult best = home_in(trials, goal, trials.bricks(), root, tolerance);
   look_around(trials, goal, best);
   try_wavelet_alone(trials, goal, root.restarted(), best);
   return best;

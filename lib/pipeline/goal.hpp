@@ -15,7 +15,7 @@ struct Goal {
 };
 
 // The closest trials on either side of a goal.
-struct Outcome {
+struct SearchResult {
   std::optional<Trial> met;
   std::optional<Trial> missed;
 };
@@ -23,7 +23,7 @@ struct Outcome {
 // Of a large volume, a few bricks that are spread evenly and in step with no axis.
 std::optional<BrickSet> sample_of(const BrickSet& bricks);
 
-// After Trials::scan. Finds nothing if the range is 0.
-Outcome search(Trials& trials, const Goal& goal);
+// Finds nothing if the range is 0.
+SearchResult search(Trials& trials, const Goal& goal);
 
 }  // namespace cubelet::pipeline

@@ -11,24 +11,24 @@ std::string joined(const std::string& a, const char* separator, const std::strin
 
 }  // namespace
 
-void Progress::begin_pass(double share) {
+void PassProgress::begin_pass(double share) {
   done_ = pass_end_;
   pass_length_ = share * (1 - done_);
   pass_end_ = std::min(1.0, done_ + pass_length_);
 }
 
-void Progress::advance(double fraction) {
+void PassProgress::advance(double fraction) {
   if (!callback_) return;
   const std::lock_guard lock(mutex_);
   done_ = std::min(pass_end_, done_ + fraction * pass_length_);
   callback_(done_);
 }
 
-void Progress::finish() {
+void PassProgress::finish() {
   if (callback_) callback_(1);
 }
 
-Job::Job(Context& context, uint64_t work, const void* values, OnProgress on_progress)
+Job::Job(Context& context, uint64_t work, const void* values, Progress on_progress)
     : context_(context), progress_(std::move(on_progress)) {
   if (const std::optional<int> home = context.gpu_holding(values, "the values")) {
     values_on_gpu_ = true;
@@ -74,12 +74,19 @@ void Job::credit(const Device& device) {
   }
 }
 
+void Job::credit_elsewhere(const std::string& device, const std::string& text) {
+  if (!device.empty()) other_devices_.insert(device);
+  if (!text.empty()) note(Setback::kSlowed, text);
+}
+
 CodecReport Job::finish(CodecReport report) {
   progress_.finish();
   const Device* gpu = credited_gpu_;
   const bool cpu = credited_cpu_ || gpu == nullptr;
   report.device =
       joined(gpu != nullptr ? gpu->name() : "", " and ", cpu ? context_.cpu().device().name() : "");
+  if (!other_devices_.empty())
+    report.device = fmt::format("{}", fmt::join(other_devices_, " and "));
   report.note = joined(result_note_, "; ", setback_note_);
   return report;
 }

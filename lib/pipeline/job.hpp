@@ -1,15 +1,17 @@
 // One call of the API: where it runs, how far it has come, and what it has to report.
 #pragma once
 
+#include <set>
+
+#include "pipeline/arrays/placement.hpp"
 #include "pipeline/context.hpp"
-#include "pipeline/placement.hpp"
 
 namespace cubelet::pipeline {
 
 // Spreads the fractions from 0 to 1 over passes whose number need not be known at the start.
-class Progress {
+class PassProgress {
  public:
-  explicit Progress(OnProgress callback) : callback_(std::move(callback)) {}
+  explicit PassProgress(Progress callback) : callback_(std::move(callback)) {}
 
   // The next pass takes this share of what remains.
   void begin_pass(double share);
@@ -18,7 +20,7 @@ class Progress {
   void finish();
 
  private:
-  OnProgress callback_;
+  Progress callback_;
   std::mutex mutex_;
   double done_ = 0;
   double pass_length_ = 0;
@@ -28,12 +30,15 @@ class Progress {
 class Job {
  public:
   // `work` is as for Context::wants_gpu. `values` is the caller's own volume, if it is in memory.
-  Job(Context& context, uint64_t work, const void* values, OnProgress on_progress = {});
+  Job(Context& context, uint64_t work, const void* values, Progress on_progress = {});
 
   [[nodiscard]] Context& context() const { return context_; }
-  Progress& progress() { return progress_; }
+  PassProgress& progress() { return progress_; }
   [[nodiscard]] bool values_on_gpu() const { return values_on_gpu_; }
   [[nodiscard]] bool may_use_cpu() const { return context_.choice() != DeviceChoice::kCuda; }
+
+  // For samples of values that lie on that GPU.
+  void use_gpu(int index) { gpu_ = context_.start_gpu(index); }
 
   // Where the bricks are coded. Waits for the GPU to start.
   Backend& backend();
@@ -45,7 +50,10 @@ class Job {
   std::shared_ptr<Coder> borrow_coder(Backend& from) const { return from.borrow_coder(stream_); }
 
   // The bricks of the last pass, and not those of trials before it, go straight to `placement`.
-  void deliver_to(Placement& placement) { placement_ = &placement; }
+  void deliver_to(Placement& placement) {
+    placement_ = &placement;
+    delivering_ = false;
+  }
   void begin_delivery() { delivering_ = true; }
   [[nodiscard]] Placement* placement() const { return delivering_ ? placement_ : nullptr; }
   [[nodiscard]] uint64_t placed_bytes() const {
@@ -57,6 +65,8 @@ class Job {
   void note(Setback setback, const std::string& text);
   void credit(const Device& device);
 
+  // For the work of another process. One call at a time.
+  void credit_elsewhere(const std::string& device, const std::string& text);
   void note_result(const std::string& text) { result_note_ = text; }
   // Adds the devices and the notes.
   CodecReport finish(CodecReport report);
@@ -66,7 +76,7 @@ class Job {
 
  private:
   Context& context_;
-  Progress progress_;
+  PassProgress progress_;
   Context::Gpu gpu_;  // not valid if the job is on the CPU
   bool values_on_gpu_ = false;
   Stream stream_;
@@ -78,6 +88,7 @@ class Job {
   Setback setback_ = Setback::kNone;
   std::string setback_note_;
   std::string result_note_;
+  std::set<std::string> other_devices_;
 };
 
 }  // namespace cubelet::pipeline

@@ -6,8 +6,8 @@
 #include <bit>
 #include <utility>
 
-#include "core/number.hpp"
-#include "pipeline/strided.hpp"
+#include "base/number.hpp"
+#include "base/strided.hpp"
 
 namespace cubelet::pipeline {
 namespace {
@@ -30,8 +30,6 @@ Shape shape_of(const Index& count) {
   return {static_cast<int>(count[1]), static_cast<int>(count[2]), static_cast<int>(count[3])};
 }
 
-uint64_t block_count(const Index& count) { return Grid({{}, count}, {1, 32, 32, 32}).size(); }
-
 uint64_t block_count(Shape shape) {
   return Shape{divide_up(shape.z, 32), divide_up(shape.y, 32), divide_up(shape.x, 32)}.count();
 }
@@ -44,6 +42,10 @@ View DenseBox::view(const Box& part) const {
   const uint64_t first = Grid(box, {1, 1, 1, 1}).ordinal_of(part.start);
   return {data + first * size_of(type), type, shape_of(part.count),
           static_cast<int64_t>(box.count[3]), static_cast<int64_t>(box.count[3] * box.count[2])};
+}
+
+Strided DenseBox::strided(const Box& part) const {
+  return Strided::dense(view(part).data, as_dims(box.count), size_of(type));
 }
 
 EncodeJob DenseBox::encode_job(const Box& brick) const {
@@ -68,11 +70,8 @@ bool DenseBox::is_run(const Box& part) const {
 void copy_on_host(const DenseBox& from, const DenseBox& to) {
   const Box part = from.box.meet(to.box);
   if (part.empty()) return;
-  const auto dims = [](const Index& index) { return Dims(index.begin(), index.end()); };
-  const auto values = [&](const DenseBox& dense) {
-    return Strided::dense(dense.run(part).data, dims(dense.box.count), size_of(dense.type));
-  };
-  copy_values(values(to), values(from), dims(part.count), size_of(from.type), /*swap_bytes=*/false);
+  copy_values(to.strided(part), from.strided(part), as_dims(part.count), size_of(from.type),
+              /*swap_bytes=*/false);
 }
 
 Box Layout::cover() const {

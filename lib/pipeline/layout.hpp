@@ -1,13 +1,13 @@
 // A stack of volumes as the pipeline works on it: its bricks, and its values in memory.
 #pragma once
 
-#include "bitstream/coder.hpp"
-#include "pipeline/request.hpp"
+#include "base/request.hpp"
+#include "codec/coder.hpp"
 
 namespace cubelet::pipeline {
 
 Shape shape_of(const Index& count);
-uint64_t block_count(const Index& count);
+using cubelet::block_count;
 uint64_t block_count(Shape shape);
 // "0:4,0:5,0:6 of volume 2"
 std::string describe(const Box& box);
@@ -20,6 +20,7 @@ struct DenseBox {
 
   // Of the part's first volume.
   [[nodiscard]] View view(const Box& part) const;
+  [[nodiscard]] Strided strided(const Box& part) const;
   [[nodiscard]] EncodeJob encode_job(const Box& brick) const;
   [[nodiscard]] DecodeJob decode_job(const Box& brick, ByteSpan bytes) const;
   // Whether the part is one run of memory.

@@ -3,55 +3,49 @@
 #include <cfloat>
 #include <cmath>
 
-#include "pipeline/range_bound.hpp"
+#include "guards/range_bound.hpp"
 
 namespace cubelet::pipeline {
 
-LevelBounds::LevelBounds(Type type, const std::vector<Level>& levels, LevelOf level_of,
-                         long double whole_span)
-    : type_(type), level_of_(std::move(level_of)) {
-  for (const Level& level : levels) {
+LevelBounds::LevelBounds(const Decision& decision, const Fold& fold)
+    : fold_(fold), axis_(*decision.level_axis) {
+  const Type type = fold.element().type;
+  for (const Level& level : decision.levels) {
     const long double span = span_of(type, level.range);
-    entries_.push_back({level, span, span > 0 ? span / whole_span : 0});
+    entries_.push_back({level, span, span > 0 ? span / span_of(type, decision.range) : 0});
   }
 }
 
-double LevelBounds::set_each(const std::function<double(const Entry&)>& bound_of) {
-  double widest = 0;
-  for (Entry& entry : entries_) {
-    entry.bound = bound_of(entry);
-    entry.squares = 0;
-    entry.coded_count = 0;
-    widest = std::max(widest, entry.bound);
-  }
-  return widest;
-}
-
-double LevelBounds::set_fraction(double fraction, double slack) {
-  return set_each([&](const Entry& entry) {
-    return relative_bound(type_, entry.level.range, fraction, slack);
-  });
+size_t LevelBounds::level_of(uint64_t volume, uint64_t z) const {
+  const Slab place = fold_.hull({{volume, z, 0, 0}, {1, 1, 1, 1}});
+  return place.empty() ? 0 : place.start[axis_];  // a folded brick can reach past the array
 }
 
 double LevelBounds::set_scaled(double bound) {
-  return set_each([&](const Entry& entry) {
-    return static_cast<double>(std::min<long double>(entry.share * bound, DBL_MAX / 16));
-  });
+  double widest = 0;
+  for (Entry& entry : entries_) {
+    entry.level.bound =
+        static_cast<double>(std::min<long double>(entry.share * bound, DBL_MAX / 16));
+    entry.squares = 0;
+    entry.coded_count = 0;
+    widest = std::max(widest, entry.level.bound);
+  }
+  return widest;
 }
 
 std::vector<PlaneBound> LevelBounds::planes_of(const Box& brick) const {
   std::vector<PlaneBound> planes;
   for (uint64_t frame = 0; frame < brick.count[0]; ++frame) {
     for (uint64_t z = 0; z < brick.count[1]; ++z) {
-      const Entry& entry = entries_.at(level_of_(brick.start[0] + frame, brick.start[1] + z));
-      planes.push_back({entry.bound, entry.level.range.lowest, entry.level.range.highest});
+      const Entry& entry = entries_.at(level_of(brick.start[0] + frame, brick.start[1] + z));
+      planes.push_back({entry.level.bound, entry.level.range.lowest, entry.level.range.highest});
     }
   }
   return planes;
 }
 
 void LevelBounds::add_errors(const Box& brick, double relative_squared_error) {
-  Entry& entry = entries_.at(level_of_(brick.start[0], brick.start[1]));
+  Entry& entry = entries_.at(level_of(brick.start[0], brick.start[1]));
   entry.squares += relative_squared_error;
   entry.coded_count += brick.size();
   entry.whole_count = std::max(entry.whole_count, entry.coded_count);
@@ -60,7 +54,7 @@ void LevelBounds::add_errors(const Box& brick, double relative_squared_error) {
 double LevelBounds::Entry::psnr() const {
   if (squares == 0) return HUGE_VAL;
   const long double present = 1.0L * coded_count / whole_count * level.present_count;
-  return psnr_of(span, bound, squares / present);
+  return psnr_of(span, level.bound, squares / present);
 }
 
 double LevelBounds::least_psnr() const {

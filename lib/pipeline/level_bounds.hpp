@@ -1,19 +1,19 @@
 // A bound for each level of a volume, taken from that level's own range.
 #pragma once
 
-#include "bitstream/coder.hpp"
-#include "pipeline/request.hpp"
+#include "base/fold.hpp"
+#include "codec/coder.hpp"
+#include "guards/decision.hpp"
 
 namespace cubelet::pipeline {
 
 class LevelBounds {
  public:
-  LevelBounds(Type type, const std::vector<Level>& levels, LevelOf level_of,
-              long double whole_span);
+  // `fold` must outlive this. Each plane of its bricks has one index along the levels' axis.
+  LevelBounds(const Decision& decision, const Fold& fold);
 
-  // These two set the bounds, start the errors afresh, and return the widest bound. The second
-  // takes the bound of a level that spans the whole range.
-  double set_fraction(double fraction, double slack);
+  // Sets the bounds from that of a level that spans the whole range, starts the errors afresh, and
+  // returns the widest bound.
   double set_scaled(double bound);
 
   [[nodiscard]] std::vector<PlaneBound> planes_of(const Box& brick) const;
@@ -29,7 +29,6 @@ class LevelBounds {
     Level level;
     long double span = 0;
     long double share = 0;  // of the scaled bound
-    double bound = 0;
     long double squares = 0;
     uint64_t coded_count = 0;
     uint64_t whole_count = 0;  // the most that any encoding has coded
@@ -37,10 +36,10 @@ class LevelBounds {
     [[nodiscard]] double psnr() const;
   };
 
-  double set_each(const std::function<double(const Entry&)>& bound_of);
+  [[nodiscard]] size_t level_of(uint64_t volume, uint64_t z) const;
 
-  Type type_;
-  LevelOf level_of_;
+  const Fold& fold_;
+  size_t axis_;
   std::vector<Entry> entries_;
 };
 

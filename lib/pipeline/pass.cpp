@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/number.hpp"
-#include "pipeline/work_shapes.hpp"
+#include "base/number.hpp"
+#include "pipeline/bricks/work_shapes.hpp"
 
 namespace cubelet::pipeline {
 namespace {
@@ -120,7 +120,7 @@ DenseBox Pass::slab(uint64_t index) const {
   return {memory_.get() + index % slots_ * slab_bytes_, layout_.type, (*slabs_)[index]};
 }
 
-Stage Pass::transfer_stage(const Transfer& transfer) const {
+SweepStage Pass::transfer_stage(const Transfer& transfer) const {
   if (in_place_ != nullptr || !transfer) return {};
   const auto pieces = [this](uint64_t index) {
     return cut_pieces(layout_, (*slabs_)[index].meet(layout_.region), kPieceBytes);
@@ -132,12 +132,12 @@ Stage Pass::transfer_stage(const Transfer& transfer) const {
           max_transfers_};
 }
 
-Stage Pass::code_stage(const Code& code) const {
+SweepStage Pass::code_stage(const Code& code) const {
   const auto batch_count = [this](uint64_t index) {
     return divide_up(layout_.bricks((*slabs_)[index]).size(), batch_bricks_);
   };
   return {batch_count, [this, &code](Worker& worker, uint64_t index, uint64_t task) {
-            Batch batch{slab(index), {}, {index, task}, {index, task + 1}};
+            SlabBatch batch{slab(index), {}, {index, task}, {index, task + 1}};
             const Grid bricks = layout_.bricks((*slabs_)[index]);
             const uint64_t end = std::min(bricks.size(), (task + 1) * batch_bricks_);
             if (end == bricks.size()) batch.next_position = {index + 1, 0};
@@ -151,7 +151,7 @@ Stage Pass::code_stage(const Code& code) const {
           }};
 }
 
-void Pass::run(const Stage& first, const Stage& second, std::function<bool()> backlogged) {
+void Pass::run(const SweepStage& first, const SweepStage& second, std::function<bool()> backlogged) {
   if (!slabs_) return;
   run_sweep(job_, *backend_, *lead_, thread_count_,
             {slabs_->size(), slots_, {first, second}, std::move(backlogged)});

@@ -6,7 +6,7 @@
 namespace cubelet::pipeline {
 
 // Bricks of one slab that go to a coder together.
-struct Batch {
+struct SlabBatch {
   DenseBox slab;
   std::vector<Box> bricks;
   // Batches are started in the order of their slabs, and then of their places.
@@ -24,7 +24,7 @@ int max_transfers(const Layout& layout, uint64_t memory_bytes, int thread_count)
 class Pass {
  public:
   using Transfer = std::function<void(Worker&, const DenseBox&, const Box& piece)>;
-  using Code = std::function<void(Worker&, const Batch&)>;
+  using Code = std::function<void(Worker&, const SlabBatch&)>;
 
   // `volume` holds the whole volume if that is in memory, or is null. Where the job's device can
   // work on that as it is, the pass makes no transfers.
@@ -39,9 +39,9 @@ class Pass {
   void use_one_coder();
   void share_memory(uint64_t device_budget_bytes);
   [[nodiscard]] DenseBox slab(uint64_t index) const;
-  [[nodiscard]] Stage transfer_stage(const Transfer& transfer) const;
-  [[nodiscard]] Stage code_stage(const Code& code) const;
-  void run(const Stage& first, const Stage& second, std::function<bool()> backlogged);
+  [[nodiscard]] SweepStage transfer_stage(const Transfer& transfer) const;
+  [[nodiscard]] SweepStage code_stage(const Code& code) const;
+  void run(const SweepStage& first, const SweepStage& second, std::function<bool()> backlogged);
 
   Job& job_;
   const Layout& layout_;

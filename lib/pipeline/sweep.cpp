@@ -58,7 +58,7 @@ class Scheduler {
   // Moves a slab on to the next stage that has tasks left.
   void settle(Flight& flight) const {
     while (flight.ended == flight.task_count && ++flight.stage < kEnded) {
-      const Stage& stage = sweep_.stages[flight.stage];
+      const SweepStage& stage = sweep_.stages[flight.stage];
       flight.task_count = stage.run ? stage.task_count(flight.slab) : 0;
       flight.started = flight.ended = 0;
     }

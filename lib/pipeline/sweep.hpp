@@ -5,7 +5,7 @@
 
 namespace cubelet::pipeline {
 
-struct Stage {
+struct SweepStage {
   // Without these two the stage has no tasks.
   std::function<uint64_t(uint64_t slab)> task_count;
   std::function<void(Worker&, uint64_t slab, uint64_t task)> run;
@@ -17,7 +17,7 @@ struct Stage {
 struct Sweep {
   uint64_t slab_count = 1;
   uint64_t slots = 1;
-  std::array<Stage, 2> stages;
+  std::array<SweepStage, 2> stages;
   // Optional. While it is true, tasks run one at a time.
   std::function<bool()> backlogged;
 };

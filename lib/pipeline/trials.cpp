@@ -3,46 +3,28 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/range_bound.hpp"
+#include "guards/range_bound.hpp"
 
 namespace cubelet::pipeline {
 
-Trials::Trials(Job& job, Source& source, const Settings& settings, uint64_t overhead_bytes)
-    : job_(job), source_(source), overhead_bytes_(overhead_bytes), request_(settings) {
-  settings_.fast = settings.fast;
-  settings_.chunk = source.layout().chunk;
-  settings_.fills = fills_of(settings, type());
-  settings_.keep_zeros = settings.keep_zeros;
-  settings_.keep_extremes = settings.keep_extremes;
-}
-
-const Extremes& Trials::scan(double share_of_time) {
-  job_.progress().begin_pass(share_of_time);
-  extremes_ = source_.scan(&settings_.fills);
-  range_ = span_of(type(), range_of(extremes_));
-  review();
-  return extremes_;
-}
-
-void Trials::preview() {
-  const uint64_t size_bytes = source_.layout().bytes(source_.layout().whole.size());
-  const bool few = size_bytes <= job_.context().memory_bytes() / 64;
-  if (!request_.review || !(request_.review_first || few)) return;
-  job_.progress().begin_pass(0.2);
-  source_.scan(nullptr);
-  review();
-}
-
-void Trials::review() {
-  if (std::exchange(reviewed_, true) || !request_.review) return;
-  const Review found = request_.review();
-  slack_ = found.slack;
-  if (!found.levels.empty()) levels_.emplace(type(), found.levels, request_.level_of, range_);
-}
-
-double Trials::bound_for_fraction(double fraction) {
-  return levels_ ? levels_->set_fraction(fraction, slack_)
-                 : relative_bound(type(), range_of(extremes_), fraction, slack_);
+Trials::Trials(Source& source, const Decision& decision, uint64_t overhead_bytes)
+    : job_(source.job()),
+      source_(source),
+      overhead_bytes_(overhead_bytes),
+      settings_{.fast = decision.fast, .fills = {}, .chunk = source.layout().chunk},
+      present_count_(decision.present_count),
+      range_(span_of(type(), decision.range)) {
+  MissingValues missing = decision.missing;
+  if (decision.bound.kind == BoundKind::kLossless) {
+    // Every value comes back anyway, and only those that were declared gain from a mask.
+    for (const uint64_t bits : decision.sentinels) std::erase(missing.fills, bits);
+    missing = {missing.fills.size() <= kMaxFills ? missing.fills : std::vector<uint64_t>()};
+  } else {
+    settings_.keep_extremes = decision.keep_extremes;
+  }
+  settings_.keep_zeros = decision.keep_zeros;
+  settings_.fills = fills_of(missing, type());
+  if (!decision.levels.empty()) levels_.emplace(decision, source.array().fold);
 }
 
 Trial Trials::deliver(ErrorMode error_mode, double bound, const PutBrick& put) {
@@ -66,6 +48,7 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
   source_.encode(bricks, settings_, by_level, [&](const Box& box, EncodedBrick&& brick) {
     trial.size_bytes += brick.bytes.size();
     trial.worst_error = std::max(trial.worst_error, brick.worst_error);
+    trial.is_exact = trial.is_exact && brick.is_exact;
     squares += brick.relative_squared_error;
     if (psnr_by_level) levels_->add_errors(box, brick.relative_squared_error);
     put(box, std::move(brick.bytes));
@@ -82,8 +65,7 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
   if (psnr_by_level) {
     trial.psnr = levels_->least_psnr();
   } else if (squares > 0) {
-    const long double present =
-        value_count / source_.bricks().value_count() * extremes_.present_count;
+    const long double present = value_count / source_.bricks().value_count() * present_count_;
     trial.psnr = psnr_of(range_, bound, squares / present);
   }
   return trial;

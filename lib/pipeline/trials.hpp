@@ -16,23 +16,17 @@ struct Trial {
   double worst_error = 0;
   double psnr = HUGE_VAL;
   double ratio = 0;
+  bool is_exact = true;
   // Empty unless it holds them all.
   std::vector<std::pair<Box, Bytes>> kept;
 };
 
 class Trials {
  public:
-  // `overhead_bytes` count toward each trial's size. The settings must outlive this.
-  Trials(Job& job, Source& source, const Settings& settings, uint64_t overhead_bytes);
+  using PutBrick = std::function<void(const Box& brick, Bytes&& bytes)>;
 
-  // Finds the extremes, which a trial needs for its PSNR, and then takes the caller's review.
-  const Extremes& scan(double share_of_time);
-  // Reads the values for that review alone, if it cannot wait or they are few.
-  void preview();
-  // Has the review taken, unless that is done.
-  void review();
-  // The widest bound that this fraction gives. After `scan`.
-  double bound_for_fraction(double fraction);
+  // `overhead_bytes` count toward each trial's size.
+  Trials(Source& source, const Decision& decision, uint64_t overhead_bytes);
 
   // Hands every brick to `put`.
   Trial deliver(ErrorMode error_mode, double bound, const PutBrick& put);
@@ -43,8 +37,8 @@ class Trials {
 
   [[nodiscard]] Job& job() const { return job_; }
   [[nodiscard]] const BrickSet& bricks() const { return source_.bricks(); }
+  [[nodiscard]] bool is_stopped() const { return source_.is_stopped(); }
   [[nodiscard]] Type type() const { return source_.layout().type; }
-  [[nodiscard]] double slack() const { return slack_; }
   [[nodiscard]] LevelBounds* levels() { return levels_ ? &*levels_ : nullptr; }
   [[nodiscard]] long double range() const { return range_; }
   [[nodiscard]] double range_log2() const { return static_cast<double>(std::log2(range_)); }
@@ -55,12 +49,9 @@ class Trials {
   Job& job_;
   Source& source_;
   uint64_t overhead_bytes_;
-  const Settings& request_;
   EncodeSettings settings_;
-  bool reviewed_ = false;
-  double slack_ = 0;
   std::optional<LevelBounds> levels_;
-  Extremes extremes_;
+  uint64_t present_count_;
   long double range_ = 0;
 };
 

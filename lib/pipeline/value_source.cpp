@@ -1,23 +1,26 @@
 #include "pipeline/value_source.hpp"
 
-#include "pipeline/work_shapes.hpp"
+#include <deque>
+#include <map>
+
+#include "base/wire.hpp"
+#include "pipeline/bricks/work_shapes.hpp"
+#include "pipeline/pass.hpp"
 
 namespace cubelet::pipeline {
 namespace {
 
-// Each scan on a GPU ends in a wait, so they are few.
-constexpr uint64_t kGpuScanBytes = uint64_t{1} << 30;
-// A crew's shares are about this large, so that sending one costs little beside doing it. Even a
-// small volume makes several.
-constexpr uint64_t kShareValues = uint64_t{1} << 24;
-constexpr uint64_t kFewestShares = 8;
+// A worker pool's boxes are about this large, so that sending one costs little beside doing it.
+// Even a small volume makes several.
+constexpr uint64_t kBoxValues = uint64_t{1} << 24;
+constexpr uint64_t kFewestBoxes = 8;
 
 // Passes on the bricks of batches that end in any order, in the order of their positions.
 class Reorderer {
  public:
   explicit Reorderer(const Source::Take& take) : take_(take) {}
 
-  void add(const Batch& batch, std::vector<Box> boxes, std::vector<EncodedBrick> bricks) {
+  void add(const SlabBatch& batch, std::vector<Box> boxes, std::vector<EncodedBrick> bricks) {
     for (const EncodedBrick& brick : bricks) waiting_bytes_ += brick.bytes.size();
     std::unique_lock lock(mutex_);
     waiting_[batch.position] = {std::move(boxes), std::move(bricks), batch.next_position};
@@ -40,13 +43,13 @@ class Reorderer {
   struct Entry {
     std::vector<Box> boxes;
     std::vector<EncodedBrick> bricks;
-    Batch::Position next;
+    SlabBatch::Position next;
   };
 
   const Source::Take& take_;
   std::mutex mutex_;
-  std::map<Batch::Position, Entry> waiting_;
-  Batch::Position next_;
+  std::map<SlabBatch::Position, Entry> waiting_;
+  SlabBatch::Position next_;
   std::atomic<uint64_t> waiting_bytes_ = 0;
 };
 
@@ -85,95 +88,105 @@ BrickSet BrickSet::where(const std::function<bool(const Box&)>& keep) const {
   return result;
 }
 
-Source::Source(Job& job, const Layout& layout, const EncodeIo& io)
-    : job_(job), layout_(layout), bricks_(layout), io_(&io) {
-  if (io.has_brick) bricks_ = bricks_.where(io.has_brick);
+Source::Source(Job& job, const Layout& layout, const ArraySource& array, const Index& origin)
+    : job_(job), layout_(layout), array_(array), origin_(origin), bricks_(layout) {}
+
+void Source::watch(Profiler* profiler, bool stops_at_sentinels) {
+  watcher_ = profiler;
+  stops_at_sentinels_ = stops_at_sentinels;
+  is_stopped_ = false;
 }
 
-Source::Source(Job& job, const Layout& layout, const DenseBox& volume)
-    : job_(job), layout_(layout), bricks_(layout), volume_(volume) {}
-
-void Source::read(Worker& worker, const DenseBox& slab, const Box& part) const {
-  worker.fill(slab, part, [&](const DenseBox& dense) {
-    if (volume_) return copy_on_host(*volume_, dense);
-    io_->read(dense.box, dense.data);
-  });
+void Source::look_at(const DenseBox& dense, const Box& part, bool reads, Profiler* profiler) {
+  Box place = part;
+  for (int axis = 0; axis < kRank; ++axis) place.start[axis] += origin_[axis];
+  for (const auto& [slab, values] : array_.fold.pieces(place, dense.strided(part))) {
+    if (reads) array_.values.read(slab, values);
+    if (profiler != nullptr) profiler->add(slab, values);
+  }
+  if (stops_at_sentinels_ && profiler->sees_sentinels()) is_stopped_ = has_met_sentinels_ = true;
 }
 
-void Source::hand_to_crew(const BrickSet& chosen, const Share& model, const PlanesOf& planes_of,
-                          const Crew::Take& take) {
+void Source::hand_to_pool(const BrickSet& chosen, BoxWork model, Profiler* profiler,
+                          const PlanesOf& planes_of, const Take& take) {
   if (chosen.brick_count() == 0) return;
+  if (profiler != nullptr) model.terms = profiler->terms();
+  model.layout.pad_bits = array_.pad_bits;
   const uint64_t budget_bytes = std::min(host_slab_budget(job_.context().memory_bytes()),
-                                         layout_.bytes(layout_.whole.size()) / kFewestShares);
-  const Grid boxes(layout_.whole, choose_slab(layout_, budget_bytes, kShareValues));
+                                         layout_.bytes(layout_.whole.size()) / kFewestBoxes);
+  const Grid boxes(layout_.whole, choose_slab(layout_, budget_bytes, kBoxValues));
   uint64_t next_box = 0;
-  const auto next = [&]() -> std::optional<Share> {
-    while (next_box < boxes.size()) {
-      Share share = model;
-      share.box = boxes[next_box++];
-      const Grid bricks = layout_.bricks(share.box);
-      for (uint64_t i = 0; i < bricks.size(); ++i) share.wanted.push_back(chosen.has(bricks[i]));
-      if (std::ranges::count(share.wanted, 1) == 0) continue;
-      if (planes_of) share.planes = planes_of(share.box);
-      return share;
+  std::deque<Box> unanswered;
+  const auto next = [&]() -> std::optional<Bytes> {
+    while (next_box < boxes.size() && !is_stopped_) {
+      BoxWork work = model;
+      work.box = boxes[next_box++];
+      const Grid bricks = layout_.bricks(work.box);
+      for (uint64_t i = 0; i < bricks.size(); ++i) work.wanted.push_back(chosen.has(bricks[i]));
+      if (std::ranges::count(work.wanted, 1) == 0) continue;
+      if (planes_of) work.planes = planes_of(work.box);
+      unanswered.push_back(work.box);
+      return to_wire(work);
     }
     return std::nullopt;
   };
-  io_->crew->run_pass(next, [&](const Share& share, ShareResult&& result) {
-    take(share, std::move(result));
-    job_.progress().advance(static_cast<double>(share.box.size()) /
+  array_.workers->run_pass(next, [&](ByteSpan bytes) {
+    auto result = WireReader(bytes).take<BoxResult>();
+    const Grid bricks = layout_.bricks(unanswered.at(0));
+    job_.progress().advance(static_cast<double>(unanswered[0].size()) /
                             static_cast<double>(layout_.whole.size()));
+    unanswered.pop_front();
+    job_.credit_elsewhere(result.device, result.note);
+    if (profiler != nullptr) profiler->add_findings(result.findings);
+    if (stops_at_sentinels_ && profiler->sees_sentinels()) is_stopped_ = has_met_sentinels_ = true;
+    for (uint64_t i = 0, taken = 0; take && i < bricks.size() && !is_stopped_; ++i) {
+      if (chosen.has(bricks[i])) take(bricks[i], std::move(result.bricks.at(taken++)));
+    }
   });
 }
 
-Extremes Source::scan(const Fills* fills) {
-  Extremes total;
-  if (has_crew()) {
-    Share model;
-    model.work = fills != nullptr ? Share::Work::kScan : Share::Work::kRead;
-    if (fills != nullptr) model.settings.fills = *fills;
-    hand_to_crew(bricks_, model, {}, [&](const Share&, ShareResult&& result) {
-      total = merge(layout_.type, total, result.extremes);
-    });
-    return total;
+void Source::scan(Profiler& profiler) {
+  const Fold& fold = array_.fold;
+  if (layout_.whole.empty()) return;
+  if (array_.workers != nullptr) {
+    return hand_to_pool(bricks_, {fold.chunk(), fold.layout(array_.values.chunk())}, &profiler, {},
+                        {});
+  }
+  if (job_.values_on_gpu()) {
+    const Index& count = layout_.whole.count;
+    const EncodeJob all = volume_->encode_job(layout_.whole);
+    const KeyScan whole{all.values.data,
+                        layout_.type,
+                        {count[0], count[1], count[2], count[3]},
+                        {all.frame_pitch, all.values.plane_pitch, all.values.row_pitch}};
+    const auto on_gpu = [&] { profiler.add(*job_.borrow_coder(job_.backend()), whole, fold); };
+    if (fits_device(job_.may_use_cpu(), on_gpu)) return;
   }
   Context& context = job_.context();
   const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
   std::optional<DenseBox> keep;
-  if (!volume_ && size_bytes > 0 && size_bytes <= host_slab_budget(context.memory_bytes())) {
+  if (!volume_ && size_bytes <= host_slab_budget(context.memory_bytes())) {
     kept_values_ = context.cpu().borrow_memory(size_bytes);
     keep = {kept_values_.get(), layout_.type, layout_.whole};
     job_.held_bytes += size_bytes;
   }
-
-  std::mutex mutex;
-  const auto scan_part = [&](Worker& worker, const DenseBox& slab, const Box& part) {
-    const Grid volumes = volumes_of(part);
-    for (uint64_t i = 0; fills != nullptr && i < volumes.size(); ++i) {
-      const Extremes found = worker.scan(slab.view(volumes[i]), *fills);
-      const std::lock_guard lock(mutex);
-      total = merge(layout_.type, total, found);
-    }
-  };
-  const bool on_gpu = job_.values_on_gpu();
-  const Grid pieces = cut_pieces(layout_, layout_.whole, on_gpu ? kGpuScanBytes : kPieceBytes);
-  const int thread_count =
-      on_gpu ? std::min(context.threads(), kMaxGpuThreads)
-             : max_transfers(layout_, context.memory_bytes() / 8 * 7 - job_.held_bytes,
-                             context.threads_for(bricks_.brick_count()));
-  run_tasks(job_, on_gpu ? job_.backend() : context.cpu(), thread_count, pieces.size(),
-            [&](Worker& worker, uint64_t task) {
+  const Grid pieces = cut_pieces(layout_, layout_.whole, kPieceBytes);
+  const int thread_count = max_transfers(layout_, context.memory_bytes() / 8 * 7 - job_.held_bytes,
+                                         context.threads_for(bricks_.brick_count()));
+  run_tasks(job_, job_.values_on_gpu() ? job_.backend() : context.cpu(), thread_count,
+            pieces.size(), [&](Worker& worker, uint64_t task) {
               for (const Box& part : bricks_.parts_of(pieces[task])) {
-                const auto read_and_scan = [&](const DenseBox& dense) {
-                  io_->read(dense.box, dense.data);
-                  scan_part(worker, dense, part);
+                const auto look = [&](const DenseBox& dense) {
+                  look_at(dense, part, !volume_, &profiler);
                 };
-                if (volume_) {
-                  scan_part(worker, *volume_, part);
+                if (job_.values_on_gpu()) {
+                  worker.drain(*volume_, part, look);
+                } else if (volume_) {
+                  look(*volume_);
                 } else if (keep) {
-                  worker.fill(*keep, part, read_and_scan);
+                  worker.fill(*keep, part, look);
                 } else {
-                  worker.with_buffer(layout_.type, part, read_and_scan);
+                  worker.with_buffer(layout_.type, part, look);
                 }
               }
               job_.progress().advance(1.0 / static_cast<double>(pieces.size()));
@@ -182,29 +195,28 @@ Extremes Source::scan(const Fills* fills) {
     volume_ = keep;
     layout_.source_chunk = {1, 1, 1, 1};
   }
-  return total;
 }
 
 void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
                     const PlanesOf& planes_of, const Take& take) {
-  if (has_crew()) {
-    Share model;
-    model.work = Share::Work::kEncode;
-    model.settings = settings;
-    return hand_to_crew(chosen, model, planes_of, [&](const Share& share, ShareResult&& result) {
-      const Grid bricks = layout_.bricks(share.box);
-      for (uint64_t i = 0, taken = 0; i < bricks.size(); ++i) {
-        if (share.wanted[i] != 0) take(bricks[i], std::move(result.bricks.at(taken++)));
-      }
-    });
+  if (array_.workers != nullptr) {
+    const Fold& fold = array_.fold;
+    return hand_to_pool(chosen, {fold.chunk(), fold.layout(array_.values.chunk()), {}, settings},
+                        watcher_, planes_of, take);
   }
   Reorderer reorderer(take);
   Pass(job_, layout_, volume_ ? &*volume_ : nullptr)
       .read_then_code(
           [&](Worker& worker, const DenseBox& slab, const Box& piece) {
-            for (const Box& part : chosen.parts_of(piece)) read(worker, slab, part);
+            for (const Box& part : chosen.parts_of(piece)) {
+              if (is_stopped_) return;
+              worker.fill(slab, part, [&](const DenseBox& dense) {
+                volume_ ? copy_on_host(*volume_, dense) : look_at(dense, part, true, watcher_);
+              });
+            }
           },
-          [&](Worker& worker, const Batch& batch) {
+          [&](Worker& worker, const SlabBatch& batch) {
+            if (is_stopped_) return;
             std::vector<Box> boxes;
             std::vector<EncodeJob> jobs;
             for (const Box& brick : batch.bricks) {

@@ -1,8 +1,9 @@
 // The values to be encoded: in the caller's memory, or behind its callbacks.
 #pragma once
 
-#include "pipeline/crew.hpp"
-#include "pipeline/pass.hpp"
+#include "guards/profiler.hpp"
+#include "pipeline/worker.hpp"
+#include "pipeline/worker_pool.hpp"
 
 namespace cubelet::pipeline {
 
@@ -30,16 +31,24 @@ class BrickSet {
 
 class Source {
  public:
-  Source(Job& job, const Layout& layout, const EncodeIo& io);
-  Source(Job& job, const Layout& layout, const DenseBox& volume);
+  // The layout's corner lies at `origin` among the fold's axes. `array` must outlive this.
+  Source(Job& job, const Layout& layout, const ArraySource& array, const Index& origin = {});
 
+  [[nodiscard]] Job& job() const { return job_; }
+  [[nodiscard]] const ArraySource& array() const { return array_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const BrickSet& bricks() const { return bricks_; }
+  [[nodiscard]] bool is_in_memory() const { return volume_.has_value(); }
 
-  // A pass that finds the range. It keeps the values for later passes if they fit in memory, and
+  // For values that all lie in the memory of the host or the job's GPU, and need no reading.
+  void find_in(const DenseBox& volume) { volume_ = volume; }
+  void keep_only(const std::function<bool(const Box&)>& keep) { bricks_ = bricks_.where(keep); }
+
+  // A pass for a profile alone. It keeps the values for later passes if they fit in memory, and
   // leaves the GPU alone unless they are there already, so that CUDA starts meanwhile.
-  // Without `fills`, it only reads the values.
-  Extremes scan(const Fills* fills);
+  void scan(Profiler& profiler);
+  // Has the passes that encode feed a profiler too, until this comes again with none.
+  void watch(Profiler* profiler, bool stops_at_sentinels);
 
   // A pass that hands `take` each chosen brick: one call at a time, in an order that threads do
   // not change. `planes_of` may be empty.
@@ -48,19 +57,29 @@ class Source {
   void encode(const BrickSet& chosen, const EncodeSettings& settings, const PlanesOf& planes_of,
               const Take& take);
 
+  // Passes then leave the rest of their work undone, until `watch` comes again.
+  void stop() { is_stopped_ = true; }
+  [[nodiscard]] bool is_stopped() const { return is_stopped_; }
+  [[nodiscard]] bool has_met_sentinels() const { return has_met_sentinels_; }
+
  private:
-  void read(Worker& worker, const DenseBox& slab, const Box& part) const;
-  [[nodiscard]] bool has_crew() const { return io_ != nullptr && io_->crew != nullptr; }
-  // Every share is like `model`, but for its box.
-  void hand_to_crew(const BrickSet& chosen, const Share& model, const PlanesOf& planes_of,
-                    const Crew::Take& take);
+  // Reads a box into dense memory, unless it is there already, and shows it to `profiler`.
+  void look_at(const DenseBox& dense, const Box& part, bool reads, Profiler* profiler);
+  // Every item is like `model`, but for its box.
+  void hand_to_pool(const BrickSet& chosen, BoxWork model, Profiler* profiler,
+                    const PlanesOf& planes_of, const Take& take);
 
   Job& job_;
   Layout layout_;
+  const ArraySource& array_;
+  Index origin_;
   BrickSet bricks_;
-  const EncodeIo* io_ = nullptr;
   std::optional<DenseBox> volume_;
   DeviceMemory kept_values_;
+  Profiler* watcher_ = nullptr;
+  bool stops_at_sentinels_ = false;
+  std::atomic<bool> is_stopped_ = false;
+  std::atomic<bool> has_met_sentinels_ = false;
 };
 
 }  // namespace cubelet::pipeline

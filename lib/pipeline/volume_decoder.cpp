@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "cpu/cpu_device.hpp"
-#include "pipeline/reshape.hpp"
-#include "pipeline/strided.hpp"
-#include "pipeline/work_shapes.hpp"
+#include "pipeline/bricks/reshape.hpp"
+#include "base/strided.hpp"
+#include "pipeline/bricks/work_shapes.hpp"
 
 namespace cubelet::pipeline {
 namespace {
@@ -25,7 +25,7 @@ class Decoder {
   Decoder(Job& job, const Layout& layout, const DecodeIo& io)
       : job_(job), layout_(layout), io_(io) {}
 
-  void decode(Worker& worker, const Batch& batch) {
+  void decode(Worker& worker, const SlabBatch& batch) {
     std::vector<Bytes> storage(batch.bricks.size());
     std::vector<DecodeJob> jobs;
     std::vector<Box> job_boxes;
@@ -167,7 +167,7 @@ uint64_t decode_volume(Job& job, const Layout& layout, const DecodeIo& io, const
   }
   job.progress().begin_pass(1);
   Pass(job, layout, volume)
-      .code_then_write([&](Worker& worker, const Batch& batch) { decoder.decode(worker, batch); },
+      .code_then_write([&](Worker& worker, const SlabBatch& batch) { decoder.decode(worker, batch); },
                        drain);
   return decoder.fetched_bytes();
 }

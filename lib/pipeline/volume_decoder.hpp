@@ -5,8 +5,6 @@
 
 namespace cubelet::pipeline {
 
-inline constexpr uint64_t kDecodingSpeedUp = 4;  // over encoding
-
 // What decoding will cost, in the unit of Context::wants_gpu.
 inline uint64_t decoding_work(const Layout& layout) {
   return layout.decodes_on_cpu ? 0 : layout.cover().size() / kDecodingSpeedUp;

@@ -6,8 +6,8 @@
 #include <bit>
 #include <utility>
 
+#include "guards/range_bound.hpp"
 #include "pipeline/goal.hpp"
-#include "pipeline/range_bound.hpp"
 
 namespace cubelet::pipeline {
 namespace {
@@ -22,24 +22,16 @@ constexpr double kMostRatioShare = 1.05;
 
 class Encoder {
  public:
-  Encoder(Trials& trials, const PutBrick& put) : trials_(trials), put_(put) {}
+  Encoder(Trials& trials, const Trials::PutBrick& put) : trials_(trials), put_(put) {}
 
   CodecReport to_bound(ErrorMode error_mode, double bound) {
     Trial trial = trials_.deliver(error_mode, bound, put_);
-    trials_.review();
     trial.worst_error = bound;
     trial.psnr = 0;
     return report(trial);
   }
 
-  CodecReport to_fraction_of_range(double fraction) {
-    if (fraction == 0) return to_bound(ErrorMode::kLossless, 0);
-    refuse_sentinel(trials_.type(), trials_.scan(0.25));
-    return to_bound(ErrorMode::kAbsolute, trials_.bound_for_fraction(fraction));
-  }
-
   CodecReport to_psnr(double psnr) {
-    refuse_sentinel(trials_.type(), trials_.scan(0.1));
     const Goal goal{[&](const Trial& trial) { return trial.psnr - psnr - kPsnrMargin; }, -5,
                     trials_.range_log2() - psnr / (20 * std::log10(2)) + 1.2, 0.02, 0.25};
     for (int round = 0; round < kLevelRounds && trials_.levels() != nullptr; ++round) {
@@ -58,9 +50,7 @@ class Encoder {
     return deliver(std::move(best), goal);
   }
 
-  CodecReport to_ratio(double ratio, bool refuses_sentinels) {
-    const Extremes& extremes = trials_.scan(0.1);
-    if (refuses_sentinels) refuse_sentinel(trials_.type(), extremes);
+  CodecReport to_ratio(double ratio) {
     const Goal goal{[&](const Trial& trial) { return std::log2(trial.ratio / ratio); }, 0.5,
                     trials_.range_log2() - 6 - 8 * size_of(trials_.type()) / ratio, std::log2(1.02),
                     std::log2(1.045)};
@@ -96,7 +86,8 @@ class Encoder {
     if (!trial.kept.empty()) return report(trial);
     trials_.set_fast(trial.fast);
     const Trial again = trials_.deliver(ErrorMode::kAverage, trial.bound, put_);
-    if (trial.bound > 0 && goal.excess(again) < std::min(0.0, goal.excess(trial))) {
+    if (trial.bound > 0 && !trials_.is_stopped() &&
+        goal.excess(again) < std::min(0.0, goal.excess(trial))) {
       throw Error(Fault::kBadInput, "the values or the device changed between passes; try again");
     }
     return report(again);
@@ -107,62 +98,35 @@ class Encoder {
     result.encoded_bytes = trial.size_bytes;
     result.error_limit = trial.worst_error;
     result.psnr = trial.psnr;
+    result.unchanged = trial.is_exact;
     return result;
   }
 
   Trials& trials_;
-  const PutBrick& put_;
+  const Trials::PutBrick& put_;
 };
 
 }  // namespace
 
-void check_settings(const Settings& settings, Type type) {
-  check_argument(static_cast<size_t>(settings.bound.kind) < kBoundNames.size(),
-                 "the kind of bound is unknown");
-  if (settings.bound.kind != BoundKind::kLossless) {
-    check_argument(std::isfinite(settings.bound.value) && settings.bound.value >= 0,
-                   "the bound must be finite and not negative");
-  }
-  check_argument(settings.bound.kind != BoundKind::kPsnr || settings.bound.value > 0,
-                 "the PSNR must be more than 0 dB");
-  check_argument(settings.bound.kind != BoundKind::kRatio || settings.bound.value >= 1,
-                 "the ratio must be at least 1");
-  check_argument(settings.fills.size() <= kMaxFills, "there may be 8 fill values at most");
-  for (const uint64_t bits : settings.fills) {
-    check_argument(std::cmp_less_equal(std::bit_width(bits), 8 * size_of(type)),
-                   "a fill value has more bits than the value type");
-  }
+uint64_t encoding_work(const Layout& layout, Bound bound, bool fast) {
+  return layout.whole.size() * (bound.is_searched() ? 3 : 1) / (fast ? 2 : 1);
 }
 
-uint64_t encoding_work(const Layout& layout, const Settings& settings) {
-  const bool searched =
-      settings.bound.kind == BoundKind::kPsnr || settings.bound.kind == BoundKind::kRatio;
-  return layout.whole.size() * (searched ? 3 : 1) / (settings.fast ? 2 : 1);
-}
-
-CodecReport encode_volume(Job& job, Source& source, const Settings& settings,
-                          uint64_t overhead_bytes, const PutBrick& put) {
-  Trials trials(job, source, settings, overhead_bytes);
+std::optional<CodecReport> encode(Source& source, const Decision& decision, BrickSink& sink) {
+  Trials trials(source, decision, sink.overhead_bytes());
+  const Trials::PutBrick put = [&](const Box& brick, Bytes&& bytes) {
+    if (source.is_stopped()) return;
+    if (!sink.put(source.array().fold.chunk_corner(brick.start), std::move(bytes))) source.stop();
+  };
   Encoder encoder(trials, put);
-  switch (settings.bound.kind) {
-    case BoundKind::kAbs:
-      trials.preview();
-      return encoder.to_bound(ErrorMode::kAbsolute,
-                              less_slack(settings.bound.value, trials.slack()));
-    case BoundKind::kRel:
-      return encoder.to_fraction_of_range(settings.bound.value);
-    case BoundKind::kPointwise:
-      trials.preview();
-      return encoder.to_bound(ErrorMode::kPointwise, settings.bound.value);
-    case BoundKind::kPsnr:
-      return encoder.to_psnr(settings.bound.value);
-    case BoundKind::kRatio:
-      // The C calls, which review nothing, take any values under a ratio.
-      return encoder.to_ratio(settings.bound.value, static_cast<bool>(settings.review));
-    case BoundKind::kLossless:
-      break;
-  }
-  return encoder.to_bound(ErrorMode::kLossless, 0);
+  sink.begin(decision);
+  const auto report = [&, kind = decision.bound.kind, value = decision.bound.value] {
+    if (kind == BoundKind::kPsnr) return encoder.to_psnr(value);
+    if (kind == BoundKind::kRatio) return encoder.to_ratio(value);
+    return encoder.to_bound(
+        kind == BoundKind::kPointwise ? ErrorMode::kPointwise : ErrorMode::kAbsolute, value);
+  }();
+  return source.is_stopped() ? std::nullopt : std::optional(report);
 }
 
 }  // namespace cubelet::pipeline

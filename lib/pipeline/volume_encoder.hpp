@@ -1,18 +1,15 @@
-// Encodes a volume to any kind of bound.
+// Carries out a decision, with a search if it is on a PSNR or a ratio.
 #pragma once
 
-#include "pipeline/trials.hpp"
+#include "guards/decision.hpp"
+#include "pipeline/value_source.hpp"
 
 namespace cubelet::pipeline {
 
-// Throws Error (kInvalidArgument).
-void check_settings(const Settings& settings, Type type);
-
 // What encoding will cost, in the unit of Context::wants_gpu.
-uint64_t encoding_work(const Layout& layout, const Settings& settings);
+uint64_t encoding_work(const Layout& layout, Bound bound, bool fast);
 
-// `overhead_bytes` is what the caller adds to the bricks, and counts toward a ratio.
-CodecReport encode_volume(Job& job, Source& source, const Settings& settings,
-                          uint64_t overhead_bytes, const PutBrick& put);
+// Nothing if the source was stopped, as it is when the sink gives up.
+std::optional<CodecReport> encode(Source& source, const Decision& decision, BrickSink& sink);
 
 }  // namespace cubelet::pipeline

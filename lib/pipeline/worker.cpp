@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "pipeline/reshape.hpp"
+#include "pipeline/bricks/reshape.hpp"
 
 namespace cubelet::pipeline {
 
@@ -112,14 +112,6 @@ void Worker::decode(std::span<DecodeJob> jobs) {
     if (job.fault) return;
     copy_frames(values, on_cpu.frame_pitch, job.target, job.frame_pitch, job.frame_count);
   }
-}
-
-Extremes Worker::scan(const View& values, const Fills& fills) {
-  Extremes found;
-  if (fits(1, [&] { found = coder_->scan(values, fills); })) return found;
-  const auto [cpu, on_host] = stand_in(values, 1);
-  coder_->copy(values, on_host);
-  return cpu.scan(on_host, fills);
 }
 
 void Worker::with_buffer(Type type, const Box& box, const HostAction& action) {

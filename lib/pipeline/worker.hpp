@@ -23,7 +23,6 @@ class Worker {
   std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
                                    const EncodeSettings& settings);
   void decode(std::span<DecodeJob> jobs);
-  Extremes scan(const View& values, const Fills& fills);
 
   // Lets `action` fill, or use, a part of a slab as dense host memory.
   using HostAction = std::function<void(const DenseBox& dense)>;

@@ -70,7 +70,7 @@ def _encode_part(
     out: Any,
 ) -> tuple[bytes, int]:
     type_number, kind, _, _ = _native.inspect(exported(values))
-    data, size, sentinels, note = _native.encode(
+    data, size, notes = _native.encode(
         exported(values),
         _native.Bound(*(("lossless", 0) if kind == ValueKind.BOOL else bound)),
         fast,
@@ -80,14 +80,7 @@ def _encode_part(
         threads,
         exported(out),
     )
-    if sentinels:
-        warnings.warn(
-            f"treated as missing, and kept exact: {', '.join(sentinels)} (repeated, and further "
-            "from the other values than those span); fill= declares such a value",
-            CubeletWarning,
-            stacklevel=3,
-        )
-    if note:
+    for note in filter(None, notes):
         warnings.warn(note, CubeletWarning, stacklevel=3)
     return data, size
 

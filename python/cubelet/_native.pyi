@@ -58,7 +58,7 @@ def encode(
     device: str,
     threads: int,
     out: object | None,
-) -> tuple[bytes, int, list[str], str]:
+) -> tuple[bytes, int, list[str]]:
     """The bytes unless they went to `out`, their count, any sentinels, and a note."""
 
 def describe(data: object, device: str, threads: int, /) -> tuple[int, list[int]]: ...

@@ -1,11 +1,11 @@
 """Bounds, types and fill values, in the terms of the native module."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from . import _native
 from .errors import ArgumentError
 
 # In the order of the library's numbers.
@@ -28,10 +28,7 @@ def one_bound(lossless: bool, **bounds: float | None) -> tuple[str, float]:
     if isinstance(value, bool):
         raise ArgumentError(f"{kind}={value} is not a number")
     value = float(value)
-    if not (math.isfinite(value) and value >= 0):
-        raise ArgumentError(f"{kind}={value}: a bound must be finite and not negative")
-    if kind in ("rel", "pointwise") and value >= 1:
-        raise ArgumentError(f"{kind}={value}: this bound is a fraction, and must be below 1")
+    _native.Bound(kind, value)  # which refuses a value that makes no sense
     return kind, value
 
 

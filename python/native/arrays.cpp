@@ -3,18 +3,14 @@
 
 #include "api/cubelet.hpp"
 #include "formats/encoded/array_envelope.hpp"
-#include "pipeline/context.hpp"
-#include "pipeline/profile.hpp"
-#include "pipeline/range_bound.hpp"
 #include "python/native/bindings.hpp"
 
 namespace cubelet::python {
 namespace {
 
-using formats::ArrayEnvelope;
-using formats::ValueKind;
+using Memory = std::shared_ptr<std::byte>;
 using Code = nb::dlpack::dtype_code;
-using Values = nb::ndarray<nb::ro>;
+using ReadOnlyArray = nb::ndarray<nb::ro>;
 
 // Arrays come through DLPack, which has made them ready on CUDA's default stream.
 const Stream kDefaultStream{nullptr};
@@ -66,7 +62,7 @@ std::optional<ArrayView> view_of(const Array& array) {
                  "the array is neither in host memory nor on an NVIDIA GPU");
   const ValueKind kind = kind_of(array.dtype());
   ArrayView view{const_cast<void*>(static_cast<const void*>(array.data())), type_of(array.dtype()),
-                 formats::coded_shape(shape_of(array), kind)};
+                 coded_shape(shape_of(array), kind)};
   if (array.size() <= 1) return view;
   std::vector<int64_t>& strides = view.stride_bytes;
   for (size_t axis = 0; axis < array.ndim(); ++axis) {
@@ -90,46 +86,31 @@ ArrayView required_view(const Array& array) {
   return std::move(*view);
 }
 
-std::vector<std::string> add_sentinels(const ArrayView& view, Settings& settings) {
-  const Strided values = view.stride_bytes.empty()
-                             ? Strided::dense(view.data, view.shape, size_of(view.type))
-                             : Strided{static_cast<std::byte*>(view.data),
-                                       {view.stride_bytes.begin(), view.stride_bytes.end()}};
-  std::vector<std::string> numbers;
-  for (const uint64_t bits : pipeline::add_sentinels(view.type, view.shape, values, settings)) {
-    numbers.push_back(pipeline::text_of(view.type, bits));
-  }
-  return numbers;
-}
-
-nb::tuple encode(const Values& values, Bound bound, bool fast, bool keep_zeros,
+nb::tuple encode(const ReadOnlyArray& values, Bound bound, bool fast, bool keep_zeros,
                  std::vector<uint64_t> fills, const std::string& device, int threads,
                  const std::optional<nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig>>& out) {
   const Codec& codec = codec_for(device, threads);
   const ArrayView view = required_view(values);
-  Settings settings{bound, fast, std::move(fills)};
-  settings.keep_zeros = keep_zeros;
-  std::vector<std::string> sentinels;
+  const Request request{bound, fast, {.fills = std::move(fills)}, keep_zeros};
   const Encoded encoded = without_gil([&] {
-    if (bound.value > 0 && values.device_type() == nb::device::cpu::value) {
-      sentinels = add_sentinels(view, settings);
-    }
-    if (!out) return codec.encode(view, settings, kDefaultStream);
+    if (!out) return codec.encode(view, request, kDefaultStream);
     const auto room = std::as_writable_bytes(std::span(out->data(), out->size()));
-    return Encoded{{}, codec.encode_into(view, settings, room, kDefaultStream)};
+    return Encoded{{}, codec.encode_into(view, request, room, kDefaultStream)};
   });
   const nb::bytes bytes = out ? nb::bytes("") : to_python(encoded.bytes());
-  return nb::make_tuple(bytes, encoded.report.encoded_bytes, sentinels, encoded.report.note);
+  return nb::make_tuple(bytes, encoded.report.encoded_bytes,
+                        std::vector{sentinel_warning(view.type, encoded.report.profile, "fill="),
+                                    encoded.report.note});
 }
 
-std::tuple<int, Dims> describe(const Buffer& bytes, const std::string& device, int threads) {
+std::tuple<int, Dims> describe(const ByteArray& bytes, const std::string& device, int threads) {
   const Codec& codec = codec_for(device, threads);
   const ArrayView view =
       without_gil([&] { return codec.describe(span_of(bytes), kDefaultStream); });
   return {static_cast<int>(view.type), view.shape};
 }
 
-void decode(const Buffer& bytes, const nb::ndarray<>& values, const std::string& device,
+void decode(const ByteArray& bytes, const nb::ndarray<>& values, const std::string& device,
             int threads) {
   const Codec& codec = codec_for(device, threads);
   const ArrayView view = required_view(values);
@@ -138,15 +119,15 @@ void decode(const Buffer& bytes, const nb::ndarray<>& values, const std::string&
 
 nb::ndarray<nb::array_api> empty_on_gpu(const Dims& shape, int type_number, ValueKind kind,
                                         const std::string& device, int threads) {
-  pipeline::Context& context = codec_for(device, threads).context();
+  const Codec& codec = codec_for(device, threads);
   const nb::dlpack::dtype dtype = dtype_of(static_cast<Type>(type_number), kind);
-  auto memory = std::make_unique<DeviceMemory>(without_gil([&] {
+  auto memory = std::make_unique<Memory>(without_gil([&] {
     const uint64_t size_bytes = std::max<uint64_t>(product(shape, dtype.bits / 8), 1);
-    return context.started_gpu(context.gpu_index()).device().allocate(size_bytes);
+    return codec.allocate_on_gpu(size_bytes);
   }));
   void* data = memory->get();
   const nb::capsule owner(memory.release(),
-                          [](void* held) noexcept { delete static_cast<DeviceMemory*>(held); });
+                          [](void* held) noexcept { delete static_cast<Memory*>(held); });
   return {data,
           shape.size(),
           shape.data(),
@@ -154,7 +135,7 @@ nb::ndarray<nb::array_api> empty_on_gpu(const Dims& shape, int type_number, Valu
           nullptr,
           dtype,
           nb::device::cuda::value,
-          context.gpu_index()};
+          codec.gpu_index()};
 }
 
 }  // namespace
@@ -175,15 +156,15 @@ void bind_arrays(nb::module_& module) {
       .def("size_bytes", &ArrayEnvelope::size_bytes)
       .def("to_bytes", [](const ArrayEnvelope& self) { return to_python(self.bytes()); })
       .def_static("parse",
-                  [](const Buffer& bytes) { return ArrayEnvelope::parse(span_of(bytes)); });
+                  [](const ByteArray& bytes) { return ArrayEnvelope::parse(span_of(bytes)); });
 
   // Nothing is converted, since a copy of an array that is to be written would be lost.
   const auto as_it_is = [](const char* name) { return nb::arg(name).noconvert(); };
-  module.def("inspect", [](const Values& values) {
+  module.def("inspect", [](const ReadOnlyArray& values) {
     return std::tuple(static_cast<int>(type_of(values.dtype())), kind_of(values.dtype()),
                       shape_of(values), view_of(values).has_value());
   });
-  module.def("coded_shape", formats::coded_shape);
+  module.def("coded_shape", coded_shape);
   module.def("max_encoded_bytes", [](int type_number, const Dims& shape) {
     return codec_for("cpu", 0).max_encoded_bytes(static_cast<Type>(type_number), shape);
   });

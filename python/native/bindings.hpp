@@ -9,17 +9,17 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "bitstream/bytes.hpp"
-#include "pipeline/request.hpp"
+#include "base/bytes.hpp"
+#include "base/request.hpp"
 
 namespace cubelet::python {
 
 namespace nb = nanobind;
 
 // Bytes in host or GPU memory.
-using Buffer = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>;
+using ByteArray = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>;
 
-inline ByteSpan span_of(const Buffer& buffer) {
+inline ByteSpan span_of(const ByteArray& buffer) {
   return std::as_bytes(std::span(buffer.data(), buffer.size()));
 }
 

@@ -1,32 +1,28 @@
 // Chunks of Zarr arrays, and the settings of HDF5's filter.
-#include "bitstream/brick.hpp"
-#include "cpu/cpu_device.hpp"
+#include "api/brick.hpp"
 #include "formats/chunk/chunk_encoder.hpp"
-#include "formats/hdf5/filter_id.hpp"
+#include "formats/hdf5/library/filter_id.hpp"
 #include "formats/hdf5_filter/filter_settings.hpp"
 #include "python/native/bindings.hpp"
 
 namespace cubelet::python {
 namespace {
 
-using formats::ChunkFormat;
-using formats::ReadHistory;
-
-nb::bytes encode_chunk(const ReadHistory& history, const ChunkFormat& format, const Buffer& chunk) {
-  return to_python(
-      without_gil([&] { return formats::encode_chunk(format, span_of(chunk), history); }));
+nb::bytes encode_chunk(const ReadHistory& history, const ChunkFormat& format,
+                       const ByteArray& chunk) {
+  return to_python(without_gil([&] { return encode_chunk(format, span_of(chunk), history); }));
 }
 
-nb::ndarray<nb::numpy, uint8_t> decode_chunk(const Buffer& brick) {
+nb::ndarray<nb::numpy, uint8_t> decode_chunk(const ByteArray& brick) {
   auto chunk =
-      std::make_unique<Bytes>(without_gil([&] { return cpu::decode_chunk(span_of(brick)); }));
+      std::make_unique<Bytes>(without_gil([&] { return cubelet::decode_chunk(span_of(brick)); }));
   Bytes& bytes = *chunk;
   const nb::capsule owner(chunk.release(),
                           [](void* held) noexcept { delete static_cast<Bytes*>(held); });
   return {bytes.data(), {bytes.size()}, owner};
 }
 
-std::tuple<int, bool, Dims> describe_chunk(const Buffer& brick) {
+std::tuple<int, bool, Dims> describe_chunk(const ByteArray& brick) {
   const BrickHeader header = read_brick_header(span_of(brick));
   require(!header.shapeless, "it does not say what its values are");
   const Chunk& chunk = header.chunk;
@@ -37,8 +33,8 @@ std::tuple<int, bool, Dims> describe_chunk(const Buffer& brick) {
 }  // namespace
 
 void bind_chunks(nb::module_& module) {
-  module.attr("FILTER_ID") = formats::h5::kCubeletFilter;
-  module.def("filter_values", [](Bound bound) { return formats::h5::filter_values(bound); });
+  module.attr("FILTER_ID") = h5::kCubeletFilter;
+  module.def("filter_values", [](Bound bound) { return h5::filter_values(bound); });
   module.def("decode_chunk", decode_chunk);
   module.def("describe_chunk", describe_chunk);
   nb::class_<ChunkFormat>(module, "ChunkFormat")
@@ -54,8 +50,8 @@ void bind_chunks(nb::module_& module) {
   nb::class_<ReadHistory>(module, "ReadHistory")
       .def(nb::init<uint64_t>())
       .def("encode", encode_chunk)
-      .def("note_decoded", [](ReadHistory& history, const ChunkFormat& format, const Buffer& chunk,
-                              const Buffer& brick) {
+      .def("note_decoded", [](ReadHistory& history, const ChunkFormat& format,
+                              const ByteArray& chunk, const ByteArray& brick) {
         without_gil([&] { history.note_decoded(format, span_of(chunk), span_of(brick)); });
       });
 }

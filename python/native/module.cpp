@@ -44,7 +44,9 @@ void bind(nb::module_& module) {
   module.def("gpu_count", gpu_count, nb::call_guard<nb::gil_scoped_release>());
   nb::class_<Bound>(module, "Bound")
       .def("__init__", [](Bound* self, const std::string& kind, double value) {
-        new (self) Bound{bound_kind_named(kind).value(), value};
+        const Bound bound{bound_kind_named(kind).value(), value};
+        check_request({bound}, Type::kF64);
+        new (self) Bound(bound);
       });
   bind_arrays(module);
   bind_chunks(module);

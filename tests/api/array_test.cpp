@@ -3,12 +3,13 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
+#include <future>
 #include <numeric>
 #include <random>
 #include <thread>
 
 #include "api/support.hpp"
-#include "core/geometry.hpp"
+#include "base/geometry.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cuda/cuda_device.hpp"
 
@@ -282,7 +283,7 @@ TEST_P(GpuArrays, work_that_is_queued_on_the_stream_comes_first) {
   std::byte* bytes = room(2 * size);
   const cubelet_array array = array_of(room(size), {40, 50, 70});
   const cubelet_options exact = options_of(CUBELET_LOSSLESS);
-  encode_array(array, exact);  // the first call allocates, which may wait for every stream
+  encode_array(array, exact);  // CUDA may wait for every stream as it loads a kernel
 
   void* primary = nullptr;
   void* stream = nullptr;
@@ -299,6 +300,45 @@ TEST_P(GpuArrays, work_that_is_queued_on_the_stream_comes_first) {
   call_driver("cuCtxPopCurrent_v2", &primary);
   call_driver("cuDevicePrimaryCtxRelease_v2", 0);
   EXPECT_TRUE(decode(context, get(bytes, result.encoded_bytes)).bytes == volume.bytes);
+}
+
+TEST_P(GpuArrays, a_call_that_allocates_waits_for_no_other_stream) {
+  const Volume volume = wave_volume(CUBELET_FLOAT32, {128, 128, 128});
+  const size_t size = volume.bytes.size();
+  std::byte* bytes = room(2 * size);
+  const cubelet_array large = array_of(put(volume.bytes), {128, 128, 128});
+  const cubelet_array small = array_of(large.data, {32, 32, 32});
+  const cubelet_options options = options_of(CUBELET_REL, 1e-3);
+  for (const cubelet_array& array : {small, large})
+    decode_array(encode_array(array, options), array);  // loads the kernels
+
+  void* primary = nullptr;
+  void* streams[2] = {};
+  call_driver("cuDevicePrimaryCtxRetain", &primary, 0);
+  call_driver("cuCtxPushCurrent_v2", primary);
+  for (void*& stream : streams) call_driver("cuStreamCreate", &stream, /*non-blocking*/ 1U);
+  std::promise<void> done;
+  static std::future_status waited;
+  const auto block = +[](void* until) {
+    waited =
+        static_cast<std::promise<void>*>(until)->get_future().wait_for(std::chrono::seconds(5));
+  };
+  call_driver("cuLaunchHostFunc", streams[0], block, &done);
+  const ContextPtr fresh = open_context("cuda");
+  for (const cubelet_array& array : {small, large}) {
+    EXPECT_EQ(
+        cubelet_encode_array(fresh.get(), &array, &options, bytes, 2 * size, streams[1], &result),
+        CUBELET_OK);
+    EXPECT_EQ(
+        cubelet_decode_array(fresh.get(), bytes, result.encoded_bytes, &array, streams[1], nullptr),
+        CUBELET_OK);
+  }
+  done.set_value();
+  call_driver("cuStreamSynchronize", streams[0]);
+  EXPECT_EQ(waited, std::future_status::ready);
+  for (void* stream : streams) call_driver("cuStreamDestroy_v2", stream);
+  call_driver("cuCtxPopCurrent_v2", &primary);
+  call_driver("cuDevicePrimaryCtxRelease_v2", 0);
 }
 
 TEST_P(GpuArrays, a_thread_without_a_context_is_left_without_one) {

@@ -140,7 +140,7 @@ TEST_P(Bound, holds_near_the_largest_value_and_where_the_range_overflows) {
   for (const cubelet_type type : kFloats) {
     const Number top = highest_of(type);
     Bounds bounds = with_usual(absolute({1, top / 1000, top, DBL_MAX}));
-    bounds.push_back(bound(CUBELET_REL, 1));
+    bounds.push_back(bound(CUBELET_REL, 0.999));
     check(
         type, [&](double wave) { return top * 1.2 * wave; }, bounds);
     check(
@@ -244,7 +244,7 @@ TEST_P(Bound, pointwise_holds_over_many_orders_of_magnitude) {
     const Number octaves = std::log2(highest_of(type));
     check(type, [&](double wave) { return std::exp2(octaves * wave) * (one_in(9) ? -1 : 1); },
           {bound(CUBELET_POINTWISE, 1e-5), bound(CUBELET_POINTWISE, 0.3),
-           bound(CUBELET_POINTWISE, 2)});
+           bound(CUBELET_POINTWISE, 0.999)});
   }
 }
 

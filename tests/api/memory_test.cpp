@@ -94,9 +94,11 @@ TEST_P(Memory, bad_arguments_are_refused_by_name) {
     EXPECT_EQ(encoded.status, CUBELET_INVALID_ARGUMENT) << word;
     EXPECT_THAT(cubelet_last_message(), HasSubstr(word));
   };
-  expect_refusal(encode(context, volume, bound(CUBELET_ABS, -1)), "negative");
+  expect_refusal(encode(context, volume, bound(CUBELET_ABS, -1)), "0 or more");
   expect_refusal(encode(context, volume, bound(CUBELET_REL, NAN)), "finite");
-  expect_refusal(encode(context, volume, bound(CUBELET_PSNR, 0)), "PSNR");
+  expect_refusal(encode(context, volume, bound(CUBELET_PSNR, 0)), "above 0");
+  expect_refusal(encode(context, volume, bound(CUBELET_REL, 1)), "below 1");
+  expect_refusal(encode(context, volume, bound(CUBELET_POINTWISE, 2)), "below 1");
   expect_refusal(encode(context, volume, bound(CUBELET_RATIO, 0.5)), "ratio");
   cubelet_settings settings = bound(CUBELET_ABS, 1);
   expect_refusal(encode(nullptr, volume, settings), "context");

@@ -28,7 +28,7 @@ Store::Store(Volume volume, Extent brick, uint64_t stack)
     : original(std::move(volume)),
       layout{original.type,
              {stack, original.shape[0] / stack, original.shape[1], original.shape[2]},
-             {brick[0], brick[1], brick[2]},
+             {1, brick[0], brick[1], brick[2]},
              {1, 1, 1, 1},
              0,
              0} {}
@@ -77,7 +77,10 @@ cubelet_status Store::encode(cubelet_context* context, const cubelet_settings& s
     return self(user).unwritten.contains(corner_of(at)) ? 0 : 1;
   };
   io.progress = record_progress;
-  return cubelet_encode_bricks(context, &layout, &settings, &io, &report);
+  cubelet_options options{
+      sizeof options, settings.kind, settings.fast, settings.value, 0, settings.fill_count, {}};
+  std::ranges::copy(settings.fill_bits, options.fill_bits);
+  return cubelet_encode_bricks(context, &layout, &options, &io, &report);
 }
 
 cubelet_status Store::decode(cubelet_context* context, const cubelet_box* region) {

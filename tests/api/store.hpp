@@ -30,7 +30,7 @@ struct Store {
   std::function<int(std::string_view callback)> hook = [](std::string_view) { return 0; };
 
   // What the last call did.
-  cubelet_report report{};
+  cubelet_result report{sizeof report, 0, 0, 0, {}, {}};
   std::vector<cubelet_box> boxes;  // read or written
   std::vector<Corner> corners;     // put or fetched
   std::vector<Corner> damaged;

@@ -42,7 +42,7 @@ TEST_P(Target, a_relative_bound_is_never_rounded_up) {
   }
 }
 
-TEST_P(Target, an_undeclared_sentinel_is_refused_until_it_is_declared) {
+TEST_P(Target, an_undeclared_sentinel_counts_as_if_it_were_declared) {
   const std::vector<std::tuple<cubelet_type, Number, const char*>> sentinels = {
       {CUBELET_FLOAT32, 1e20F, "1e+20"},
       {CUBELET_FLOAT64, -9e33, "-9e+33"},
@@ -52,10 +52,12 @@ TEST_P(Target, an_undeclared_sentinel_is_refused_until_it_is_declared) {
     volume.set_number(7, sentinel);
     volume.set_number(900, sentinel);
     for (cubelet_settings settings : {bound(CUBELET_REL, 1e-2), bound(CUBELET_PSNR, 40)}) {
-      EXPECT_EQ(encode(context, volume, settings).status, CUBELET_SENTINEL);
-      EXPECT_THAT(cubelet_last_message(), HasSubstr(text));
+      const Encoded found = encode(context, volume, settings);
+      EXPECT_THAT(found.report.note, HasSubstr(text));
       settings.fill_bits[settings.fill_count++] = bits_of(type, sentinel);
-      EXPECT_TRUE(round_trips(context, volume, settings));
+      EXPECT_TRUE(
+          keeps_promises(volume, decode(context, found.bytes), settings, found.report.error_limit));
+      EXPECT_TRUE(found.bytes == encode(context, volume, settings).bytes);
     }
     EXPECT_TRUE(round_trips(context, volume, bound(CUBELET_ABS, 1)));
   }

@@ -1,4 +1,4 @@
-cubelet_add_test(app_test SOURCES app_test.cpp LIBRARIES cubelet_app)
+cubelet_add_test(app_test SOURCES app_test.cpp lookahead_test.cpp LIBRARIES cubelet_app)
 
 add_library(faults MODULE faults.cpp)
 target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})

@@ -4,22 +4,20 @@
 #include <cmath>
 #include <random>
 
-#include "app/console.hpp"
-#include "app/inputs.hpp"
-#include "app/launcher.hpp"
-#include "app/message.hpp"
-#include "app/output_names.hpp"
-#include "app/shard.hpp"
-#include "app/values.hpp"
-#include "app/workload.hpp"
-#include "formats/array/array_difference.hpp"
+#include "app/cli/console.hpp"
+#include "app/cli/inputs.hpp"
+#include "app/cli/launcher.hpp"
+#include "app/cli/output_names.hpp"
+#include "app/cli/shard.hpp"
+#include "app/cli/values.hpp"
+#include "app/jobs/array_difference.hpp"
+#include "app/supervisor/message.hpp"
+#include "app/supervisor/workload.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
 namespace {
 
-using formats::Difference;
-using formats::Tolerance;
 using Kind = Tolerance::Kind;
 
 template <class T>
@@ -110,7 +108,7 @@ TEST(difference, agrees_with_a_plain_loop) {
 }
 
 TEST(values, fill_of_64_bits_is_read_exactly) {
-  const formats::Element element{Type::kU64};
+  const Element element{Type::kU64};
   EXPECT_EQ(element.bits_of(parse_number("", "18446744073709551614")), ~uint64_t{1});
 }
 
@@ -168,24 +166,24 @@ TEST(message, arrives_whole_or_not_at_all_and_survives_any_flip) {
   sent.result.report.lines = {"not UTF-8: \xff", ""};
   sent.result.report.json.set("ratio", 0.1);
   sent.result.errors = {"wrong"};
-  sent.result.links = {{formats::FileLink::Kind::kVirtual, "part.h5"}};
+  sent.result.links = {{FileLink::Kind::kVirtual, "part.h5"}};
   sent.result.proof = {{.size = 5}, {.size = 3}, sent.result.links, "tail"};
-  const std::string bytes = sent.to_bytes();
+  const Bytes bytes = sent.frame().bytes();
   for (size_t size = 0; size < bytes.size(); ++size) {
-    std::string_view part(bytes.data(), size);
-    EXPECT_FALSE(Message::take(part));
+    ByteSpan part(bytes.data(), size);
+    EXPECT_FALSE(Frame::take(part));
   }
-  std::string_view whole = bytes;
-  EXPECT_EQ(Message::take(whole).value().to_bytes(), bytes);
+  ByteSpan whole = bytes;
+  EXPECT_EQ(Message::of(Frame::take(whole).value()).frame().bytes(), bytes);
   EXPECT_TRUE(whole.empty());
 
   size_t refused = 0;
   for (size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
-    std::string flipped = bytes;
-    flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ 1 << bit % 8);
+    Bytes flipped = bytes;
+    flipped[bit / 8] ^= std::byte{1} << bit % 8;
     try {
-      std::string_view rest = flipped;
-      Message::take(rest);
+      ByteSpan rest = flipped;
+      if (const std::optional<Frame> frame = Frame::take(rest)) Message::of(*frame);
     } catch (const Error&) {
       ++refused;
     }
@@ -194,15 +192,15 @@ TEST(message, arrives_whole_or_not_at_all_and_survives_any_flip) {
 }
 
 TEST(workload, scales_the_opened_files_work_to_the_whole_batch) {
-  formats::Entry volume;
+  Entry volume;
   volume.shape = {100, 100, 100};
-  volume.element = formats::Element{Type::kF32};
-  formats::Entry bricks = volume;
+  volume.element = Element{Type::kF32};
+  Entry bricks = volume;
   bricks.compressed = true;
-  const Job file{.input = "a.h5", .size_bytes = 1000};
+  const FileJob file{.input = "a.h5", .size_bytes = 1000};
   Workload alone;
   alone.expect(file);
-  alone.expect({.input = "film.avi", .kind = Job::Kind::kBytes, .size_bytes = 1U << 30});
+  alone.expect({.input = "film.avi", .kind = FileJob::Kind::kBytes, .size_bytes = 1U << 30});
   EXPECT_EQ(alone.learn(file, {volume}), 0U);
   EXPECT_EQ(alone.learn(file, {volume, volume, volume}), 3'000'000U);
   Workload batch;

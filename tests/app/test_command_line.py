@@ -54,16 +54,14 @@ def test_wrong_usage_is_named_and_writes_nothing(volume, words, named):
 def test_every_option_is_in_the_manual_and_the_completion():
     commands = re.findall(r"^  ([a-z-]+)  +[A-Z]", cubelet("--help").stdout, re.MULTILINE)
     assert {"compress", "plugin-path"} < set(commands)
-    pages = [
-        (ROOT / name).read_text().replace("\\-", "-")
-        for name in ("docs/cubelet.1", "docs/usage.md")
-    ]
+    manual = pathlib.Path(PROGRAM).with_name("cubelet.1")
+    pages = [path.read_text().replace("\\-", "-") for path in (manual, ROOT / "docs/usage.md")]
     for command in commands:
         usage, examples = cubelet(f"{command} --help").stdout.split("Examples:")
         assert "cubelet" in examples
         for word in [command, *re.findall(r"--[a-z-]+", usage)]:
             assert all(word in page for page in pages), word
-        script = f"""source {ROOT}/app/cubelet.bash; COMP_WORDS=({PROGRAM} {command} --he)
+        script = f"""source {ROOT}/app/cli/cubelet.bash; COMP_WORDS=({PROGRAM} {command} --he)
                      COMP_CWORD=2; _cubelet; echo $COMPREPLY"""
         assert subprocess.check_output(["bash", "-c", script]) == b"--help\n"
 

@@ -52,7 +52,8 @@ class History:
         elif path.suffix == ".npy":
             np.save(path, values)
         elif in_place:
-            with h5py.File(path, "a") as file:
+            # The worker of a run that was killed may hold its lock for a moment more.
+            with h5py.File(path, "a", locking=False) as file:
                 file["data"][...] = values
         else:
             write(path, values)

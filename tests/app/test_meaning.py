@@ -216,7 +216,7 @@ def test_a_few_peaks_a_million_times_out_are_refused_as_one_is(bound: str) -> No
     values = field(SHAPE)
     values[3, 4, 5:8] = 1e20, 5e19, -1e9
     save(values)
-    assert "and 5e+19 and 1e+20" in cubelet(f"compress run.h5 {bound}", status=1).stderr
+    assert "5e+19, 1e+20" in cubelet(f"compress run.h5 {bound}", status=1).stderr
     assert worst_error(values, restored("--abs 0.5")) <= 0.5
 
 

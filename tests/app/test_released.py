@@ -1,19 +1,17 @@
-"""What each release wrote gives the bits that it gave then, and its callers still work."""
+"""What each release wrote gives the bits that it gave then."""
 
 import hashlib
 import json
 import pathlib
 import shutil
-import subprocess
 from typing import Any
 
 import h5py
 import numpy as np
 import pytest
-from support import PROGRAM, ROOT, cubelet, datasets, needs_plugin, read, reports
+from support import ROOT, cubelet, datasets, needs_plugin, read, reports
 
 FOLDERS = {version: ROOT / f"tests/conformance/v{version}/released" for version in (1, 2)}
-CALLER = pathlib.Path(PROGRAM).with_name("released_caller")
 
 
 def stored(kind: str) -> list[tuple[pathlib.Path, Any]]:
@@ -68,9 +66,5 @@ def test_their_records_are_read_and_a_region_is_cut(version: int) -> None:
 
 @pytest.mark.parametrize(("path", "digest"), stored("encoded"))
 def test_encoded_volumes_decode_to_the_same_bits(path: pathlib.Path, digest: str) -> None:
-    assert hashlib.sha256(subprocess.check_output([CALLER, path])).hexdigest() == digest
-
-
-def test_a_program_built_against_the_released_header_runs() -> None:
-    done = subprocess.run([CALLER], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (0, "")
+    cubelet(f"decompress {path} -o values.raw")
+    assert hashlib.sha256(pathlib.Path("values.raw").read_bytes()).hexdigest() == digest

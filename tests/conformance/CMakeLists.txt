@@ -11,10 +11,3 @@ target_link_libraries(conformance_support PUBLIC plain_decoder cubelet_cpu fmt::
 
 cubelet_add_test(conformance_tests SOURCES v1/golden_test.cpp v2/format_test.cpp
                  LIBRARIES conformance_support api_test_support)
-
-# tests/app/test_released.py runs it.
-add_executable(released_caller v1/released_caller.c)
-target_link_libraries(released_caller PRIVATE cubelet_shared m)
-if(CUBELET_SANITIZE)  # the library then needs the sanitizers' C++ runtime
-  set_target_properties(released_caller PROPERTIES LINKER_LANGUAGE CXX)
-endif()

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "bitstream/coder.hpp"
+#include "codec/coder.hpp"
 #include "conformance/plain/decoder.hpp"
 
 namespace conformance {

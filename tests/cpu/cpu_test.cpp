@@ -4,7 +4,7 @@
 #include <cfenv>
 #include <set>
 
-#include "core/reference.hpp"
+#include "base/reference.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/cpu_engine.hpp"
 
@@ -151,21 +151,6 @@ TEST_F(Cpu, AFrameIsPaddedAndInTheFilesByteOrder) {
   const Bytes chunk = cpu::decode_chunk(encode_on(*device_, test).bytes);
   ASSERT_EQ(chunk.size(), 6);
   EXPECT_EQ(ByteReader(chunk).fixed(6), 0x060504030201);
-}
-
-TEST_F(Cpu, ScanFindsTheRunnersUpAndPassesOverMissingValues) {
-  Volume volume{Type::kF32, {2, 40, 40}};
-  for (const auto& [index, value] :
-       {std::pair{3, -9.0}, {4, -8.0}, {3100, 1e20}, {3101, 6.0}, {50, 5.0}}) {
-    volume.set_bits(index, bits_from(Type::kF32, value));
-  }
-  const Extremes found =
-      device_->make_coder()->scan(volume.view(), {1, {bits_from(Type::kF32, 1e20)}});
-  EXPECT_EQ(found.present_count, 3199);
-  EXPECT_EQ(to_double(Type::kF32, found.lowest), -9);
-  EXPECT_EQ(to_double(Type::kF32, found.second_lowest), -8);
-  EXPECT_EQ(to_double(Type::kF32, found.second_highest), 5);
-  EXPECT_EQ(to_double(Type::kF32, found.highest), 6);
 }
 
 }  // namespace

@@ -6,24 +6,24 @@
 #include <random>
 #include <vector>
 
-#include "core/number_io.hpp"
+#include "codec/blocks/number_io.hpp"
 #include "cpu/nudge_list.hpp"
 #include "cpu/tails.hpp"
 
 namespace cubelet::test {
 namespace {
 
-class TakesTurns : public cpu::Loops {
+class TakesTurns : public cpu::CpuLoops {
  public:
   using Real = float;
   static constexpr bool kSolo = false;
 
   BlockNotes& notes() { return notes_; }
-  Desk& desk() { return desk_; }
+  SharedState& shared_state() { return shared_state_; }
 
  private:
   BlockNotes notes_{};
-  Desk desk_;
+  SharedState shared_state_;
 };
 
 constexpr Shape kShapes[] = {{32, 32, 32}, {5, 32, 7}, {32, 3, 32}, {9, 17, 31}, {1, 1, 1}};
@@ -61,10 +61,11 @@ TEST(Solo, lists_nudges_as_a_team_does) {
 TEST(Solo, writes_and_reads_tails_as_a_team_does) {
   std::mt19937 random(2);
   const auto team = std::make_unique<TakesTurns>();
-  Desk& desk = team->desk();
-  desk.map.type = Type::kF32;
-  desk.plan.numbering = desk.code.header.numbering = {Numbering::kFixedPoint, 0, 127};
-  const Numberer numberer(desk.map, desk.plan.numbering);
+  SharedState& shared_state = team->shared_state();
+  shared_state.map.type = Type::kF32;
+  shared_state.plan.numbering =
+      shared_state.code.header.numbering = {Numbering::kFixedPoint, 0, 127};
+  const Numberer numberer(shared_state.map, shared_state.plan.numbering);
   const uint32_t* mask = team->notes().mask;
   for (const Shape shape : kShapes) {
     std::ranges::copy(random_rows(shape, 0.1, random), team->notes().mask);
@@ -85,19 +86,19 @@ TEST(Solo, writes_and_reads_tails_as_a_team_does) {
     std::vector<uint32_t> fields(kBlockValues);
     auto own_fields = fields;
     Pool::Counter used = 0;
-    desk.pool = {reinterpret_cast<uint8_t*>(fields.data()), 4 * fields.size(), &used};
-    desk.site.values = view_of(values);
+    shared_state.pool = {reinterpret_cast<uint8_t*>(fields.data()), 4 * fields.size(), &used};
+    shared_state.site.values = view_of(values);
     write_tails<AnyNumbering>(*team, tail_bits);
     cpu::put_tails(view_of(values), numberer, mask, own_fields.data());
     EXPECT_TRUE(own_fields == fields) << shape.x;
 
     const auto number = [&](int position) -> int64_t { return words[position]; };
-    const uint32_t size = desk.code.pieces[kTailPiece].size;
+    const uint32_t size = shared_state.code.pieces[kTailPiece].size;
     for (const uint32_t given : {size, size / 2, size + 1}) {
       const Span tails{reinterpret_cast<uint8_t*>(fields.data()), given};
       std::vector<uint32_t> back(values.size());
       auto own_back = back;
-      desk.site.values = view_of(back);
+      shared_state.site.values = view_of(back);
       EXPECT_EQ(store_numbers<AnyNumbering>(*team, words.data(), tails), given == size);
       EXPECT_EQ(cpu::store_with_tails(view_of(own_back), numberer, mask, tails, number),
                 given == size);

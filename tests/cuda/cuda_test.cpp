@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "bitstream/v2/batch.hpp"
-#include "core/reference.hpp"
+#include "base/plain_scan.hpp"
+#include "base/reference.hpp"
+#include "codec/blocks/body/batch.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cuda/cuda_device.hpp"
 #include "without_gpu.hpp"
@@ -60,7 +61,7 @@ double ridges(int z, int y, int x, double noise) {
   return 90 * std::abs(wave) + 5 + noise / 8;
 }
 
-// So many of the predictor's routine blocks that a batch with them takes their own decoder.
+// So many of the predictor's fast-path blocks that a batch with them takes their own decoder.
 class Crowd {
  public:
   Crowd(Device& gpu, Device& cpu) {
@@ -81,7 +82,7 @@ class Crowd {
   DeviceMemory memory_;
 };
 
-std::vector<Case> routine_cases() {
+std::vector<Case> fast_path_cases() {
   const auto waves = [](int z, int y, int x, double noise) {
     return 50 * std::sin(0.9 * x + 0.4 * y) * std::cos(0.7 * z + 0.2 * x) + noise;
   };
@@ -167,15 +168,41 @@ TEST_P(Cuda, TransformsGiveTheCpusBitsForFullAndShortBlocks) {
   }
 }
 
-TEST_P(Cuda, ScansFindTheCpusExtremes) {
+std::vector<uint64_t> numbers_of(ScannedKeys found) {
+  std::vector<uint64_t> numbers{found.present_count, found.range.lowest, found.range.highest};
+  for (const auto& levels : found.by_index) {
+    for (const KeyInterval& keys : levels)
+      numbers.insert(numbers.end(), {keys.lowest, keys.highest});
+  }
+  if (found.listed.size() >= kMostListedKeys) return numbers;
+  std::ranges::sort(found.listed, {}, &SeenKey::key);
+  for (const auto& [key, count] : found.listed)
+    numbers.insert(numbers.end(), {key, std::min<uint64_t>(count, 2)});
+  return numbers;
+}
+
+TEST_P(Cuda, ScansFindWhatAPlainWalkFinds) {
   for (const Case& test : codec_cases()) {
-    const auto scan = [&](Device& device) {
-      const Placed placed(device, test.volume);
-      const Extremes found = device.make_coder()->scan(placed.view(), test.settings.fills);
-      return std::array{found.present_count, found.lowest, found.highest, found.second_lowest,
-                        found.second_highest};
+    const Placed on_gpu(*gpu_, test.volume);
+    const Placed on_host(*cpu_, test.volume);
+    const auto scan_of = [&](const View& view, std::optional<KeyInterval> ordinary) {
+      const auto [z, y, x] = view.shape;
+      return KeyScan{view.data,
+                     view.type,
+                     {1, uint64_t(z), uint64_t(y), uint64_t(x)},
+                     {0, view.plane_pitch, view.row_pitch},
+                     test.settings.fills,
+                     {false, !ordinary, !ordinary, !ordinary},
+                     ordinary.has_value(),
+                     ordinary.value_or(KeyInterval{})};
     };
-    EXPECT_EQ(scan(*gpu_), scan(*cpu_)) << test.name;
+    const ScannedKeys all = plain_scan(scan_of(on_host.view(), {}));
+    const KeyInterval inner{all.range.lowest + 1, all.range.highest - 1};
+    for (const auto& ordinary : {std::optional<KeyInterval>(), std::optional(inner)}) {
+      EXPECT_EQ(numbers_of(gpu_->make_coder()->scan(scan_of(on_gpu.view(), ordinary))),
+                numbers_of(plain_scan(scan_of(on_host.view(), ordinary))))
+          << test.name;
+    }
   }
 }
 
@@ -187,8 +214,8 @@ TEST_P(Cuda, EncodingGivesTheCpusBytes) {
   }
 }
 
-TEST_P(Cuda, RoutineBlocksGiveTheCpusBytes) {
-  for (Case& test : routine_cases()) {
+TEST_P(Cuda, FastPathBlocksGiveTheCpusBytes) {
+  for (Case& test : fast_path_cases()) {
     for (const bool fast : {false, true}) {
       test.settings.fast = fast;
       const Bytes wanted = encode_on(*cpu_, test).bytes;
@@ -211,12 +238,12 @@ TEST_P(Cuda, DecodingGivesTheCpusBitsWithoutItsHelp) {
   }
 }
 
-TEST_P(Cuda, RoutineBlocksInALargeBatchDecodeAsOnTheCpuWholeOrDamaged) {
+TEST_P(Cuda, FastPathBlocksInALargeBatchDecodeAsOnTheCpuWholeOrDamaged) {
   std::mt19937 random(1);
   const Crowd crowd(*gpu_, *cpu_);
   const auto gpu_coder = gpu_->make_coder();
   const auto cpu_coder = cpu_->make_coder();
-  for (const Case& test : routine_cases()) {
+  for (const Case& test : fast_path_cases()) {
     const Bytes whole = encode_on(*cpu_, test).bytes;
     for (int turn = 0; turn < 5; ++turn) {
       const Bytes brick = turn == 0 ? whole : damage(whole, random);

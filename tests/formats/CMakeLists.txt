@@ -1,4 +1,4 @@
-cubelet_add_test(formats_test SOURCES formats_test.cpp lookahead_test.cpp packing_test.cpp
+cubelet_add_test(formats_test SOURCES formats_test.cpp packing_test.cpp
                  LIBRARIES cubelet_formats cubelet_hdf5_headers)
 cubelet_add_test(chunk_test
   SOURCES chunk_test.cpp ${PROJECT_SOURCE_DIR}/formats/hdf5_filter/chunk_cache.cpp

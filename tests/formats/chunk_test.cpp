@@ -4,14 +4,14 @@
 #include <cmath>
 #include <random>
 
-#include "core/number.hpp"
+#include "base/number.hpp"
 #include "cpu/cpu_device.hpp"
 #include "formats/chunk/chunk_encoder.hpp"
 #include "formats/chunk/lattice.hpp"
 #include "formats/hdf5_filter/chunk_cache.hpp"
-#include "pipeline/range_bound.hpp"
+#include "guards/range_bound.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 void expect_sound_rounding(Type type, Bound bound, std::mt19937_64& random) {
@@ -28,10 +28,10 @@ void expect_sound_rounding(Type type, Bound bound, std::mt19937_64& random) {
     ASSERT_EQ(point == fill, bits == fill);
     if (point == bits) continue;
     ASSERT_TRUE(is_finite(type, bits) && is_finite(type, point));
-    const long double value = pipeline::number_of(type, bits);
+    const long double value = number_of(type, bits);
     const long double scale = bound.kind == BoundKind::kAbs ? 1 : std::abs(value);
-    ASSERT_LE(std::abs(pipeline::number_of(type, point) - value), bound.value * scale);
-    ASSERT_GE(pipeline::number_of(type, point) * value, 0);
+    ASSERT_LE(std::abs(number_of(type, point) - value), bound.value * scale);
+    ASSERT_GE(number_of(type, point) * value, 0);
   }
 }
 
@@ -94,4 +94,4 @@ TEST(ChunkCache, a_layer_that_is_too_large_is_kept_in_part) {
 }
 
 }  // namespace
-}  // namespace cubelet::formats
+}  // namespace cubelet

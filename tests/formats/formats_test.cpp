@@ -6,13 +6,13 @@
 #include <random>
 
 #include "formats/array/flat.hpp"
-#include "formats/array/fold.hpp"
+#include "base/fold.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/seal.hpp"
 #include "formats/npy/npy.hpp"
 #include "pipeline/layout.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 constexpr Element kIndex{Type::kU32};
@@ -187,4 +187,4 @@ TEST(npy, cut_overflowing_and_foreign_headers_are_refused) {
 }
 
 }  // namespace
-}  // namespace cubelet::formats
+}  // namespace cubelet

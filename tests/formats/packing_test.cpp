@@ -1,14 +1,14 @@
 // What unpacking does to a bound, and the numbers that attributes spell.
-#include "formats/array/packing.hpp"
+#include "base/packing.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <random>
 
-#include "formats/hdf5/missing_values.hpp"
+#include "formats/conventions/missing_values.hpp"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 TEST(Packing, the_slack_covers_what_unpacking_in_float32_adds) {
@@ -35,11 +35,11 @@ TEST(Packing, there_is_no_slack_where_nothing_rounds) {
 
 TEST(DeclaredNumbers, are_read_as_people_write_them) {
   using testing::ElementsAre;
-  EXPECT_THAT(h5::numbers_in(" -999, +1e3f;2D2\r\n"), ElementsAre(-999, 1000, 200));
-  EXPECT_THAT(h5::numbers_in("[-9.5 7s]"), ElementsAre(-9.5, 7));
-  EXPECT_THAT(h5::numbers_in("18446744073709551615"), ElementsAre(18446744073709551615.0L));
-  EXPECT_THAT(h5::numbers_in("N/A nan inf 1e999 12abc -"), testing::IsEmpty());
+  EXPECT_THAT(numbers_in(" -999, +1e3f;2D2\r\n"), ElementsAre(-999, 1000, 200));
+  EXPECT_THAT(numbers_in("[-9.5 7s]"), ElementsAre(-9.5, 7));
+  EXPECT_THAT(numbers_in("18446744073709551615"), ElementsAre(18446744073709551615.0L));
+  EXPECT_THAT(numbers_in("N/A nan inf 1e999 12abc -"), testing::IsEmpty());
 }
 
 }  // namespace
-}  // namespace cubelet::formats
+}  // namespace cubelet

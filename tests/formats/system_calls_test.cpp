@@ -58,7 +58,7 @@ int __wrap_renameat2(int, const char*, int, const char*, unsigned) { return fail
 
 }  // extern "C"
 
-namespace cubelet::formats {
+namespace cubelet {
 namespace {
 
 class output : public testing::Test {
@@ -121,4 +121,4 @@ TEST_F(output, file_that_took_the_name_meanwhile_is_kept) {
 }
 
 }  // namespace
-}  // namespace cubelet::formats
+}  // namespace cubelet

@@ -16,11 +16,10 @@ add_executable(policy_fuzzer policy_fuzzer.cpp)
 target_link_libraries(policy_fuzzer PRIVATE cubelet_app -fsanitize=fuzzer)
 
 add_executable(number_text_fuzzer number_text_fuzzer.cpp)
-target_link_libraries(number_text_fuzzer PRIVATE cubelet_formats cubelet_hdf5_headers
-                      -fsanitize=fuzzer)
+target_link_libraries(number_text_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)
 
 add_executable(settings_fuzzer settings_fuzzer.cpp)
 target_link_libraries(settings_fuzzer PRIVATE cubelet_chunk -fsanitize=fuzzer)
 
 add_executable(task_fuzzer task_fuzzer.cpp)
-target_link_libraries(task_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)
+target_link_libraries(task_fuzzer PRIVATE cubelet_app -fsanitize=fuzzer)

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "conformance/reseal.hpp"
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/cpu_engine.hpp"
 

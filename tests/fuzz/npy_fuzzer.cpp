@@ -5,7 +5,7 @@
 #include "formats/npy/npy.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace cubelet::formats;
+  using namespace cubelet;
   FlatLayout layout;
   uint64_t size_bytes = 0;
   try {

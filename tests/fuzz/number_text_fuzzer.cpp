@@ -4,13 +4,13 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "formats/hdf5/missing_values.hpp"
+#include "formats/conventions/missing_values.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace cubelet::formats;
-  for (const Real number : h5::numbers_in({reinterpret_cast<const char*>(data), size})) {
+  using namespace cubelet;
+  for (const Real number : numbers_in({reinterpret_cast<const char*>(data), size})) {
     const std::string digits = fmt::format("{:.21g}", number);
-    if (!std::isfinite(number) || h5::numbers_in(digits) != std::vector{number}) std::abort();
+    if (!std::isfinite(number) || numbers_in(digits) != std::vector{number}) std::abort();
   }
   return 0;
 }

@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <vector>
 
-#include "formats/hdf5/packers.hpp"
+#include "formats/hdf5/library/packers.hpp"
 #include "formats/io/failure.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace cubelet::formats::h5;
+  using namespace cubelet::h5;
   constexpr std::array kIds{kLzf, kBlosc, kLz4, kBitshuffle, kZstd};
   constexpr size_t kSettingCount = 7;
   constexpr size_t kMostBytes = 1 << 16;

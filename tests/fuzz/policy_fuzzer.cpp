@@ -1,8 +1,8 @@
 // Any text is a policy whose entries each have a pattern and a place, or is refused by its line.
 #include <cstdlib>
 
-#include "app/arguments.hpp"
-#include "app/policy.hpp"
+#include "app/cli/arguments.hpp"
+#include "app/cli/policy.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cubelet::app;

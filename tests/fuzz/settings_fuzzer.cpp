@@ -7,7 +7,7 @@
 namespace {
 
 using namespace cubelet;
-using namespace cubelet::formats;
+using namespace cubelet;
 
 void try_settings(ByteSpan bytes) {
   h5::FilterValues values;

@@ -101,10 +101,28 @@ TEST_P(Bricks, slabs_in_flight_keep_their_order) {
   EXPECT_TRUE(stack.decoded.bytes == stack.original.bytes);
 }
 
+TEST_P(Bricks, frames_make_a_series_smaller) {
+  Volume series = wave_volume(CUBELET_FLOAT32, {6 * 16, 32, 32});
+  for (uint64_t i = 0; i < series.count(); ++i)
+    series.set_bits(i, series.bits(i % (series.count() / 6)));
+  Store stack(series, {16, 32, 32}, 6);
+  ASSERT_EQ(stack.encode(context.get(), bound(CUBELET_ABS, 0.01)), CUBELET_OK);
+  const uint64_t apart = stack.report.encoded_bytes;
+  stack.layout.brick[0] = 0;
+  ASSERT_EQ(cubelet_choose_brick(context.get(), &stack.layout), CUBELET_OK);
+  EXPECT_EQ(stack.layout.brick[0], 6U);
+  ASSERT_EQ(stack.encode(context.get(), bound(CUBELET_ABS, 0.01)), CUBELET_OK);
+  EXPECT_LT(stack.report.encoded_bytes, apart / 2);
+  ASSERT_EQ(stack.decode(context.get()), CUBELET_OK);
+  EXPECT_TRUE(keeps_promises(series, stack.decoded, bound(CUBELET_ABS, 0.01), 0.01));
+}
+
 TEST_P(Bricks, a_volume_that_fits_is_read_once_whatever_the_bound) {
+  Store floats(wave_volume(CUBELET_FLOAT32, {40, 100, 100}), {32, 32, 32});
   for (const auto& settings : {bound(CUBELET_REL, 0.01), bound(CUBELET_PSNR, 40)}) {
-    ASSERT_EQ(store.encode(context.get(), settings), CUBELET_OK);
-    EXPECT_EQ(store.values_read, store.original.count());
+    ASSERT_EQ(floats.encode(context.get(), settings), CUBELET_OK);
+    // One sample shows whether the values would be smaller if they were exact.
+    EXPECT_LT(floats.values_read - floats.original.count(), floats.original.count() / 8);
   }
 }
 
@@ -160,7 +178,7 @@ TEST_P(Bricks, a_brick_of_another_type_size_or_byte_order_is_damage) {
   store.layout.type = CUBELET_UINT16;
   EXPECT_EQ(store.decode(context.get()), CUBELET_DAMAGED);
   store.layout = sound;
-  store.layout.brick[0] = 32;
+  store.layout.brick[1] = 32;
   EXPECT_EQ(store.decode(context.get()), CUBELET_DAMAGED);
   store.layout = sound;
   store.layout.big_endian = 1;
@@ -208,7 +226,7 @@ TEST_P(Bricks, a_callback_may_use_the_same_context) {
 
 TEST_P(Bricks, a_brick_past_the_limits_is_refused) {
   for (const Extent& brick : {Extent{0, 8, 8}, Extent{512, 512, 257}, Extent{1, 1, 1 << 22}}) {
-    std::copy(brick.begin(), brick.end(), store.layout.brick);
+    std::copy(brick.begin(), brick.end(), store.layout.brick + 1);
     EXPECT_EQ(store.encode(context.get(), kLossless), CUBELET_INVALID_ARGUMENT);
     EXPECT_THAT(cubelet_last_message(), HasSubstr("brick"));
   }

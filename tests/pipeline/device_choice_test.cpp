@@ -162,10 +162,10 @@ TEST_F(DeviceChoice, an_array_on_the_gpu_takes_one_call_each_way_on_the_callers_
   gpu.own_addresses = {small.bytes.data(), bytes.data(), back.data()};
   gpu.max_allocation_bytes = 0;
   int streams[2] = {};
-  for (const cubelet::Dims& shape : {cubelet::Dims{8, 128, 256}, {2, 4, 128, 256}, {1 << 18}}) {
+  for (const cubelet::Dims& shape : {cubelet::Dims{8, 128, 256}, {2, 32, 64, 64}, {1 << 18}}) {
     gpu.call_count = 0;
-    const cubelet::CodecReport report =
-        context->encode_into({small.bytes.data(), cubelet::Type::kF32, shape}, {}, bytes, streams);
+    const cubelet::CodecReport report = context->encode_into(
+        {small.bytes.data(), cubelet::Type::kF32, shape}, {{}, /*fast=*/true}, bytes, streams);
     EXPECT_EQ(gpu.call_count, 1);
     EXPECT_EQ(gpu.last_stream, streams);
     std::ranges::fill(back, std::byte{});
@@ -181,8 +181,8 @@ TEST_F(DeviceChoice, bricks_that_a_gpu_leaves_to_the_cpu_are_reported_so) {
   const ContextPtr context = gpu.open("cuda", 1);
   const Buffer bytes = encode(context.get(), small, bound(CUBELET_ABS, 1)).bytes;
   gpu.decodes_on_cpu = true;
-  const cubelet::CodecReport report =
-      context->decode(bytes, small.bytes.data(), small.bytes.size());
+  const cubelet::CodecReport report = context->decode(
+      bytes, {small.bytes.data(), cubelet::Type::kF32, {small.shape.begin(), small.shape.end()}});
   EXPECT_THAT(report.device, StartsWith("cpu"));
   EXPECT_THAT(report.note, HasSubstr("version 1"));
 }

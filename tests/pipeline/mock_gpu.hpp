@@ -3,7 +3,8 @@
 
 #include "api/cubelet.hpp"
 #include "api/support.hpp"
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "base/plain_scan.hpp"
 #include "cpu/cpu_device.hpp"
 #include "pipeline/context.hpp"
 
@@ -46,9 +47,9 @@ class MockCoder : public cubelet::Coder {
     cpu_->decode(jobs);
     for (cubelet::DecodeJob& job : jobs) job.on_cpu = gpu_.decodes_on_cpu;
   }
-  cubelet::Extremes scan(const cubelet::View& values, const cubelet::Fills& fills) override {
+  cubelet::ScannedKeys scan(const cubelet::KeyScan& scan) override {
     begin_call(1);
-    return cpu_->scan(values, fills);
+    return cubelet::test::plain_scan(scan);
   }
   std::span<std::byte> staging(size_t size_bytes) override {
     need_gpu_memory(gpu_.max_batch > 0);

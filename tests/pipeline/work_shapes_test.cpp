@@ -1,5 +1,5 @@
 // The shapes of bricks, slabs and pieces, and the search for a bound.
-#include "pipeline/work_shapes.hpp"
+#include "pipeline/bricks/work_shapes.hpp"
 
 #include <gtest/gtest.h>
 

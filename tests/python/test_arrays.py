@@ -115,7 +115,7 @@ def test_bytes_can_go_to_the_callers_buffer():
     [
         ({}, "no bound"),
         ({"abs": 1, "rel": 0.1}, "abs and rel"),
-        ({"abs": -1}, "negative"),
+        ({"abs": -1}, "0 or more"),
         ({"rel": 5}, "below 1"),
         ({"abs": 1, "device": "tpu"}, "tpu"),
         ({"abs": 1, "zeros": "no"}, "loose"),

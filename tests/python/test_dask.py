@@ -16,13 +16,6 @@ SHAPE = (40, 70, 90)
 BRICK = (8, 16, 16)
 
 
-@pytest.fixture(scope="module")
-def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        yield client
-
-
 def assert_as_the_command_writes(source, **options):
     spread = cubelet.dask.compress(source, "spread.h5", device="cpu", **options)
     alone = cubelet.compress(source, "alone.h5", device="cpu", **options)

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <random>
 
-#include "bitstream/envelope.hpp"
-#include "bitstream/v1/v1_decoder.hpp"
+#include "codec/envelope.hpp"
+#include "codec/v1/v1_decoder.hpp"
 #include "conformance/each_device.hpp"
 #include "conformance/golden.hpp"
 #include "conformance/reseal.hpp"

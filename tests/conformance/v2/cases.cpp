@@ -3,8 +3,8 @@
 #include <array>
 #include <functional>
 
+#include "base/fields.hpp"
 #include "conformance/reseal.hpp"
-#include "core/fields.hpp"
 #include "cpu/cpu_engine.hpp"
 
 namespace conformance {

@@ -4,7 +4,7 @@
 #include <random>
 #include <string>
 
-#include "bitstream/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace conformance {
 

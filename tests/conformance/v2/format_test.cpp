@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "bitstream/v2/class_odds.hpp"
+#include "codec/blocks/body/class_odds.hpp"
 #include "conformance/checkout.hpp"
 #include "conformance/each_device.hpp"
 #include "conformance/v2/cases.hpp"

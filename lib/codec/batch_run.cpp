@@ -1,0 +1,94 @@
+#include "codec/batch_run.hpp"
+
+#define XXH_STATIC_LINKING_ONLY  // for its default secret
+#include <xxhash.h>
+
+#include <algorithm>
+
+namespace cubelet {
+namespace {
+
+size_t plane_count(const BrickJob& job) {
+  return job.planes == nullptr ? 0 : static_cast<size_t>(job.frame_count) * job.values.shape.z;
+}
+
+}  // namespace
+
+BrickJob brick_job(const View& values, int frame_count, int64_t frame_pitch) {
+  BrickJob job;
+  job.values = values;
+  job.frame_count = frame_count;
+  job.frame_pitch = frame_pitch;
+  return job;
+}
+
+BatchRun::BatchRun(Engine& engine, const Batch& settings, std::vector<BrickJob> jobs,
+                   uint64_t pool_bytes)
+    : engine_(engine), batch_(settings), pool_bytes_(pool_bytes) {
+  size_t planes = 0;
+  batch_.brick_count = static_cast<int>(jobs.size());
+  for (BrickJob& job : jobs) {
+    job.first_block = batch_.block_count;
+    batch_.block_count += job.block_count();
+    job.first_whole_column = batch_.whole_column_count;
+    batch_.whole_column_count += static_cast<int>(job.whole_grid().count());
+    batch_.has_frames |= job.frame_count > 1;
+    planes += plane_count(job);
+  }
+  const size_t coded_blocks = pool_bytes > 0 ? batch_.block_count : 0;
+  Scale* scales = nullptr;
+  // The first pass only measures.
+  for (const bool places : {false, true}) {
+    size_t size = 0;
+    const auto add = [&]<class T>(T*& array, size_t length) {
+      if (places) array = reinterpret_cast<T*>(device_ + size);
+      size += divide_up<size_t>(length * sizeof(T), 64) * 64;
+    };
+    add(batch_.counters, 1);
+    add(batch_.outcomes, count());
+    read_bytes_ = size;
+    add(batch_.jobs, count());
+    add(batch_.secret, kSecretBytes + Pool::kSlack);
+    add(scales, planes);
+    shared_bytes_ = size;
+    add(batch_.bricks, count());
+    add(batch_.surveys, batch_.block_count);
+    add(batch_.blocks, coded_blocks);
+    add(batch_.work_items, kQueues * coded_blocks);
+    device_ = engine.reserve(Engine::kRecords, size);
+  }
+  host_ = engine.reserve(Engine::kHostRecords, shared_bytes_);
+  XXH3_generateSecret_fromSeed(on_host(batch_.secret), 0);
+  for (BrickJob& job : jobs) {
+    if (job.planes == nullptr) continue;
+    std::copy_n(job.planes, plane_count(job), on_host(scales));
+    job.planes = scales;
+    scales += plane_count(job);
+  }
+  std::ranges::copy(jobs, this->jobs().begin());
+}
+
+double BatchRun::run(std::span<const Step> steps) {
+  for (const uint64_t first_bytes = pool_bytes_;;) {
+    auto* memory =
+        reinterpret_cast<uint8_t*>(engine_.reserve(Engine::kPool, pool_bytes_ + Pool::kSlack));
+    batch_.pool = {memory, pool_bytes_, &batch_.counters->pool_used};
+    std::fill_n(host_, read_bytes_, std::byte{0});
+    engine_.transfer(host_, device_, shared_bytes_);
+    engine_.run(steps, batch_);
+    engine_.transfer(device_, host_, read_bytes_);
+    engine_.finish();
+    const uint64_t used = on_host(batch_.counters)->pool_used;
+    if (used <= pool_bytes_)
+      return first_bytes == 0 ? 1
+                              : static_cast<double>(pool_bytes_) / static_cast<double>(first_bytes);
+    pool_bytes_ = used + used / 2;
+  }
+}
+
+void BatchRun::queue(std::span<const Step> steps) {
+  engine_.transfer(jobs().data(), device_ + read_bytes_, jobs().size_bytes());
+  engine_.run(steps, batch_);
+}
+
+}  // namespace cubelet

@@ -1,0 +1,203 @@
+// Fields of bits, low bit first, for the host and the device. A writer and a reader have the same
+// calls, each of which returns its field's value, so that one function describes a layout for both.
+#pragma once
+
+#include "codec/blocks/pool.hpp"
+
+namespace cubelet {
+
+// The caller gives it room enough. With no memory, it only counts.
+class BitWriter {
+ public:
+  static constexpr bool kReads = false;
+
+  CUBELET_HOST_DEVICE explicit BitWriter(uint8_t* bytes) : bytes_(bytes) {}
+
+  CUBELET_HOST_DEVICE uint64_t bits(uint64_t value, int width) {
+    value = low_bits(value, width);
+    pending_ |= value << fill_;
+    if (fill_ + width >= 64) {
+      put(8);
+      pending_ = fill_ == 0 ? 0 : value >> (64 - fill_);
+    }
+    fill_ = (fill_ + width) & 63;
+    return value;
+  }
+  // That many zeros, and then a one unless it is `limit`.
+  CUBELET_HOST_DEVICE int run(int count, int limit) {
+    bits(count < limit ? 1U << count : 0, min(count + 1, limit));
+    return count;
+  }
+  CUBELET_HOST_DEVICE void check(bool /*condition*/, const char* /*cause*/) {}
+
+  [[nodiscard]] CUBELET_HOST_DEVICE uint32_t bit_count() const { return 8 * size_ + fill_; }
+  // Pads the last byte with zeros.
+  CUBELET_HOST_DEVICE Span finish() {
+    put(divide_up(fill_, 8));
+    pending_ = fill_ = 0;
+    return {bytes_, size_};
+  }
+
+ private:
+  CUBELET_HOST_DEVICE void put(int count) {
+    for (int i = 0; i < count && bytes_ != nullptr; ++i) {
+      bytes_[size_ + i] = static_cast<uint8_t>(pending_ >> 8 * i);
+    }
+    size_ += count;
+  }
+
+  uint8_t* bytes_;
+  uint32_t size_ = 0;
+  uint64_t pending_ = 0;
+  int fill_ = 0;
+};
+
+// A writer that does nothing, for bringing the state of a code up to date.
+struct BitSkipper {
+  static constexpr bool kReads = false;
+
+  CUBELET_HOST_DEVICE static uint64_t bits(uint64_t value, int width) {
+    return low_bits(value, width);
+  }
+  CUBELET_HOST_DEVICE static int run(int count, int /*limit*/) { return count; }
+  CUBELET_HOST_DEVICE static void check(bool /*condition*/, const char* /*cause*/) {}
+};
+
+// Writes items side by side, with write(i, BitWriter&), and joins their bits in `result`. None
+// needs more than `most_bytes`.
+template <class Team, class Write>
+CUBELET_HOST_DEVICE void write_items(Team& team, const Pool& pool, int count, uint64_t most_bytes,
+                                     Span& result, Write write) {
+  const uint64_t pitch = divide_up<uint64_t>(most_bytes, 8) + 1;  // in words; a size comes first
+  auto* items = pool.take_for<uint64_t>(team, count * pitch);
+  if (items == nullptr) return;
+  const auto bytes_of = [=](int i) { return reinterpret_cast<uint8_t*>(items + i * pitch + 1); };
+  uint32_t total = 0;
+  team.tasks(count, [&](int i) {
+    BitWriter out(bytes_of(i));
+    write(i, out);
+    items[i * pitch] = out.bit_count();
+    total += out.bit_count();
+    out.finish();
+  });
+  uint32_t* fields = take_fields(team, pool, team.sum(total), result);
+  if (fields == nullptr) return;
+  team.scan(
+      count, [=](int i) { return static_cast<int>(items[i * pitch]); },
+      [=](int i, int before, int size) {
+        for (int at = 0; at < size; at += 64)
+          put_field(fields, before + at, get_field(bytes_of(i), at, min(size - at, 64)));
+      });
+}
+
+// Eight bytes past the end of its span must be readable. After a fault, it reads zeros.
+class BitReader {
+ public:
+  static constexpr bool kReads = true;
+
+  CUBELET_HOST_DEVICE BitReader(const uint8_t* bytes, uint64_t size)
+      : bytes_(bytes), end_(8 * size) {}
+  CUBELET_HOST_DEVICE explicit BitReader(Span span) : BitReader(span.data, span.size) {}
+
+  CUBELET_HOST_DEVICE uint64_t bits(uint64_t /*unknown*/, int width) {
+    check(at_ + width <= end_, "a part of it ends early");
+    if (fault_ != nullptr || width == 0) return 0;
+    const uint64_t value = get_field(bytes_ + (at_ >> 3), at_ & 7, width);
+    at_ += width;
+    return value;
+  }
+  CUBELET_HOST_DEVICE int run(int /*unknown*/, int limit) {
+    if (fault_ != nullptr || at_ >= end_) return static_cast<int>(bits(0, 1));
+    const int count = trailing_zeros(load_eight(bytes_ + (at_ >> 3)) >> (at_ & 7) | 1U << limit);
+    at_ += min(count + 1, limit);
+    check(at_ <= end_, "a part of it ends early");
+    return count;
+  }
+  CUBELET_HOST_DEVICE void align() { at_ = 8 * used_bytes(); }
+  // At a whole byte.
+  CUBELET_HOST_DEVICE Span bytes(uint64_t count) {
+    check(count <= rest_bytes() && count <= UINT32_MAX, "a part of it ends early");
+    if (fault_ != nullptr) return {};
+    const Span span{const_cast<uint8_t*>(bytes_) + (at_ >> 3), static_cast<uint32_t>(count)};
+    at_ += 8 * count;
+    return span;
+  }
+  CUBELET_HOST_DEVICE void check(bool condition, const char* cause) {
+    if (!condition && fault_ == nullptr) fault_ = cause;
+  }
+  CUBELET_HOST_DEVICE void check_end() { check(end_ - at_ < 8, "a part of it has bytes to spare"); }
+
+  [[nodiscard]] CUBELET_HOST_DEVICE const char* fault() const { return fault_; }
+  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t used_bytes() const { return (at_ + 7) >> 3; }
+  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t rest_bytes() const {
+    return at_ < end_ ? (end_ - at_) >> 3 : 0;
+  }
+
+ private:
+  const uint8_t* bytes_;
+  uint64_t end_;
+  uint64_t at_ = 0;
+  const char* fault_ = nullptr;
+};
+
+// Codes `field` in place.
+template <class Io, class T>
+CUBELET_HOST_DEVICE void code_bits(Io& io, T& field, int width) {
+  const uint64_t value = io.bits(static_cast<uint64_t>(field), width);
+  if constexpr (Io::kReads) field = static_cast<T>(value);
+}
+
+template <class Io>
+CUBELET_HOST_DEVICE bool code_flag(Io& io, bool flag) {
+  return io.bits(flag ? 1 : 0, 1) != 0;
+}
+
+template <class Io>
+CUBELET_HOST_DEVICE uint64_t code_varint(Io& io, uint64_t value) {
+  uint64_t result = 0;
+  for (int shift = 0; shift < 64; shift += 7) {
+    const uint64_t rest = value >> shift;
+    const uint64_t byte = io.bits(rest >= 0x80 ? (rest & 0x7f) | 0x80 : rest, 8);
+    result |= (byte & 0x7f) << shift;
+    if (byte < 0x80) return result;
+  }
+  io.check(false, "a number is too long");
+  return 0;
+}
+
+CUBELET_HOST_DEVICE int varint_bytes(uint64_t value) { return divide_up(bit_length(value | 1), 7); }
+
+// A Rice code that follows the size of its recent numbers.
+class Rice {
+ public:
+  static constexpr int kLongestRun = 10;
+  static constexpr int kMostBytes = 10;
+
+  CUBELET_HOST_DEVICE explicit Rice(uint64_t usual = 0) : four_means_(4 * usual) {}
+
+  template <class Io>
+  CUBELET_HOST_DEVICE uint64_t code(Io& io, uint64_t value) {
+    const int shift = bit_length(four_means_ >> 3);
+    const int high =
+        io.run(static_cast<int>(min<uint64_t>(value >> shift, kLongestRun)), kLongestRun);
+    const int width =
+        high < kLongestRun ? shift : static_cast<int>(io.bits(bit_length(value) - 1, 6));
+    const uint64_t low = io.bits(value, width);
+    if constexpr (Io::kReads)
+      value = low + (static_cast<uint64_t>(high < kLongestRun ? high : 1) << width);
+    four_means_ += min(value, uint64_t{1} << 60) - (four_means_ >> 2);
+    return value;
+  }
+  // Differences wrap round.
+  template <class Io>
+  CUBELET_HOST_DEVICE int64_t code_from(Io& io, int64_t base, int64_t value) {
+    const uint64_t change =
+        code(io, zigzag(static_cast<int64_t>(static_cast<uint64_t>(value) - base)));
+    return static_cast<int64_t>(static_cast<uint64_t>(base) + unzigzag(change));
+  }
+
+ private:
+  uint64_t four_means_;
+};
+
+}  // namespace cubelet

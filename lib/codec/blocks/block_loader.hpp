@@ -1,0 +1,171 @@
+// Brings the block on a Team's shared state into tile(), as its modes take it, and starts the shared state's trial.
+#pragma once
+
+#include "codec/blocks/block_decoder.hpp"
+
+namespace cubelet {
+
+template <class Team>
+CUBELET_HOST_DEVICE void load_masks(Team& team) {
+  SharedState& shared_state = team.shared_state();
+  team.once([&] {
+    shared_state.trial = {};
+    shared_state.trial.masked = shared_state.plan.masked;
+    shared_state.trial.patterns[0] = shared_state.plan.patterns[0];
+    shared_state.trial.patterns[1] = shared_state.plan.patterns[1];
+  });
+  apart<find_masks<Team>>(team, shared_state.site.values, shared_state.map.missing, shared_state.plan.masks_zeros,
+                          shared_state.trial, shared_state.plan.signs);
+}
+
+// Takes the guess from earlier frames off tile(), if that leaves a cheaper wavelet spectrum.
+template <class Team>
+CUBELET_STAGE void subtract_frames(Team& team) {
+  using Real = typename Team::Real;
+  SharedState& shared_state = team.shared_state();
+  const Shape shape = shared_state.site.values.shape;
+  Taps& taps = shared_state.trial.frame_taps;
+  fit_frame_taps(team, shape, shared_state.site.frame, 1, taps);
+  if (taps.count == 0) return;
+  guess_from_frames(team, shape, shared_state.site.frame, taps);
+  Real* stash = team.spare(kStashSpare);
+  save_tile(team, stash);
+  const auto reload = [&](bool less_guess) {
+    restore_tile(team, stash);
+    if (!less_guess) return;
+    beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot -= guess; });
+  };
+  Cost saving = -Cost{kSpectrumBit} * taps.count * max<int>(taps.precision, 3);
+  CUBELET_NO_UNROLL
+  for (int turn = 0; turn < 2; ++turn) {
+    team.template wavelet<false>(shape);
+    saving += measure_spectrum(team, shape).cost * (turn == 0 ? 1 : -1);
+    reload(turn == 0 || saving > 0);
+  }
+  if (saving <= 0) team.once([&] { taps = {}; });
+}
+
+// One row in sixteen is sampled: these are the first.
+inline constexpr int kSampledPlane = 1;
+inline constexpr int kSampledRow = 2;
+inline constexpr int kWholeBlockSamples = kBlockValues / 16;
+
+// Calls body(place in tile(), place in a spare) for their values, and returns how many there are.
+template <class Team, class Body>
+CUBELET_HOST_DEVICE int sample_rows(Team& team, Shape shape, Body body) {
+  const Shape sample{divide_up(shape.z, 4), divide_up(shape.y, 4), shape.x};
+  team.each(sample, [&](int i, int j, int x) {
+    const int z = min(4 * i + kSampledPlane, shape.z - 1);
+    const int y = min(4 * j + kSampledRow, shape.y - 1);
+    body(Team::Layout::at(z, y, x), PlainLayout::at(z, y, x));
+  });
+  return static_cast<int>(sample.count());
+}
+
+// With few codes that are not 0, the modes that round each value can stay off to one side.
+CUBELET_HOST_DEVICE bool may_be_biased(Shape shape, Cost cost) {
+  return cost < kBitCost * shape.count();
+}
+
+// Of the errors of the sampled values.
+struct BiasSum {
+  static constexpr int kOne = 256;
+  int sum = 0;
+
+  template <class Real>
+  CUBELET_HOST_DEVICE void add(Real error) {
+    sum += static_cast<int>(clamp(error, Real{-1}, Real{1}) * kOne);
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_large(int samples) const {
+    return absolute(static_cast<float>(sum)) > kBiasLimit * kOne * static_cast<float>(samples + 64);
+  }
+};
+
+// The stash has the sampled values as they were.
+template <class Team>
+CUBELET_HOST_DEVICE bool is_biased(Team& team, Shape shape, Cost cost) {
+  if (!may_be_biased(shape, cost)) return false;
+  BiasSum bias;
+  const int samples = sample_rows(
+      team, shape, [&, tile = team.tile(), from = team.spare(kStashSpare)](int at, int plain) {
+        bias.add(tile[at] - from[plain]);
+      });
+  return BiasSum{team.sum(bias.sum)}.is_large(samples);
+}
+
+template <class Team>
+CUBELET_HOST_DEVICE void stash_samples(Team& team, Shape shape) {
+  sample_rows(team, shape, [tile = team.tile(), to = team.spare(kStashSpare)](int at, int plain) {
+    to[plain] = tile[at];
+  });
+}
+
+template <class Real>
+inline constexpr Real kLargestLevel = kLargestCode<Real> / 8;
+
+template <class Real>
+CUBELET_HOST_DEVICE CodeFor<Real> level_sample(Real work) {
+  constexpr Real kLimit = kLargestLevel<Real>;
+  return static_cast<CodeFor<Real>>(nearest(clamp(work, -kLimit, kLimit)));
+}
+
+// Takes the mean off tile().
+template <class Team>
+CUBELET_STAGE void subtract_level(Team& team) {
+  using Real = typename Team::Real;
+  using Code = CodeFor<Real>;
+  SharedState& shared_state = team.shared_state();
+  const Shape shape = shared_state.site.values.shape;
+  Real* tile = team.tile();
+  Code sum = 0;
+  Code low = static_cast<Code>(kLargestLevel<Real>);
+  Code high = -low;
+  const int count = sample_rows(team, shape, [&](int at, int) {
+    const Code whole = level_sample(tile[at]);
+    sum += whole;
+    low = min(low, whole);
+    high = max(high, whole);
+  });
+  const Code level = team.sum(sum) / count;
+  const int reach = shared_state.plan.masked ? bit_length(team.most(high) - team.least(low)) : 0;
+  team.once([&] {
+    shared_state.trial.level = level;
+    shared_state.trial.reach = static_cast<uint8_t>(min(reach, kMaxReach<Real>));
+    shared_state.trial.snaps = shared_state.plan.snaps;
+  });
+  if (level == 0) return;
+  team.each(shape, [=, offset = static_cast<Real>(level)](int z, int y, int x) {
+    tile[Team::Layout::at(z, y, x)] -= offset;
+  });
+}
+
+// The end of the scratch tile, which no stage of an exact trial uses.
+template <class Team>
+CUBELET_HOST_DEVICE uint32_t* stray_rows(Team& team) {
+  return reinterpret_cast<uint32_t*>(team.spare(kOddsSpare)) + kBlockValues - kBlockRows;
+}
+
+// The exact modes' integers go to `words` too. Returns the bits that their tails take.
+template <class Team>
+CUBELET_HOST_DEVICE int load_exact(Team& team, CodeFor<typename Team::Real>* words,
+                                   uint32_t* strays, bool with_frames) {
+  SharedState& shared_state = team.shared_state();
+  const int tail_bits = with_numbering<Team>(shared_state, shared_state.plan.numbering, [&]<class Known>(Known) {
+    return apart<load_numbers<Known, Team>>(team, words, strays);
+  });
+  team.once([&] {
+    shared_state.trial.level = shared_state.plan.exact_level;
+    shared_state.trial.reach =
+        static_cast<uint8_t>(min<int>(shared_state.plan.exact_reach, kMaxReach<typename Team::Real>));
+    shared_state.trial.numbering = shared_state.plan.numbering;
+    shared_state.trial.snaps = false;
+    shared_state.trial.frame_taps = {};
+  });
+  if (!with_frames) return tail_bits;
+  if (shared_state.plan.masked) fill_gaps(team, shared_state.site.values.shape);
+  apart<subtract_frames<Team>>(team);
+  if (shared_state.trial.frame_taps.count > 0) offset_words(team, words, false);
+  return tail_bits;
+}
+
+}  // namespace cubelet

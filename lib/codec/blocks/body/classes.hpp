@@ -1,0 +1,196 @@
+// Codes the classes of a block's cells, each against the mean of its neighbours. The odds are
+// fixed, so that every block is coded on its own.
+#pragma once
+
+#include "codec/blocks/body/class_odds.hpp"
+#include "codec/blocks/body/range_coder.hpp"
+#include "codec/blocks/cells.hpp"
+#include "codec/blocks/team.hpp"
+
+namespace cubelet {
+
+CUBELET_HOST_DEVICE uint64_t& class_row(uint8_t* classes, int row) {
+  return reinterpret_cast<uint64_t*>(classes)[row];
+}
+
+// On a GPU, a copy in shared memory.
+template <class Team>
+CUBELET_HOST_DEVICE const ClassOdds& near_odds(Team& team, ClassOdds& copy) {
+  if constexpr (Team::kSolo) return class_odds();
+  team.items(sizeof copy.of, [&](int i) { copy.of[i] = class_odds().of[i]; });
+  return copy;
+}
+
+template <class Coder>
+class ClassCoder {
+ public:
+  CUBELET_HOST_DEVICE ClassCoder(Coder& coder, const ClassOdds& odds, Mode mode, bool wide)
+      : coder_(coder),
+        is_pyramid_(mode == Mode::kWavelet || mode == Mode::kInterpolate),
+        odds_(odds.of + (is_pyramid_ ? 0 : (mode == Mode::kBasis ? 1 : 2)) * kClassContexts *
+                            kClassDecisions),
+        limit_(class_limit(wide ? 64 : 32)) {}
+
+  // False if a class is out of range.
+  CUBELET_HOST_DEVICE bool read(Shape shape, uint8_t* classes) {
+    const Shape used = code_corner(shape, {});
+    for (int row = 0; row < kCellRows; ++row) class_row(classes, row) = 0;
+    for (int z = 0; z < used.z; ++z) {
+      uint64_t ups = 0;
+      for (int y = 0; y < used.y; ++y) {
+        const int row = z * kCellsAcross + y;
+        const uint64_t backs = z > 0 ? class_row(classes, row - kCellsAcross) : 0;
+        class_row(classes, row) = ups = code_row({z, y, used.x}, backs, ups, 0);
+      }
+    }
+    return whole_;
+  }
+
+  CUBELET_HOST_DEVICE void write_row(uint8_t* classes, int row, int length) {
+    const Shape end{row / kCellsAcross, row % kCellsAcross, length};
+    code_row(end, end.z > 0 ? class_row(classes, row - kCellsAcross) : 0,
+             end.y > 0 ? class_row(classes, row - 1) : 0, class_row(classes, row));
+  }
+
+  // The corner of cells outside which all are of class 0.
+  CUBELET_HOST_DEVICE Shape code_corner(Shape shape, Shape used) {
+    const Shape all{divide_up(shape.z, kCellEdge), divide_up(shape.y, kCellEdge),
+                    divide_up(shape.x, kCellEdge)};
+    if (coder_.bit(kEven, used.count() == all.count())) return all;
+    if (coder_.bit(kEven / 4, used.z == 0)) return {};
+    const auto length = [&](int own, int most) {
+      own = code_number(own - 1, bit_length(most - 1)) + 1;
+      whole_ &= own <= most;
+      return min(own, most);
+    };
+    return {length(used.z, all.z), length(used.y, all.y), length(used.x, all.x)};
+  }
+
+ private:
+  static constexpr int kEven = 128;
+
+  CUBELET_HOST_DEVICE int code_number(int value, int width) {
+    int result = 0;
+    while (width-- > 0)
+      result = 2 * result + (coder_.bit(kEven, (value >> width & 1) != 0) ? 1 : 0);
+    return result;
+  }
+
+  // In a pyramid, the first cell of a band says little of the next. It counts a quarter as much.
+  [[nodiscard]] CUBELET_HOST_DEVICE int weight_at(int i) const {
+    return i == 0 ? 0 : (is_pyramid_ && (i & (i - 1)) == 0 ? 1 : 4);
+  }
+
+  // `end` has the row's z and y, and its length.
+  CUBELET_HOST_DEVICE uint64_t code_row(Shape end, uint64_t backs, uint64_t ups, uint64_t owns) {
+    const int back_weight = weight_at(end.z);
+    const int up_weight = weight_at(end.y);
+    uint64_t row = 0;
+    int left = 0;
+    for (int x = 0; x < end.x; ++x, backs >>= 8, ups >>= 8, owns >>= 8) {
+      const auto back = static_cast<int>(backs & 0xff);
+      const auto up = static_cast<int>(ups & 0xff);
+      const auto own = static_cast<int>(owns & 0xff);
+      const int weights = back_weight + up_weight + weight_at(x);
+      if (weights == 0) {
+        left = code_run(own, 3);
+      } else {
+        // The mean, in thirds of a class, plus a half.
+        const int sum = back * back_weight + up * up_weight + left * weight_at(x);
+        const auto thirds =
+            static_cast<int>(static_cast<uint32_t>(6 * sum + 3 * weights) / (2U * weights));
+        const int most = max(max(back, up), left);
+        const int centre = thirds / 3;
+        const int level = centre < 3 ? centre : (centre < kFirstDenseClass ? 3 : 4);
+        const int kind = weights < 8 ? 2 : (most > centre ? 1 : 0);
+        left =
+            code_cell(odds_ + ((level * 3 + thirds % 3) * 3 + kind) * kClassDecisions, centre, own);
+      }
+      whole_ &= left >= 0 && left < limit_;
+      left = whole_ ? left : 0;
+      row |= static_cast<uint64_t>(left) << 8 * x;
+    }
+    return row;
+  }
+
+  CUBELET_HOST_DEVICE int code_cell(const uint8_t* odds, int centre, int value) {
+    if (decide(odds, value == centre)) return centre;
+    const bool above = centre == 0 || decide(odds + 1, value > centre);
+    const int distance = above ? value - centre : centre - value;
+    int steps = 1;
+    while (steps < 3 && (above || steps < centre) &&
+           decide(odds + 2 * steps + (above ? 1 : 0), distance > steps)) {
+      ++steps;
+    }
+    if (steps == 3) steps += code_run(distance - 3, 0);
+    return above ? centre + steps : centre - steps;
+  }
+
+  CUBELET_HOST_DEVICE bool decide(const uint8_t* odds, bool value) {
+    return coder_.bit(*odds, value);
+  }
+
+  // Exp-Golomb.
+  CUBELET_HOST_DEVICE int code_run(int value, int width) {
+    int base = 0;
+    for (; width < 8 && coder_.bit(kEven, value - base >= 1 << width); ++width) base += 1 << width;
+    return base + code_number(value - base, width);
+  }
+
+  Coder& coder_;
+  bool is_pyramid_;
+  const uint8_t* odds_;
+  int limit_;
+  bool whole_ = true;
+};
+
+// Notes the decisions of a row of cells, for a RangeWriter to take later.
+struct RowDecisions {
+  static constexpr bool kReads = false;
+
+  uint16_t count;
+  uint16_t noted[20 * kCellsAcross + 13];  // for each cell, and for the corner
+
+  CUBELET_HOST_DEVICE bool bit(int odds, bool value) {
+    noted[count++] = static_cast<uint16_t>(2 * odds + (value ? 1 : 0));
+    return value;
+  }
+};
+
+// Returns how many there are.
+template <class Team>
+CUBELET_HOST_DEVICE int note_decisions(Team& team, Shape shape, bool wide, BlockCode& code,
+                                       RowDecisions* rows) {
+  const Shape corner = used_corner(team, code.classes, whole_block());
+  const Shape used{corner.z / kCellEdge, corner.y / kCellEdge, corner.x / kCellEdge};
+  int count = 0;
+  team.tasks(kCellRows, [&](int row) {
+    rows[row].count = 0;
+    ClassCoder coder(rows[row], class_odds(), code.header.mode, wide);
+    if (row == 0) coder.code_corner(shape, used);
+    if (row / kCellsAcross < used.z && row % kCellsAcross < used.y)
+      coder.write_row(code.classes, row, used.x);
+    count += rows[row].count;
+  });
+  return team.sum(count);
+}
+
+// `decisions` came from a pool, and the writer's digits take their place.
+CUBELET_HOST_DEVICE Span write_decisions(uint16_t* decisions, int count, uint8_t* bytes) {
+  constexpr int kRun = 32;
+  RangeWriter out(decisions);
+  ShortRun<kRun> next(decisions, 0);
+  for (int first = 0; first < count; first += kRun) {
+    const ShortRun<kRun> now = next;
+    if (first + kRun < count) next = {decisions, first + kRun};
+    CUBELET_UNROLL
+    for (int i = 0; i < kRun; ++i) {
+      // To be false at odds of 0 changes nothing.
+      const uint32_t decision = first + i < count ? now[i] : 0;
+      out.bit(static_cast<int>(decision >> 1), (decision & 1) != 0);
+    }
+  }
+  return out.finish(bytes);
+}
+
+}  // namespace cubelet

@@ -1,0 +1,181 @@
+// Reads the zstd frames of zstd_layout.hpp, with a thread to each quarter of a block. A CPU has
+// libzstd for this.
+#pragma once
+
+#include "codec/blocks/body/batch.hpp"
+#include "codec/blocks/body/huffman.hpp"
+#include "codec/blocks/body/zstd_layout.hpp"
+
+namespace cubelet {
+
+// The bits of a quarter, from its end. They pass through a ring of words that is topped up well
+// ahead of need, since one lane's wait for memory would hold up a whole warp.
+template <int kRingPitch>
+class BackwardBits {
+ public:
+  static constexpr int kRingWords = 32;
+
+  // The aligned eight bytes around any of `bytes` must be readable.
+  CUBELET_HOST_DEVICE BackwardBits(Span bytes, int bit_count, uint32_t* ring)
+      : first_(bytes.data),
+        ring_(ring),
+        unread_(
+            static_cast<int>(bytes.size + (-reinterpret_cast<uintptr_t>(first_ + bytes.size) & 7))),
+        end_(8 * unread_),
+        at_(end_ - bit_count) {
+    for (int i = 0; i < 3; ++i) top_up();
+  }
+
+  // At least once in 16 symbols.
+  CUBELET_HOST_DEVICE void top_up() {
+    if (has_coming_) {
+      uint32_t* place = ring_ + filled_ % kRingWords * kRingPitch;
+      CUBELET_UNROLL
+      for (int i = 0; i < 8; ++i)
+        place[i * kRingPitch] = static_cast<uint32_t>(coming_[i / 2] >> (i % 2 == 0 ? 32 : 0));
+      filled_ += 8;
+    }
+    has_coming_ = filled_ + 8 <= at_ / 32 + kRingWords;
+    if (!has_coming_) return;
+    CUBELET_UNROLL
+    for (uint64_t& word : coming_) {
+      if (unread_ > 0) word = *reinterpret_cast<const uint64_t*>(first_ + unread_ - 8);
+      unread_ -= 8;
+    }
+  }
+
+  // Up to four, a byte each. The table has kLongestCode bits: a length, and above its byte a
+  // symbol.
+  template <int kCount>
+  CUBELET_HOST_DEVICE uint32_t take(const uint16_t* table) {
+    const auto word = [&](uint32_t i) -> uint64_t {
+      return ring_[(at_ / 32 + i) % kRingWords * kRingPitch];
+    };
+    uint64_t window = (word(0) << 32 | word(1)) << at_ % 32 | word(2) << at_ % 32 >> 32;
+    uint32_t symbols = 0;
+    CUBELET_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const uint32_t entry = table[window >> (64 - kLongestCode)];
+      window <<= entry & 63;
+      at_ += entry & 63;
+      symbols |= entry >> 8 << 8 * i;
+    }
+    return symbols;
+  }
+
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_at_end() const { return at_ == end_; }
+
+ private:
+  const uint8_t* first_;
+  uint32_t* ring_;
+  int unread_;  // bytes
+  uint32_t end_, at_;
+  uint32_t filled_ = 0;
+  uint64_t coming_[4] = {};
+  bool has_coming_ = false;
+};
+
+// False if `bytes` are not the codes of exactly `count` symbols.
+template <int kRingPitch>
+CUBELET_HOST_DEVICE bool read_quarter(const uint16_t* table, Span bytes, uint32_t* ring,
+                                      uint8_t* out, int count) {
+  struct alignas(16) Sixteen {
+    uint32_t words[4];
+  };
+  const int bit_count = backward_bits(bytes);
+  if (bit_count <= 0) return false;
+  BackwardBits<kRingPitch> in(bytes, bit_count, ring);
+  uint8_t* const end = out + count;
+  while (out < end && (reinterpret_cast<uintptr_t>(out) & 15) != 0)
+    *out++ = static_cast<uint8_t>(in.template take<1>(table));
+  for (in.top_up(); end - out >= 16; out += 16, in.top_up()) {
+    Sixteen symbols;
+    CUBELET_UNROLL
+    for (uint32_t& four : symbols.words) four = in.template take<4>(table);
+    *reinterpret_cast<Sixteen*>(out) = symbols;
+  }
+  while (out < end) *out++ = static_cast<uint8_t>(in.template take<1>(table));
+  return in.is_at_end();
+}
+
+struct InflateStep {
+  static constexpr int kThreads = 256;
+  static constexpr int kChunksAtOnce = kThreads / 4;
+  struct Scratch {
+    uint32_t rings[BackwardBits<kThreads>::kRingWords * kThreads];
+    uint16_t table[1 << kLongestCode];
+    Span payloads[kChunksAtOnce];
+    StateTable states;
+    Weights weights;
+    uint32_t used_bytes;
+  };
+
+  template <class Team>
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
+    const int brick = index / kStreams;
+    if (batch.has_failed(team, brick)) return;
+    const Section section = batch.bricks[brick].sections[kStreamPart + index % kStreams];
+    if (section.frame.size == 0) return;
+    const Span content = section.content;
+    const auto chunk_count = static_cast<int>(divide_up<uint32_t>(content.size, kChunkBytes));
+    for (int first = 0; first < chunk_count; first += kChunksAtOnce) {
+      const int count = min(chunk_count - first, int{kChunksAtOnce});
+      const char* fault = team.share([&] { return find_payloads(section, first, count, scratch); });
+      if (fault != nullptr) return team.once([&] { batch.fail(brick, fault); });
+      if (first == 0) fill_table(team, scratch);
+      team.tasks(4 * count, [&](int i) {
+        const ChunkShape shape(content.size, first + i / 4);
+        const int size = shape.quarter_size(i % 4);
+        uint8_t* out = content.data + (first + i / 4) * kChunkBytes + shape.quarter_start(i % 4);
+        if (size == 0 ||
+            read_quarter<kThreads>(scratch.table, quarter_of(scratch.payloads[i / 4], shape, i % 4),
+                                   scratch.rings + i, out, size))
+          return;
+        batch.fail(brick, "a zstd frame does not decode");
+      });
+    }
+  }
+
+ private:
+  CUBELET_HOST_DEVICE static const char* find_payloads(const Section& section, int first, int count,
+                                                       Scratch& scratch) {
+    const uint32_t content_bytes = section.content.size;
+    BitReader in(section.frame);
+    first == 0 ? (void)code_frame_header(in, 0) : (void)in.bytes(scratch.used_bytes);
+    for (int i = 0; i < count && in.fault() == nullptr; ++i) {
+      BitReader payload(in.bytes(code_chunk_header(in, content_bytes, first + i, 0)));
+      in.check(in.bits(0, 8) == 0, "a zstd frame is not of the kind that cubelet writes");
+      if (first + i == 0) read_weights(payload, scratch.states, scratch.weights);
+      scratch.payloads[i] = payload.bytes(payload.rest_bytes());
+      in.check(payload.fault() == nullptr, payload.fault());
+    }
+    if (static_cast<uint32_t>(first + count) * kChunkBytes >= content_bytes) in.check_end();
+    scratch.used_bytes = static_cast<uint32_t>(in.used_bytes());
+    return in.fault();
+  }
+
+  template <class Team>
+  CUBELET_HOST_DEVICE static void fill_table(Team& team, Scratch& scratch) {
+    const Weights& weights = scratch.weights;
+    const int spare_bits = kLongestCode - weights.table_bits;
+    team.tasks(weights.count, [&](int symbol) {
+      if (weights.of[symbol] == 0) return;
+      uint16_t* places = scratch.table + (weights.first_place(symbol) << spare_bits);
+      const auto entry = static_cast<uint16_t>(symbol << 8 | weights.length(symbol));
+      for (int i = 0; i < 1 << (weights.of[symbol] - 1 + spare_bits); ++i) places[i] = entry;
+    });
+  }
+
+  // Empty if the jumps lead outside the payload.
+  CUBELET_HOST_DEVICE static Span quarter_of(Span payload, ChunkShape shape, int quarter) {
+    if (shape.is_single()) return payload;
+    if (payload.size < 6) return {};
+    const uint64_t jumps = load_eight(payload.data);
+    uint32_t start = 6;
+    for (int k = 0; k < quarter; ++k) start += jumps >> 16 * k & 0xffff;
+    const uint32_t end = quarter < 3 ? start + (jumps >> 16 * quarter & 0xffff) : payload.size;
+    return start <= end && end <= payload.size ? Span{payload.data + start, end - start} : Span{};
+  }
+};
+
+}  // namespace cubelet

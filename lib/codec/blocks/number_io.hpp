@@ -1,0 +1,197 @@
+// Between a block's stored values and the integers of the exact modes.
+//
+// A Team that is kSolo writes and reads tails in its own way: put_tails and store_with_tails.
+#pragma once
+
+#include "codec/blocks/shared_state.hpp"
+
+namespace cubelet {
+
+// Says what the compiler may know of a block. With that it takes a Numberer's choices out of a
+// loop.
+struct AnyNumbering {
+  CUBELET_HOST_DEVICE static View values(const SharedState& shared_state) { return shared_state.site.values; }
+  CUBELET_HOST_DEVICE static Numberer numberer(const SharedState& shared_state, Numbering numbering) {
+    return {shared_state.map.palette, shared_state.map.type, numbering};
+  }
+  CUBELET_HOST_DEVICE static Numberer at_phase(const Numberer& plain, uint64_t phase) {
+    return plain.at_phase(phase);
+  }
+};
+
+template <Type kType, Numbering::Kind kKind>
+struct KnownNumbering {
+  CUBELET_HOST_DEVICE static bool fits(const SharedState& shared_state, Numbering numbering) {
+    return shared_state.map.type == kType && numbering.kind == kKind;
+  }
+  CUBELET_HOST_DEVICE static View values(const SharedState& shared_state) {
+    View view = shared_state.site.values;
+    view.type = kType;
+    return view;
+  }
+  CUBELET_HOST_DEVICE static Numberer numberer(const SharedState& shared_state, Numbering numbering) {
+    return {shared_state.map.palette, kType, {kKind, numbering.shift, numbering.exponent}};
+  }
+  // These have no phases, and of a copy GCC would know nothing.
+  CUBELET_HOST_DEVICE static const Numberer& at_phase(const Numberer& plain, uint64_t /*phase*/) {
+    return plain;
+  }
+};
+
+// Calls `action` with one of the above. On a CPU, the usual cases get loops of their own.
+template <class Team, class Action>
+CUBELET_HOST_DEVICE auto with_numbering(const SharedState& shared_state, Numbering numbering, Action action) {
+  if constexpr (Team::kSolo && sizeof(typename Team::Real) == 4) {
+    constexpr KnownNumbering<Type::kF32, Numbering::kFixedPoint> kFloats;
+    constexpr KnownNumbering<Type::kU8, Numbering::kOrdered> kBytes;
+    constexpr KnownNumbering<Type::kU16, Numbering::kOrdered> kCounts;
+    constexpr KnownNumbering<Type::kI16, Numbering::kOrdered> kShorts;
+    if (kFloats.fits(shared_state, numbering)) return action(kFloats);
+    if (kBytes.fits(shared_state, numbering)) return action(kBytes);
+    if (kCounts.fits(shared_state, numbering)) return action(kCounts);
+    if (kShorts.fits(shared_state, numbering)) return action(kShorts);
+  }
+  return action(AnyNumbering());
+}
+
+// Inside rows(). A plane's smallest value has the most bits of its phase.
+template <class Team>
+CUBELET_HOST_DEVICE uint32_t find_phase(Team& team, const Numberer& numberer, int z) {
+  const View values = team.shared_state().site.values;
+  const int sign_at = 8 * size_of(values.type) - 1;
+  uint64_t least = ~uint64_t{0};  // with its sign as the lowest bit
+  team.spread(values.shape.x, [&](int x) {
+    for (int y = 0; y < values.shape.y; ++y) {
+      const uint64_t bits = read_bits(values, z, y, x);
+      if (!is_set(team.notes().mask, z, y, x))
+        least = min(least, low_bits(bits, sign_at) << 1 | bits >> sign_at);
+    }
+  });
+  least = team.least_of_lanes(least);
+  return least == ~uint64_t{0} ? 0 : numberer.phase_of(least >> 1 | (least & 1) << sign_at);
+}
+
+// Puts the block's numbers, less their level, in `words` and in tile(). Sets `strays` where they do
+// not give the value back, and returns how many bits their tails take.
+template <class Known, class Team>
+CUBELET_STAGE int load_numbers(Team& team, CodeFor<typename Team::Real>* words, uint32_t* strays) {
+  using Real = typename Team::Real;
+  SharedState& shared_state = team.shared_state();
+  const View values = Known::values(shared_state);
+  const Numberer plain = Known::numberer(shared_state, shared_state.plan.numbering);
+  const auto level = static_cast<uint64_t>(shared_state.plan.exact_level);
+  const uint32_t* mask = team.notes().mask;
+  Real* tile = team.tile();
+  if (values.shape.count() < kBlockValues) {
+    clear_tile(team);
+    clear_spare(team, words);
+  }
+  team.items(kBlockRows, [=](int row) { strays[row] = 0; });
+  int tail_bits = 0;
+  team.rows(values.shape.z, [&](int z) {
+    const uint32_t phase = plain.has_phases() ? find_phase(team, plain, z) : 0;
+    if (team.is_first_lane()) shared_state.phases[z] = phase;
+    const Numberer& numberer = Known::at_phase(plain, phase);
+    team.mark(
+        values, z, [=](int y, int x) { return read_bits(values, z, y, x); },
+        [&](int y, int x, uint64_t bits) {
+          const bool missing = is_set(mask, z, y, x);
+          const int64_t number = missing ? static_cast<int64_t>(level) : numberer.number(bits);
+          const auto word = static_cast<CodeFor<Real>>(number - level);
+          words[PlainLayout::at(z, y, x)] = word;
+          tile[Team::Layout::at(z, y, x)] = static_cast<Real>(word);
+          tail_bits += numberer.has_tails() && !missing ? numberer.tail_width(number) : 0;
+          return CUBELET_BOTH(!missing, !numberer.keeps(number, bits));
+        },
+        strays + z * kEdge);
+  });
+  return plain.has_phases() ? kPhaseBits * values.shape.z : team.sum(tail_bits);
+}
+
+// Calls body(x) for each value of a row that is not missing.
+template <class Body>
+CUBELET_HOST_DEVICE void for_present(const uint32_t* mask, Shape shape, int row, Body body) {
+  if ((row & 31) >= shape.y) return;
+  for (int x = 0; x < shape.x; ++x) {
+    if ((mask[row] >> x & 1) == 0) body(x);
+  }
+}
+
+template <class Known, class Team>
+CUBELET_STAGE void write_tails(Team& team, int tail_bits) {
+  SharedState& shared_state = team.shared_state();
+  const View values = Known::values(shared_state);
+  const Numberer numberer = Known::numberer(shared_state, shared_state.plan.numbering);
+  const uint32_t* mask = team.notes().mask;
+  uint32_t* fields = take_fields(team, shared_state.pool, tail_bits, shared_state.code.pieces[kTailPiece]);
+  if (fields == nullptr) return;
+  if (numberer.has_phases()) {
+    return team.tasks(values.shape.z,
+                      [&](int z) { put_field(fields, kPhaseBits * z, shared_state.phases[z]); });
+  }
+  if constexpr (Team::kSolo) return team.put_tails(values, numberer, fields);
+  const auto for_tails = [&](int row, auto body) {
+    for_present(mask, values.shape, row, [&](int x) {
+      const uint64_t bits = read_bits(values, row >> 5, row & 31, x);
+      body(bits, numberer.tail_width(numberer.number(bits)));
+    });
+  };
+  team.scan(
+      values.shape.z * kEdge,
+      [&](int row) {
+        int sum = 0;
+        for_tails(row, [&](uint64_t, int width) { sum += width; });
+        return sum;
+      },
+      [&](int row, int at, int) {
+        for_tails(row, [&](uint64_t bits, int width) {
+          put_field(fields, at, numberer.tail(bits, width));
+          at += width;
+        });
+      });
+}
+
+// Writes the values whose numbers, less their level, are in `words`. False if tails are lacking.
+template <class Known, class Team>
+CUBELET_STAGE bool store_numbers(Team& team, const CodeFor<typename Team::Real>* words,
+                                 Span tails) {
+  const SharedState& shared_state = team.shared_state();
+  const View values = Known::values(shared_state);
+  const Numberer numberer = Known::numberer(shared_state, shared_state.code.header.numbering);
+  const auto level = static_cast<uint64_t>(shared_state.code.header.level);
+  const auto number = [=](int position) { return static_cast<int64_t>(words[position] + level); };
+  if (!numberer.has_tails()) {
+    const int phase_bits = numberer.has_phases() ? kPhaseBits : 0;
+    if (8 * tails.size != static_cast<uint32_t>(phase_bits * values.shape.z)) return false;
+    team.rows(values.shape.z, [&](int z) {
+      const Numberer& of_plane = Known::at_phase(
+          numberer, phase_bits > 0 ? get_field(tails.data, phase_bits * z, phase_bits) : 0);
+      team.plane(
+          values, z, [=](int y, int x) { return number(PlainLayout::at(z, y, x)); },
+          [&](int y, int x, int64_t own) { write_bits(values, z, y, x, of_plane.bits(own, 0)); });
+    });
+    return true;
+  }
+  if constexpr (Team::kSolo) return team.store_with_tails(values, numberer, tails, number);
+  const uint32_t* mask = team.notes().mask;
+  const auto row_bits = [&](int row) {
+    int sum = 0;
+    for_present(mask, values.shape, row,
+                [&](int x) { sum += numberer.tail_width(number(row * kEdge + x)); });
+    return sum;
+  };
+  const auto store_row = [&](int row, int at, int size) {
+    if (static_cast<uint32_t>(at + size) > 8 * tails.size) return;
+    for_present(mask, values.shape, row, [&](int x) {
+      const int64_t own = number(row * kEdge + x);
+      const int width = numberer.tail_width(own);
+      write_bits(values, row >> 5, row & 31, x,
+                 numberer.bits(own, get_field(tails.data, at, width)));
+      at += width;
+    });
+  };
+  const int total = team.scan(values.shape.z * kEdge, row_bits, store_row);
+  return divide_up<uint32_t>(total, 8) == tails.size;
+}
+
+}  // namespace cubelet

@@ -1,0 +1,159 @@
+// What a back end offers to the brick pipeline.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/keys.hpp"
+#include "codec/brick.hpp"
+
+namespace cubelet {
+
+struct EncodeSettings {
+  ErrorMode error_mode = ErrorMode::kLossless;
+  double bound = 0;  // finite; 0 means lossless, whatever the error mode
+  bool fast = false;
+  Fills fills;
+  Chunk chunk;
+  bool keep_zeros = false;     // zeros decode as zeros; for integers, in bricks with none below 0
+  bool keep_extremes = false;  // each brick's lowest and highest value stay exact
+};
+
+struct PlaneBound {
+  double bound;     // 0 means exact
+  uint64_t lowest;  // the bits of values that enclose the plane's present values
+  uint64_t highest;
+};
+
+struct EncodeJob {
+  View values;  // the first frame
+  int frame_count = 1;
+  int64_t frame_pitch = 0;  // in values
+  // Empty, or one for each plane (frame * shape.z + z), in place of the settings' bound, which must
+  // then be above 0 and no less than these. For kAbsolute and kAverage. Under kAverage,
+  // `relative_squared_error` counts each error in its own plane's bound.
+  std::span<const PlaneBound> planes = {};
+};
+
+struct EncodedBrick {
+  Bytes bytes;
+  // Measured for ErrorMode::kAverage only, on the values that a reader gets back. The sum is of
+  // (error / bound)^2, which cannot overflow.
+  double relative_squared_error = 0;
+  double worst_error = 0;
+  bool is_exact = false;  // whatever the bound allowed
+
+  static auto parts(auto& self) {
+    return std::tie(self.bytes, self.relative_squared_error, self.worst_error, self.is_exact);
+  }
+};
+
+struct PlacedBrick {
+  uint64_t size_bytes;
+  double relative_squared_error;
+  double worst_error;
+  bool is_exact;
+};
+
+struct StridedArray {
+  std::byte* data;
+  std::array<int64_t, 4> stride_bytes;
+};
+
+struct DecodeJob {
+  ByteSpan brick;
+  View target;               // of the brick's own type and shape; not for shapeless bricks
+  std::exception_ptr fault;  // set to an Error if this brick is bad; the others are still decoded
+  int frame_count = 1;
+  int64_t frame_pitch = 0;  // in values
+  bool on_cpu = false;      // set by a GPU's coder where it had the CPU decode the brick
+};
+
+// One look at the values that are not missing in a stack of volumes.
+struct KeyScan {
+  const std::byte* values;
+  Type type;
+  uint64_t count[kRank];
+  int64_t pitch[kRank - 1];  // in values; rows are dense
+  Fills fills{};
+  bool by_index[kRank] = {};  // whether to find the range at each index along that axis
+  bool lists_keys = false;    // those outside `ordinary`
+  KeyInterval ordinary{};
+};
+
+inline constexpr size_t kMostListedKeys = 64;
+
+struct ScannedKeys {
+  uint64_t present_count = 0;  // this and the ranges are not found by a scan that lists keys
+  KeyInterval range;
+  std::array<std::vector<KeyInterval>, kRank> by_index;
+  std::vector<SeenKey> listed;  // only some of them, if there are kMostListedKeys or more
+};
+
+// Memory that a device's coders can work on. It is freed with the last copy of the pointer.
+using DeviceMemory = std::shared_ptr<std::byte>;
+
+// One thread's way to a device, with its own CUDA stream and reused buffers. Each call returns when
+// its work is done, so copies and kernels overlap by running one coder on each thread. Views
+// are in the device's memory unless a comment says otherwise. Failures are thrown as Error.
+class Coder {
+ public:
+  Coder() = default;
+  Coder(const Coder&) = delete;
+  Coder& operator=(const Coder&) = delete;
+  virtual ~Coder() = default;
+
+  // The bricks of one call have one type, and each fits in the settings' chunk.
+  virtual std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
+                                           const EncodeSettings& settings) = 0;
+  virtual void decode(std::span<DecodeJob> jobs) = 0;
+  // For a GPU. The host looks at its own values.
+  virtual ScannedKeys scan(const KeyScan&) { throw Error(Fault::kDeviceFailure, "cannot scan"); }
+
+  // Host memory that copies fastest (pinned, on a GPU). It lasts until a call asks for more.
+  virtual std::span<std::byte> staging(size_t size_bytes) = 0;
+  // Between views of one type and shape; either may be in host memory.
+  virtual void copy(const View& from, const View& to) = 0;
+
+  // Puts any number of bricks end to end in `room`, in host or device memory. Throws Error
+  // (kInvalidArgument) if they do not fit; max_brick_bytes() each always does.
+  virtual std::vector<PlacedBrick> encode_into(std::span<const EncodeJob> bricks,
+                                               const EncodeSettings& settings,
+                                               std::span<std::byte> room);
+  // Later calls queue their work on this cudaStream_t, and wait for it alone. Nothing stands for
+  // the coder's own.
+  virtual void use_stream(std::optional<void*> /*stream*/) {}
+  // Both are in the device's memory.
+  virtual void copy_strided(const StridedArray& from, const StridedArray& to,
+                            const std::array<uint64_t, 4>& shape, int value_size);
+  // Between any two memories.
+  virtual void copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes);
+};
+
+// Safe to share between threads. It must outlive its coders and its memory.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;  // "cpu (AVX2)", "cuda:0 (NVIDIA H100)"
+  [[nodiscard]] virtual bool is_gpu() const = 0;
+  // How many values a call to encode or decode should be given, in whole bricks (at least one).
+  [[nodiscard]] virtual int64_t batch_values() const = 0;
+  virtual DeviceMemory allocate(size_t size_bytes) = 0;
+  // For memory that no work uses any more when it is freed, so that freeing need not wait.
+  virtual DeviceMemory allocate_scratch(size_t size_bytes) { return allocate(size_bytes); }
+  virtual std::unique_ptr<Coder> make_coder() = 0;
+
+  // Seconds that one run of a single stage takes over `values` (float32 or float64), with DCT
+  // bases. The result goes to `output`, of the same type and shape. The CPU uses the calling thread
+  // alone.
+
+  virtual double time_stage(Stage stage, const View& values, const View& output) = 0;
+};
+
+}  // namespace cubelet

@@ -1,0 +1,19 @@
+// A brick's header and checksum, on the host.
+#pragma once
+
+#include "codec/envelope_layout.hpp"
+
+namespace cubelet {
+
+Bytes begin_brick(BrickHeader header, Body body);
+void seal_brick(Bytes& brick);
+
+struct OpenBrick {
+  BrickHeader header;
+  Body body = Body::kBlocks;
+  ByteReader rest;  // the body, without the checksum
+};
+
+OpenBrick open_brick(ByteSpan brick);
+
+}  // namespace cubelet

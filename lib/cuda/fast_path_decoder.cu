@@ -1,0 +1,150 @@
+// The decoder of the predictor's fast-path blocks. One kernel unpacks a block's codes to where its
+// values will be, and the next turns them into values there.
+#include "cuda/wavefront_ring.cuh"
+
+namespace cubelet::cuda {
+namespace {
+
+using UnpackingTeam = GpuTeam<SharedFloat>;
+
+// Calls action(S{}) if a value of the type has room for a code.
+template <class Action>
+CUBELET_DEVICE void with_roomy_storage(Type type, Action action) {
+  with_storage(type, [&]<class S>(S storage) {
+    if constexpr (S::kFloat && S::kBits >= 32) action(storage);
+  });
+}
+
+// Those for which decode_block would only predict, restore the level and convert.
+CUBELET_DEVICE bool is_fast_path(const Batch& batch, WorkItem work_item) {
+  const BrickJob& job = batch.jobs[work_item.brick];
+  const Brick& brick = batch.bricks[work_item.brick];
+  const BlockCode& code = batch.blocks_of(work_item.brick)[work_item.index].code;
+  const BlockHeader& header = code.header;
+  if (header.mode != Mode::kPredict) return false;
+  bool has_room = false;
+  with_roomy_storage(brick.map.type, [&](auto) { has_room = true; });
+  uint32_t outlier_bytes = 0;
+  for (int list = 0; list <= kValueList; ++list)
+    outlier_bytes += code.pieces[kGapPiece + list].size;
+  return has_room && outlier_bytes == 0 && !header.masked && !header.has_second &&
+         header.learned == (brick.models[0].taps != nullptr) && job.frame_count == 1 &&
+         job.shape_of(work_item.index).count() == kBlockValues && has_short_pitches(job.values) &&
+         !brick.map.wide && !brick.map.by_plane && brick.map.error_mode != ErrorMode::kPointwise;
+}
+
+CUBELET_DEVICE int fast_path_count(const Batch& batch) {
+  return batch.counters->queues[kFastPathQueue].count;
+}
+
+__global__ void queue_coded_blocks(const __grid_constant__ Batch batch) {
+  with_own_work_item(batch, queue_of(Phase::kDecode, false), [&](WorkItem work_item) {
+    batch.push(is_fast_path(batch, work_item) ? kFastPathQueue : kLeftOverQueue, work_item);
+  });
+}
+
+// Each value's place gets twice its code, as the bits of a float.
+CUBELET_DEVICE bool unpack_to_values(UnpackingTeam& team) {
+  constexpr float kStep = 2;
+  const BlockCode& code = team.shared_state().code;
+  const int sign_bytes = team.unpack(whole_block(), code, kStep);
+  // Without nudges, nothing may follow the signs.
+  if (sign_bytes != static_cast<int>(code.pieces[kSignPiece].size) ||
+      !read_large_codes(team, whole_block(), kStep))
+    return false;
+  const View values = team.shared_state().site.values;
+  with_roomy_storage(values.type, [&]<class S>(S) {
+    team.each(whole_block(), [&](int z, int y, int x) {
+      write_value<S>(values, z, y, x,
+                     bit_cast<uint32_t>(team.tile()[UnpackingTeam::Layout::at(z, y, x)]));
+    });
+  });
+  return true;
+}
+
+// With fewer than `least` blocks, it leaves them all over.
+__global__ __launch_bounds__(UnpackingTeam::kThreads,
+                             1) void unpack_fast_path_blocks(const __grid_constant__ Batch batch,
+                                                           int least) {
+  UnpackingTeam team;
+  const int count = fast_path_count(batch);
+  for (int i = static_cast<int>(blockIdx.x); i < count; i += static_cast<int>(gridDim.x)) {
+    const WorkItem work_item = batch.work_items_of(kFastPathQueue)[i];
+    if (count < least) {
+      if (team.thread() == 0) batch.push(kLeftOverQueue, work_item);
+      continue;
+    }
+    take_coded_block(team, batch, work_item);
+    if (!unpack_to_values(team)) team.once([&] { fail_block(batch, work_item.brick); });
+  }
+}
+
+// By half a warp. False in a lane that meets a value that is not finite.
+template <class S>
+CUBELET_DEVICE bool predict_in_place(const View& values, const ValueMap& map,
+                                     const BlockHeader& header) {
+  const Linear<S, float> converter(map, map.scale);
+  const LevelRestorer restored(static_cast<float>(header.level), header.snaps);
+  const StoredRows<S> stored(values);
+  const auto fetch = [](const auto* place) { return *place; };
+  auto codes = stored.load(0, fetch);
+  bool finite = true;
+  CUBELET_NO_UNROLL
+  for (int wavefront = 0; wavefront < wavefront_count(whole_block()); ++wavefront) {
+    const WavefrontRing ring(wavefront);
+    stored.look_ahead(wavefront + 3);
+    const uint32_t busy = ring.busy_lanes();
+    CUBELET_UNROLL
+    for (int n = 0; n < 2 * kWavefrontRows; ++n) {
+      if (has_bit(busy, n / 2))
+        ring.value(n / 2, x_of(n % 2)) =
+            bit_cast<float>(static_cast<uint32_t>(codes.of[n / 2][n % 2]));
+    }
+    __syncwarp();
+    codes = stored.load(wavefront + 1, fetch);
+    ring.walk([](int, float own, Guess<float> guess) { return guess.value() + own; });
+    __syncwarp();
+    typename StoredRows<S>::Share decoded;
+    CUBELET_UNROLL
+    for (int n = 0; n < 2 * kWavefrontRows; ++n) {
+      const float work = ring.value(n / 2, x_of(n % 2));
+      finite &= absolute(work) < INFINITY;
+      decoded.of[n / 2][n % 2] = converter.from_work(restored(work), false);
+      // Or the compiler would give each value and its store a branch of their own.
+      if constexpr (S::kBits == 32) asm volatile("" : "+r"(decoded.of[n / 2][n % 2]));
+    }
+    stored.each(ring, [&](int lane, int i, auto* place) {
+      if (has_bit(busy, lane)) *place = decoded.of[lane][i];
+    });
+  }
+  return finite;
+}
+
+CUBELET_front_KERNEL void finish_fast_path_blocks(const __grid_constant__ Batch batch, int least) {
+  WavefrontWarps team;
+  const int brick = own_brick(batch);
+  if (fast_path_count(batch) < least || batch.has_failed(team, brick)) return;
+  for_block_pairs(
+      batch, [&](WorkItem work_item) { return is_fast_path(batch, work_item); },
+      [&](WorkItem work_item) {
+        const View values = batch.jobs[brick].site(work_item.index).values;
+        with_roomy_storage(values.type, [&]<class S>(S) {
+          if (!predict_in_place<S>(values, batch.bricks[brick].map,
+                                   batch.blocks_of(brick)[work_item.index].code.header))
+            fail_block(batch, brick);
+        });
+      });
+}
+
+}  // namespace
+
+cudaError_t launch_fast_path_decoder(const Launch& launch, const Batch& batch) {
+  const int least = kLeastFastPathBlocksEach * launch.scratch.slot_count;
+  cudaError_t status = launch_sorter(launch.stream, queue_coded_blocks, batch);
+  if (status == cudaSuccess)
+    status = launch_team<SharedFloat>(launch, unpack_fast_path_blocks, batch, least);
+  return status == cudaSuccess ? launch_wavefronts(launch.stream, finish_fast_path_blocks, batch, least)
+                               : status;
+}
+
+}  // namespace cubelet::cuda

@@ -1,0 +1,188 @@
+#include "pipeline/arrays/array_bytes.hpp"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "pipeline/sweep.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+constexpr uint64_t kMagic = 0x564c4243;  // "CBLV"
+constexpr uint64_t kVersion = 2;
+// Every version keeps the magic, the version and the two checksums where they are.
+constexpr size_t kIndexChecksumAt = 48;
+constexpr size_t kChecksumAt = 56;
+constexpr size_t kHeaderBytes = 64;
+constexpr int kFieldBytes = 4;  // of a brick's size, or of one of its lengths
+constexpr size_t kBrickShapeBytes = size_t{kRank} * kFieldBytes;
+// Enough for the index of most arrays, so that one copy fetches it from a GPU.
+constexpr size_t kFirstFetchBytes = 8192;
+
+uint64_t hash_of(ByteSpan bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+uint64_t word_at(ByteSpan bytes, size_t offset) {
+  return ByteReader(bytes.subspan(offset)).fixed(8);
+}
+
+void expect(bool condition, const char* complaint) {
+  if (!condition) throw Error(Fault::kDamaged, complaint);
+}
+
+uint64_t read_version(ByteSpan head) {
+  expect(head.size() >= kHeaderBytes, "the bytes are too few to be a cubelet volume");
+  ByteReader in(head);
+  expect(in.fixed(4) == kMagic, "the bytes are not a cubelet volume");
+  expect(word_at(head, kChecksumAt) == hash_of(head.first(kChecksumAt)),
+         "the header does not match its checksum");
+  const uint64_t version = in.fixed(4);
+  if (version > kVersion) {
+    throw Error(
+        Fault::kNewerFormat,
+        fmt::format("the volume has format version {}; upgrade cubelet to read it", version));
+  }
+  expect(version > 0, "the header is malformed");
+  return version;
+}
+
+Type type_numbered(uint64_t number) {
+  check_argument(number < kTypeCount, "the value type is unknown");
+  return static_cast<Type>(number);
+}
+
+ArrayLayout read_layout_v1(ByteSpan head) {
+  ByteReader in(head.subspan(8));
+  BrickLayout bricks{Type::kU8, {1}, {1}};
+  for (int axis = 1; axis < kRank; ++axis) bricks.shape[axis] = in.fixed(8);
+  for (int axis = 1; axis < kRank; ++axis) bricks.brick[axis] = in.fixed(kFieldBytes);
+  bricks.type = type_numbered(in.fixed(4));
+  bricks.decodes_on_cpu = true;
+  return {{bricks.shape.begin() + 1, bricks.shape.end()}, {0, 1, 2, 3}, checked_layout(bricks)};
+}
+
+ArrayLayout read_layout_v2(ByteSpan head) {
+  check_argument(head.size() >= kHeaderBytes + kBrickShapeBytes, "it is cut short");
+  ByteReader in(head.subspan(8));
+  Index lengths;
+  for (uint64_t& length : lengths) length = in.fixed(8);
+  BrickLayout bricks{type_numbered(in.byte())};
+  const int rank = in.byte();
+  check_argument(rank >= 1 && rank <= kRank, "the rank is not from 1 to 4");
+  ArrayLayout layout;
+  layout.shape.assign(lengths.end() - rank, lengths.end());
+  for (uint8_t& axis : layout.axes) axis = in.byte();
+  check_argument(std::ranges::is_permutation(layout.axes, ArrayLayout{}.axes),
+                 "the axes are not each named once");
+  bricks.shape = layout.in_codec_order<uint64_t>(layout.shape, 1);
+  in = ByteReader(head.subspan(kHeaderBytes));
+  for (uint64_t& length : bricks.brick) length = in.fixed(kFieldBytes);
+  layout.bricks = checked_layout(bricks);
+  return layout;
+}
+
+}  // namespace
+
+uint64_t index_size_bytes(const Layout& layout) {
+  return kHeaderBytes + kBrickShapeBytes + layout.bricks(layout.whole).size() * kFieldBytes;
+}
+
+uint64_t max_array_bytes(const Layout& layout) {
+  // max_brick_bytes adds a constant.
+  return index_size_bytes(layout) + layout.bytes(layout.whole.size()) +
+         layout.bricks(layout.whole).size() * max_brick_bytes(0);
+}
+
+Bytes make_index(const ArrayLayout& layout, std::span<const uint64_t> brick_sizes) {
+  Bytes index;
+  for (const uint64_t length : layout.bricks.brick) put_fixed(index, length, kFieldBytes);
+  for (const uint64_t size : brick_sizes) put_fixed(index, size, kFieldBytes);
+
+  Bytes out;
+  put_fixed(out, kMagic, 4);
+  put_fixed(out, kVersion, 4);
+  for (size_t axis = layout.shape.size(); axis < kRank; ++axis) put_fixed(out, 1, 8);
+  for (const uint64_t length : layout.shape) put_fixed(out, length, 8);
+  put_byte(out, static_cast<uint64_t>(layout.bricks.type));
+  put_byte(out, layout.shape.size());
+  for (const uint8_t axis : layout.axes) put_byte(out, axis);
+  put_fixed(out, 0, 2);
+  put_fixed(out, hash_of(index), 8);
+  put_fixed(out, hash_of(out), 8);
+  put_bytes(out, index);
+  return out;
+}
+
+void fit_result(ResultBytes& result, uint64_t size_bytes) {
+  if (size_bytes <= capacity_of(result) && size_bytes >= capacity_of(result) / 2) return;
+  // The margin lets a slightly larger container use this memory later.
+  set_capacity(result, size_bytes + size_bytes / 8);
+}
+
+ArrayBytesWriter::ArrayBytesWriter(const ArrayLayout& layout, ResultBytes memory)
+    : layout_(layout),
+      grid_(layout.bricks.bricks(layout.bricks.whole)),
+      bytes_(std::move(memory)),
+      waiting_(grid_.size()),
+      sizes_(grid_.size()),
+      offsets_{index_size_bytes(layout.bricks)} {}
+
+void ArrayBytesWriter::add(const Dims& corner, Bytes&& brick) {
+  const uint64_t ordinal = grid_.ordinal_of(layout_.in_codec_order<uint64_t>(corner, 0));
+  const uint64_t end = offsets_.back() + brick.size();
+  sizes_[ordinal] = brick.size();
+  waiting_[ordinal] = std::move(brick);
+  if (ordinal + 1 != offsets_.size() || end > capacity_of(bytes_)) return;
+  offsets_.push_back(end);
+  place(ordinal);
+}
+
+void ArrayBytesWriter::place(uint64_t ordinal) {
+  const Bytes brick = std::move(waiting_[ordinal]);
+  std::ranges::copy(brick, bytes_.get() + offsets_[ordinal]);
+}
+
+ResultBytes ArrayBytesWriter::finish(Job& job) {
+  const uint64_t placed = offsets_.size() - 1;
+  for (uint64_t i = placed; i < sizes_.size(); ++i) offsets_.push_back(offsets_.back() + sizes_[i]);
+  fit_result(bytes_, offsets_.back());
+  const uint64_t mebibytes = (offsets_.back() - offsets_[placed]) >> 20;
+  run_tasks(job, job.context().cpu(),
+            static_cast<int>(std::min<uint64_t>(job.context().threads(), 1 + mebibytes)),
+            waiting_.size() - placed, [&](Worker&, uint64_t i) { place(placed + i); });
+  std::ranges::copy(make_index(layout_, sizes_), bytes_.get());
+  return std::move(bytes_);
+}
+
+ArrayBytes::ArrayBytes(ByteSpan bytes, Coder* gpu) : bytes_(bytes) {
+  Bytes fetched;
+  const auto first_bytes = [&](size_t count) -> ByteSpan {
+    if (gpu == nullptr) return bytes.first(count);
+    if (count > fetched.size()) {
+      fetched.resize(count);
+      gpu->copy_bytes(bytes.data(), fetched.data(), count);
+    }
+    return {fetched.data(), count};
+  };
+  const ByteSpan head = first_bytes(std::min(bytes.size(), kFirstFetchBytes));
+  const uint64_t version = read_version(head);
+  try {
+    layout_ = version == 1 ? read_layout_v1(head) : read_layout_v2(head);
+  } catch (const Error& error) {
+    throw Error(Fault::kDamaged, fmt::format("the header is malformed: {}", error.what()));
+  }
+  const size_t shape_bytes = version == 1 ? 0 : kBrickShapeBytes;
+  offsets_ = {index_size_bytes(layout_.bricks) - kBrickShapeBytes + shape_bytes};
+  expect(offsets_[0] <= bytes.size(), "the index is cut short");
+  const ByteSpan index = first_bytes(offsets_[0]);
+  expect(word_at(index, kIndexChecksumAt) == hash_of(index.subspan(kHeaderBytes)),
+         "the index does not match its checksum");
+  for (ByteReader sizes(index.subspan(kHeaderBytes + shape_bytes)); !sizes.at_end();) {
+    offsets_.push_back(offsets_.back() + sizes.fixed(kFieldBytes));
+    expect(offsets_.back() <= bytes.size(), "the bricks are cut short");
+  }
+  expect(offsets_.back() == bytes.size(), "other bytes follow the last brick");
+}
+
+}  // namespace cubelet::pipeline

@@ -1,0 +1,105 @@
+#include "pipeline/bricks/lossless_choice.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace cubelet::pipeline {
+namespace {
+
+constexpr double kLabelAllowance = 1.25;
+constexpr double kSampleSlack = 1.1;
+// Samples that take this many times fewer bytes than their share say nothing of the rest.
+constexpr double kMostQuietness = 8;
+constexpr size_t kZerosForEachValue = 9;
+constexpr size_t kSortedValues = 4096;
+
+// Under one absolute bound, the coder itself finds lattices and palettes, and keeps integers exact
+// if the bound is below 1.
+bool may_gain(Element element, const Decision& decision, const Profile& profile,
+              double error_limit) {
+  const BoundKind kind = decision.bound.kind;
+  if (decision.level_axis || kind == BoundKind::kPointwise || kind == BoundKind::kPsnr) return true;
+  if (element.kind() != 'f') return error_limit >= 1;
+  if (profile.least_gap > 0) return true;
+  const ValueRange range = decision.range;
+  const Real lowest = *element.value_of(range.lowest);
+  const Real highest = *element.value_of(range.highest);
+  return lowest == 0 || (std::trunc(lowest) == lowest && std::trunc(highest) == highest);
+}
+
+struct Texture {
+  bool patchy = false;  // most values other than 0 equal the one before, as labels do
+  // Values repeat, and lie about as far apart as the bound reaches; or nearly all are 0.
+  bool coarse = false;
+};
+
+Texture texture_of(std::vector<double> numbers, Bound bound) {
+  std::erase_if(numbers, [](double number) { return !std::isfinite(number); });
+  const size_t zeros = std::erase(numbers, 0.0);
+  const bool sparse = zeros >= kZerosForEachValue * numbers.size();
+  if (numbers.empty()) return {};
+  size_t equal = 0;
+  for (size_t i = 1; i < numbers.size(); ++i) equal += numbers[i] == numbers[i - 1] ? 1 : 0;
+  const bool patchy = 3 * equal > 2 * numbers.size();
+
+  const size_t count = std::min(numbers.size(), kSortedValues);
+  numbers.resize(count);
+  std::ranges::sort(numbers);
+  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+  size_t apart = 0;
+  for (size_t i = 1; i < numbers.size(); ++i) {
+    const double scale = bound.kind == BoundKind::kPointwise ? std::abs(numbers[i]) : 1;
+    apart += numbers[i] - numbers[i - 1] > bound.value * scale ? 1 : 0;
+  }
+  return {patchy, sparse || (2 * numbers.size() <= count && 2 * apart + 1 >= numbers.size())};
+}
+
+// One that a sample can hold alone.
+Bound sample_bound(Element element, const Decision& decision, double error_limit) {
+  if (decision.bound.kind == BoundKind::kPointwise) return decision.bound;
+  if (decision.bound.kind != BoundKind::kPsnr) return {BoundKind::kAbs, error_limit};
+  const ValueRange range = decision.range;
+  const Real span = *element.value_of(range.highest) - *element.value_of(range.lowest);
+  const Real same_rmse = std::sqrt(3.0L) * span * std::pow(10.0L, -decision.bound.value / 20);
+  return {BoundKind::kAbs, static_cast<double>(std::min<Real>(same_rmse, error_limit))};
+}
+
+}  // namespace
+
+std::optional<uint64_t> lossless_allowance(const BrickSamples& samples, const BrickChunk& chunk,
+                                           const Profile& profile, const CodecReport& lossy) {
+  const Decision& decision = samples.decision();
+  if (decision.fast || decision.bound.kind == BoundKind::kLossless ||
+      decision.bound.kind == BoundKind::kRatio || !profile.range ||
+      !may_gain(samples.element(), decision, profile, lossy.error_limit)) {
+    return std::nullopt;
+  }
+  const Bound bound = sample_bound(samples.element(), decision, lossy.error_limit);
+  std::vector<Sample> tiles = samples.cheap_tiles(chunk);
+  Texture texture;
+  for (const auto& tile : tiles) {
+    const Texture own = texture_of(samples.numbers_in(tile), bound);
+    texture = {texture.patchy || own.patchy, texture.coarse || own.coarse};
+  }
+  if (!texture.patchy && !texture.coarse) return std::nullopt;
+
+  double exact_bytes = 0;
+  double lossy_bytes = 0;
+  double sampled_share = 0;
+  for (auto& tile : tiles) {
+    exact_bytes += static_cast<double>(samples.encode(tile, chunk, {}));
+    lossy_bytes += static_cast<double>(samples.encode(tile, chunk, bound));
+    sampled_share +=
+        static_cast<double>(product(tile.shape())) / static_cast<double>(product(samples.shape()));
+  }
+  const double allowance = texture.patchy ? kLabelAllowance : 1;
+  const auto all_bytes = static_cast<double>(lossy.encoded_bytes);
+  const double due_bytes = all_bytes * sampled_share;
+  if (exact_bytes > kSampleSlack * allowance * lossy_bytes ||
+      exact_bytes * kMostQuietness < due_bytes) {
+    return std::nullopt;
+  }
+  return static_cast<uint64_t>(allowance * all_bytes);
+}
+
+}  // namespace cubelet::pipeline

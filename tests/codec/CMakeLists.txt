@@ -1,0 +1,1 @@
+cubelet_add_test(codec_tests SOURCES codec_test.cpp LIBRARIES cubelet_codec PkgConfig::xxhash)

@@ -1,0 +1,1 @@
+cubelet_add_test(guards_tests SOURCES decision_test.cpp profile_test.cpp LIBRARIES cubelet_guards)
