@@ -1,9 +1,7 @@
 #include "app/archive/proof.hpp"
 
-#include "app/jobs/examine.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/pending_file.hpp"
-#include "formats/io/words.hpp"
 
 namespace cubelet::app {
 namespace {

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 

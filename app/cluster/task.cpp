@@ -2,20 +2,15 @@
 
 #include <filesystem>
 
-#include "api/brick.hpp"
 #include "base/wire.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
-namespace {
 
 // Structures travel as they lie in memory, and every worker must code as the writer would.
-std::string this_build() {
-  return fmt::format("{} (format {}, task {})", version(), kFormatVersion,
-                     sizeof(ClusterTask) + sizeof(Decision));
+static std::string this_build() {
+  return fmt::format("{} (format {}, task {})", version(), kFormatVersion, sizeof(Decision));
 }
-
-}  // namespace
 
 Origin Origin::of(const Container& input, const Entry& entry) {
   return {std::filesystem::absolute(input.path()),

@@ -1,4 +1,3 @@
-#include "app/cli/options.hpp"
 #include "app/cli/text.hpp"
 #include "app/commands/commands.hpp"
 #include "app/jobs/examine.hpp"

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "app/jobs/array_comparison.hpp"
-#include "app/jobs/examine.hpp"
 #include "app/jobs/lookahead.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"

@@ -2,7 +2,6 @@
 
 #include "app/jobs/examine.hpp"
 #include "formats/io/failure.hpp"
-#include "formats/io/words.hpp"
 
 namespace cubelet::app {
 namespace {

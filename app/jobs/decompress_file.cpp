@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "app/jobs/examine.hpp"
 #include "app/jobs/lookahead.hpp"
 #include "base/buffer.hpp"
-#include "formats/io/words.hpp"
 #include "formats/npy/npy.hpp"
 
 namespace cubelet::app {

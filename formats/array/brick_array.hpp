@@ -3,10 +3,7 @@
 
 #include <mutex>
 
-#include "base/array.hpp"
-#include "base/bytes.hpp"
-#include "base/observer.hpp"
-#include "base/request.hpp"
+#include "api/cubelet.hpp"
 
 namespace cubelet {
 
@@ -23,7 +20,8 @@ struct DecodeOptions {
 
 class BrickArray : public ArrayReader {
  public:
-  explicit BrickArray(size_t value_size) : value_size_(value_size) {}
+  // The codec must outlive this.
+  BrickArray(Fold fold, const Codec& codec) : fold_(std::move(fold)), codec_(codec) {}
 
   [[nodiscard]] std::string device() const final;
   void read(const Slab& slab, const Strided& values) final;
@@ -36,14 +34,22 @@ class BrickArray : public ArrayReader {
   // True if other programs have written it, chunk by chunk.
   [[nodiscard]] virtual bool is_by_filter() const { return false; }
   // Reads only the bricks that the region touches.
-  virtual CodecReport decode(const Slab& region, const DecodeOptions& options) const = 0;
+  CodecReport decode(const Slab& region, const DecodeOptions& options) const;
 
  protected:
-  // Throws Failure unless the options let the damage be listed.
-  static void require_listing(const DecodeOptions& options, const Damage& damage, Fault fault);
+  // Adds what the fold does not tell.
+  virtual void complete(BrickLayout& layout) const = 0;
+  [[nodiscard]] virtual StoredBrick fetch(const Box& brick, const DecodeIo::Room& room) const = 0;
+  // True if all of it has been written.
+  [[nodiscard]] virtual bool is_full(const Slab& /*slab*/) const { return true; }
+
+  Fold fold_;
 
  private:
-  size_t value_size_;
+  struct Decoding;
+  void add_occupied(const Slab& slab, const Dims& source_chunk, std::vector<Slab>& parts) const;
+
+  const Codec& codec_;
   mutable std::mutex device_mutex_;
   std::string device_;
 };

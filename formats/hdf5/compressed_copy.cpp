@@ -1,4 +1,4 @@
-#include "formats/hdf5/compressed_copy.hpp"
+#include "formats/hdf5/copies.hpp"
 
 #include "formats/hdf5/record.hpp"
 #include "formats/hdf5/tree/tree_copy.hpp"

@@ -2,13 +2,12 @@
 
 #include <set>
 
-#include "formats/hdf5/compressed_copy.hpp"
+#include "formats/hdf5/copies.hpp"
 #include "formats/hdf5/library/attributes.hpp"
 #include "formats/hdf5/record.hpp"
-#include "formats/hdf5/restored_copy.hpp"
 #include "formats/hdf5/tree/tree_difference.hpp"
-#include "formats/hdf5/values/brick_reader.hpp"
 #include "formats/hdf5/values/brick_storage.hpp"
+#include "formats/hdf5/values/chunks.hpp"
 #include "formats/hdf5/values/readers.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"
@@ -80,7 +79,7 @@ class Hdf5Container final : public Container {
 
   [[nodiscard]] std::unique_ptr<ArrayReader> reader(const Entry& entry,
                                                     const Codec& codec) const override {
-    if (entry.compressed) return std::make_unique<BrickDecoder>(source_, dataset_of(entry), codec);
+    if (entry.compressed) return open_bricks(source_, dataset_of(entry), codec);
     return open_reader(source_, source_.object(entry.key));
   }
 

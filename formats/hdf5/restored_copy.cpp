@@ -1,4 +1,4 @@
-#include "formats/hdf5/restored_copy.hpp"
+#include "formats/hdf5/copies.hpp"
 
 #include "formats/hdf5/library/attributes.hpp"
 #include "formats/hdf5/record.hpp"

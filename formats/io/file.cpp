@@ -7,7 +7,6 @@
 
 #include <cstring>
 #include <system_error>
-#include <utility>
 
 #include "base/buffer.hpp"
 #include "formats/io/failure.hpp"

@@ -1,6 +1,6 @@
 #include "formats/npy/flat_container.hpp"
 
-#include "formats/hdf5/compressed_copy.hpp"
+#include "formats/hdf5/copies.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet {

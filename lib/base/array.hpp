@@ -1,7 +1,6 @@
 // Arrays, however they are stored. Values in memory are in native byte order.
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "base/element.hpp"

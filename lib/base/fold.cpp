@@ -34,11 +34,12 @@ Fold::Fold(Element element, Dims shape, BrickChunk chunk)
 }
 
 Fold::Fold(Element element, Dims shape, const std::array<uint8_t, kRank>& axes, const Index& brick)
-    : element_(element), shape_(std::move(shape)), chunk_(shape_.size()) {
+    : element_(element), shape_(std::move(shape)), chunk_(shape_.size(), 1) {
   for (size_t role = 0; role < kRank; ++role) {
     if (axes[role] + shape_.size() < kRank) continue;
     const size_t axis = axes[role] + shape_.size() - kRank;
-    digits_[role] = {{axis, shape_[axis], 1}};
+    for (size_t i = axes[role] == 0 ? 0 : axis; i <= axis; ++i)
+      digits_[role].push_back({i, shape_[i], 1});
     chunk_[axis] = brick[role];
     if (role == 0 && brick[0] > 1) frame_axis_ = axis;
   }

@@ -32,8 +32,9 @@ class Fold {
   };
 
   Fold(Element element, Dims shape, BrickChunk chunk);
-  // For an array of rank 4 at most, whose axes are the codec's in another order. `axes` has that of
-  // the frames, z, y and x, counted as if lengths of 1 in front made the rank 4.
+  // For an array whose axes are the codec's in another order. `axes` has that of the frames, z, y
+  // and x, counted as if the rank were 4: with lengths of 1 in front, or with the leading axes
+  // joined.
   Fold(Element element, Dims shape, const std::array<uint8_t, kRank>& axes, const Index& brick);
 
   // As readers fold a dataset that is stored so: without frames, if those do not suit it.

@@ -165,8 +165,6 @@ CUBELET_HOST_DEVICE uint64_t code_varint(Io& io, uint64_t value) {
   return 0;
 }
 
-CUBELET_HOST_DEVICE int varint_bytes(uint64_t value) { return divide_up(bit_length(value | 1), 7); }
-
 // A Rice code that follows the size of its recent numbers.
 class Rice {
  public:

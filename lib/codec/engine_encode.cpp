@@ -1,6 +1,5 @@
 // The host's part in encoding: it describes the bricks, and says where each one goes.
 #include <algorithm>
-#include <numeric>
 
 #include "codec/batch_run.hpp"
 #include "codec/envelope.hpp"

@@ -1,7 +1,6 @@
 // The lowest and highest value in each row and each column of a plane, in one pass.
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "base/keys.hpp"

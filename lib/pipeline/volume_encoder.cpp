@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
-#include "guards/range_bound.hpp"
 #include "pipeline/goal.hpp"
 
 namespace cubelet::pipeline {

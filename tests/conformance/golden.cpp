@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 
 #include "conformance/checkout.hpp"
 #include "cpu/cpu_device.hpp"
@@ -14,9 +15,12 @@ namespace conformance {
 std::vector<Golden> load_golden(const std::string& version) {
   const std::filesystem::path folder = in_checkout("tests/conformance/" + version);
   std::vector<Golden> all;
+  std::map<std::string, std::filesystem::path> paths;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(folder / "golden"))
+    paths[file.path().stem()] = file;
   std::ifstream table(folder / "golden.tsv");
   for (Golden golden; table >> golden.name >> golden.outcome; all.push_back(golden)) {
-    const auto path = folder / "golden" / (golden.name + ".brick");
+    const auto& path = paths.at(golden.name);
     golden.brick.resize(std::filesystem::file_size(path));
     std::ifstream(path, std::ios::binary)
         .read(reinterpret_cast<char*>(golden.brick.data()), std::ssize(golden.brick));

@@ -1,7 +1,6 @@
 #include "app/jobs/advice/estimate.hpp"
 
 #include "app/jobs/advice/forecaster.hpp"
-#include "app/jobs/examine.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {

@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <string>
-#include <utility>
 
 #include "formats/io/failure.hpp"
 #include "formats/io/file.hpp"

@@ -3,7 +3,6 @@
 
 #include <hdf5.h>
 
-#include <functional>
 #include <mutex>
 #include <utility>
 #include <vector>

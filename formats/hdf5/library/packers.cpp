@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstring>
 #include <limits>
 
 #include "base/buffer.hpp"

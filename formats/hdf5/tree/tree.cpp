@@ -1,7 +1,5 @@
 #include "formats/hdf5/tree/tree.hpp"
 
-#include <map>
-
 #include "formats/io/failure.hpp"
 
 namespace cubelet::h5 {

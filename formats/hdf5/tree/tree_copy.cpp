@@ -1,12 +1,11 @@
 #include "formats/hdf5/tree/tree_copy.hpp"
 
-#include <algorithm>
 #include <cstring>
 
-#include "formats/hdf5/values/chunks.hpp"
-#include "formats/hdf5/record.hpp"
-#include "formats/hdf5/values/value_tiles.hpp"
 #include "base/buffer.hpp"
+#include "formats/hdf5/record.hpp"
+#include "formats/hdf5/values/chunks.hpp"
+#include "formats/hdf5/values/value_tiles.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::h5 {

@@ -1,9 +1,8 @@
-// What the header of a compressed dataset says of its bricks. docs/filter.md gives the filter's
+// A compressed dataset and its bricks. docs/filter.md gives the filter's
 // settings. They only guide a reader: each brick describes itself.
 #pragma once
 
-#include "base/fold.hpp"
-#include "formats/hdf5/library/dataset.hpp"
+#include "formats/hdf5/source_file.hpp"
 
 namespace cubelet::h5 {
 
@@ -11,7 +10,8 @@ DatasetStorage brick_storage(const BrickChunk& chunk, Element element);
 
 // These are for compressed datasets.
 Fold fold_of(const Dataset& bricks);
-// True if it was made for bricks of format version 1, which a GPU does not decode.
-bool decodes_on_cpu(const Dataset& bricks);
+// The source and the codec must outlive the result.
+std::unique_ptr<BrickArray> open_bricks(const SourceFile& source, Dataset bricks,
+                                        const Codec& codec);
 
 }  // namespace cubelet::h5

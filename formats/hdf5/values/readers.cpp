@@ -13,7 +13,6 @@
 #include "formats/hdf5/values/staging.hpp"
 #include "formats/hdf5/values/virtual_reader.hpp"
 #include "formats/io/failure.hpp"
-#include "formats/io/file_link.hpp"
 
 namespace cubelet::h5 {
 namespace {

@@ -3,7 +3,6 @@
 #include <memory_resource>
 
 #include "formats/hdf5/values/staging.hpp"
-#include "formats/io/failure.hpp"
 
 namespace cubelet::h5 {
 namespace {

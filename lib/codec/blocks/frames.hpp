@@ -5,9 +5,6 @@
 
 namespace cubelet {
 
-// The same place in each of the three frames before, and then the six places beside it in each.
-inline constexpr int kFrameTaps = 7 * kHistoryFrames;
-
 template <class Team>
 CUBELET_HOST_DEVICE auto* history_of(Team& team, int frame) {
   return team.spare(kHistorySpare + frame % (kHistoryFrames + 1));

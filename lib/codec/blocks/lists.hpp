@@ -9,7 +9,6 @@ namespace cubelet {
 
 inline constexpr int kLongGap = 255;
 inline constexpr int kMaxGapShift = 11;
-inline constexpr int kMaxListBytes = kBlockValues;
 
 // Gaps count the block's own values; positions count a whole tile's.
 CUBELET_HOST_DEVICE int index_of(Shape shape, int position) {

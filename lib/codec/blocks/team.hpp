@@ -207,11 +207,4 @@ CUBELET_HOST_DEVICE void copy_record(Team& team, const T& from, T& to) {
   }
 }
 
-template <class Team>
-CUBELET_HOST_DEVICE int count_marks(Team& team, const uint32_t* rows) {
-  int count = 0;
-  team.items(kBlockRows, [&](int row) { count += count_ones(rows[row]); });
-  return team.sum(count);
-}
-
 }  // namespace cubelet

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/strided.hpp"
-#include "pipeline/bricks/work_shapes.hpp"
 
 namespace cubelet::pipeline {
 namespace {

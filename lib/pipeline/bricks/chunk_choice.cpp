@@ -3,8 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "pipeline/bricks/work_shapes.hpp"
-
 namespace cubelet::pipeline {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "pipeline/bricks/chunk_shapes.hpp"
 
 #include "pipeline/bricks/work_shapes.hpp"
-#include "pipeline/context.hpp"
 
 namespace cubelet::pipeline {
 namespace {

@@ -1,4 +1,4 @@
-// Writes the HDF5 file that `decompress` makes.
+// Writes the HDF5 files that `compress` and `decompress` make of any input.
 #pragma once
 
 #include "formats/container.hpp"
@@ -6,6 +6,11 @@
 namespace cubelet::h5 {
 
 class SourceFile;
+
+void write_compressed_tree(const SourceFile& source, PendingFile& output, const Compressing& job,
+                           const Observer& observer);
+// A dataset for each entry of a file in another format.
+void write_compressed_arrays(const Container& input, PendingFile& output, const Compressing& job);
 
 // The whole tree, with each dataset stored as it once was.
 void write_restored_tree(const Container& input, const SourceFile& source, PendingFile& output,
