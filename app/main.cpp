@@ -4,8 +4,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "app/commands/commands.hpp"
 #include "app/cli/console.hpp"
+#include "app/commands/commands.hpp"
 #include "app/supervisor/signals.hpp"
 #include "formats/io/failure.hpp"
 

@@ -8,9 +8,9 @@
 #include <map>
 #include <set>
 
+#include "app/archive/stamp.hpp"
 #include "app/cli/output_names.hpp"
 #include "app/cli/shard.hpp"
-#include "app/archive/stamp.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/paths.hpp"
 #include "formats/io/pending_file.hpp"
@@ -100,16 +100,14 @@ class Lister {
     const std::vector<std::string>& names = arguments_.files();
     const auto store = std::ranges::find_if(names, is_zarr_store);
     if (store != names.end()) {
-      throw Failure("{}: is a Zarr store, which only the Python package reads and writes",
-                             *store);
+      throw Failure("{}: is a Zarr store, which only the Python package reads and writes", *store);
     }
     const bool resumes =
         arguments_.has("update") || arguments_.has("skip-existing") || arguments_.has("shard");
     const bool has_outputs = mirrors_ ? !names_in(*output_).empty() : met_own_output_;
     if (arguments_.has("remove") && resumes && has_outputs) return;
-    throw Failure(
-        "{}: nothing was done: no file there is of a kind that the command takes",
-        fmt::join(names, ", "));
+    throw Failure("{}: nothing was done: no file there is of a kind that the command takes",
+                  fmt::join(names, ", "));
   }
 
   // The mirrored tree starts at the deepest folder that holds every input.

@@ -60,8 +60,7 @@ std::string misnaming(const FileJob& job) {
 }
 
 bool is_named_as_store(const std::string& folder) {
-  const std::string extension =
-      extension_of(folder.substr(0, folder.find_last_not_of('/') + 1));
+  const std::string extension = extension_of(folder.substr(0, folder.find_last_not_of('/') + 1));
   return extension == "zarr" || extension == "n5";
 }
 

@@ -108,14 +108,13 @@ class Pairing {
 }  // namespace
 
 FileJobs list_pairs(const Arguments& arguments, const std::string& original,
-                   const std::string& other) {
+                    const std::string& other) {
   for (const std::string& name : {original, other}) {
     if (!state_of(name).value_or(FileState{}).is_folder()) {
       throw Failure("{}: is not a folder, and -r compares two", name);
     }
   }
-  if (same_file(original, other))
-    throw UsageError("{} and {} are one folder", original, other);
+  if (same_file(original, other)) throw UsageError("{} and {} are one folder", original, other);
   return Pairing(arguments, original, other).run();
 }
 

@@ -8,6 +8,6 @@ namespace cubelet::app {
 // What is absent is a job with a problem. With --strict every file, link and folder counts, on
 // either side; without it, the original's files of arrays do.
 FileJobs list_pairs(const Arguments& arguments, const std::string& original,
-                   const std::string& other);
+                    const std::string& other);
 
 }  // namespace cubelet::app

@@ -10,7 +10,6 @@
 namespace cubelet::app {
 namespace {
 
-
 constexpr size_t kMostBytes = 1 << 20;
 // The library recurses for each dot in a key.
 constexpr size_t kLongestLine = 4096;

@@ -5,7 +5,6 @@
 namespace cubelet::app {
 namespace {
 
-
 double ratio(uint64_t larger, uint64_t smaller) {
   return static_cast<double>(larger) / static_cast<double>(smaller);
 }

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "app/commands/batch.hpp"
-#include "formats/io/words.hpp"
 #include "app/jobs/outcome.hpp"
+#include "formats/io/words.hpp"
 
 namespace cubelet::app {
-
 
 std::string size_change(uint64_t from_bytes, uint64_t to_bytes);
 std::string guarantee_text(const Guarantee& guarantee);

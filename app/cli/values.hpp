@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/guarantee.hpp"
 #include "app/jobs/pattern.hpp"
 #include "app/jobs/region.hpp"
+#include "base/guarantee.hpp"
 
 namespace cubelet::app {
 

@@ -2,13 +2,12 @@
 
 #include <set>
 
-#include "app/commands/link_survey.hpp"
 #include "app/cli/options.hpp"
+#include "app/commands/link_survey.hpp"
 #include "app/commands/settler.hpp"
 
 namespace cubelet::app {
 namespace {
-
 
 Handling handling_of(const Arguments& arguments, Direction direction) {
   if (arguments.has("update") && arguments.has("skip-existing")) {

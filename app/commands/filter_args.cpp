@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "app/commands/commands.hpp"
 #include "app/cli/options.hpp"
+#include "app/commands/commands.hpp"
 #include "formats/hdf5/library/filter_id.hpp"
 #include "formats/hdf5_filter/filter_settings.hpp"
 #include "formats/io/json.hpp"

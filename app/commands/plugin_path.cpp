@@ -1,7 +1,7 @@
 #include <filesystem>
 
-#include "app/commands/commands.hpp"
 #include "app/cli/console.hpp"
+#include "app/commands/commands.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
@@ -16,13 +16,11 @@ int plugin_path(const Arguments& arguments) {
   const fs::path installed = (home / CUBELET_PLUGIN_FROM_PROGRAM).lexically_normal();
   for (const fs::path& folder : {home / "plugin", installed}) {
     if (!fs::exists(folder / CUBELET_PLUGIN_NAME)) continue;
-    fmt::print("{}\n", arguments.has("json")
-                           ? Json().set("plugin_path", folder.string()).dump()
-                           : folder.string());
+    fmt::print("{}\n", arguments.has("json") ? Json().set("plugin_path", folder.string()).dump()
+                                             : folder.string());
     return 0;
   }
-  throw Failure("{} is not in {}; install cubelet again", CUBELET_PLUGIN_NAME,
-                         installed.string());
+  throw Failure("{} is not in {}; install cubelet again", CUBELET_PLUGIN_NAME, installed.string());
 }
 
 }  // namespace

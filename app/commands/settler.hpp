@@ -2,8 +2,8 @@
 // known.
 #pragma once
 
-#include "app/commands/batch.hpp"
 #include "app/archive/settlement.hpp"
+#include "app/commands/batch.hpp"
 
 namespace cubelet::app {
 

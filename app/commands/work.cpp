@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include "app/commands/commands.hpp"
 #include "app/cli/options.hpp"
 #include "app/cli/shard.hpp"
 #include "app/cli/values.hpp"
 #include "app/cluster/task_worker.hpp"
+#include "app/commands/commands.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -14,7 +14,7 @@ int work(const Arguments& arguments) {
   const uint64_t rank = parse_count("--rank", arguments.one("rank").value_or("0"), 0, UINT32_MAX);
   Channel channel(STDIN_FILENO);
   serve_tasks(channel, Shard{.local_index = rank}.own_device(device_of(arguments)),
-                       resources_of(arguments).threads);
+              resources_of(arguments).threads);
   return 0;
 }
 

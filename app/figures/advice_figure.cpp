@@ -7,7 +7,6 @@
 namespace cubelet::app {
 namespace {
 
-
 constexpr Colour kGrid = {225, 225, 225};
 constexpr Colour kCurve = {50, 90, 150};
 constexpr Colour kChosen = {200, 70, 40};

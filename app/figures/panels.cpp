@@ -7,7 +7,6 @@
 namespace cubelet::app {
 namespace {
 
-
 constexpr int kThinnestPanel = 48;
 constexpr Colour kMissing = {128, 128, 128};
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "base/element.hpp"
 #include "app/figures/png.hpp"
+#include "base/element.hpp"
 
 namespace cubelet::app {
 
@@ -42,8 +42,7 @@ std::string shortened(std::string text, int width);
 std::pair<int, int> panel_size(const Slice& slice);
 int left_of(size_t column);
 
-void draw_panel(Picture& picture, int left, int top, const Slice& slice,
-                const ColourScale& scale);
+void draw_panel(Picture& picture, int left, int top, const Slice& slice, const ColourScale& scale);
 void draw_bar(Picture& picture, int left, int top, const ColourScale& scale);
 
 }  // namespace cubelet::app

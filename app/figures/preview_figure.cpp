@@ -5,7 +5,6 @@
 namespace cubelet::app {
 namespace {
 
-
 void include(ColourScale& scale, const Slices& volume) {
   for (const Slice& slice : volume.slices) scale.include(slice);
 }

@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "base/array.hpp"
 #include "app/jobs/array_difference.hpp"
+#include "base/array.hpp"
 #include "base/observer.hpp"
 
 namespace cubelet::app {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <span>
 
-#include "base/guarantee.hpp"
 #include "base/element.hpp"
+#include "base/guarantee.hpp"
 
 namespace cubelet::app {
 

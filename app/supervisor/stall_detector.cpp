@@ -11,8 +11,8 @@ namespace cubelet::app {
 
 // New pages hold zeros, which is an empty board.
 StallDetector::StallDetector() {
-  void* pages = mmap(nullptr, sizeof(WatchBoard), PROT_READ | PROT_WRITE,
-                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void* pages =
+      mmap(nullptr, sizeof(WatchBoard), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) throw std::bad_alloc();
   board_.reset(static_cast<WatchBoard*>(pages),
                [](WatchBoard* board) { munmap(board, sizeof *board); });

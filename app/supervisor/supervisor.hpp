@@ -8,7 +8,8 @@ namespace cubelet::app {
 // Hears of one job at a time, in the order of the list, however the work overlaps.
 struct Listener {
   std::function<void(const FileJob&, double fraction)> progress = [](const FileJob&, double) {};
-  std::function<void(const FileJob&, const std::string&)> warn = [](const FileJob&, const std::string&) {};
+  std::function<void(const FileJob&, const std::string&)> warn = [](const FileJob&,
+                                                                    const std::string&) {};
   // Each warning has been heard once, and is listed here again.
   std::function<void(const FileJob&, FileResult&, const std::vector<std::string>& warnings)> finish;
 };

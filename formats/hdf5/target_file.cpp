@@ -59,7 +59,8 @@ H5F_libver_t oldest_format_of(hid_t file) {
 
 }  // namespace
 
-TargetFile::TargetFile(PendingFile& output, const SourceFile* model) : output_(output), model_(model) {
+TargetFile::TargetFile(PendingFile& output, const SourceFile* model)
+    : output_(output), model_(model) {
   const Lock lock;
   static const Handle access = file_access_list();  // each file sets all that it changes in this
   const Handle creation =
@@ -96,7 +97,7 @@ Handle TargetFile::create_group(hid_t model) {
 }
 
 Dataset TargetFile::create_dataset(hid_t type, hid_t space, const DatasetStorage& storage,
-                               const Dataset* model) {
+                                   const Dataset* model) {
   const Handle creation = timeless(new_list(H5P_DATASET_CREATE));
   check(H5Pset_layout(creation, storage.layout), kSettings);
   if (storage.layout == H5D_CHUNKED) {
@@ -116,7 +117,7 @@ Dataset TargetFile::create_dataset(hid_t type, hid_t space, const DatasetStorage
 }
 
 Dataset TargetFile::create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
-                            const void* fill_value) {
+                                const void* fill_value) {
   const Handle creation = timeless({H5Pcopy(model.creation), kSettings});
   if (!model.storage.filters.empty()) set_pipeline(creation, filters);
   if (fill_value != nullptr) check(H5Pset_fill_value(creation, model.type, fill_value), kSettings);
@@ -148,8 +149,8 @@ bool TargetFile::holds_at(uint64_t offset, std::span<const std::byte> bytes) {
   });
 }
 
-void TargetFile::put_chunk(const Dataset& dataset, const Dims& corner, std::span<const std::byte> bytes,
-                       uint32_t skipped_filters) {
+void TargetFile::put_chunk(const Dataset& dataset, const Dims& corner,
+                           std::span<const std::byte> bytes, uint32_t skipped_filters) {
   {
     const Lock lock;
     const auto place = sizes_of(corner);

@@ -15,7 +15,8 @@ class TargetFile {
 
   Handle create_group(hid_t model);
   // With a `model`, the dataset takes its fill value and its attribute settings.
-  Dataset create_dataset(hid_t type, hid_t space, const DatasetStorage& storage, const Dataset* model);
+  Dataset create_dataset(hid_t type, hid_t space, const DatasetStorage& storage,
+                         const Dataset* model);
   // With all of the model's settings, but for the filters and, if it is given, the fill value.
   Dataset create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
                       const void* fill_value);

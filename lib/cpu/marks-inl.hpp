@@ -19,7 +19,7 @@ class PlaneFlags {
   PlaneFlags(View values, int z, Fetch fetch, Test test) {
     if (values.shape.x < kEdge) std::memset(flags_, 0, sizeof flags_);
     CpuLoops::plane(values, z, fetch,
-                 [&](int y, int x, auto fetched) { flags_[y][x] = test(y, x, fetched); });
+                    [&](int y, int x, auto fetched) { flags_[y][x] = test(y, x, fetched); });
   }
 
   // Bit x is set where value (y, x) has the flag.

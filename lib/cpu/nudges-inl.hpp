@@ -16,14 +16,15 @@ namespace cubelet::cpu::HWY_NAMESPACE {
 // Testing every value twice in SIMD code is quicker than visiting those that fail. No value is
 // missing.
 template <class Real, class Converter>
-CUBELET_ENTRY_POINT void nudge_plane(const SharedState& shared_state, BlockNotes& notes, Real* tile, int z,
-                                     const Converter converter, uint32_t* failed,
+CUBELET_ENTRY_POINT void nudge_plane(const SharedState& shared_state, BlockNotes& notes, Real* tile,
+                                     int z, const Converter converter, uint32_t* failed,
                                      uint32_t* nudged) {
   constexpr uint32_t kFails = 1;
   constexpr uint32_t kMends = 2;
   constexpr uint32_t kFalls = 4;
   const View values = shared_state.site.values;
-  const Real least = shared_state.map.anchored ? 0 : -1;  // zeros that must stay are mended in other ways
+  const Real least =
+      shared_state.map.anchored ? 0 : -1;  // zeros that must stay are mended in other ways
   const PlaneFlags flags(
       values, z, [=](int y, int x) { return converter.read(values, z, y, x); },
       [=](int y, int x, typename Converter::Word original) {

@@ -65,8 +65,8 @@ void tensor_transform(Real* tile, Real* plane, Shape shape, Shape used, BlockBas
     for (int z = 0; z < used.z; ++z) {
       std::memcpy(plane + z * kEdge, layer + WorkspaceLayout::at(z, 0, 0), kEdge * sizeof(Real));
     }
-    multiply<Real, true>(bases.template matrix<kInverse>(0), plane, layer, WorkspaceLayout::kPlanePitch,
-                         shape.z, used.z);
+    multiply<Real, true>(bases.template matrix<kInverse>(0), plane, layer,
+                         WorkspaceLayout::kPlanePitch, shape.z, used.z);
   }
 }
 

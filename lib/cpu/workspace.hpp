@@ -5,8 +5,8 @@
 #include <memory>
 #include <tuple>
 
-#include "codec/blocks/shared_state.hpp"
 #include "codec/blocks/predictor.hpp"
+#include "codec/blocks/shared_state.hpp"
 
 namespace cubelet::cpu {
 

@@ -65,7 +65,7 @@ CUBELET_DEVICE bool unpack_to_values(UnpackingTeam& team) {
 // With fewer than `least` blocks, it leaves them all over.
 __global__ __launch_bounds__(UnpackingTeam::kThreads,
                              1) void unpack_fast_path_blocks(const __grid_constant__ Batch batch,
-                                                           int least) {
+                                                             int least) {
   UnpackingTeam team;
   const int count = fast_path_count(batch);
   for (int i = static_cast<int>(blockIdx.x); i < count; i += static_cast<int>(gridDim.x)) {
@@ -143,8 +143,9 @@ cudaError_t launch_fast_path_decoder(const Launch& launch, const Batch& batch) {
   cudaError_t status = launch_sorter(launch.stream, queue_coded_blocks, batch);
   if (status == cudaSuccess)
     status = launch_team<SharedFloat>(launch, unpack_fast_path_blocks, batch, least);
-  return status == cudaSuccess ? launch_wavefronts(launch.stream, finish_fast_path_blocks, batch, least)
-                               : status;
+  return status == cudaSuccess
+             ? launch_wavefronts(launch.stream, finish_fast_path_blocks, batch, least)
+             : status;
 }
 
 }  // namespace cubelet::cuda

@@ -1,6 +1,6 @@
 // Predicts the fast-path blocks that may take the predictor, and tests their values.
-#include "cuda/wavefront_ring.cuh"
 #include "cuda/fast_path_work_item.cuh"
+#include "cuda/wavefront_ring.cuh"
 
 namespace cubelet::cuda {
 namespace {
@@ -115,7 +115,8 @@ class BlockPredictor {
     return sum_in_half(sum) / kWholeBlockSamples;
   }
 
-  CUBELET_DEVICE void add_bias(const WavefrontRing& ring, const WavefrontRows& rows, BiasSum& bias) const {
+  CUBELET_DEVICE void add_bias(const WavefrontRing& ring, const WavefrontRows& rows,
+                               BiasSum& bias) const {
     if ((rows.wavefront - 2 * kSampledPlane - kSampledRow) % 4 != 0) return;
     const int first = (kSampledPlane - rows.first) & 3;
     CUBELET_UNROLL
@@ -136,7 +137,7 @@ class BlockPredictor {
 };
 
 CUBELET_front_KERNEL void predict_fast_path_blocks(const __grid_constant__ Batch batch,
-                                                 Prediction* predictions) {
+                                                   Prediction* predictions) {
   __shared__ __align__(16) std::byte work_items[kBlocksAtOnce][sizeof(FastPathWorkItem)];
   if (__syncthreads_or(batch.pool.is_spent()) != 0 || !has_predictions(batch, own_brick(batch)))
     return;
@@ -158,7 +159,8 @@ CUBELET_front_KERNEL void predict_fast_path_blocks(const __grid_constant__ Batch
 }  // namespace
 
 cudaError_t launch_fast_path_predictor(cudaStream_t stream, const Batch& batch, std::byte* room) {
-  return launch_wavefronts(stream, predict_fast_path_blocks, batch, reinterpret_cast<Prediction*>(room));
+  return launch_wavefronts(stream, predict_fast_path_blocks, batch,
+                           reinterpret_cast<Prediction*>(room));
 }
 
 }  // namespace cubelet::cuda

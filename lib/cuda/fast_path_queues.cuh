@@ -13,7 +13,8 @@ static __global__ void queue_unusual_blocks(const __grid_constant__ Batch batch)
 
 // Unusual blocks are left over, unless they were done beside the predictor.
 static __global__ void queue_fast_path_blocks(const __grid_constant__ Batch batch,
-                                            const Prediction* predictions, FastPathWorkItem* work_items) {
+                                              const Prediction* predictions,
+                                              FastPathWorkItem* work_items) {
   with_own_work_item(batch, queue_of(Phase::kEncode, false), [&](WorkItem work_item) {
     if (!is_fast_path(batch, work_item)) {
       if (!has_fast_path_predictor(batch)) batch.push(kLeftOverQueue, work_item);
@@ -29,7 +30,7 @@ static __global__ void queue_fast_path_blocks(const __grid_constant__ Batch batc
         (brick.learning.modes & kTransformModes) != 0)
       return batch.push(kLeftOverQueue, work_item);
     fill_work_item(batch, work_item, prediction,
-                work_items[atomicAdd(&batch.counters->queues[kFastPathQueue].count, 1)]);
+                   work_items[atomicAdd(&batch.counters->queues[kFastPathQueue].count, 1)]);
   });
 }
 

@@ -85,13 +85,15 @@ __device__ __noinline__ RowOutliers check_fast_path_block() {
   using GpuTeam = FastPathTeam;
   using Word = typename S::Word;
   const FastPathWorkItem& work_item = work_item_in_hand();
-  const auto level = static_cast<float>(static_cast<int>(GpuTeam::shared_state().code.header.level));
+  const auto level =
+      static_cast<float>(static_cast<int>(GpuTeam::shared_state().code.header.level));
   uint32_t failed = work_item.has_zeros || !S::kFloat ? find_failures<S, true>(level)
-                                                   : find_failures<S, !S::kFloat>(level);
+                                                      : find_failures<S, !S::kFloat>(level);
   const auto converter = work_item.converter<S>();
   const LevelRestorer restored(level, work_item.snaps);
   const float* row = GpuTeam::tile() + GpuTeam::Layout::at(GpuTeam::warp(), GpuTeam::lane(), 0);
-  const auto* originals = own_plane<S>(work_item.values) + GpuTeam::lane() * work_item.values.row_pitch;
+  const auto* originals =
+      own_plane<S>(work_item.values) + GpuTeam::lane() * work_item.values.row_pitch;
   const float least = work_item.rules.keeps_zeros ? 0 : -1;  // zeros are mended in other ways
   RowOutliers found;
   int next_x = bit_length(failed) - 1;

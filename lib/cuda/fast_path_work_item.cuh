@@ -71,7 +71,9 @@ CUBELET_DEVICE FastPathWorkItems& fast_path_work_items() {
   return *reinterpret_cast<FastPathWorkItems*>(room);
 }
 
-CUBELET_DEVICE const FastPathWorkItem& work_item_in_hand() { return fast_path_work_items().in_hand; }
+CUBELET_DEVICE const FastPathWorkItem& work_item_in_hand() {
+  return fast_path_work_items().in_hand;
+}
 
 // Those on which BlockEncoder would try one transform, or the predictor, or both, and nothing else
 // unless that went wrong.
@@ -99,23 +101,24 @@ CUBELET_DEVICE bool has_predictions(const Batch& batch, int brick) {
          !batch.bricks[brick].map.wide && has_short_pitches(batch.jobs[brick].values);
 }
 
-CUBELET_DEVICE void fill_work_item(const Batch& batch, WorkItem work_item, const Prediction* prediction,
-                                FastPathWorkItem& own) {
+CUBELET_DEVICE void fill_work_item(const Batch& batch, WorkItem work_item,
+                                   const Prediction* prediction, FastPathWorkItem& own) {
   const BrickJob& job = batch.jobs[work_item.brick];
   const Brick& brick = batch.bricks[work_item.brick];
   Block& block = batch.blocks_of(work_item.brick)[work_item.index];
   const uint32_t transform = brick.learning.modes & kTransformModes;
-  own = {{},
-         job.site(work_item.index).values,
-         work_item,
-         &block.code,
-         brick.models[0].bases_for<float>(whole_block()),
-         brick.models[0].taps,
-         prediction,
-         transform != 0 ? static_cast<Mode>(trailing_zeros(transform)) : Mode::kPredict,
-         block.plan.snaps,
-         brick.map.anchored && batch.surveys[job.first_block + work_item.index].least_magnitude == 0,
-         {brick.map.anchored, block.plan.sinks_zeros}};
+  own = {
+      {},
+      job.site(work_item.index).values,
+      work_item,
+      &block.code,
+      brick.models[0].bases_for<float>(whole_block()),
+      brick.models[0].taps,
+      prediction,
+      transform != 0 ? static_cast<Mode>(trailing_zeros(transform)) : Mode::kPredict,
+      block.plan.snaps,
+      brick.map.anchored && batch.surveys[job.first_block + work_item.index].least_magnitude == 0,
+      {brick.map.anchored, block.plan.sinks_zeros}};
   with_fast_path_storage(brick.map.type, [&]<class S>(S) {
     new (own.converter_bytes) Linear<S, float>(brick.map, brick.map.scale);
   });

@@ -1,6 +1,7 @@
-// The predictor's wavefronts. Each of 16 helper warps follows one row of the wavefront, with a lane to a
-// value and most of that value's taps in registers. One more warp walks all the rows, with a lane
-// to each. While it walks a wavefront, the helpers add up what the next one needs of the wavefronts before.
+// The predictor's wavefronts. Each of 16 helper warps follows one row of the wavefront, with a lane
+// to a value and most of that value's taps in registers. One more warp walks all the rows, with a
+// lane to each. While it walks a wavefront, the helpers add up what the next one needs of the
+// wavefronts before.
 #pragma once
 
 #include <bit>
@@ -69,7 +70,8 @@ class GpuPredictor {
       walk<!std::is_null_pointer_v<Store>>(shape, wavefront, settle);
     };
     if constexpr (!kHasOwnWalker) {
-      help(shape, warp, load, store, [=](int wavefront) { warp == 0 ? walk_wavefront(wavefront) : void(); });
+      help(shape, warp, load, store,
+           [=](int wavefront) { warp == 0 ? walk_wavefront(wavefront) : void(); });
     } else if (warp == 0) {
       CUBELET_NO_UNROLL
       for (int wavefront = 0; wavefront < wavefront_count(shape); ++wavefront) {

@@ -1,7 +1,7 @@
-// The predictor, for many whole blocks on each multiprocessor at once. A block's wavefronts follow one
-// another, so one block cannot keep a multiprocessor busy; but a wavefront needs only the five before
-// it, which take a tenth of a tile. Half a warp owns a block, and each of its lanes walks one row
-// of the wavefront.
+// The predictor, for many whole blocks on each multiprocessor at once. A block's wavefronts follow
+// one another, so one block cannot keep a multiprocessor busy; but a wavefront needs only the five
+// before it, which take a tenth of a tile. Half a warp owns a block, and each of its lanes walks
+// one row of the wavefront.
 #pragma once
 
 #include "cuda/team.cuh"
@@ -40,7 +40,8 @@ CUBELET_DEVICE int x_of(int i) { return lane_in_half() + 16 * i; }
 class WavefrontRing {
  public:
   CUBELET_DEVICE explicit WavefrontRing(int wavefront)
-      : wavefront_(wavefront), slot_(static_cast<int>(static_cast<uint32_t>(wavefront) % kKeptWavefronts)) {}
+      : wavefront_(wavefront),
+        slot_(static_cast<int>(static_cast<uint32_t>(wavefront) % kKeptWavefronts)) {}
 
   // The calling lane's.
   [[nodiscard]] CUBELET_DEVICE WavefrontRow own_row() const {
@@ -100,13 +101,15 @@ class WavefrontRing {
   }
 
  private:
-  CUBELET_DEVICE static Wavefronts& wavefronts() { return workroom().wavefronts[WavefrontWarps::warp()]; }
+  CUBELET_DEVICE static Wavefronts& wavefronts() {
+    return workroom().wavefronts[WavefrontWarps::warp()];
+  }
   // The second half's planes sit four lanes on, which keeps the halves off each other's banks.
   CUBELET_DEVICE static int turn() { return (WavefrontWarps::lane() & 16) / 4; }
   [[nodiscard]] CUBELET_DEVICE float4& row_four(int wavefronts_back, int z, int four) const {
     const int slot = slot_ - wavefronts_back;
-    return wavefronts()
-        .of[slot < 0 ? slot + kKeptWavefronts : slot][four][(WavefrontWarps::lane() & 16) | lane_of(z)];
+    return wavefronts().of[slot < 0 ? slot + kKeptWavefronts : slot][four]
+                          [(WavefrontWarps::lane() & 16) | lane_of(z)];
   }
 
   int wavefront_, slot_;
@@ -135,8 +138,8 @@ class StoredRows {
 
   [[nodiscard]] CUBELET_DEVICE Bits* row(int z, int y) const { return first_ + offset_of(z, y); }
 
-  // Calls body(lane, i, place) for the calling lane's share of a wavefront. If a lane has no row there,
-  // the place is in the block's first.
+  // Calls body(lane, i, place) for the calling lane's share of a wavefront. If a lane has no row
+  // there, the place is in the block's first.
   template <class Body>
   CUBELET_DEVICE void each(const WavefrontRing& ring, Body body) const {
     const WavefrontRow at = ring.own_row();
@@ -185,8 +188,8 @@ CUBELET_DEVICE int own_brick(const Batch& batch) {
   return static_cast<int>(blockIdx.x) / wavefront_slices(batch);
 }
 
-// Each half of a warp calls body(work item) for a block that is_wanted(work item), with the brick's taps
-// in place and a clear ring. If a warp has only one block, both halves do it alike.
+// Each half of a warp calls body(work item) for a block that is_wanted(work item), with the brick's
+// taps in place and a clear ring. If a warp has only one block, both halves do it alike.
 template <class IsWanted, class Body>
 CUBELET_DEVICE void for_block_pairs(const Batch& batch, IsWanted is_wanted, Body body) {
   WavefrontWarps team;
@@ -216,7 +219,7 @@ CUBELET_DEVICE void for_block_pairs(const Batch& batch, IsWanted is_wanted, Body
 
 template <class... Parameters, class... Arguments>
 cudaError_t launch_wavefronts(cudaStream_t stream, void (*kernel)(Batch, Parameters...),
-                          const Batch& batch, Arguments... arguments) {
+                              const Batch& batch, Arguments... arguments) {
   const int slices = divide_up(batch.block_count, kBlocksAtOnce * batch.brick_count);
   return launch_with_shared(stream, kernel, slices * batch.brick_count, WavefrontWarps::kThreads,
                             sizeof(Workroom), batch, arguments...);

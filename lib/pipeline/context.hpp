@@ -6,8 +6,8 @@
 #include <map>
 #include <string_view>
 
-#include "cuda/cuda_device.hpp"
 #include "base/request.hpp"
+#include "cuda/cuda_device.hpp"
 #include "pipeline/arrays/result_buffer.hpp"
 #include "pipeline/thread_pool.hpp"
 

@@ -33,7 +33,7 @@ double try_bound(Trials& trials, const Goal& goal, const BrickSet& bricks, doubl
 }
 
 SearchResult home_in(Trials& trials, const Goal& goal, const BrickSet& bricks, RootSearch& root,
-                double tolerance) {
+                     double tolerance) {
   SearchResult best;
   for (int count = 1; count <= kMaxTrials && root.next(); ++count) {
     const double excess = try_bound(trials, goal, bricks, *root.next(), best);

@@ -151,7 +151,8 @@ SweepStage Pass::code_stage(const Code& code) const {
           }};
 }
 
-void Pass::run(const SweepStage& first, const SweepStage& second, std::function<bool()> backlogged) {
+void Pass::run(const SweepStage& first, const SweepStage& second,
+               std::function<bool()> backlogged) {
   if (!slabs_) return;
   run_sweep(job_, *backend_, *lead_, thread_count_,
             {slabs_->size(), slots_, {first, second}, std::move(backlogged)});

@@ -6,9 +6,9 @@
 #include <bit>
 #include <cstring>
 
+#include "base/strided.hpp"
 #include "cpu/cpu_device.hpp"
 #include "pipeline/bricks/reshape.hpp"
-#include "base/strided.hpp"
 #include "pipeline/bricks/work_shapes.hpp"
 
 namespace cubelet::pipeline {
@@ -167,8 +167,8 @@ uint64_t decode_volume(Job& job, const Layout& layout, const DecodeIo& io, const
   }
   job.progress().begin_pass(1);
   Pass(job, layout, volume)
-      .code_then_write([&](Worker& worker, const SlabBatch& batch) { decoder.decode(worker, batch); },
-                       drain);
+      .code_then_write(
+          [&](Worker& worker, const SlabBatch& batch) { decoder.decode(worker, batch); }, drain);
   return decoder.fetched_bytes();
 }
 

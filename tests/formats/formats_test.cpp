@@ -5,8 +5,8 @@
 #include <numeric>
 #include <random>
 
-#include "formats/array/flat.hpp"
 #include "base/fold.hpp"
+#include "formats/array/flat.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/seal.hpp"
 #include "formats/npy/npy.hpp"

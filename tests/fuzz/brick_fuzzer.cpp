@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <optional>
 
-#include "conformance/reseal.hpp"
 #include "base/error.hpp"
+#include "conformance/reseal.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/cpu_engine.hpp"
 

@@ -18,7 +18,8 @@ Value load_unaligned(const std::byte* bytes) {
 }
 
 // The dataset's address, and the selection in it.
-std::pair<haddr_t, std::string> follow_region(const SourceFile& source, const std::byte* reference) {
+std::pair<haddr_t, std::string> follow_region(const SourceFile& source,
+                                              const std::byte* reference) {
   const Watch watch;
   const bool null = std::count(reference, reference + sizeof(hdset_reg_ref_t), std::byte{}) ==
                     sizeof(hdset_reg_ref_t);

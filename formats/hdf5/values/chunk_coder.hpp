@@ -1,8 +1,8 @@
 // Shuffle, gzip and the built-in packers, run outside libhdf5 so that threads can share the work.
 #pragma once
 
-#include "formats/hdf5/library/dataset.hpp"
 #include "base/buffer.hpp"
+#include "formats/hdf5/library/dataset.hpp"
 
 namespace cubelet::h5 {
 

@@ -78,7 +78,8 @@ class HoleLeaver final : public ArrayWriter {
 
 }  // namespace
 
-std::unique_ptr<ArrayWriter> open_writer(TargetFile& target, const Dataset& dataset, bool leave_holes) {
+std::unique_ptr<ArrayWriter> open_writer(TargetFile& target, const Dataset& dataset,
+                                         bool leave_holes) {
   if (dataset.storage.layout == H5D_CONTIGUOUS && product(dataset.shape) > 0) {
     dataset.allocate();
     return flat_writer(target.file(), {*dataset.element, dataset.shape, dataset.offset()});

@@ -8,6 +8,7 @@ namespace cubelet::h5 {
 
 // For a new numeric dataset. With `leave_holes`, chunks of nothing but the fill value stay
 // unwritten. The target and the dataset must outlive the writer.
-std::unique_ptr<ArrayWriter> open_writer(TargetFile& target, const Dataset& dataset, bool leave_holes);
+std::unique_ptr<ArrayWriter> open_writer(TargetFile& target, const Dataset& dataset,
+                                         bool leave_holes);
 
 }  // namespace cubelet::h5

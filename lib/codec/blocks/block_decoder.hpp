@@ -102,11 +102,12 @@ template <class Team>
 CUBELET_HOST_DEVICE bool read_large_codes(Team& team, Shape shape, typename Team::Real step) {
   using Real = typename Team::Real;
   Real* tile = team.tile();
-  return read_list(team, shape, team.shared_state().code, kCodeList, [=](int position, uint64_t number) {
-    const auto own = static_cast<CodeFor<Real>>(unzigzag(number));
-    tile[Team::Layout::at(position)] =
-        step == 0 ? bit_cast<Real>(own) : static_cast<Real>(own) * step;
-  });
+  return read_list(team, shape, team.shared_state().code, kCodeList,
+                   [=](int position, uint64_t number) {
+                     const auto own = static_cast<CodeFor<Real>>(unzigzag(number));
+                     tile[Team::Layout::at(position)] =
+                         step == 0 ? bit_cast<Real>(own) : static_cast<Real>(own) * step;
+                   });
 }
 
 // The directory has been checked, and each piece lies in the pool. False if the block is damaged.

@@ -1,9 +1,10 @@
-// Encodes the block on a Team's shared state: tries the modes that could win, and keeps the cheapest.
+// Encodes the block on a Team's shared state: tries the modes that could win, and keeps the
+// cheapest.
 //
-// A Team's pack(shape, codes, step, rows) packs the cells by the classes of the shared state's code. It
-// sets `rows`, and returns true, where a code is too large for its cell. `step` is 0, unless a Team
-// that is not kSolo has the codes in tile(). It then leaves them there as numbers, times `step`,
-// and puts only the large ones in `codes`.
+// A Team's pack(shape, codes, step, rows) packs the cells by the classes of the shared state's
+// code. It sets `rows`, and returns true, where a code is too large for its cell. `step` is 0,
+// unless a Team that is not kSolo has the codes in tile(). It then leaves them there as numbers,
+// times `step`, and puts only the large ones in `codes`.
 #pragma once
 
 #include "codec/blocks/block_loader.hpp"
@@ -42,7 +43,8 @@ class BlockEncoder {
 
   CUBELET_HOST_DEVICE explicit BlockEncoder(Team& team) : team_(team) {}
 
-  // The shared state's mode decision has just been set. Leaves the result in the shared state's code.
+  // The shared state's mode decision has just been set. Leaves the result in the shared state's
+  // code.
   CUBELET_HOST_DEVICE void run() {
     load_masks(team_);
     write_masks();
@@ -73,8 +75,12 @@ class BlockEncoder {
     kTrials
   };
 
-  [[nodiscard]] CUBELET_HOST_DEVICE SharedState& shared_state() const { return team_.shared_state(); }
-  [[nodiscard]] CUBELET_HOST_DEVICE ModeDecision& mode_decision() const { return shared_state().mode_decision; }
+  [[nodiscard]] CUBELET_HOST_DEVICE SharedState& shared_state() const {
+    return team_.shared_state();
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE ModeDecision& mode_decision() const {
+    return shared_state().mode_decision;
+  }
   [[nodiscard]] CUBELET_HOST_DEVICE Real* stash() const { return team_.spare(kStashSpare); }
   [[nodiscard]] CUBELET_HOST_DEVICE Shape shape() const { return shared_state().site.values.shape; }
   [[nodiscard]] CUBELET_HOST_DEVICE int count() const { return shape().z * shape().y * shape().x; }
@@ -110,16 +116,18 @@ class BlockEncoder {
     if (trial == kInterpolate) return may(Mode::kInterpolate) && !sparse;
     if (!plan.can_be_exact) return false;
     if (trial == kCopy) return plan.patchy;
-    const bool wanted =
-        plan.try_exact || mode_decision().value_count > count() / 64 || mode_decision().cost == kUnaffordable;
+    const bool wanted = plan.try_exact || mode_decision().value_count > count() / 64 ||
+                        mode_decision().cost == kUnaffordable;
     // At few bits a value, rounding a fitted guess can cost more than the fit gains.
     if (trial == kLorenzo)
-      return wanted && has_taps() && is_exact(mode_decision().mode) && mode_decision().cost < bits_each(3);
+      return wanted && has_taps() && is_exact(mode_decision().mode) &&
+             mode_decision().cost < bits_each(3);
     return wanted;
   }
 
   [[nodiscard]] CUBELET_HOST_DEVICE bool has_taps() const {
-    return mode_decision().taps_fit && shared_state().models[model_of(shared_state().trial)].taps != nullptr;
+    return mode_decision().taps_fit &&
+           shared_state().models[model_of(shared_state().trial)].taps != nullptr;
   }
 
   CUBELET_HOST_DEVICE void start(Mode mode, int step, bool learned) {
@@ -269,13 +277,14 @@ class BlockEncoder {
     const int corrections = static_cast<int>(both >> 16);
     const int values = team_.sum(entries[kValueList]);
     // A trial that has no candidate needs no more weighing.
-    const bool has_candidate = has_choice() || shared_state().plan.patchy || shared_state().plan.try_exact ||
-                           values > 0 || mode_decision().cost < kUnaffordable;
+    const bool has_candidate = has_choice() || shared_state().plan.patchy ||
+                               shared_state().plan.try_exact || values > 0 ||
+                               mode_decision().cost < kUnaffordable;
     Cost size = cost;
     if (has_candidate) {
-      size +=
-          mending_cost(nudges, corrections, count()) +
-          sparse_list_cost(values, count(), 8.0F * static_cast<float>(size_of(shared_state().map.type)));
+      size += mending_cost(nudges, corrections, count()) +
+              sparse_list_cost(values, count(),
+                               8.0F * static_cast<float>(size_of(shared_state().map.type)));
       cost = size + error_cost(errors.relative_squares);
       const bool wins = cost < to_beat();
       note_cost(header.mode, cost);

@@ -1,4 +1,5 @@
-// Brings the block on a Team's shared state into tile(), as its modes take it, and starts the shared state's trial.
+// Brings the block on a Team's shared state into tile(), as its modes take it, and starts the
+// shared state's trial.
 #pragma once
 
 #include "codec/blocks/block_decoder.hpp"
@@ -14,8 +15,9 @@ CUBELET_HOST_DEVICE void load_masks(Team& team) {
     shared_state.trial.patterns[0] = shared_state.plan.patterns[0];
     shared_state.trial.patterns[1] = shared_state.plan.patterns[1];
   });
-  apart<find_masks<Team>>(team, shared_state.site.values, shared_state.map.missing, shared_state.plan.masks_zeros,
-                          shared_state.trial, shared_state.plan.signs);
+  apart<find_masks<Team>>(team, shared_state.site.values, shared_state.map.missing,
+                          shared_state.plan.masks_zeros, shared_state.trial,
+                          shared_state.plan.signs);
 }
 
 // Takes the guess from earlier frames off tile(), if that leaves a cheaper wavelet spectrum.
@@ -150,13 +152,13 @@ template <class Team>
 CUBELET_HOST_DEVICE int load_exact(Team& team, CodeFor<typename Team::Real>* words,
                                    uint32_t* strays, bool with_frames) {
   SharedState& shared_state = team.shared_state();
-  const int tail_bits = with_numbering<Team>(shared_state, shared_state.plan.numbering, [&]<class Known>(Known) {
-    return apart<load_numbers<Known, Team>>(team, words, strays);
-  });
+  const int tail_bits = with_numbering<Team>(
+      shared_state, shared_state.plan.numbering,
+      [&]<class Known>(Known) { return apart<load_numbers<Known, Team>>(team, words, strays); });
   team.once([&] {
     shared_state.trial.level = shared_state.plan.exact_level;
-    shared_state.trial.reach =
-        static_cast<uint8_t>(min<int>(shared_state.plan.exact_reach, kMaxReach<typename Team::Real>));
+    shared_state.trial.reach = static_cast<uint8_t>(
+        min<int>(shared_state.plan.exact_reach, kMaxReach<typename Team::Real>));
     shared_state.trial.numbering = shared_state.plan.numbering;
     shared_state.trial.snaps = false;
     shared_state.trial.frame_taps = {};

@@ -112,9 +112,10 @@ CUBELET_STAGE void check_bound(Team& team) {
         team.marked_in_plane(values.shape.y, nudges, notes->mask + z * kEdge, [&](int y, int x) {
           Real& slot = tile[Layout::at(z, y, x)];
           const Word original = converter.read(values, z, y, x);
-          const Correction found = find_correction(
-              slot, converter.to_work(original), rules, pinned ? shared_state.map.pull(original) : 0,
-              [=](Real work) { return is_good(y, x, work, original); });
+          const Correction found =
+              find_correction(slot, converter.to_work(original), rules,
+                              pinned ? shared_state.map.pull(original) : 0,
+                              [=](Real work) { return is_good(y, x, work, original); });
           const auto [steps, mends] = found;
           if (mends) slot = corrected(slot, steps);
           falling_rows(*notes)[z * kEdge + y] |= (steps < 0 ? 1U : 0U) << x;
@@ -176,8 +177,9 @@ CUBELET_STAGE Errors measure_errors(Team& team) {
 template <class Team>
 CUBELET_STAGE void write_nudges(Team& team) {
   SharedState& shared_state = team.shared_state();
-  write_nudges(team, shared_state.pool, shared_state.site.values.shape, outlier_rows(team.notes(), kNudgeList),
-               falling_rows(team.notes()), shared_state.code);
+  write_nudges(team, shared_state.pool, shared_state.site.values.shape,
+               outlier_rows(team.notes(), kNudgeList), falling_rows(team.notes()),
+               shared_state.code);
 }
 
 // Writes the list of corrections or of values to the shared state's code.

@@ -2,8 +2,8 @@
 // the mask is XORed with itself, one place on, along z (bit 0), y (bit 1) and x (bit 2).
 #pragma once
 
-#include "codec/blocks/lists.hpp"
 #include "base/missing.hpp"
+#include "codec/blocks/lists.hpp"
 
 namespace cubelet {
 

@@ -10,8 +10,11 @@ namespace cubelet {
 // Says what the compiler may know of a block. With that it takes a Numberer's choices out of a
 // loop.
 struct AnyNumbering {
-  CUBELET_HOST_DEVICE static View values(const SharedState& shared_state) { return shared_state.site.values; }
-  CUBELET_HOST_DEVICE static Numberer numberer(const SharedState& shared_state, Numbering numbering) {
+  CUBELET_HOST_DEVICE static View values(const SharedState& shared_state) {
+    return shared_state.site.values;
+  }
+  CUBELET_HOST_DEVICE static Numberer numberer(const SharedState& shared_state,
+                                               Numbering numbering) {
     return {shared_state.map.palette, shared_state.map.type, numbering};
   }
   CUBELET_HOST_DEVICE static Numberer at_phase(const Numberer& plain, uint64_t phase) {
@@ -29,7 +32,8 @@ struct KnownNumbering {
     view.type = kType;
     return view;
   }
-  CUBELET_HOST_DEVICE static Numberer numberer(const SharedState& shared_state, Numbering numbering) {
+  CUBELET_HOST_DEVICE static Numberer numberer(const SharedState& shared_state,
+                                               Numbering numbering) {
     return {shared_state.map.palette, kType, {kKind, numbering.shift, numbering.exponent}};
   }
   // These have no phases, and of a copy GCC would know nothing.
@@ -40,7 +44,8 @@ struct KnownNumbering {
 
 // Calls `action` with one of the above. On a CPU, the usual cases get loops of their own.
 template <class Team, class Action>
-CUBELET_HOST_DEVICE auto with_numbering(const SharedState& shared_state, Numbering numbering, Action action) {
+CUBELET_HOST_DEVICE auto with_numbering(const SharedState& shared_state, Numbering numbering,
+                                        Action action) {
   if constexpr (Team::kSolo && sizeof(typename Team::Real) == 4) {
     constexpr KnownNumbering<Type::kF32, Numbering::kFixedPoint> kFloats;
     constexpr KnownNumbering<Type::kU8, Numbering::kOrdered> kBytes;
@@ -123,7 +128,8 @@ CUBELET_STAGE void write_tails(Team& team, int tail_bits) {
   const View values = Known::values(shared_state);
   const Numberer numberer = Known::numberer(shared_state, shared_state.plan.numbering);
   const uint32_t* mask = team.notes().mask;
-  uint32_t* fields = take_fields(team, shared_state.pool, tail_bits, shared_state.code.pieces[kTailPiece]);
+  uint32_t* fields =
+      take_fields(team, shared_state.pool, tail_bits, shared_state.code.pieces[kTailPiece]);
   if (fields == nullptr) return;
   if (numberer.has_phases()) {
     return team.tasks(values.shape.z,

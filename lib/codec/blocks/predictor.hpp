@@ -1,6 +1,6 @@
 // The modes that guess each value from decoded ones before it in raster order. Rows with the same
-// y + 2z do not depend on each other, and make a wavefront. What earlier rows add to a guess is summed
-// for a whole wavefront at once, and then its rows are walked side by side.
+// y + 2z do not depend on each other, and make a wavefront. What earlier rows add to a guess is
+// summed for a whole wavefront at once, and then its rows are walked side by side.
 //
 //   predict(shape, taps, load, settle, store)    replaces tile() by decoded values.
 //       settle(own, guess, is_missing) turns `own`, which came from load(z, y, x), into what goes
@@ -119,7 +119,7 @@ struct Wavefront {
 // Calls start(row, z, y), then the chain's step(row, x, state), then finish(row, z, y).
 template <class State, class Team, class Start, class Step, class Finish>
 CUBELET_HOST_DEVICE void walk_wavefronts(Team& team, Shape shape, Start start, Step step,
-                                     Finish finish) {
+                                         Finish finish) {
   CUBELET_NO_UNROLL
   for (int wavefront = 0; wavefront < wavefront_count(shape); ++wavefront) {
     const WavefrontRows rows(shape, wavefront);
@@ -142,7 +142,7 @@ class FarGuess {
     const Real* planes[3] = {here, here + (z > 0 ? -1 : kFarAhead) * Layout::kPlanePitch,
                              here + (z > 1 ? -2 : kFarAhead) * Layout::kPlanePitch};
     add<kLastWavefront>([&](Shape step) { return planes[-step.z][Layout::at(0, step.y, step.x)]; },
-                    weight);
+                        weight);
   }
   // Likewise, where value(step) gives the neighbour that lies a step away.
   template <bool kLastWavefront, class Value, class Weight>

@@ -1,8 +1,8 @@
 // Between a block's stored values and a tile, converting the type on the way.
 #pragma once
 
-#include "codec/blocks/shared_state.hpp"
 #include "codec/blocks/fill_gaps.hpp"
+#include "codec/blocks/shared_state.hpp"
 
 namespace cubelet {
 
@@ -12,7 +12,8 @@ CUBELET_HOST_DEVICE void each_converted_plane(Team& team, bool careful, Body bod
   const SharedState& shared_state = team.shared_state();
   with_converter<typename Team::Real>(shared_state.map, careful, [&]<class Identity>(Identity) {
     team.rows(shared_state.site.values.shape.z, [&](int z) {
-      body(z, typename Identity::type(shared_state.map, shared_state.map.scale_of(shared_state.site.first_plane + z)));
+      body(z, typename Identity::type(
+                  shared_state.map, shared_state.map.scale_of(shared_state.site.first_plane + z)));
     });
   });
 }

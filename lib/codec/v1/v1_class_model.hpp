@@ -25,7 +25,8 @@ class ClassModel {
     for (int axis = 0; axis < 3; ++axis) {
       require(used[axis] <= divide_up(block.shape[axis], kCellEdge), kCellOutside);
     }
-    const int family = block.mode == V1Mode::kBasis ? 0 : (block.mode == V1Mode::kDifference ? 2 : 1);
+    const int family =
+        block.mode == V1Mode::kBasis ? 0 : (block.mode == V1Mode::kDifference ? 2 : 1);
     auto& classes = block.classes;
     for (int z = 0; z < used.z; ++z) {
       for (int y = 0; y < used.y; ++y) {

@@ -107,7 +107,8 @@ CUBELET_HOST_DEVICE void undo_wavelet(Real* work, Shape shape) {
   }
 }
 
-// SampledBlock i of the first `lanes` lines is twice its code. Adds the guess from the even samples.
+// SampledBlock i of the first `lanes` lines is twice its code. Adds the guess from the even
+// samples.
 template <class Real>
 CUBELET_HOST_DEVICE void add_guess(Sheet<Real>& sheet, int i, int lanes) {
   const bool has_a = i > 1;

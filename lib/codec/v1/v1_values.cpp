@@ -85,7 +85,8 @@ CUBELET_HOST_DEVICE double two_to_the(int n) {
 
 // exp2(work * unit + log_base) for a row, with the same bits everywhere, which libm's are not.
 template <class Real>
-CUBELET_HOST_DEVICE void magnitudes(const Real* work, Real level, const V1Scale& scale, double* out) {
+CUBELET_HOST_DEVICE void magnitudes(const Real* work, Real level, const V1Scale& scale,
+                                    double* out) {
   const double unit = scale.unit;
   const double base = scale.log_base;
   double fraction[kEdge];
@@ -177,8 +178,8 @@ class ExactRows {
 };
 
 template <class S, class Rows, class Real>
-CUBELET_HOST_DEVICE void store_rows(const V1Block& block, const V1Scale& scale, const V1Tile<Real>& tile,
-                                    const View& target) {
+CUBELET_HOST_DEVICE void store_rows(const V1Block& block, const V1Scale& scale,
+                                    const V1Tile<Real>& tile, const View& target) {
   using Bits = typename S::Bits;
   const Rows rows(block, scale);
   const View values = target;

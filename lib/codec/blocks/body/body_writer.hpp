@@ -149,7 +149,8 @@ struct WriteDirectoryStep {
           [&](int place, BitWriter& out) { code_place(out, brick.models[model].taps[place]); });
     }
 
-    BlockEntry* entries = count <= kThreads ? scratch.entries : batch.pool.take_for<BlockEntry>(team, count);
+    BlockEntry* entries =
+        count <= kThreads ? scratch.entries : batch.pool.take_for<BlockEntry>(team, count);
     if (entries == nullptr) return;
     team.tasks(count, [&](int i) { entries[i] = entry_of(blocks[i]); });
     // Each thread writes a run of entries, and first skips through those before it.
@@ -197,7 +198,7 @@ struct WriteDirectoryStep {
     const BlockCode& code = block.code;
     const BlockHeader& header = code.header;
     BlockEntry entry{header.mode,  header.masked,  header.has_second,
-                header.snaps, header.learned, header.frame_taps.count > 0};
+                     header.snaps, header.learned, header.frame_taps.count > 0};
     entry.numbering = header.numbering;
     entry.step = header.step;
     entry.reach = header.reach;

@@ -5,17 +5,17 @@
 
 namespace cubelet {
 
-// Lays a block on the shared state, with all that its brick has to say, and runs `single_thread_task` meanwhile. No
-// member may still be reading the shared state.
+// Lays a block on the shared state, with all that its brick has to say, and runs
+// `single_thread_task` meanwhile. No member may still be reading the shared state.
 template <class Team, class SingleThreadTask>
 CUBELET_HOST_DEVICE void take_block(Team& team, const Batch& batch, int brick, int index,
                                     SingleThreadTask single_thread_task) {
   SharedState& shared_state = team.shared_state();
   team.single_thread_tasks([&] { shared_state.map = batch.bricks[brick].map; },
-               [&] { shared_state.models[0] = batch.bricks[brick].models[0]; },
-               [&] { shared_state.models[1] = batch.bricks[brick].models[1]; },
-               [&] { shared_state.site = batch.jobs[brick].site(index); }, [&] { shared_state.pool = batch.pool; },
-               single_thread_task);
+                           [&] { shared_state.models[0] = batch.bricks[brick].models[0]; },
+                           [&] { shared_state.models[1] = batch.bricks[brick].models[1]; },
+                           [&] { shared_state.site = batch.jobs[brick].site(index); },
+                           [&] { shared_state.pool = batch.pool; }, single_thread_task);
 }
 
 // From tile(), at places that have as many neighbours as the block allows.
@@ -88,7 +88,8 @@ CUBELET_HOST_DEVICE void sample_block(Team& team, const Batch& batch, WorkItem w
   if (shared_state.map.lossy) subtract_level(team);
   sample_neighbours(team, shape, learning.rows + work_item.index * kSampleRows);
   if (!shared_state.map.lossy) return;
-  measure_grams(team, shape, shared_state.models[0].bases_for<typename Team::Real>(shape), sample.grams);
+  measure_grams(team, shape, shared_state.models[0].bases_for<typename Team::Real>(shape),
+                sample.grams);
 }
 
 // Moves on to the same block of the next frame, if there is one.
@@ -101,7 +102,8 @@ CUBELET_HOST_DEVICE bool next_frame(Team& team, const Batch& batch, WorkItem& wo
 }
 
 template <class Team>
-CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem work_item, bool trial) {
+CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem work_item,
+                                       bool trial) {
   SharedState& shared_state = team.shared_state();
   do {
     take_block(team, batch, work_item.brick, work_item.index, [&] {
@@ -111,9 +113,10 @@ CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem 
       // Gaps suit the other modes so unevenly that a few trials cannot speak for such a block.
       const bool has_gaps = block.plan.masked && !block.plan.masks_zeros && !batch.fast;
       const uint32_t modes = learning.modes | (has_gaps ? mode_bit(Mode::kInterpolate) : 0);
-      shared_state.mode_decision = {trial ? kLossyModes : modes,
-                      has_same_places(job.shape_of(work_item.index), job.values.shape),
-                      learning.labels, &block.costs, &block.code};
+      shared_state.mode_decision = {
+          trial ? kLossyModes : modes,
+          has_same_places(job.shape_of(work_item.index), job.values.shape), learning.labels,
+          &block.costs, &block.code};
       shared_state.plan = block.plan;
     });
     if (shared_state.plan.flat) {
@@ -133,7 +136,8 @@ CUBELET_HOST_DEVICE void take_coded_block(Team& team, const Batch& batch, WorkIt
     for (size_t at = 0; at < sizeof *code; at += 64)
       prefetch(reinterpret_cast<const std::byte*>(code) + at);
   });
-  copy_record(team, batch.blocks_of(work_item.brick)[work_item.index].code, team.shared_state().code);
+  copy_record(team, batch.blocks_of(work_item.brick)[work_item.index].code,
+              team.shared_state().code);
 }
 
 CUBELET_HOST_DEVICE void fail_block(const Batch& batch, int brick) {
@@ -150,7 +154,8 @@ CUBELET_HOST_DEVICE void decode_column(Team& team, const Batch& batch, WorkItem 
 
 // kTrial and kEncode share their code.
 template <Phase kPhase, class Team>
-CUBELET_HOST_DEVICE void serve_work_item(Team& team, const Batch& batch, WorkItem work_item, bool trial) {
+CUBELET_HOST_DEVICE void serve_work_item(Team& team, const Batch& batch, WorkItem work_item,
+                                         bool trial) {
   if constexpr (kPhase == Phase::kSample) sample_block(team, batch, work_item);
   if constexpr (kPhase == Phase::kEncode) encode_column(team, batch, work_item, trial);
   if constexpr (kPhase == Phase::kDecode) decode_column(team, batch, work_item);
