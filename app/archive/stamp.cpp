@@ -138,10 +138,10 @@ class SettingsText {
 
 // The fields are unpacked, so that a new one cannot be forgotten here.
 Stamp stamp_of(const Container& input, const CompressOptions& options) {
-  const auto& [bound, patterns, fills, brick, fast, per_axis, keep_zeros, access, by_rank] =
+  const auto& [bound, patterns, fills, brick, speed, per_axis, keep_zeros, access, by_rank] =
       options;
   std::string text =
-      SettingsText(input).of(bound, patterns, fills, brick, fast, per_axis, keep_zeros, access);
+      SettingsText(input).of(bound, patterns, fills, brick, speed, per_axis, keep_zeros, access);
   if (!input.is_bare()) return sources_of(input, patterns).stamp(text);
   const Entry& array = input.entries().front();
   text += array.element->name() + shape_text(array.shape);

@@ -44,7 +44,8 @@ void run_bench(const Codec& codec, const BenchVolume& volume, Bound bound,
     }
     worst_error = static_cast<double>(difference.worst_error());
   };
-  const Timings timings = time_codec(codec, volume, {bound, false, {.fills = fills}}, check);
+  const Timings timings =
+      time_codec(codec, volume, {bound, Speed::kDefault, {.fills = fills}}, check);
 
   const Dims shape = volume.element.complex ? volume.element.without_parts(volume.array_shape)
                                             : Dims(volume.shape.begin(), volume.shape.end());

@@ -41,7 +41,8 @@ std::optional<int64_t> per_axis_of(const Arguments& arguments, const CompressOpt
 CompressOptions options_of(const Arguments& arguments, const Policy& policy) {
   const Pattern& defaults = policy.defaults;
   CompressOptions options{bound_of(arguments), policy.entries, fills_of(arguments),
-                          brick_of(arguments), arguments.has("fast")};
+                          brick_of(arguments),
+                          arguments.has("fast") ? Speed::kFast : Speed::kDefault};
   options.by_rank = arguments.has("mirror");
   if (!options.bound) options.bound = defaults.bound;
   std::ranges::move(patterns_of(arguments, /*with_bounds=*/true),

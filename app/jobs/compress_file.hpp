@@ -16,7 +16,7 @@ struct CompressOptions {
   std::vector<Pattern> patterns;
   std::vector<Real> fills;
   Dims brick;  // as Request::brick_lengths
-  bool fast = false;
+  Speed speed = Speed::kDefault;
   // Under rel and psnr, each index along this axis has its own range. -1 is the last axis.
   std::optional<int64_t> per_axis{};
   bool keep_zeros = true;

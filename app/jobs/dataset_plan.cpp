@@ -129,7 +129,7 @@ Request request_for(const Container& input, const Entry& entry, const Pick& pick
   for (const Real fill : own.fills) add_fill(declared.fills, element, fill);
   declared.why_exact = why_exact(input, entry, pick, options, declared);
   return {pick.bound,
-          options.fast,
+          options.speed,
           std::move(declared),
           own.keep_zeros.value_or(options.keep_zeros),
           axes.of(entry, pick.bound, own.per_axis ? own.per_axis : options.per_axis),

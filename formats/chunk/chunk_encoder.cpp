@@ -94,7 +94,7 @@ Bytes code(const ChunkFormat& format, const Strided& values, const Coverage& cov
                   format.in_codec_order(format.lengths));
   OneBrick brick;
   Codec::on_this_thread().encode({reader, fold, coverage.blank_bits},
-                                 {bound, false, {.fills = fills}}, brick);
+                                 {bound, Speed::kDefault, {.fills = fills}}, brick);
   return std::move(brick.bytes);
 }
 

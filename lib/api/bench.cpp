@@ -162,7 +162,7 @@ Timings time_codec(const Codec& codec, const BenchVolume& volume, Request reques
   const DeviceMemory bricks = backend.device().allocate(max_bytes);
   const std::unique_ptr<Coder> pinner = backend.device().make_coder();
   for (const bool fast : {true, false}) {
-    request.fast = fast;
+    request.speed = fast ? Speed::kFast : Speed::kDefault;
     const auto on_device = round_trip({bricks.get(), max_bytes});
     // The CPU's memory is the host's.
     const auto on_host =

@@ -98,7 +98,7 @@ Request request_of(const Asked& asked) {
   check_argument(asked.fill_count >= 0 && asked.fill_count <= CUBELET_MAX_FILLS,
                  "there may be 8 fill values at most");
   return {{static_cast<BoundKind>(asked.kind), asked.value},
-          asked.fast != 0,
+          asked.fast != 0 ? Speed::kFast : Speed::kDefault,
           {.fills = {asked.fill_bits, asked.fill_bits + asked.fill_count}}};
 }
 

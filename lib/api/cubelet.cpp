@@ -91,7 +91,7 @@ std::optional<EncodeReport> Codec::encode(const ArraySource& array, const Reques
   BrickLayout bricks = fold.layout(cell);
   bricks.pad_bits = array.pad_bits;
   const Layout layout = checked_layout(bricks);
-  Job job(context(), encoding_work(layout, request.bound, request.fast), nullptr, array.progress);
+  Job job(context(), encoding_work(layout, request.bound, request.speed), nullptr, array.progress);
   Source source(job, layout, array);
   if (array.values.has_holes()) {
     source.keep_only([&, lengths = fold.chunk().lengths](const Box& brick) {

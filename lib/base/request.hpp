@@ -7,6 +7,7 @@
 #include "base/guarantee.hpp"
 #include "base/observer.hpp"
 #include "base/packing.hpp"
+#include "base/speed.hpp"
 
 namespace cubelet {
 
@@ -31,7 +32,7 @@ struct Declared {
 
 struct Request {
   Bound bound;  // in physical units
-  bool fast = false;
+  Speed speed = Speed::kDefault;
   Declared declared{};
   bool keep_zeros = true;
   std::optional<size_t> per_axis{};  // each index along it has its own range, under rel and psnr
@@ -39,6 +40,7 @@ struct Request {
   // number go to the last axes.
   Dims brick_lengths{};
   Access access = Access::kBoxes;
+  bool bound_only = false;  // the bound and declared missing values are kept, and no guard acts
 };
 
 inline constexpr uint64_t kDecodingSpeedUp = 4;  // over encoding

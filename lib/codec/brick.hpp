@@ -37,6 +37,7 @@ struct BrickHeader {
   double bound = 0;
   int format_version = 0;
   int frame_count = 1;  // of the brick; at most the chunk's
+  bool is_turbo = false;
 };
 
 // No brick is larger, for values of this size.

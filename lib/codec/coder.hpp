@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/keys.hpp"
+#include "base/speed.hpp"
 #include "codec/brick.hpp"
 
 namespace cubelet {
@@ -14,11 +15,14 @@ namespace cubelet {
 struct EncodeSettings {
   ErrorMode error_mode = ErrorMode::kLossless;
   double bound = 0;  // finite; 0 means lossless, whatever the error mode
-  bool fast = false;
+  Speed speed = Speed::kDefault;
   Fills fills;
   Chunk chunk;
   bool keep_zeros = false;     // zeros decode as zeros; for integers, in bricks with none below 0
   bool keep_extremes = false;  // each brick's lowest and highest value stay exact
+  // Turbo bricks round every value to one lattice, whose step is a power of two for floats. That
+  // keeps order, and coding the result again changes nothing.
+  bool fixed_lattice = false;
 };
 
 struct PlaneBound {
@@ -44,9 +48,12 @@ struct EncodedBrick {
   double relative_squared_error = 0;
   double worst_error = 0;
   bool is_exact = false;  // whatever the bound allowed
+  // The turbo coder sees every value anyway, and tells the range of those that are not missing.
+  std::optional<KeyInterval> range{};
 
   static auto parts(auto& self) {
-    return std::tie(self.bytes, self.relative_squared_error, self.worst_error, self.is_exact);
+    return std::tie(self.bytes, self.relative_squared_error, self.worst_error, self.is_exact,
+                    self.range);
   }
 };
 
@@ -55,6 +62,7 @@ struct PlacedBrick {
   double relative_squared_error;
   double worst_error;
   bool is_exact;
+  std::optional<KeyInterval> range{};
 };
 
 struct StridedArray {
@@ -69,6 +77,13 @@ struct DecodeJob {
   int frame_count = 1;
   int64_t frame_pitch = 0;  // in values
   bool on_cpu = false;      // set by a GPU's coder where it had the CPU decode the brick
+  // Only the blocks that meet this box of each frame need be decoded. An empty box stands for all.
+  Shape wanted_corner{};
+  Shape wanted_shape{};
+  // For a CPU's coder and a turbo brick alone: 2, 4 or 8 asks for a view that is so many times
+  // shorter along each axis, and `target` is then of that shape, rounded up. Each value is near the
+  // mean of those in its box that are not marked, or is the first of the box if all are.
+  int coarseness = 1;
 };
 
 // One look at the values that are not missing in a stack of volumes.

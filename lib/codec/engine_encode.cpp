@@ -52,7 +52,7 @@ Batch batch_of(const EncodeSettings& settings) {
   Batch batch;
   batch.error_mode = error_mode_of(settings);
   batch.bound = batch.error_mode == ErrorMode::kLossless ? 0 : settings.bound;
-  batch.fast = settings.fast;
+  batch.fast = settings.speed != Speed::kDefault;
   batch.keep_zeros = settings.keep_zeros;
   batch.keep_extremes = settings.keep_extremes;
   batch.missing = {settings.fills, batch.error_mode == ErrorMode::kPointwise};
@@ -150,7 +150,7 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
   const StandardArithmetic standard;
   const Batch batch = batch_of(settings);
   std::vector<Step> steps(std::begin(kPlanSteps), std::end(kPlanSteps));
-  if (!settings.fast) steps.insert(steps.end(), std::begin(kLearnSteps), std::end(kLearnSteps));
+  if (!batch.fast) steps.insert(steps.end(), std::begin(kLearnSteps), std::end(kLearnSteps));
   steps.insert(steps.end(), std::begin(kCodeSteps), std::end(kCodeSteps));
   while (!bricks.empty()) {
     std::vector<BrickJob> jobs;

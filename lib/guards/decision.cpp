@@ -111,7 +111,7 @@ void check_request(const Request& request, Type type) {
 
 Decision decide(const Request& request, Element element, const Dims& shape) {
   const Declared& declared = request.declared;
-  Decision decision{.fast = request.fast,
+  Decision decision{.speed = request.speed,
                     .missing = {declared.fills, declared.valid},
                     .keep_zeros = request.keep_zeros,
                     .keep_extremes = declared.states_extremes};

@@ -7,7 +7,7 @@ namespace cubelet {
 
 struct Decision {
   Bound bound{};  // in stored units. It is rel only before the profile is known
-  bool fast = false;
+  Speed speed = Speed::kDefault;
   MissingValues missing{};  // with the two below, and the value of unwritten parts
   std::vector<uint64_t> sentinels{};
   std::optional<uint64_t> packed_zero{};  // the bits of the stored value that unpacks to 0

@@ -61,11 +61,11 @@ void look_around(Trials& trials, const Goal& goal, SearchResult& best) {
 // jumps, and is taken where it costs next to nothing.
 void try_wavelet_alone(Trials& trials, const Goal& goal, RootSearch root, SearchResult& best) {
   constexpr uint64_t kNegligibleBytes = 4096;
-  if (!best.met || best.met->fast || best.met->worst_error == 0 ||
+  if (!best.met || best.met->speed != Speed::kDefault || best.met->worst_error == 0 ||
       goal.excess(*best.met) <= goal.last_tolerance ||
       work_of(trials.bricks()) > kProbedValues / kMaxTrials)
     return;
-  trials.set_fast(true);
+  trials.set_speed(Speed::kFast);
   SearchResult other = home_in(trials, goal, trials.bricks(), root, goal.tolerance);
   look_around(trials, goal, other);
   if (other.met && goal.excess(*other.met) <= goal.last_tolerance &&

@@ -11,7 +11,7 @@ Trials::Trials(Source& source, const Decision& decision, uint64_t overhead_bytes
     : job_(source.job()),
       source_(source),
       overhead_bytes_(overhead_bytes),
-      settings_{.fast = decision.fast, .fills = {}, .chunk = source.layout().chunk},
+      settings_{.speed = decision.speed, .fills = {}, .chunk = source.layout().chunk},
       present_count_(decision.present_count),
       range_(span_of(type(), decision.range)) {
   MissingValues missing = decision.missing;
@@ -42,7 +42,7 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
   if (levels_ && settings_.bound > 0) by_level = std::bind_front(&LevelBounds::planes_of, levels());
   Trial trial;
   trial.bound = bound;
-  trial.fast = settings_.fast;
+  trial.speed = settings_.speed;
   trial.size_bytes = overhead_bytes_;
   long double squares = 0;
   source_.encode(bricks, settings_, by_level, [&](const Box& box, EncodedBrick&& brick) {

@@ -11,7 +11,7 @@ namespace cubelet::pipeline {
 // One encoding of some bricks.
 struct Trial {
   double bound = 0;
-  bool fast = false;
+  Speed speed = Speed::kDefault;
   uint64_t size_bytes = 0;
   double worst_error = 0;
   double psnr = HUGE_VAL;
@@ -33,7 +33,7 @@ class Trials {
   // Under ErrorMode::kAverage. Keeps the bricks if they are the whole volume's, and fit.
   Trial attempt(const BrickSet& bricks, double bound);
 
-  void set_fast(bool fast) { settings_.fast = fast; }
+  void set_speed(Speed speed) { settings_.speed = speed; }
 
   [[nodiscard]] Job& job() const { return job_; }
   [[nodiscard]] const BrickSet& bricks() const { return source_.bricks(); }

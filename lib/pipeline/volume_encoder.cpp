@@ -82,7 +82,7 @@ class Encoder {
   CodecReport deliver(Trial trial, const Goal& goal) {
     for (auto& [box, bytes] : trial.kept) put_(box, std::move(bytes));
     if (!trial.kept.empty()) return report(trial);
-    trials_.set_fast(trial.fast);
+    trials_.set_speed(trial.speed);
     const Trial again = trials_.deliver(ErrorMode::kAverage, trial.bound, put_);
     if (trial.bound > 0 && !trials_.is_stopped() &&
         goal.excess(again) < std::min(0.0, goal.excess(trial))) {
@@ -106,8 +106,9 @@ class Encoder {
 
 }  // namespace
 
-uint64_t encoding_work(const Layout& layout, Bound bound, bool fast) {
-  return layout.whole.size() * (bound.is_searched() ? 3 : 1) / (fast ? 2 : 1);
+uint64_t encoding_work(const Layout& layout, Bound bound, Speed speed) {
+  return layout.whole.size() * (bound.is_searched() ? 3 : 1) /
+         (speed == Speed::kDefault ? 1 : (speed == Speed::kFast ? 2 : 4));
 }
 
 std::optional<CodecReport> encode(Source& source, const Decision& decision, BrickSink& sink) {

@@ -7,7 +7,7 @@
 namespace cubelet::pipeline {
 
 // What encoding will cost, in the unit of Context::wants_gpu.
-uint64_t encoding_work(const Layout& layout, Bound bound, bool fast);
+uint64_t encoding_work(const Layout& layout, Bound bound, Speed speed);
 
 // Nothing if the source was stopped, as it is when the sink gives up.
 std::optional<CodecReport> encode(Source& source, const Decision& decision, BrickSink& sink);

@@ -91,7 +91,8 @@ nb::tuple encode(const ReadOnlyArray& values, Bound bound, bool fast, bool keep_
                  const std::optional<nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig>>& out) {
   const Codec& codec = codec_for(device, threads);
   const ArrayView view = required_view(values);
-  const Request request{bound, fast, {.fills = std::move(fills)}, keep_zeros};
+  const Request request{
+      bound, fast ? Speed::kFast : Speed::kDefault, {.fills = std::move(fills)}, keep_zeros};
   const Encoded encoded = without_gil([&] {
     if (!out) return codec.encode(view, request, kDefaultStream);
     const auto room = std::as_writable_bytes(std::span(out->data(), out->size()));

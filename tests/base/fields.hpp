@@ -161,7 +161,7 @@ inline std::vector<Case> codec_cases() {
   cases.push_back(make_case("coarse", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.7));
   cases.push_back(make_case("fine", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.004));
   cases.push_back(make_case("fast", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.05));
-  cases.back().settings.fast = true;
+  cases.back().settings.speed = Speed::kFast;
   cases.push_back(make_case("wide", Type::kF64, kMixed, ErrorMode::kAbsolute, 1e-7));
   cases.push_back(make_case("near an ulp", Type::kF32, kSmall, ErrorMode::kAbsolute, 5e-6));
   cases.push_back(make_case("average", Type::kF32, kSmall, ErrorMode::kAverage, 0.3));

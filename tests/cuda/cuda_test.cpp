@@ -217,7 +217,7 @@ TEST_P(Cuda, EncodingGivesTheCpusBytes) {
 TEST_P(Cuda, FastPathBlocksGiveTheCpusBytes) {
   for (Case& test : fast_path_cases()) {
     for (const bool fast : {false, true}) {
-      test.settings.fast = fast;
+      test.settings.speed = fast ? Speed::kFast : Speed::kDefault;
       const Bytes wanted = encode_on(*cpu_, test).bytes;
       const Bytes got = encode_on(*gpu_, test).bytes;
       EXPECT_TRUE(got == wanted) << test.name << (fast ? ", fast: " : ": ")
@@ -301,8 +301,8 @@ TEST_P(Cuda, ALargeMixedBatchGivesTheCpusBricks) {
     const Placed placed(device, values);
     const EncodeJob halves[] = {{placed.view().window({}, brick)},
                                 {placed.view().window({brick.z, 0, 0}, brick)}};
-    const auto bricks =
-        device.make_coder()->encode(halves, {ErrorMode::kAbsolute, bound, false, {}, {brick}});
+    const auto bricks = device.make_coder()->encode(
+        halves, {ErrorMode::kAbsolute, bound, Speed::kDefault, {}, {brick}});
     return std::pair{bricks[0].bytes, bricks[1].bytes};
   };
   EXPECT_TRUE(bricks_from(*gpu_, volume, kBrick, 0.01) == bricks_from(*cpu_, volume, kBrick, 0.01));

@@ -35,7 +35,7 @@ TEST(Decide, takes_a_relative_bound_from_the_range_without_sentinels) {
 TEST(Decide, marks_by_a_valid_range_when_the_list_is_full) {
   Profile profile = spanning(10, 20);
   profile.sentinels = {float_bits(-9999), float_bits(-999)};
-  const Request request{{BoundKind::kAbs, 1}, false, {.fills = {1, 2, 3, 4, 5, 6, 7}}};
+  const Request request{{BoundKind::kAbs, 1}, Speed::kDefault, {.fills = {1, 2, 3, 4, 5, 6, 7}}};
   const Decision decision = decided(request, profile);
   EXPECT_EQ(decision.missing.fills, request.declared.fills);
   EXPECT_EQ(decision.missing.valid.value().lowest, float_bits(10));
@@ -50,7 +50,7 @@ TEST(Decide, gives_each_level_its_own_bound) {
 }
 
 TEST(Decide, counts_a_bound_on_packed_values_in_stored_units) {
-  const Request request{{BoundKind::kAbs, 1}, false, {.packing = Packing{0.125, 0}}};
+  const Request request{{BoundKind::kAbs, 1}, Speed::kDefault, {.packing = Packing{0.125, 0}}};
   const Decision decision =
       decide(request, {Type::kI16}, {2, 20, 25}, {.range = ValueRange{0, 900}});
   EXPECT_THAT(decision.bound.value, testing::AllOf(testing::Gt(7.99), testing::Le(8)));
@@ -58,8 +58,8 @@ TEST(Decide, counts_a_bound_on_packed_values_in_stored_units) {
 }
 
 TEST(Decide, gives_no_bound_to_what_is_declared_exact) {
-  const Decision decision =
-      decided({{BoundKind::kAbs, 1}, false, {.why_exact = "coordinates"}}, spanning(0, 90));
+  const Decision decision = decided(
+      {{BoundKind::kAbs, 1}, Speed::kDefault, {.why_exact = "coordinates"}}, spanning(0, 90));
   EXPECT_EQ(decision.bound.kind, BoundKind::kLossless);
   EXPECT_THAT(decision.guarantee.kept_exact, ElementsAre("all values: coordinates"));
 }

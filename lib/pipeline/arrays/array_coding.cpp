@@ -113,7 +113,7 @@ class ArrayEncoder final : public BrickSink {
         reader_(context, array, stream),
         layout_(layout_for(reader_, array, request)),
         values_(array, layout_),
-        job_(context, encoding_work(layout_.bricks, request.bound, request.fast), array.data) {
+        job_(context, encoding_work(layout_.bricks, request.bound, request.speed), array.data) {
     job_.set_stream(stream);
   }
 

@@ -151,7 +151,7 @@ uint64_t BrickSamples::encode(Sample& tile, BrickChunk chunk, Bound bound) const
   for (size_t i = 0; i < count.size(); ++i) chunk.lengths[i] = chunk.lengths[i] > 1 ? count[i] : 1;
   const ArraySource array{tile, Fold(element_, count, chunk)};
   const Layout layout = checked_layout(array.fold.layout(tile.chunk()));
-  Job job(source_.context, encoding_work(layout, {}, decision_.fast), nullptr);
+  Job job(source_.context, encoding_work(layout, {}, decision_.speed), nullptr);
   if (source_.gpu) job.use_gpu(*source_.gpu);
   Source source(job, layout, array);
   DiscardingSink sink;

@@ -37,7 +37,7 @@ class Chooser {
         level_axis_(decision.level_axis),
         lone_axis_(lone_axis),
         may_join_(may_join),
-        samples_pay_(!request.fast && product(shape) >= kLeastTriedValues),
+        samples_pay_(request.speed == Speed::kDefault && product(shape) >= kLeastTriedValues),
         shapes_(source.context.memory_bytes(), element, shape, source.values.chunk(), lone_axis),
         samples_(source, element, shape, decision) {}
 

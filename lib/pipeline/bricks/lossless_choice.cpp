@@ -69,7 +69,7 @@ Bound sample_bound(Element element, const Decision& decision, double error_limit
 std::optional<uint64_t> lossless_allowance(const BrickSamples& samples, const BrickChunk& chunk,
                                            const Profile& profile, const CodecReport& lossy) {
   const Decision& decision = samples.decision();
-  if (decision.fast || decision.bound.kind == BoundKind::kLossless ||
+  if (decision.speed != Speed::kDefault || decision.bound.kind == BoundKind::kLossless ||
       decision.bound.kind == BoundKind::kRatio || !profile.range ||
       !may_gain(samples.element(), decision, profile, lossy.error_limit)) {
     return std::nullopt;
