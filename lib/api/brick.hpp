@@ -1,7 +1,7 @@
 // One brick, without a codec. Every call is safe from many threads, and throws Error.
 #pragma once
 
-#include "codec/brick.hpp"
+#include "codec/block_counts.hpp"
 
 namespace cubelet {
 

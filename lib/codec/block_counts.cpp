@@ -1,4 +1,6 @@
 // Counts a brick's blocks by mode, whatever its version.
+#include "codec/block_counts.hpp"
+
 #include "codec/blocks/body/body_reader.hpp"
 #include "codec/envelope.hpp"
 #include "codec/v1/v1_decoder.hpp"

@@ -10,10 +10,8 @@
 
 namespace cubelet {
 
-inline constexpr int kFormatVersion = 2;
-// The block modes, in their order, and then verbatim.
-inline constexpr int kModeCount = 8;
-
+// The latest. A brick is stamped with the lowest version that has its kind of body.
+inline constexpr int kFormatVersion = 3;
 // The whole HDF5 chunk, of which a brick at the edge of a volume holds only the first corner.
 struct Chunk {
   Shape shape;
@@ -40,12 +38,11 @@ struct BrickHeader {
   bool is_turbo = false;
 };
 
-// No brick is larger, for values of this size.
+// No brick but a turbo brick is larger, for values of this size.
 constexpr uint64_t max_brick_bytes(uint64_t raw_bytes) { return raw_bytes + 128; }
 
-// These two check the checksum first, and throw Error (kDamaged, kNewerFormat).
+// It checks the checksum first, and throws Error (kDamaged, kNewerFormat).
 BrickHeader read_brick_header(ByteSpan brick);
-std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan bytes);
 
 // Stores any bytes exactly. `value_size` only guides the shuffle, and need not divide the size.
 Bytes store_shapeless(ByteSpan bytes, int value_size);

@@ -23,6 +23,7 @@ struct EncodeSettings {
   // Turbo bricks round every value to one lattice, whose step is a power of two for floats. That
   // keeps order, and coding the result again changes nothing.
   bool fixed_lattice = false;
+  bool blocks_only = false;  // Speed::kFast does not try the turbo coder
 };
 
 struct PlaneBound {
@@ -39,6 +40,8 @@ struct EncodeJob {
   // then be above 0 and no less than these. For kAbsolute and kAverage. Under kAverage,
   // `relative_squared_error` counts each error in its own plane's bound.
   std::span<const PlaneBound> planes = {};
+  bool is_flat =
+      false;  // a plane was folded into this box, so its values are no neighbours along z
 };
 
 struct EncodedBrick {

@@ -12,7 +12,7 @@ uint64_t checksum(ByteSpan bytes) { return XXH3_64bits(bytes.data(), bytes.size(
 Bytes begin_brick(BrickHeader header, Body body) {
   check_argument(body != Body::kShapeless || header.size_bytes <= kMaxShapelessBytes,
                  "a chunk of 4 GiB or more cannot be stored");
-  header.format_version = kFormatVersion;
+  header.format_version = version_of(body);
   Bytes out(kMaxEnvelopeBytes);
   BitWriter writer(reinterpret_cast<uint8_t*>(out.data()));
   code_envelope(writer, header, body);

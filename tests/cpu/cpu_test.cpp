@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/reference.hpp"
+#include "codec/block_counts.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/cpu_engine.hpp"
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "codec/block_counts.hpp"
 #include "conformance/reseal.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/cpu_engine.hpp"

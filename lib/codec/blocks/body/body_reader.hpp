@@ -49,7 +49,8 @@ struct OpenStep {
     BrickHeader header;
     Body body = Body::kShapeless;
     code_envelope(in, header, body);
-    in.check(header.format_version == kFormatVersion && body == Body::kBlocks,
+    in.check(header.format_version > 1 && header.format_version <= kFormatVersion &&
+                 body == Body::kBlocks,
              "it is not for these steps");
     const Shape shape = job.values.shape;
     in.check(header.type == job.values.type && header.frame_count == job.frame_count &&

@@ -26,8 +26,13 @@ class Checksum {
   template <class Team>
   CUBELET_HOST_DEVICE void sum_slice(Team& team, int slice, int slice_count, uint64_t* sums) const {
     const uint64_t count = size_ <= 240 ? 0 : divide_up<uint64_t>(size_, 1024);
-    const uint64_t first = count * slice / slice_count;
-    team.tasks(static_cast<int>(4 * (count * (slice + 1) / slice_count - first)),
+    sum_blocks(team, count * slice / slice_count, count * (slice + 1) / slice_count, sums);
+  }
+
+  template <class Team>
+  CUBELET_HOST_DEVICE void sum_blocks(Team& team, uint64_t first, uint64_t end,
+                                      uint64_t* sums) const {
+    team.tasks(static_cast<int>(4 * (end - first)),
                [&](int i) { add_block(first + i / 4, i % 4, sums + 8 * first + 2 * i); });
   }
 
@@ -65,6 +70,32 @@ class Checksum {
     });
   }
 
+  // For two neighbouring lanes. The last block ends with the last 64 bytes.
+  CUBELET_HOST_DEVICE void add_block(uint64_t block, int pair, uint64_t* sums) const {
+    uint64_t first = 0;
+    uint64_t second = 0;
+    const auto add = [&](uint64_t at, int key) {
+      const auto product = [&](uint64_t word, int lane) {
+        word ^= load_eight(secret_ + key + 8 * lane);
+        return (word & 0xffffffff) * (word >> 32);
+      };
+      const uint64_t a = load_eight(bytes_ + at + 16 * pair);
+      const uint64_t b = load_eight(bytes_ + at + 16 * pair + 8);
+      first += product(a, 2 * pair) + b;
+      second += product(b, 2 * pair + 1) + a;
+    };
+    const auto stripes = static_cast<int>(min<uint64_t>((size_ - 1 - block * 1024) / 64, 16));
+    if (stripes == 16) {
+      CUBELET_UNROLL
+      for (int stripe = 0; stripe < 16; ++stripe) add(block * 1024 + 64 * stripe, 8 * stripe);
+    } else {
+      for (int stripe = 0; stripe < stripes; ++stripe) add(block * 1024 + 64 * stripe, 8 * stripe);
+      add(size_ - 64, 121);
+    }
+    sums[0] = first;
+    sums[1] = second;
+  }
+
  private:
   static constexpr uint64_t kPrime = 0x9e3779b185ebca87;
   static constexpr uint64_t kSmallPrime = 0x9e3779b1;
@@ -96,32 +127,6 @@ class Checksum {
     sum = avalanche(sum);
     for (int at = 128; at + 16 <= static_cast<int>(size_); at += 16) sum += mix(at, at - 125);
     return avalanche(sum + mix(size_ - 16, 119));
-  }
-
-  // For two neighbouring lanes. The last block ends with the last 64 bytes.
-  CUBELET_HOST_DEVICE void add_block(uint64_t block, int pair, uint64_t* sums) const {
-    uint64_t first = 0;
-    uint64_t second = 0;
-    const auto add = [&](uint64_t at, int key) {
-      const auto product = [&](uint64_t word, int lane) {
-        word ^= load_eight(secret_ + key + 8 * lane);
-        return (word & 0xffffffff) * (word >> 32);
-      };
-      const uint64_t a = load_eight(bytes_ + at + 16 * pair);
-      const uint64_t b = load_eight(bytes_ + at + 16 * pair + 8);
-      first += product(a, 2 * pair) + b;
-      second += product(b, 2 * pair + 1) + a;
-    };
-    const auto stripes = static_cast<int>(min<uint64_t>((size_ - 1 - block * 1024) / 64, 16));
-    if (stripes == 16) {
-      CUBELET_UNROLL
-      for (int stripe = 0; stripe < 16; ++stripe) add(block * 1024 + 64 * stripe, 8 * stripe);
-    } else {
-      for (int stripe = 0; stripe < stripes; ++stripe) add(block * 1024 + 64 * stripe, 8 * stripe);
-      add(size_ - 64, 121);
-    }
-    sums[0] = first;
-    sums[1] = second;
   }
 
   const uint8_t* bytes_;
