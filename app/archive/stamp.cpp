@@ -91,7 +91,8 @@ Stamp inheriting(Stamp stamp, const std::optional<Stamp>& archives) {
   return stamp;
 }
 
-// Settings as text, one spelling for each meaning.
+// Settings as text, one spelling for each meaning. One that earlier releases lacked adds nothing
+// unless it is given, so that their outputs stay up to date.
 class SettingsText {
  public:
   explicit SettingsText(const Container& input) : input_(input) {}
@@ -126,8 +127,10 @@ class SettingsText {
   // One that picks nothing here may come and go.
   void add(const Pattern& pattern) {
     if (pattern.optional && !pattern.matches_any(input_.entries())) return;
-    const auto& [glob, bound, per_axis, keep_zeros, fills, access, optional] = pattern;
+    const auto& [glob, bound, per_axis, keep_zeros, fills, access, speed, bound_only, optional] =
+        pattern;
     of(glob, bound, per_axis, keep_zeros, fills, access, optional);
+    if (speed || bound_only) of(speed, bound_only);
   }
 
   const Container& input_;
@@ -138,10 +141,11 @@ class SettingsText {
 
 // The fields are unpacked, so that a new one cannot be forgotten here.
 Stamp stamp_of(const Container& input, const CompressOptions& options) {
-  const auto& [bound, patterns, fills, brick, speed, per_axis, keep_zeros, access, by_rank] =
-      options;
+  const auto& [bound, patterns, fills, brick, speed, per_axis, keep_zeros, access, by_rank,
+               bound_only] = options;
   std::string text =
       SettingsText(input).of(bound, patterns, fills, brick, speed, per_axis, keep_zeros, access);
+  if (bound_only) text += "bound only";
   if (!input.is_bare()) return sources_of(input, patterns).stamp(text);
   const Entry& array = input.entries().front();
   text += array.element->name() + shape_text(array.shape);

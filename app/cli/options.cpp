@@ -86,6 +86,25 @@ std::optional<Bound> bound_of(const Arguments& arguments) {
   return bound;
 }
 
+OptionGroup speed_options() {
+  return {"Speed and guards",
+          {{"fast", nullptr, "try fewer modes: faster, and about 1.4 times as large"},
+           {"turbo", nullptr, "the fastest coder, with larger files above all at high ratios"},
+           bound_only_option()}};
+}
+
+Option bound_only_option() {
+  return {"bound-only", nullptr, "keep the bound and declared missing values, and guard no more"};
+}
+
+std::optional<Speed> speed_of(const Arguments& arguments) {
+  const bool fast = arguments.has("fast");
+  const bool turbo = arguments.has("turbo");
+  if (fast && turbo) throw UsageError("--fast and --turbo are two speeds; give one");
+  if (!fast && !turbo) return std::nullopt;
+  return turbo ? Speed::kTurbo : Speed::kFast;
+}
+
 OptionGroup raw_options() {
   return {"Raw input",
           {{"shape", "ZxYxX", "its lengths, slowest axis first"},

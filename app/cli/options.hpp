@@ -21,6 +21,12 @@ OptionGroup bound_options();
 // Throws UsageError for two bounds.
 std::optional<Bound> bound_of(const Arguments& arguments);
 
+// --fast, --turbo and --bound-only.
+OptionGroup speed_options();
+Option bound_only_option();
+// Nothing if none is asked for. Throws UsageError for two speeds.
+std::optional<Speed> speed_of(const Arguments& arguments);
+
 OptionGroup raw_options();
 InputOptions input_options_of(const Arguments& arguments);
 

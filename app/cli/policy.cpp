@@ -51,12 +51,26 @@ class PolicyReader {
     throw UsageError("{} takes one number or string", where);
   }
 
+  static bool is_on(const std::string& where, const toml::node& node) {
+    if (!node.is_boolean()) throw UsageError("{} takes true or false", where);
+    return node.as_boolean()->get();
+  }
+
+  // A table that only turns a speed off asks for the default.
+  static void set_speed(Pattern& pattern, const std::string& where, Speed speed,
+                        const toml::node& node) {
+    pattern.speed = pattern.speed.value_or(Speed::kDefault);
+    if (!is_on(where, node)) return;
+    if (pattern.speed != Speed::kDefault) {
+      throw UsageError("{} and {} are two speeds; give one", where,
+                       speed == Speed::kTurbo ? "fast" : "turbo");
+    }
+    pattern.speed = speed;
+  }
+
   static void set_bound(Pattern& pattern, const std::string& where, BoundKind kind,
                         const toml::node& node) {
-    if (kind == BoundKind::kLossless) {
-      if (!node.is_boolean()) throw UsageError("{} takes true or false", where);
-      if (!node.as_boolean()->get()) return;
-    }
+    if (kind == BoundKind::kLossless && !is_on(where, node)) return;
     if (pattern.bound) {
       throw UsageError("{} and {} are two bounds; give one", where, pattern.bound->name());
     }
@@ -99,6 +113,11 @@ class PolicyReader {
         pattern.keep_zeros = parse_zeros(where, text_of(where, node));
       } else if (name == "access") {
         pattern.access = parse_access(where, text_of(where, node));
+      } else if (name == "fast" || name == "turbo") {
+        set_speed(pattern, where, name == "fast" ? Speed::kFast : Speed::kTurbo, node);
+      } else if (name == "bound_only" || name == "bound-only") {
+        if (pattern.bound_only) throw UsageError("{} is given twice", where);
+        pattern.bound_only = is_on(where, node);
       } else if (name == "fill") {
         add_fills(pattern, where, node);
       } else if (name == "match" && is_entry) {
@@ -108,7 +127,7 @@ class PolicyReader {
       } else {
         throw UsageError(
             "{} is an unknown key; the keys are abs, rel, pointwise, psnr, ratio, lossless, per, "
-            "fill, zeros, access, and match in a [[dataset]]",
+            "fill, zeros, access, fast, turbo, bound_only, and match in a [[dataset]]",
             where);
       }
     }

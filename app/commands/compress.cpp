@@ -42,7 +42,8 @@ CompressOptions options_of(const Arguments& arguments, const Policy& policy) {
   const Pattern& defaults = policy.defaults;
   CompressOptions options{bound_of(arguments), policy.entries, fills_of(arguments),
                           brick_of(arguments),
-                          arguments.has("fast") ? Speed::kFast : Speed::kDefault};
+                          speed_of(arguments).value_or(defaults.speed.value_or(Speed::kDefault))};
+  options.bound_only = arguments.has("bound-only") || defaults.bound_only.value_or(false);
   options.by_rank = arguments.has("mirror");
   if (!options.bound) options.bound = defaults.bound;
   std::ranges::move(patterns_of(arguments, /*with_bounds=*/true),
@@ -104,11 +105,11 @@ Command compress_command() {
       "IN... [-o OUT] BOUND [OPTION]...",
       "Compress the volumes of HDF5, .npy or raw files, and copy all else",
       {bound_options(),
+       speed_options(),
        {"Options",
         {{"o,output", "OUT", "a file, or DIR/ to mirror the inputs (default: NAME.cbl.EXT)"},
          {"d,dataset", "PATTERN", "only these datasets; PATTERN=KIND:VALUE sets their bound"},
          {"policy", "FILE.toml", "bounds and settings by dataset, from a file"},
-         {"fast", nullptr, "try only the wavelet: faster, and about 1.4 times as large"},
          {"per", "AXIS", "--rel and --psnr take each index's own range; -1 is the last axis"},
          {"zeros", "keep|loose", "whether zeros come back as zeros (default: keep)"},
          fill_option(),

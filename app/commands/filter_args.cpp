@@ -17,10 +17,13 @@ int filter_args(const Arguments& arguments) {
   if (!bound) throw UsageError("no bound is given; use --abs, --pointwise or --lossless");
   const std::vector<Real> fills = fills_of(arguments);
   if (fills.size() > 1) throw UsageError("--fill: the filter takes one missing value");
+  const Request request{.bound = *bound,
+                        .speed = speed_of(arguments).value_or(Speed::kDefault),
+                        .bound_only = arguments.has("bound-only")};
   h5::FilterValues values;
   try {
     values =
-        h5::filter_values(*bound, fills.empty() ? std::nullopt : std::optional<double>(fills[0]));
+        h5::filter_values(request, fills.empty() ? std::nullopt : std::optional<double>(fills[0]));
   } catch (const Error& error) {
     throw UsageError("--{}: {}", bound->name(), error.what());
   }
@@ -49,9 +52,10 @@ int filter_args(const Arguments& arguments) {
 Command filter_args_command() {
   return {
       "filter-args",
-      "--abs E | --pointwise E | --lossless [--fill VALUE] [--for PROGRAM]",
+      "--abs E | --pointwise E | --lossless [OPTION]...",
       "Print the numbers with which h5repack and nccopy write to a bound",
       {bound_options(),
+       speed_options(),
        {"Options",
         {{"fill", "VALUE", "the variable's _FillValue, which nccopy hides from the filter"},
          {"for", "h5repack|nccopy", "print only that program's argument"}}}},

@@ -22,6 +22,7 @@ struct CompressOptions {
   bool keep_zeros = true;
   Access access = Access::kBoxes;
   bool by_rank = false;  // a .npy or raw array too needs rank 3 or a pattern to lose anything
+  bool bound_only = false;
 };
 
 // Writes a sealed HDF5 file, and leaves it to the caller to commit. With a `dispatcher`, the path

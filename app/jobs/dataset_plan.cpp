@@ -129,12 +129,13 @@ Request request_for(const Container& input, const Entry& entry, const Pick& pick
   for (const Real fill : own.fills) add_fill(declared.fills, element, fill);
   declared.why_exact = why_exact(input, entry, pick, options, declared);
   return {pick.bound,
-          options.speed,
+          own.speed.value_or(options.speed),
           std::move(declared),
           own.keep_zeros.value_or(options.keep_zeros),
           axes.of(entry, pick.bound, own.per_axis ? own.per_axis : options.per_axis),
           options.brick,
-          own.access.value_or(options.access)};
+          own.access.value_or(options.access),
+          own.bound_only.value_or(options.bound_only)};
 }
 
 std::string why_nothing(const std::vector<DatasetOutcome>& datasets) {

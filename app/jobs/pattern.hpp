@@ -15,6 +15,8 @@ struct Pattern {
   std::optional<bool> keep_zeros{};
   std::vector<Real> fills{};
   std::optional<Access> access{};
+  std::optional<Speed> speed{};
+  std::optional<bool> bound_only{};
   // An entry of a policy. It need not match, does not limit the work, and may leave out the bound.
   bool optional = false;
 

@@ -94,7 +94,11 @@ Bytes code(const ChunkFormat& format, const Strided& values, const Coverage& cov
                   format.in_codec_order(format.lengths));
   OneBrick brick;
   Codec::on_this_thread().encode({reader, fold, coverage.blank_bits},
-                                 {bound, Speed::kDefault, {.fills = fills}}, brick);
+                                 {.bound = bound,
+                                  .speed = format.speed,
+                                  .declared = {.fills = fills},
+                                  .bound_only = format.bound_only},
+                                 brick);
   return std::move(brick.bytes);
 }
 

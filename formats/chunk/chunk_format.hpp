@@ -22,6 +22,8 @@ struct ChunkFormat {
   bool lengths_guessed = false;  // from a brick, so that only their product is sure
   bool big_endian = false;
   Bound bound;  // lossless, abs or pointwise
+  Speed speed = Speed::kDefault;
+  bool bound_only = false;  // as in a Request
   std::vector<uint64_t> fills;
   // Chunks with one number may hold each other's values: those of an array, and of its copies.
   uint32_t lineage = 0;

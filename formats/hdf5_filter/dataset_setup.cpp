@@ -96,7 +96,8 @@ unsigned frame_axis_in(const Dims& chunk, const ChunkFormat& format) {
 }
 
 FilterValues completed(const Host& host, const FilterValues& given, hid_t list, hid_t type) {
-  const Bound bound = asked_bound(given);
+  const Request asked = asked_request(given);
+  const Bound bound = asked.bound;
   // What is not numbers, or cannot be seen as such, is stored exactly.
   const FilterValues as_bytes{static_cast<unsigned>(CUBELET_HOST_CALL(H5Tget_size, type)), 0};
   const std::optional<Type> plain = plain_type(host, type);
@@ -112,6 +113,8 @@ FilterValues completed(const Host& host, const FilterValues& given, hid_t list, 
     ChunkFormat format(*plain, chunk);
     format.big_endian = CUBELET_HOST_CALL(H5Tget_order, type) == H5T_ORDER_BE;
     format.bound = bound;
+    format.speed = asked.speed;
+    format.bound_only = asked.bound_only;
     format.fills = fills_of(host, list, type, format);
     if (const auto fill = asked_fill(given, format.type)) format.fills = {*fill};
     // Settings that are complete already were copied from another dataset, as its values may be.

@@ -22,6 +22,8 @@ static_assert(kLengths + kRank == kMostFilterValues);
 
 constexpr unsigned kBigEndian = 1U << 16;
 constexpr unsigned kHasFill = 1U << 17;
+constexpr unsigned kSpeedShift = 18;  // two bits
+constexpr unsigned kBoundOnly = 1U << 20;
 
 void put_word(FilterValues& values, Place place, uint64_t word) {
   values[place] = static_cast<unsigned>(word);
@@ -39,17 +41,21 @@ void expect(bool condition) {
 
 }  // namespace
 
-FilterValues filter_values(Bound bound, std::optional<double> fill) {
+FilterValues filter_values(const Request& request, std::optional<double> fill) {
+  const Bound bound = request.bound;
   check_chunk_bound(bound);
   FilterValues values(fill ? kLengths : kLineage);
   if (fill) put_word(values, kFill, std::bit_cast<uint64_t>(*fill));
-  values[kKinds] = static_cast<unsigned>(bound.kind);
+  values[kKinds] = static_cast<unsigned>(bound.kind) |
+                   static_cast<unsigned>(request.speed) << kSpeedShift |
+                   (request.bound_only ? kBoundOnly : 0);
   put_word(values, kBound, std::bit_cast<uint64_t>(bound.value));
   return values;
 }
 
 FilterValues filter_values(const ChunkFormat& format, unsigned frame_axis) {
-  FilterValues values = filter_values(format.bound);
+  FilterValues values = filter_values(
+      {.bound = format.bound, .speed = format.speed, .bound_only = format.bound_only});
   values.resize(kMostFilterValues);
   values[kValueSize] = size_of(format.type);
   values[kFrameAxis] = frame_axis;
@@ -70,6 +76,13 @@ Bound asked_bound(std::span<const unsigned> values) {
   const Bound bound{kind, std::bit_cast<double>(word_at(values, kBound))};
   check_chunk_bound(bound);
   return bound;
+}
+
+Request asked_request(std::span<const unsigned> values) {
+  const unsigned kinds = values.size() > kKinds ? values[kKinds] : 0;
+  const auto speed = static_cast<Speed>(kinds >> kSpeedShift & 3);
+  expect(speed <= Speed::kTurbo);
+  return {.bound = asked_bound(values), .speed = speed, .bound_only = (kinds & kBoundOnly) != 0};
 }
 
 std::optional<uint64_t> asked_fill(std::span<const unsigned> values, Type type) {
@@ -94,7 +107,10 @@ std::optional<ChunkFormat> chunk_format_of(std::span<const unsigned> values) {
   expect(type < kTypeCount);
   ChunkFormat format(static_cast<Type>(type), Dims(values.begin() + kLengths, values.end()));
   format.big_endian = (values[kKinds] & kBigEndian) != 0;
-  format.bound = asked_bound(values);
+  const Request asked = asked_request(values);
+  format.bound = asked.bound;
+  format.speed = asked.speed;
+  format.bound_only = asked.bound_only;
   format.lineage = values[kLineage];
   if ((values[kKinds] & kHasFill) != 0) {
     format.fills = {word_at(values, kFill) & ~uint64_t{0} >> (64 - 8 * size_of(format.type))};

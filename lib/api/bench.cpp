@@ -161,19 +161,21 @@ Timings time_codec(const Codec& codec, const BenchVolume& volume, Request reques
   const uint64_t max_bytes = codec.max_encoded_bytes(type, input.shape);
   const DeviceMemory bricks = backend.device().allocate(max_bytes);
   const std::unique_ptr<Coder> pinner = backend.device().make_coder();
-  for (const bool fast : {true, false}) {
-    request.speed = fast ? Speed::kFast : Speed::kDefault;
+  for (const auto& [speed, suffix] :
+       {std::pair{Speed::kTurbo, "_turbo"}, std::pair{Speed::kFast, "_fast"},
+        std::pair{Speed::kDefault, ""}}) {
+    request.speed = speed;
     const auto on_device = round_trip({bricks.get(), max_bytes});
     // The CPU's memory is the host's.
     const auto on_host =
         backend.device().is_gpu() ? round_trip(pinner->staging(report.encoded_bytes)) : on_device;
-    timings.gb_per_s.insert(
-        timings.gb_per_s.end(),
-        {{fast ? "encode_fast" : "encode", on_device.first},
-         {fast ? "decode_fast" : "decode", on_device.second},
-         {fast ? "encode_fast_to_host" : "encode_to_host", on_host.first},
-         {fast ? "decode_fast_from_host" : "decode_from_host", on_host.second}});
-    (fast ? timings.ratio_fast : timings.ratio) =
+    const std::string encode = std::string("encode") + suffix;
+    const std::string decode = std::string("decode") + suffix;
+    timings.gb_per_s.insert(timings.gb_per_s.end(), {{encode, on_device.first},
+                                                     {decode, on_device.second},
+                                                     {encode + "_to_host", on_host.first},
+                                                     {decode + "_from_host", on_host.second}});
+    timings.ratios.at(static_cast<size_t>(speed)) =
         static_cast<double>(values.size_bytes) / static_cast<double>(report.encoded_bytes);
   }
   timings.device = report.device;

@@ -22,9 +22,8 @@ struct Timings {
   std::string device;
   int threads = 0;
   double error_limit = 0;
-  double ratio = 0;
-  double ratio_fast = 0;
-  std::vector<std::pair<const char*, double>> gb_per_s;
+  std::array<double, 3> ratios{};  // by Speed
+  std::vector<std::pair<std::string, double>> gb_per_s;
 };
 
 // Whether the codec's timings will be a GPU's. Under `auto` they are if there is one.

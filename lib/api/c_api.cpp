@@ -1,4 +1,7 @@
 // The C API: checks pointers, translates structs and callbacks, and turns exceptions into statuses.
+#include <cstddef>
+#include <cstring>
+
 #include "api/brick.hpp"
 #include "api/cubelet.h"
 #include "api/cubelet.hpp"
@@ -92,26 +95,40 @@ BrickLayout from_c(const cubelet_layout& layout) {
           layout.big_endian != 0};
 }
 
+Speed speed_of(int fast) {
+  if (fast == CUBELET_DEFAULT_SPEED) return Speed::kDefault;
+  return fast == CUBELET_TURBO ? Speed::kTurbo : Speed::kFast;
+}
+
 // For cubelet_settings and cubelet_options.
 template <class Asked>
 Request request_of(const Asked& asked) {
   check_argument(asked.fill_count >= 0 && asked.fill_count <= CUBELET_MAX_FILLS,
                  "there may be 8 fill values at most");
   return {{static_cast<BoundKind>(asked.kind), asked.value},
-          asked.fast != 0 ? Speed::kFast : Speed::kDefault,
+          speed_of(asked.fast),
           {.fills = {asked.fill_bits, asked.fill_bits + asked.fill_count}}};
 }
+
+// How much of a struct every header has declared, and how much this one gives a meaning.
+template <class T>
+constexpr std::array<size_t, 2> kKnownBytes = {sizeof(T), sizeof(T)};
+template <>
+constexpr std::array<size_t, 2> kKnownBytes<cubelet_options> = {
+    offsetof(cubelet_options, bound_only), offsetof(cubelet_options, reserved)};
 
 // A struct from a later header may be longer, as long as it asks for nothing more.
 template <class T>
 T& given_tagged(T* pointer, const char* name, bool is_input = true) {
   const size_t size = given(pointer, name).struct_size;
   constexpr size_t kLargestStruct = 4096;
-  if (size < sizeof(T) || size > kLargestStruct) {
+  const auto [least, known] = kKnownBytes<std::remove_const_t<T>>;
+  if ((size != least && size < sizeof(T)) || size > kLargestStruct) {
     throw Error(Fault::kInvalidArgument, std::string(name) + "->struct_size is not its sizeof");
   }
   const auto* bytes = reinterpret_cast<const char*>(pointer);
-  if (is_input && std::any_of(bytes + sizeof(T), bytes + size, [](char c) { return c != 0; })) {
+  if (is_input &&
+      std::any_of(bytes + std::min(known, size), bytes + size, [](char c) { return c != 0; })) {
     throw Error(Fault::kInvalidArgument,
                 std::string(name) + " sets fields that this cubelet lacks; upgrade cubelet");
   }
@@ -125,9 +142,14 @@ ArrayView from_c(const cubelet_array& array) {
   return view;
 }
 
-Request from_c(const cubelet_options& options) {
+// The fields that an earlier header lacked count as 0.
+Request from_c(const cubelet_options* given_options) {
+  cubelet_options options{};
+  const size_t size = given_tagged(given_options, "options").struct_size;
+  std::memcpy(&options, given_options, std::min(size, sizeof options));
   Request request = request_of(options);
   request.keep_zeros = options.loose_zeros == 0;
+  request.bound_only = options.bound_only != 0;
   return request;
 }
 
@@ -317,7 +339,7 @@ cubelet_status cubelet_encode_array(cubelet_context* context, const cubelet_arra
     check_result(&given(result, "result"));
     check_argument(bytes != nullptr, "bytes is NULL");
     const ArrayView values = from_c(given_tagged(array, "array"));
-    const Request request = from_c(given_tagged(options, "options"));
+    const Request request = from_c(options);
     const std::span room(static_cast<std::byte*>(bytes), capacity);
     const Codec& codec = given(context, "context");
     hand_over(with_sentinels_noted(codec.encode_into(values, request, room, stream), values.type),
@@ -360,7 +382,7 @@ cubelet_status cubelet_encode_bricks(cubelet_context* context, const cubelet_lay
     check_result(result);
     const Codec& codec = given(context, "context");
     const BrickLayout stack = from_c(given(layout, "layout"));
-    const Request request = from_c(given_tagged(options, "options"));
+    const Request request = from_c(options);
     Callbacks callbacks(stack, given(io, "io"));
     const Fold fold({stack.type, stack.big_endian}, as_dims(stack.shape), {0, 1, 2, 3},
                     stack.brick);

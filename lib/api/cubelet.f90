@@ -11,6 +11,7 @@ module cubelet
   integer, parameter, public :: cubelet_ok = 0, cubelet_invalid_argument = 1, cubelet_damaged = 2
   integer, parameter, public :: cubelet_lossless = 0, cubelet_abs = 1, cubelet_rel = 2, &
                                 cubelet_pointwise = 3, cubelet_psnr = 4, cubelet_ratio = 5
+  integer, parameter, public :: cubelet_default_speed = 0, cubelet_fast = 1, cubelet_turbo = 2
   integer(c_int), parameter :: type_int32 = 4, type_float32 = 9, type_float64 = 10
   integer, parameter :: max_rank = 4
 
@@ -33,6 +34,7 @@ module cubelet
     real(c_double) :: value = 0
     integer(c_int) :: loose_zeros = 0, fill_count = 0
     integer(c_int64_t) :: fill_bits(8) = 0
+    integer(c_int) :: bound_only = 0, reserved = 0
   end type
 
   type, bind(c) :: result_t
@@ -42,7 +44,7 @@ module cubelet
     character(kind=c_char) :: device(96) = c_null_char, note(512) = c_null_char
   end type
 
-  ! status = cubelet_encode(context, values, kind, bound, bytes [, fill])
+  ! status = cubelet_encode(context, values, kind, bound, bytes [, fill, speed, bound_only])
   interface cubelet_encode
     module procedure encode_float32, encode_float64, encode_int32
   end interface
@@ -162,18 +164,23 @@ contains
     if (array%rank <= max_rank) array%shape(:array%rank) = lengths(array%rank:1:-1)
   end function
 
-  integer function encode_array(context, array, kind, bound, bytes, fill_bits) result(status)
+  integer function encode_array(context, array, kind, bound, bytes, fill_bits, speed, bound_only) &
+      result(status)
     type(cubelet_context), intent(in) :: context
     type(array_t), intent(in) :: array
     integer, intent(in) :: kind
     real(c_double), intent(in) :: bound
     integer(c_int8_t), allocatable, intent(out) :: bytes(:)
     integer(c_int64_t), intent(in), optional :: fill_bits
+    integer, intent(in), optional :: speed
+    logical, intent(in), optional :: bound_only
     integer(c_int8_t), allocatable :: room(:)
     integer(c_size_t) :: capacity
     type(options_t) :: options
     type(result_t) :: outcome
     options = options_t(c_sizeof(options), kind, 0, bound)
+    if (present(speed)) options%fast = speed
+    if (present(bound_only)) options%bound_only = merge(1, 0, bound_only)
     if (present(fill_bits)) then
       options%fill_count = 1
       options%fill_bits(1) = fill_bits
@@ -199,17 +206,20 @@ contains
     zero_extended = ibits(int(bits, c_int64_t), 0, 32)
   end function
 
-  integer function encode_float32(context, values, kind, bound, bytes, fill) result(status)
+  integer function encode_float32(context, values, kind, bound, bytes, fill, speed, bound_only) &
+      result(status)
     type(cubelet_context), intent(in) :: context
     real(c_float), intent(in), contiguous, target :: values(..)
     integer, intent(in) :: kind
     real(c_double), intent(in) :: bound
     integer(c_int8_t), allocatable, intent(out) :: bytes(:)
     real(c_float), intent(in), optional :: fill
+    integer, intent(in), optional :: speed
+    logical, intent(in), optional :: bound_only
     integer(c_int64_t), allocatable :: fill_bits
     if (present(fill)) fill_bits = zero_extended(transfer(fill, 0_c_int32_t))
     status = encode_array(context, described(c_loc(values), type_float32, shape(values, c_int64_t)), &
-                          kind, bound, bytes, fill_bits)
+                          kind, bound, bytes, fill_bits, speed, bound_only)
   end function
 
   integer function decode_float32(context, bytes, values) result(status)
@@ -220,17 +230,20 @@ contains
                           described(c_loc(values), type_float32, shape(values, c_int64_t)))
   end function
 
-  integer function encode_float64(context, values, kind, bound, bytes, fill) result(status)
+  integer function encode_float64(context, values, kind, bound, bytes, fill, speed, bound_only) &
+      result(status)
     type(cubelet_context), intent(in) :: context
     real(c_double), intent(in), contiguous, target :: values(..)
     integer, intent(in) :: kind
     real(c_double), intent(in) :: bound
     integer(c_int8_t), allocatable, intent(out) :: bytes(:)
     real(c_double), intent(in), optional :: fill
+    integer, intent(in), optional :: speed
+    logical, intent(in), optional :: bound_only
     integer(c_int64_t), allocatable :: fill_bits
     if (present(fill)) fill_bits = transfer(fill, 0_c_int64_t)
     status = encode_array(context, described(c_loc(values), type_float64, shape(values, c_int64_t)), &
-                          kind, bound, bytes, fill_bits)
+                          kind, bound, bytes, fill_bits, speed, bound_only)
   end function
 
   integer function decode_float64(context, bytes, values) result(status)
@@ -241,17 +254,20 @@ contains
                           described(c_loc(values), type_float64, shape(values, c_int64_t)))
   end function
 
-  integer function encode_int32(context, values, kind, bound, bytes, fill) result(status)
+  integer function encode_int32(context, values, kind, bound, bytes, fill, speed, bound_only) &
+      result(status)
     type(cubelet_context), intent(in) :: context
     integer(c_int32_t), intent(in), contiguous, target :: values(..)
     integer, intent(in) :: kind
     real(c_double), intent(in) :: bound
     integer(c_int8_t), allocatable, intent(out) :: bytes(:)
     integer(c_int32_t), intent(in), optional :: fill
+    integer, intent(in), optional :: speed
+    logical, intent(in), optional :: bound_only
     integer(c_int64_t), allocatable :: fill_bits
     if (present(fill)) fill_bits = zero_extended(fill)
     status = encode_array(context, described(c_loc(values), type_int32, shape(values, c_int64_t)), &
-                          kind, bound, bytes, fill_bits)
+                          kind, bound, bytes, fill_bits, speed, bound_only)
   end function
 
   integer function decode_int32(context, bytes, values) result(status)

@@ -52,6 +52,13 @@ typedef enum cubelet_bound_kind {
   CUBELET_RATIO = 5
 } cubelet_bound_kind;
 
+/* For the field `fast`, where any other number counts as CUBELET_FAST. */
+typedef enum cubelet_speed {
+  CUBELET_DEFAULT_SPEED = 0,
+  CUBELET_FAST = 1,
+  CUBELET_TURBO = 2
+} cubelet_speed;
+
 /* ---- Contexts: a device, threads, and buffers that are reused between calls ---- */
 
 typedef struct cubelet_context cubelet_context;
@@ -72,7 +79,7 @@ void cubelet_close(cubelet_context* context);
 typedef struct cubelet_settings {
   cubelet_bound_kind kind;
   double value;
-  int fast;
+  int fast;       /* a cubelet_speed */
   int fill_count; /* values that count as missing, beside NaN and the infinities */
   uint64_t fill_bits[CUBELET_MAX_FILLS]; /* each as its bit pattern, zero-extended */
 } cubelet_settings;
@@ -121,11 +128,13 @@ typedef struct cubelet_array {
 typedef struct cubelet_options {
   size_t struct_size;
   cubelet_bound_kind kind;
-  int fast;
+  int fast; /* a cubelet_speed */
   double value;
   int loose_zeros; /* lets zeros change within the bound, as other values do */
   int fill_count;  /* as in cubelet_settings */
   uint64_t fill_bits[CUBELET_MAX_FILLS];
+  int bound_only; /* keeps the bound and the missing values above, and lets no guard act */
+  int reserved;   /* 0 */
 } cubelet_options;
 
 typedef struct cubelet_result {

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _native
 from ._dlpack import detached, exported, in_memory, is_foreign, on_gpu
 from ._native import Envelope, ValueKind
-from ._values import TYPES, Fill, fill_bits, fill_list, one_bound, part_type
+from ._values import TYPES, Fill, fill_bits, fill_list, is_on, one_bound, one_speed, part_type
 from .errors import ArgumentError, CubeletWarning, DamagedError
 
 
@@ -63,7 +63,8 @@ def _encode_part(
     values: Any,
     bound: tuple[str, float],
     fills: list[float],
-    fast: bool,
+    speed: _native.Speed,
+    bound_only: bool,
     keep_zeros: bool,
     device: str,
     threads: int,
@@ -73,7 +74,8 @@ def _encode_part(
     data, size, notes = _native.encode(
         exported(values),
         _native.Bound(*(("lossless", 0) if kind == ValueKind.BOOL else bound)),
-        fast,
+        speed,
+        bound_only,
         keep_zeros,
         fill_bits(fills, TYPES[type_number]),
         device,
@@ -98,6 +100,8 @@ def encode(
     fill: Fill = ...,
     zeros: Literal["keep", "loose"] = ...,
     fast: bool = ...,
+    turbo: bool = ...,
+    bound_only: bool = ...,
     device: str = ...,
     threads: int = ...,
     out: None = ...,
@@ -116,6 +120,8 @@ def encode(  # type: ignore[misc]
     fill: Fill = None,
     zeros: Literal["keep", "loose"] = "keep",
     fast: bool = False,
+    turbo: bool = False,
+    bound_only: bool = False,
     device: str = "auto",
     threads: int = 0,
     out: Any = None,
@@ -127,10 +133,14 @@ def encode(  # type: ignore[misc]
     `fill` come back exactly, and do not count toward the range. `device` is "auto", "cpu", "cuda"
     or "cuda:N", and 0 `threads` means one for each core.
 
+    `fast` and `turbo` give up size for time. `bound_only` keeps the bound and the missing values
+    above, and lets no guard tighten anything.
+
     `out` is an array of uint8, on the host or on the GPU, with room for `max_encoded_size`. The
     bytes are then written there, and the result is the slice of it that they fill.
     """
     bound = one_bound(lossless, abs=abs, rel=rel, pointwise=pointwise, psnr=psnr, ratio=ratio)
+    speed, bound_only = one_speed(fast, turbo), is_on("bound_only", bound_only)
     if zeros not in ("keep", "loose"):
         raise ArgumentError(f"zeros={zeros!r} is neither 'keep' nor 'loose'")
     array = in_memory(array)
@@ -142,7 +152,9 @@ def encode(  # type: ignore[misc]
     mask = b""
     if masked is not None:
         flags = _codable(np.ma.getmaskarray(masked))
-        mask, envelope.mask_bytes = _encode_part(flags, bound, [], fast, True, "cpu", threads, None)
+        mask, envelope.mask_bytes = _encode_part(
+            flags, bound, [], speed, False, True, "cpu", threads, None
+        )
         with np.errstate(over="ignore"):
             fill_value = np.array(masked.fill_value).astype(values.dtype).tobytes()
         envelope.fill_bits = np.frombuffer(fill_value.ljust(16, b"\0"), "<u8").tolist()
@@ -152,7 +164,15 @@ def encode(  # type: ignore[misc]
             raise ArgumentError("out= takes plain integers and floats of rank 1 to 4 only")
         room = _byte_array(out)
     data, envelope.values_bytes = _encode_part(
-        values, bound, fills + fill_list(fill), fast, zeros == "keep", device, threads, room
+        values,
+        bound,
+        fills + fill_list(fill),
+        speed,
+        bound_only,
+        zeros == "keep",
+        device,
+        threads,
+        room,
     )
     if room is not None:
         return room[: envelope.values_bytes]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._values import TYPES, Fill, fill_bits, fill_list, one_bound, part_type
+from ._values import TYPES, Fill, fill_bits, fill_list, is_on, one_bound, one_speed, part_type
 from .errors import ArgumentError
 
 # What the codecs of this process have decoded, and may be asked to encode again.
@@ -32,6 +32,9 @@ def hdf5_filter(
     abs: float | None = None,
     pointwise: float | None = None,
     lossless: bool = False,
+    fast: bool = False,
+    turbo: bool = False,
+    bound_only: bool = False,
     **others: object,
 ) -> dict[str, Any]:
     """Keywords for h5py's `create_dataset`, or an `encoding` for xarray's h5netcdf engine.
@@ -39,10 +42,8 @@ def hdf5_filter(
     The bound is in stored units. Chunks of about 128 x 128 x 128 values give the smallest files.
     """
     bound = _native.Bound(*_chunk_bound(abs, pointwise, lossless, others))
-    return {
-        "compression": _native.FILTER_ID,
-        "compression_opts": tuple(_native.filter_values(bound)),
-    }
+    values = _native.filter_values(bound, one_speed(fast, turbo), is_on("bound_only", bound_only))
+    return {"compression": _native.FILTER_ID, "compression_opts": tuple(values)}
 
 
 class ChunkCoder:
@@ -54,16 +55,27 @@ class ChunkCoder:
         pointwise: float | None,
         lossless: bool,
         fill: Fill,
+        fast: bool,
+        turbo: bool,
+        bound_only: bool,
         others: dict[str, object],
     ) -> None:
         self._kind, self._value = _chunk_bound(abs, pointwise, lossless, others)
         self._fills = [number for number in fill_list(fill) if np.isfinite(float(number))]
+        self._speed = one_speed(fast, turbo)
+        self._bound_only = is_on("bound_only", bound_only)
         self._lineage = secrets.randbits(32)
 
     def configuration(self) -> dict[str, Any]:
-        """The keywords that make such a codec, as JSON."""
+        """The keywords that make such a codec, as JSON. Those left at their default are left out."""
         bound = {self._kind: True if self._kind == "lossless" else self._value}
-        return {**bound, "fill": self._fills} if self._fills else bound
+        others = {
+            "fill": self._fills,
+            "fast": self._speed == _native.Speed.FAST,
+            "turbo": self._speed == _native.Speed.TURBO,
+            "bound_only": self._bound_only,
+        }
+        return {**bound, **{name: value for name, value in others.items() if value}}
 
     def _format(
         self, dtype: np.dtype[Any], shape: tuple[int, ...], fill_value: Any
@@ -71,6 +83,7 @@ class ChunkCoder:
         part = part_type(dtype)
         format = _native.ChunkFormat(TYPES.index(part), (*shape, 2 if dtype.kind == "c" else 1))
         format.big_endian = not dtype.isnative
+        format.speed, format.bound_only = self._speed, self._bound_only
         if dtype.kind != "b":
             format.bound = _native.Bound(self._kind, self._value)
         own = [] if fill_value is None else fill_list([np.real(fill_value), np.imag(fill_value)])

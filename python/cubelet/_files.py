@@ -100,7 +100,7 @@ def run(command: str, inputs: Sequence[Path], options: Mapping[str, Any]) -> lis
 def compress(inputs: Paths, output: Path | None = None, **options: Any) -> Any:
     """Runs `cubelet compress`, and returns its report, or a list for a folder or several files.
 
-    Each keyword is an option of the command: `rel=1e-3`, `force=True`, `skip_existing=True`,
+    Each keyword is an option of the command: `rel=1e-3`, `turbo=True`, `bound_only=True`,
     `brick=(64, 64, 64)`, `dataset=["/T", "/q"]` or `dataset={"/T": "abs:0.01"}`.
     """
     return one_or_all(inputs, run("compress", as_list(inputs), {"output": output, **options}))

@@ -10,6 +10,11 @@ FILTER_ID: int
 class Bound:
     def __init__(self, kind: str, value: float, /) -> None: ...
 
+class Speed(enum.Enum):
+    DEFAULT = 0
+    FAST = 1
+    TURBO = 2
+
 class ValueKind(enum.Enum):
     REAL = 0
     COMPLEX = 1
@@ -33,6 +38,8 @@ class Envelope:
 class ChunkFormat:
     big_endian: bool
     bound: Bound
+    speed: Speed
+    bound_only: bool
     fills: list[int]
     lineage: int
     def __init__(self, type_number: int, shape: Sequence[int], /) -> None: ...
@@ -52,7 +59,8 @@ def max_encoded_bytes(type_number: int, shape: Sequence[int], /) -> int: ...
 def encode(
     values: object,
     bound: Bound,
-    fast: bool,
+    speed: Speed,
+    bound_only: bool,
     keep_zeros: bool,
     fills: Sequence[int],
     device: str,
@@ -66,7 +74,7 @@ def decode(bytes: object, values: object, device: str, threads: int) -> None: ..
 def empty_on_gpu(
     shape: Sequence[int], type_number: int, kind: ValueKind, device: str, threads: int, /
 ) -> object: ...
-def filter_values(bound: Bound, /) -> list[int]: ...
+def filter_values(bound: Bound, speed: Speed, bound_only: bool, /) -> list[int]: ...
 def decode_chunk(brick: object, /) -> NDArray[np.uint8]: ...
 def describe_chunk(brick: object, /) -> tuple[int, bool, list[int]]:
     """The type, whether it is big-endian, and a shape with the chunk's number of values."""

@@ -32,6 +32,21 @@ def one_bound(lossless: bool, **bounds: float | None) -> tuple[str, float]:
     return kind, value
 
 
+def is_on(name: str, value: object) -> bool:
+    """Refuses a text, since "false" would count as true."""
+    if isinstance(value, str | bytes):
+        raise ArgumentError(f"{name}={value!r} is neither True nor False")
+    return bool(value)
+
+
+def one_speed(fast: bool, turbo: bool) -> _native.Speed:
+    if not is_on("turbo", turbo):
+        return _native.Speed.FAST if is_on("fast", fast) else _native.Speed.DEFAULT
+    if is_on("fast", fast):
+        raise ArgumentError("fast=True and turbo=True are two speeds; give one")
+    return _native.Speed.TURBO
+
+
 def part_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The type that is coded for values of `dtype`, in native byte order."""
     if dtype.kind == "b":

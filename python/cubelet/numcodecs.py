@@ -24,9 +24,12 @@ class Codec(numcodecs.abc.Codec):  # type: ignore[misc]
         pointwise: float | None = None,
         lossless: bool = False,
         fill: Fill = None,
+        fast: bool = False,
+        turbo: bool = False,
+        bound_only: bool = False,
         **others: object,
     ) -> None:
-        self._coder = ChunkCoder(abs, pointwise, lossless, fill, others)
+        self._coder = ChunkCoder(abs, pointwise, lossless, fill, fast, turbo, bound_only, others)
 
     def get_config(self) -> dict[str, Any]:
         return {"id": self.codec_id, **self._coder.configuration()}

@@ -50,9 +50,13 @@ class Codec(ArrayBytesCodec, ArrayBytesCodecPartialEncodeMixin):
         pointwise: float | None = None,
         lossless: bool = False,
         fill: Fill = None,
+        fast: bool = False,
+        turbo: bool = False,
+        bound_only: bool = False,
         **others: object,
     ) -> None:
-        object.__setattr__(self, "_coder", ChunkCoder(abs, pointwise, lossless, fill, others))
+        coder = ChunkCoder(abs, pointwise, lossless, fill, fast, turbo, bound_only, others)
+        object.__setattr__(self, "_coder", coder)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Codec":

@@ -86,13 +86,17 @@ ArrayView required_view(const Array& array) {
   return std::move(*view);
 }
 
-nb::tuple encode(const ReadOnlyArray& values, Bound bound, bool fast, bool keep_zeros,
-                 std::vector<uint64_t> fills, const std::string& device, int threads,
+nb::tuple encode(const ReadOnlyArray& values, Bound bound, Speed speed, bool bound_only,
+                 bool keep_zeros, std::vector<uint64_t> fills, const std::string& device,
+                 int threads,
                  const std::optional<nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig>>& out) {
   const Codec& codec = codec_for(device, threads);
   const ArrayView view = required_view(values);
-  const Request request{
-      bound, fast ? Speed::kFast : Speed::kDefault, {.fills = std::move(fills)}, keep_zeros};
+  const Request request{.bound = bound,
+                        .speed = speed,
+                        .declared = {.fills = std::move(fills)},
+                        .keep_zeros = keep_zeros,
+                        .bound_only = bound_only};
   const Encoded encoded = without_gil([&] {
     if (!out) return codec.encode(view, request, kDefaultStream);
     const auto room = std::as_writable_bytes(std::span(out->data(), out->size()));
@@ -169,9 +173,9 @@ void bind_arrays(nb::module_& module) {
   module.def("max_encoded_bytes", [](int type_number, const Dims& shape) {
     return codec_for("cpu", 0).max_encoded_bytes(static_cast<Type>(type_number), shape);
   });
-  module.def("encode", encode, as_it_is("values"), nb::arg("bound"), nb::arg("fast"),
-             nb::arg("keep_zeros"), nb::arg("fills"), nb::arg("device"), nb::arg("threads"),
-             as_it_is("out").none());
+  module.def("encode", encode, as_it_is("values"), nb::arg("bound"), nb::arg("speed"),
+             nb::arg("bound_only"), nb::arg("keep_zeros"), nb::arg("fills"), nb::arg("device"),
+             nb::arg("threads"), as_it_is("out").none());
   module.def("describe", describe);
   module.def("decode", decode, nb::arg("bytes"), as_it_is("values"), nb::arg("device"),
              nb::arg("threads"));

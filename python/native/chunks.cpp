@@ -34,7 +34,9 @@ std::tuple<int, bool, Dims> describe_chunk(const ByteArray& brick) {
 
 void bind_chunks(nb::module_& module) {
   module.attr("FILTER_ID") = h5::kCubeletFilter;
-  module.def("filter_values", [](Bound bound) { return h5::filter_values(bound); });
+  module.def("filter_values", [](Bound bound, Speed speed, bool bound_only) {
+    return h5::filter_values({.bound = bound, .speed = speed, .bound_only = bound_only});
+  });
   module.def("decode_chunk", decode_chunk);
   module.def("describe_chunk", describe_chunk);
   nb::class_<ChunkFormat>(module, "ChunkFormat")
@@ -45,6 +47,8 @@ void bind_chunks(nb::module_& module) {
            })
       .def_rw("big_endian", &ChunkFormat::big_endian)
       .def_rw("bound", &ChunkFormat::bound)
+      .def_rw("speed", &ChunkFormat::speed)
+      .def_rw("bound_only", &ChunkFormat::bound_only)
       .def_rw("fills", &ChunkFormat::fills)
       .def_rw("lineage", &ChunkFormat::lineage);
   nb::class_<ReadHistory>(module, "ReadHistory")

@@ -48,6 +48,10 @@ void bind(nb::module_& module) {
         check_request({bound}, Type::kF64);
         new (self) Bound(bound);
       });
+  nb::enum_<Speed>(module, "Speed")
+      .value("DEFAULT", Speed::kDefault)
+      .value("FAST", Speed::kFast)
+      .value("TURBO", Speed::kTurbo);
   bind_arrays(module);
   bind_chunks(module);
 }

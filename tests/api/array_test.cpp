@@ -242,6 +242,15 @@ TEST_P(Arrays, a_longer_struct_is_taken_unless_it_asks_for_more) {
             CUBELET_INVALID_ARGUMENT);
 }
 
+TEST_P(Arrays, options_from_before_bound_only_are_taken) {
+  const cubelet_array array = array_of(put(values_for({5000}).bytes), {5000});
+  cubelet_options options = options_of(CUBELET_ABS, 1);
+  const Buffer expected = encode_array(array, options);
+  options.struct_size = offsetof(cubelet_options, bound_only);
+  options.bound_only = options.reserved = -1;  // whatever follows the caller's struct
+  EXPECT_EQ(encode_array(array, options), expected);
+}
+
 TEST_P(Arrays, an_empty_array_keeps_its_shape) {
   const cubelet_array array = array_of(nullptr, {3, 0, 5});
   const Buffer bytes = encode_array(array, options_of(CUBELET_REL, 0.1));

@@ -77,8 +77,15 @@ cubelet_status Store::encode(cubelet_context* context, const cubelet_settings& s
     return self(user).unwritten.contains(corner_of(at)) ? 0 : 1;
   };
   io.progress = record_progress;
-  cubelet_options options{
-      sizeof options, settings.kind, settings.fast, settings.value, 0, settings.fill_count, {}};
+  cubelet_options options{sizeof options,
+                          settings.kind,
+                          settings.fast,
+                          settings.value,
+                          0,
+                          settings.fill_count,
+                          {},
+                          0,
+                          0};
   std::ranges::copy(settings.fill_bits, options.fill_bits);
   return cubelet_encode_bricks(context, &layout, &options, &io, &report);
 }

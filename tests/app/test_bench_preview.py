@@ -39,8 +39,8 @@ def test_bench_times_every_stage_and_keeps_the_bound(dtype):
     assert report["shape"] == [16, 20, 33]
     assert report["device"].startswith("cpu")
     assert 0 < report["max_error"] <= report["error_limit"] == 2
-    assert min(report["ratio"], report["ratio_fast"]) > 4
-    for stage in ("copy", "wavelet", "tensor", "encode", "encode_fast", "decode"):
+    assert min(report["ratio"], report["ratio_fast"], report["ratio_turbo"]) > 4
+    for stage in ("copy", "wavelet", "tensor", "encode", "encode_fast", "encode_turbo", "decode"):
         assert report["gb_per_s"][stage] > 0
     assert min(report["gb_per_s"][key] for key in ("encode_to_host", "decode_from_host")) > 0
 

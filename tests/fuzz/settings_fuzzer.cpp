@@ -12,7 +12,7 @@ using namespace cubelet;
 void try_settings(ByteSpan bytes) {
   h5::FilterValues values;
   for (ByteReader in(bytes); in.rest().size() >= 4;) values.push_back(in.fixed(4));
-  h5::asked_bound(values);
+  h5::asked_request(values);
   h5::asked_fill(values, static_cast<Type>(bytes.size() % kTypeCount));
   const std::optional<ChunkFormat> format = h5::chunk_format_of(values);
   if (format && h5::chunk_format_of(h5::filter_values(*format, 0))->lengths != format->lengths) {

@@ -27,6 +27,11 @@ program example
   if (maxval(abs(decoded - field(1:60, 1:50, 1:40))) > 2e-3) error stop "the bound is broken"
   if (cubelet_decode(context, bytes, wrong_type) == cubelet_ok) error stop "a wrong type is taken"
   print "(a)", "as it should, another type fails: "//cubelet_message()
+
+  call check(cubelet_encode(context, field(1:60, 1:50, 1:40), cubelet_abs, 1d-2, bytes, missing, &
+                            speed=cubelet_turbo, bound_only=.true.))
+  call check(cubelet_decode(context, bytes, decoded))
+  if (maxval(abs(decoded - field(1:60, 1:50, 1:40))) > 1e-2) error stop "the bound is broken"
   call cubelet_close(context)
 
 contains
