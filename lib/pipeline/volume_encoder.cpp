@@ -112,13 +112,13 @@ uint64_t encoding_work(const Layout& layout, Bound bound, Speed speed) {
 }
 
 std::optional<CodecReport> encode(Source& source, const Decision& decision, BrickSink& sink) {
+  sink.begin(decision);
   Trials trials(source, decision, sink.overhead_bytes());
   const Trials::PutBrick put = [&](const Box& brick, Bytes&& bytes) {
     if (source.is_stopped()) return;
     if (!sink.put(source.array().fold.chunk_corner(brick.start), std::move(bytes))) source.stop();
   };
   Encoder encoder(trials, put);
-  sink.begin(decision);
   const auto report = [&, kind = decision.bound.kind, value = decision.bound.value] {
     if (kind == BoundKind::kPsnr) return encoder.to_psnr(value);
     if (kind == BoundKind::kRatio) return encoder.to_ratio(value);

@@ -11,13 +11,16 @@ namespace cubelet::pipeline {
 namespace {
 
 constexpr uint64_t kMagic = 0x564c4243;  // "CBLV"
-constexpr uint64_t kVersion = 2;
+// An array with no missing values to list is stamped with the version before.
+constexpr uint64_t kVersion = 3;
 // Every version keeps the magic, the version and the two checksums where they are.
 constexpr size_t kIndexChecksumAt = 48;
 constexpr size_t kChecksumAt = 56;
 constexpr size_t kHeaderBytes = 64;
 constexpr int kFieldBytes = 4;  // of a brick's size, or of one of its lengths
 constexpr size_t kBrickShapeBytes = size_t{kRank} * kFieldBytes;
+constexpr size_t kValueBytes = 8;
+constexpr size_t kMissingCountsAt = 46;
 // Enough for the index of most arrays, so that one copy fetches it from a GPU.
 constexpr size_t kFirstFetchBytes = 8192;
 
@@ -82,15 +85,34 @@ ArrayLayout read_layout_v2(ByteSpan head) {
   return layout;
 }
 
+// Makes room for them. They follow the bricks' sizes.
+MissingValues count_missing(ByteSpan head) {
+  ByteReader in(head.subspan(kMissingCountsAt));
+  MissingValues missing{std::vector<uint64_t>(in.byte())};
+  const int range_count = in.byte();
+  check_argument(missing.fills.size() <= kMaxFills && range_count <= 1,
+                 "it lists too many missing values");
+  if (range_count > 0) missing.valid.emplace();
+  return missing;
+}
+
+uint64_t missing_size_bytes(const MissingValues& missing) {
+  return (missing.fills.size() + (missing.valid ? 2 : 0)) * kValueBytes;
+}
+
+uint64_t sizes_end(const Layout& layout) {
+  return kHeaderBytes + kBrickShapeBytes + layout.bricks(layout.whole).size() * kFieldBytes;
+}
+
 }  // namespace
 
-uint64_t index_size_bytes(const Layout& layout) {
-  return kHeaderBytes + kBrickShapeBytes + layout.bricks(layout.whole).size() * kFieldBytes;
+uint64_t index_size_bytes(const ArrayLayout& layout) {
+  return sizes_end(layout.bricks) + missing_size_bytes(layout.missing);
 }
 
 uint64_t max_array_bytes(const Layout& layout) {
   // max_brick_bytes adds a constant.
-  return index_size_bytes(layout) + layout.bytes(layout.whole.size()) +
+  return sizes_end(layout) + (kMaxFills + 2) * kValueBytes + layout.bytes(layout.whole.size()) +
          layout.bricks(layout.whole).size() * max_brick_bytes(0);
 }
 
@@ -98,16 +120,23 @@ Bytes make_index(const ArrayLayout& layout, std::span<const uint64_t> brick_size
   Bytes index;
   for (const uint64_t length : layout.bricks.brick) put_fixed(index, length, kFieldBytes);
   for (const uint64_t size : brick_sizes) put_fixed(index, size, kFieldBytes);
+  const MissingValues& missing = layout.missing;
+  for (const uint64_t bits : missing.fills) put_fixed(index, bits, kValueBytes);
+  if (missing.valid) {
+    put_fixed(index, missing.valid->lowest, kValueBytes);
+    put_fixed(index, missing.valid->highest, kValueBytes);
+  }
 
   Bytes out;
   put_fixed(out, kMagic, 4);
-  put_fixed(out, kVersion, 4);
+  put_fixed(out, missing_size_bytes(missing) > 0 ? kVersion : kVersion - 1, 4);
   for (size_t axis = layout.shape.size(); axis < kRank; ++axis) put_fixed(out, 1, 8);
   for (const uint64_t length : layout.shape) put_fixed(out, length, 8);
   put_byte(out, static_cast<uint64_t>(layout.bricks.type));
   put_byte(out, layout.shape.size());
   for (const uint8_t axis : layout.axes) put_byte(out, axis);
-  put_fixed(out, 0, 2);
+  put_byte(out, missing.fills.size());
+  put_byte(out, missing.valid ? 1 : 0);
   put_fixed(out, hash_of(index), 8);
   put_fixed(out, hash_of(out), 8);
   put_bytes(out, index);
@@ -126,7 +155,7 @@ ArrayBytesWriter::ArrayBytesWriter(const ArrayLayout& layout, ResultBytes memory
       bytes_(std::move(memory)),
       waiting_(grid_.size()),
       sizes_(grid_.size()),
-      offsets_{index_size_bytes(layout.bricks)} {}
+      offsets_{index_size_bytes(layout)} {}
 
 void ArrayBytesWriter::add(const Dims& corner, Bytes&& brick) {
   const uint64_t ordinal = grid_.ordinal_of(layout_.in_codec_order<uint64_t>(corner, 0));
@@ -169,19 +198,24 @@ ArrayBytes::ArrayBytes(ByteSpan bytes, Coder* gpu) : bytes_(bytes) {
   const uint64_t version = read_version(head);
   try {
     layout_ = version == 1 ? read_layout_v1(head) : read_layout_v2(head);
+    if (version > 2) layout_.missing = count_missing(head);
   } catch (const Error& error) {
     throw Error(Fault::kDamaged, fmt::format("the header is malformed: {}", error.what()));
   }
   const size_t shape_bytes = version == 1 ? 0 : kBrickShapeBytes;
-  offsets_ = {index_size_bytes(layout_.bricks) - kBrickShapeBytes + shape_bytes};
+  offsets_ = {index_size_bytes(layout_) - kBrickShapeBytes + shape_bytes};
   expect(offsets_[0] <= bytes.size(), "the index is cut short");
   const ByteSpan index = first_bytes(offsets_[0]);
   expect(word_at(index, kIndexChecksumAt) == hash_of(index.subspan(kHeaderBytes)),
          "the index does not match its checksum");
-  for (ByteReader sizes(index.subspan(kHeaderBytes + shape_bytes)); !sizes.at_end();) {
-    offsets_.push_back(offsets_.back() + sizes.fixed(kFieldBytes));
+  ByteReader in(index.subspan(kHeaderBytes + shape_bytes));
+  MissingValues& missing = layout_.missing;
+  while (in.rest().size() > missing_size_bytes(missing)) {
+    offsets_.push_back(offsets_.back() + in.fixed(kFieldBytes));
     expect(offsets_.back() <= bytes.size(), "the bricks are cut short");
   }
+  for (uint64_t& bits : missing.fills) bits = in.fixed(kValueBytes);
+  if (missing.valid) missing.valid = {in.fixed(kValueBytes), in.fixed(kValueBytes)};
   expect(offsets_.back() == bytes.size(), "other bytes follow the last brick");
 }
 

@@ -7,7 +7,7 @@
 namespace cubelet::pipeline {
 
 // Of all that comes before the bricks.
-uint64_t index_size_bytes(const Layout& layout);
+uint64_t index_size_bytes(const ArrayLayout& layout);
 uint64_t max_array_bytes(const Layout& layout);
 Bytes make_index(const ArrayLayout& layout, std::span<const uint64_t> brick_sizes);
 
@@ -23,7 +23,7 @@ class ArrayBytesWriter {
   // is room, which overlaps with coding; `finish` copies the rest on many threads.
   void add(const Dims& corner, Bytes&& brick);
   ResultBytes finish(Job& job);
-  void begin_again() { offsets_.resize(1); }
+  void begin_again() { offsets_ = {index_size_bytes(layout_)}; }
 
  private:
   void place(uint64_t ordinal);
@@ -43,6 +43,7 @@ class ArrayBytes {
   explicit ArrayBytes(ByteSpan bytes, Coder* gpu = nullptr);
 
   [[nodiscard]] const ArrayLayout& layout() const { return layout_; }
+  [[nodiscard]] ByteSpan bytes() const { return bytes_; }
   // In C order of their corners.
   [[nodiscard]] ByteSpan brick(uint64_t ordinal) const {
     return bytes_.subspan(offsets_[ordinal], offsets_[ordinal + 1] - offsets_[ordinal]);

@@ -129,8 +129,7 @@ class ArrayEncoder final : public BrickSink {
 
   // For values on a GPU, whose one coder meets the bricks in the order of the index.
   EncodeReport place_into(std::span<std::byte> room) {
-    check_argument(overhead_bytes() <= room.size(), kBufferTooSmall);
-    room_ = room.subspan(overhead_bytes());
+    room_ = room;
     EncodeReport report = run();
     const Bytes index = make_index(layout_, placement_->brick_sizes());
     job_.borrow_coder(job_.backend())->copy_bytes(index.data(), room.data(), index.size());
@@ -138,8 +137,11 @@ class ArrayEncoder final : public BrickSink {
   }
 
  private:
-  void begin(const Decision&) override {
-    writer_ ? writer_->begin_again() : job_.deliver_to(placement_.emplace(room_));
+  void begin(const Decision& decision) override {
+    layout_.missing = decision.missing;
+    if (writer_) return writer_->begin_again();
+    check_argument(overhead_bytes() <= room_.size(), kBufferTooSmall);
+    job_.deliver_to(placement_.emplace(room_.subspan(overhead_bytes())));
   }
 
   // Only the bricks that a search has kept come to a placement with their bytes.
@@ -151,9 +153,7 @@ class ArrayEncoder final : public BrickSink {
     return true;
   }
 
-  [[nodiscard]] uint64_t overhead_bytes() const override {
-    return index_size_bytes(layout_.bricks);
-  }
+  [[nodiscard]] uint64_t overhead_bytes() const override { return index_size_bytes(layout_); }
 
   EncodeReport run() {
     const Staging staging(job_, values_);

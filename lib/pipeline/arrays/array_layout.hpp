@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fold.hpp"
+#include "guards/profile.hpp"
 #include "pipeline/layout.hpp"
 
 namespace cubelet::pipeline {
@@ -12,6 +13,7 @@ struct ArrayLayout {
   // rank 4.
   std::array<uint8_t, kRank> axes = {0, 1, 2, 3};
   Layout bricks{};
+  MissingValues missing{};  // beside NaN and the infinities; for whoever averages the values
 
   // Throws Error (kInvalidArgument). The chunk joins no axes. Without one, the array is empty.
   static ArrayLayout of(Type type, const Dims& shape, const std::optional<BrickChunk>& chunk);
