@@ -87,6 +87,7 @@ struct DecodeJob {
   // shorter along each axis, and `target` is then of that shape, rounded up. Each value is near the
   // mean of those in its box that are not marked, or is the first of the box if all are.
   int coarseness = 1;
+  int wanted_frames = 0;  // only so many of the first frames need be decoded; 0 stands for all
 };
 
 // One look at the values that are not missing in a stack of volumes.

@@ -41,6 +41,26 @@ void bring(Engine& engine, std::vector<BrickJob>& jobs) {
   if (size_bytes > 0) engine.transfer(joined, place, size_bytes);
 }
 
+void leave_out_unwanted(const DecodeJob& brick, BrickJob& job) {
+  if (brick.wanted_frames > 0)
+    job.unwanted_frames = std::max(job.frame_count - brick.wanted_frames, 0);
+  if (brick.wanted_shape.count() == 0) return;
+  const Shape whole = job.values.shape;
+  const Shape first = brick.wanted_corner;
+  const Shape last{first.z + brick.wanted_shape.z - 1, first.y + brick.wanted_shape.y - 1,
+                   first.x + brick.wanted_shape.x - 1};
+  for (int axis = 0; axis < 3; ++axis) {
+    check_argument(first[axis] >= 0 && first[axis] <= last[axis] && last[axis] < whole[axis],
+                   "the wanted box reaches past the brick");
+  }
+  const auto column_of = [&](Shape at) {
+    return (at.z / kEdge * divide_up(whole.y, kEdge) + at.y / kEdge) * divide_up(whole.x, kEdge) +
+           at.x / kEdge;
+  };
+  job.first_wanted_column = column_of(first);
+  job.unwanted_last_columns = job.column_count() - 1 - column_of(last);
+}
+
 }  // namespace
 
 std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bricks,
@@ -49,6 +69,11 @@ std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bric
   const StandardArithmetic standard;
   std::vector<Step> steps{kOpen,          kSumToCheck,  kCheck, kInflate,     kReadModel,
                           kReadDirectory, kReadClasses, kLink,  kDecodeBlocks};
+  // A GPU inflates beside the other steps. A CPU waits until it knows which parts are wanted.
+  if (!is_gpu()) {
+    std::erase(steps, kInflate);
+    steps.insert(steps.end() - 1, kInflate);
+  }
   if (is_checked)
     std::erase_if(steps, [](Step step) { return step == kSumToCheck || step == kCheck; });
   std::vector<const char*> faults;
@@ -64,6 +89,8 @@ std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bric
           jobs.emplace_back(brick_job(brick.target, brick.frame_count, brick.frame_pitch));
       job.bytes = reinterpret_cast<uint8_t*>(const_cast<std::byte*>(brick.brick.data()));
       job.size_bytes = brick.brick.size();
+      // A GPU's fast path takes every whole block.
+      if (!is_gpu()) leave_out_unwanted(brick, job);
       pool_bytes += usual_pool_bytes(job);
       other_bytes += job.size_bytes + job.block_count() * sizeof(Block);
     } while (faults.size() + jobs.size() < bricks.size() &&

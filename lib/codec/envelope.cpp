@@ -43,6 +43,16 @@ OpenBrick open_brick(ByteSpan brick) {
   return open;
 }
 
+std::optional<BrickHeader> peek_brick_header(ByteSpan brick) {
+  if (brick.size() <= kChecksumBytes) return std::nullopt;
+  BrickHeader header;
+  Body body = Body::kShapeless;
+  BitReader in(reinterpret_cast<const uint8_t*>(brick.data()), brick.size() - kChecksumBytes);
+  code_envelope(in, header, body);
+  if (in.fault() != nullptr || header.format_version > kFormatVersion) return std::nullopt;
+  return header;
+}
+
 BrickHeader read_brick_header(ByteSpan brick) { return open_brick(brick).header; }
 
 }  // namespace cubelet

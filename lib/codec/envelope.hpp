@@ -1,6 +1,8 @@
 // A brick's header and checksum, on the host.
 #pragma once
 
+#include <optional>
+
 #include "codec/envelope_layout.hpp"
 
 namespace cubelet {
@@ -15,5 +17,7 @@ struct OpenBrick {
 };
 
 OpenBrick open_brick(ByteSpan brick);
+// Without the checksum, for a brick that goes on to a coder. Nothing if it cannot be read.
+std::optional<BrickHeader> peek_brick_header(ByteSpan brick);
 
 }  // namespace cubelet

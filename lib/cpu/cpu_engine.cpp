@@ -4,6 +4,7 @@
 #include "codec/envelope.hpp"
 #include "codec/v1/v1_decoder.hpp"
 #include "codec/verbatim.hpp"
+#include "codec/wanted_streams.hpp"
 #include "cpu/kernels.hpp"
 
 namespace cubelet::cpu {
@@ -73,24 +74,11 @@ void CpuEngine::run(std::span<const Step> steps, const Batch& batch) {
   for (const Step step : steps) {
     if (batch.pool.is_spent()) return;
     if (step == Step::kInflate && !like_gpu_) {
-      inflate(batch);
+      inflate_wanted_streams(batch, sections_);
     } else if (step == Step::kDecodeBlocks) {
       decode_blocks(workspace_, batch);
     } else if (!plan(step, batch) && !work_on_streams(step, batch)) {
       encode_blocks(workspace_, batch, phase_of(step));
-    }
-  }
-}
-
-void CpuEngine::inflate(const Batch& batch) {
-  for (int brick = 0; brick < batch.brick_count; ++brick) {
-    for (const Section& section : batch.bricks[brick].sections) {
-      if (batch.outcomes[brick].fault != nullptr || section.frame.size == 0) continue;
-      if (!sections_.inflate(
-              std::as_bytes(std::span(section.frame.data, section.frame.size)),
-              std::as_writable_bytes(std::span(section.content.data, section.content.size)))) {
-        batch.fail(brick, "a zstd frame does not decode");
-      }
     }
   }
 }

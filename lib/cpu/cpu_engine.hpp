@@ -27,7 +27,6 @@ class CpuEngine final : public Engine {
 
  private:
   void decode_one(const DecodeJob& job);
-  void inflate(const Batch& batch);
 
   bool like_gpu_;
   Workspace workspace_;

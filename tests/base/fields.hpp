@@ -65,7 +65,8 @@ struct Case {
 
 inline Case make_case(std::string name, Type type, Shape shape, ErrorMode error_mode,
                       double bound) {
-  return {std::move(name), patchwork(type, shape), {error_mode, bound, false, {}, {shape}}};
+  return {
+      std::move(name), patchwork(type, shape), {error_mode, bound, Speed::kDefault, {}, {shape}}};
 }
 
 // A band of the fill value, and in floats some NaNs and infinities too.

@@ -43,6 +43,24 @@ std::optional<cubelet::Bytes> decode(const cubelet::Bytes& brick,
   return job.fault ? std::nullopt : std::optional(values);
 }
 
+// A value that is asked for alone is that of the whole. Of a bad brick it may be anything.
+void try_one_value(const cubelet::Bytes& brick, const cubelet::BrickHeader& header,
+                   const std::optional<cubelet::Bytes>& whole) {
+  const cubelet::Shape shape = header.shape;
+  const auto place = static_cast<int>(brick.size() * 2654435761U % shape.count());
+  const int64_t size = size_of(header.type);
+  cubelet::Bytes values(shape.count() * header.frame_count * size);
+  cubelet::DecodeJob job{brick, dense_view(values.data(), header.type, shape), nullptr,
+                         header.frame_count, shape.count()};
+  job.wanted_corner = {place / shape.x / shape.y, place / shape.x % shape.y, place % shape.x};
+  job.wanted_shape = {1, 1, 1};
+  job.wanted_frames = 1;
+  cubelet::cpu::CpuEngine().decode({&job, 1});
+  if (whole &&
+      (job.fault || std::memcmp(&values[place * size], &(*whole)[place * size], size) != 0))
+    std::abort();
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -69,5 +87,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (by_steps &&
       (!sound || by_steps != decode(brick, header, /*like_gpu=*/false, std::byte{0xa5})))
     std::abort();
+  try_one_value(brick, header, by_steps);
   return 0;
 }

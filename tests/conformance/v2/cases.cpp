@@ -12,6 +12,7 @@ namespace {
 
 using cubelet::ErrorMode;
 using cubelet::Shape;
+using cubelet::Speed;
 using cubelet::Type;
 
 struct Site {

@@ -37,6 +37,10 @@ struct BrickJob {
   uint64_t size_bytes = 0;
   uint8_t envelope[kMaxEnvelopeBytes] = {};
   int envelope_bytes = 0;
+  // What a decoder may leave out: the last frames, and the columns outside a box.
+  int unwanted_frames = 0;
+  int first_wanted_column = 0;
+  int unwanted_last_columns = 0;
 
   [[nodiscard]] CUBELET_HOST_DEVICE BlockGrid grid() const { return BlockGrid(values.shape); }
   // A column is one block's place, through all the frames.
@@ -63,7 +67,31 @@ struct BrickJob {
     const int index = block / column_count();
     const int column = block % column_count();
     return {grid().block(frame(index), column), index,
-            index * values.shape.z + grid().corner(column).z, index + 1 == frame_count};
+            index * values.shape.z + grid().corner(column).z,
+            index + 1 == frame_count - unwanted_frames};
+  }
+
+  [[nodiscard]] CUBELET_HOST_DEVICE int last_wanted_column() const {
+    return column_count() - 1 - unwanted_last_columns;
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE int last_wanted_block() const {
+    return (frame_count - 1 - unwanted_frames) * column_count() + last_wanted_column();
+  }
+  // The wanted columns are a box, with the first and the last at its corners.
+  [[nodiscard]] CUBELET_HOST_DEVICE bool wants(int column) const {
+    if (first_wanted_column == 0 && unwanted_last_columns == 0) return true;
+    const Shape first = grid().corner(first_wanted_column);
+    const Shape last = grid().corner(last_wanted_column());
+    const Shape at = grid().corner(column);
+    return at.z >= first.z && at.z <= last.z && at.y >= first.y && at.y <= last.y &&
+           at.x >= first.x && at.x <= last.x;
+  }
+  // A block's symbols are found from the classes of all blocks before it, or of all after it.
+  [[nodiscard]] CUBELET_HOST_DEVICE bool measures_from_end() const {
+    return first_wanted_column > block_count() - 1 - last_wanted_block();
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool needs_classes(int block) const {
+    return measures_from_end() ? block >= first_wanted_column : block <= last_wanted_block();
   }
 };
 

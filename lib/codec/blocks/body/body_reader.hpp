@@ -222,6 +222,10 @@ struct ReadClassesStep {
       if (batch.outcomes[brick].fault != nullptr || code.header.mode == Mode::kConstant) return;
       const BrickJob& job = batch.jobs[brick];
       const int index = first + i - job.first_block;
+      if (!job.needs_classes(index)) {
+        for (int stream = 0; stream < kClassStreams; ++stream) code.pieces[stream].size = 0;
+        return;
+      }
       const Shape shape = job.shape_of(index);
       RangeReader classes(code.pieces[kSignPiece]);
       BitReader raw(code.pieces[kSignPiece]);
@@ -274,20 +278,26 @@ struct ReadClassesStep {
   }
 };
 
-// Points each block at its pieces of the streams, and queues the brick's columns.
+// Points each block at its pieces of the streams, and queues the brick's wanted columns.
 struct LinkStep {
   static constexpr int kThreads = 32 * kStreams;
-  using Scratch = NoScratch;
+  struct Scratch {
+    uint32_t skipped_bytes[kStreams];  // before the first block that was measured
+  };
 
   template <class Team>
-  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch&) {
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
     if (batch.has_failed(team, index)) return;
     const BrickJob& job = batch.jobs[index];
     const Section* streams = batch.bricks[index].sections + kStreamPart;
     Block* blocks = batch.blocks_of(index);
     place_pieces(team, blocks, job.block_count(), [&](int stream, uint32_t size) {
-      if (size != streams[stream].content.size)
+      const uint32_t stored = streams[stream].content.size;
+      const bool is_measured = stream >= kClassStreams ||
+                               (job.needs_classes(0) && job.needs_classes(job.block_count() - 1));
+      if (is_measured ? size != stored : size > stored)
         batch.fail(index, "a stream does not match its blocks");
+      scratch.skipped_bytes[stream] = job.measures_from_end() ? stored - size : 0;
     });
     if (batch.has_failed(team, index)) return;
     team.tasks(job.block_count(), [&](int i) {
@@ -296,13 +306,16 @@ struct LinkStep {
       for (int stream = 0; stream < kStreams; ++stream) {
         const int mask = stream - kMaskPiece;
         const Block* source = blocks + i - (mask < 0 ? 0 : blocks[i].mask_sources[mask]);
-        code.pieces[stream].data = streams[stream].content.data + source->offsets[stream];
+        code.pieces[stream].data =
+            streams[stream].content.data + scratch.skipped_bytes[stream] + source->offsets[stream];
         if (source == blocks + i) continue;
         code.pieces[stream].size = source->code.pieces[stream].size;
         code.lists[kMaskList + mask] = source->code.lists[kMaskList + mask];
       }
     });
-    team.tasks(job.column_count(), [&](int column) { batch.push(Phase::kDecode, index, column); });
+    team.tasks(job.column_count(), [&](int column) {
+      if (job.wants(column)) batch.push(Phase::kDecode, index, column);
+    });
   }
 };
 
