@@ -17,7 +17,8 @@ add_subdirectory(cuda)
 cubelet_library(guards guards/*.cpp)
 target_link_libraries(cubelet_guards PUBLIC cubelet_cpu)
 
-cubelet_library(pipeline pipeline/*.cpp pipeline/arrays/*.cpp pipeline/bricks/*.cpp)
+cubelet_library(pipeline pipeline/*.cpp pipeline/arrays/*.cpp pipeline/bricks/*.cpp
+                pipeline/parts/*.cpp)
 target_link_libraries(cubelet_pipeline PUBLIC cubelet_guards cubelet_cuda Threads::Threads
                       PRIVATE PkgConfig::xxhash)
 

@@ -4,7 +4,7 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
-                    native/arrays.cpp native/chunks.cpp native/module.cpp)
+                    native/arrays.cpp native/chunks.cpp native/lent_array.cpp native/module.cpp)
 target_link_libraries(_native PRIVATE cubelet_api cubelet_chunk)
 get_target_property(linked _native LINK_LIBRARIES)
 list(FILTER linked INCLUDE REGEX "^nanobind")

@@ -122,7 +122,12 @@ class SettingsText {
   }
   void add(const Bound& bound) { of(bound.kind, bound.value); }
   void add(const Region& region) {
-    for (const auto& [first, end] : region.ranges) of(first, end);
+    const auto& [ranges, coarseness] = region;
+    for (const auto& [first, end, step] : ranges) {
+      of(first, end);
+      if (step > 1) text_ += fmt::format("step {},", step);
+    }
+    if (coarseness > 1) text_ += fmt::format("coarse {},", coarseness);
   }
   // One that picks nothing here may come and go.
   void add(const Pattern& pattern) {
@@ -156,9 +161,9 @@ Stamp stamp_of(const Container& input, const CompressOptions& options) {
 }
 
 Stamp stamp_of(const Container& input, const DecompressOptions& options) {
-  const auto& [patterns, region, format, restore_filters, record_loss] = options;
-  const std::string text =
-      SettingsText(input).of(patterns, region, format, restore_filters, record_loss);
+  const auto& [patterns, region, format, restore_filters, record_loss, fills] = options;
+  std::string text = SettingsText(input).of(patterns, region, format, restore_filters, record_loss);
+  if (!fills.empty()) text += SettingsText(input).of(fills);
   return inheriting(sources_of(input, patterns).stamp(text), claimed_stamp(input.file()));
 }
 

@@ -7,6 +7,7 @@ _cubelet() {
     choices="--help --version $("$program" --help | sed -n 's/^  \([a-z-]*\)  *[A-Z].*/\1/p')"
   else
     case ${COMP_WORDS[COMP_CWORD - 1]} in
+      --coarse) choices='2 4 8' ;;
       --device) choices='auto cpu cuda' ;;
       --zeros) choices='keep loose' ;;
       --access) choices='boxes maps series' ;;

@@ -117,15 +117,25 @@ Dims parse_shape(std::string_view option, std::string_view text) {
 Region parse_region(std::string_view option, std::string_view text) {
   Region region;
   for (const std::string_view part : split(text, ',')) {
-    const std::vector<std::string_view> ends = split(part, ':');
-    const auto first = ends.front().empty() ? 0 : read_all<uint64_t>(ends.front());
-    const auto end = read_all<uint64_t>(ends.back());
-    if (ends.size() != 2 || !first || !(end ? *first < *end : ends.back().empty())) {
+    const std::vector<std::string_view> fields = split(part, ':');
+    const auto field = [&](size_t i) { return i < fields.size() ? fields[i] : ""; };
+    const auto first = field(0).empty() ? 0 : read_all<uint64_t>(field(0));
+    const auto end = read_all<uint64_t>(field(1));
+    const auto step = field(2).empty() ? 1 : read_all<uint64_t>(field(2));
+    if (fields.size() < 2 || fields.size() > 3 || !first ||
+        !(end ? *first < *end : field(1).empty())) {
       refuse(option, part, "a range FIRST:END with FIRST below END, as in 0:64,:,128:");
     }
-    region.ranges.push_back({*first, end});
+    if (step.value_or(0) == 0) refuse(option, part, "a range with a step of 1 or more, as in ::8");
+    region.ranges.push_back({*first, end, *step});
   }
   return region;
+}
+
+int parse_coarseness(std::string_view option, std::string_view text) {
+  const int factor = read_all<int>(text).value_or(0);
+  if (factor != 1 && factor != 2 && factor != 4 && factor != 8) refuse(option, text, "2, 4 or 8");
+  return factor;
 }
 
 Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text) {

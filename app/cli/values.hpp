@@ -24,6 +24,7 @@ Element parse_type(std::string_view option, std::string_view text);
 Dims parse_shape(std::string_view option, std::string_view text);
 // "0:10,:,5:"
 Region parse_region(std::string_view option, std::string_view text);
+int parse_coarseness(std::string_view option, std::string_view text);
 // A fraction may be given in percent.
 Bound parse_bound(std::string_view option, BoundKind kind, std::string_view text);
 // True for the bounds that --per bears on.

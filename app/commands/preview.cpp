@@ -14,14 +14,14 @@
 namespace cubelet::app {
 namespace {
 
-constexpr uint64_t kTileValues = uint64_t{8} << 20;
-
-// Reads a dataset's slices through its middle, across its three longest axes.
+// Reads a dataset's slices through its middle, across its three longest axes. It holds no more of
+// a slice than a few times what a panel can show.
 class Slicer {
  public:
   Slicer(const Container& input, const Entry& entry, const Codec& codec,
          const std::vector<Real>& declared_fills)
-      : shape_(entry.shape),
+      : codec_(codec),
+        shape_(entry.shape),
         element_(*entry.element),
         fills_(input.missing_values(entry, declared_fills).fills),
         valid_(element_, input.missing_values(entry).valid),
@@ -35,16 +35,27 @@ class Slicer {
     return {slice(axes[1], axes[2]), slice(axes[0], axes[2]), slice(axes[0], axes[1])};
   }
 
-  [[nodiscard]] std::string device() const { return reader_->device(); }
+  [[nodiscard]] std::string device() const { return device_; }
 
  private:
-  // Evenly spaced places along an axis: all of them if a panel can show that many.
-  [[nodiscard]] Dims samples(size_t axis) const {
-    Dims places(std::min<uint64_t>(shape_[axis], kPanelPixels));
-    for (size_t i = 0; i < places.size(); ++i) {
-      places[i] = static_cast<uint64_t>((i + 0.5L) * shape_[axis] / places.size());
-    }
+  // Evenly spaced places among so many: all of them if a panel can show that many.
+  [[nodiscard]] static Dims samples(uint64_t count) {
+    Dims places(std::min<uint64_t>(count, kPanelPixels));
+    for (size_t i = 0; i < places.size(); ++i)
+      places[i] = (2 * i + 1) * count / (2 * places.size());
     return places;
+  }
+
+  [[nodiscard]] Bytes read(const Selection& picks) {
+    Bytes values(product(picks.count, element_.size()));
+    MemoryWriter writer(Strided::dense(values.data(), picks.count, element_.size()),
+                        element_.size());
+    if (const auto* bricks = dynamic_cast<const BrickArray*>(reader_.get())) {
+      device_ = bricks->decode(picks, {.writer = &writer}).device;
+    } else {
+      codec_.extract(*reader_, element_.type, shape_, {picks, writer});
+    }
+    return values;
   }
 
   [[nodiscard]] Real value_at(const std::byte* value) const {
@@ -54,7 +65,7 @@ class Slicer {
   }
 
   Slice slice(size_t down, size_t across) {
-    Slab plane = Slab::whole(shape_);
+    Selection plane = Selection::of(Slab::whole(shape_));
     std::string label;
     for (size_t axis = 0; axis < shape_.size(); ++axis) {
       if (axis == element_.parts_axis(shape_)) {
@@ -62,36 +73,32 @@ class Slicer {
         break;
       }
       const bool shown = axis == down || axis == across;
-      plane.start[axis] = shown ? 0 : shape_[axis] / 2;
-      plane.count[axis] = shown ? shape_[axis] : 1;
+      plane.step[axis] = shown ? std::max<uint64_t>(shape_[axis] / kPanelPixels, 1) : 1;
+      plane.start[axis] = (shown ? plane.step[axis] : shape_[axis]) / 2;
+      plane.count[axis] = shown ? shape_[axis] / plane.step[axis] : 1;
       label += (axis == 0 ? "[" : ", ") + (shown ? ":" : std::to_string(plane.start[axis]));
     }
-    const Dims rows = samples(down);
-    const Dims columns = samples(across);
+    const Dims rows = samples(plane.count[down]);
+    const Dims columns = samples(plane.count[across]);
     Slice result{fmt::format("{}]   {} x {}", label, shape_[down], shape_[across]),
                  static_cast<int>(rows.size()), static_cast<int>(columns.size()),
                  std::vector<Real>(rows.size() * columns.size())};
-
-    const Dims tile = tile_shape(plane.count, Dims(shape_.size(), 1), kTileValues);
-    for_each_cell(plane, tile, [&](const Slab& cell) {
-      const Slab part = cell.meet(plane);
-      std::vector<std::byte> values;
-      for (size_t i = 0; i < result.values.size(); ++i) {
-        const uint64_t row = rows[i / columns.size()] - part.start[down];
-        const uint64_t column = columns[i % columns.size()] - part.start[across];
-        if (row >= part.count[down] || column >= part.count[across]) continue;
-        if (values.empty()) values = read_values(*reader_, element_, part);
-        result.values[i] = value_at(&values[(row * part.count[across] + column) * element_.size()]);
-      }
-    });
+    const Bytes values = read(plane);
+    for (size_t i = 0; i < result.values.size(); ++i) {
+      const uint64_t place =
+          rows[i / columns.size()] * plane.count[across] + columns[i % columns.size()];
+      result.values[i] = value_at(&values[place * element_.size()]);
+    }
     return result;
   }
 
+  const Codec& codec_;
   Dims shape_;
   Element element_;
   std::vector<uint64_t> fills_;
   ValidValues valid_;
   std::unique_ptr<ArrayReader> reader_;
+  std::string device_;
 };
 
 // The other file's dataset of the same name and shape, or else its only one of that shape.

@@ -1,9 +1,9 @@
 #include "app/jobs/decompress_file.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "app/jobs/lookahead.hpp"
-#include "base/buffer.hpp"
 #include "formats/npy/npy.hpp"
 
 namespace cubelet::app {
@@ -16,20 +16,6 @@ uint64_t lost_bits(Element element, const std::optional<Record>& record) {
   if (element.type == Type::kF16) return 0x7e00;
   if (element.type == Type::kF32) return 0x7fc00000;
   return element.type == Type::kF64 ? 0x7ff8000000000000 : 0;
-}
-
-// For a dataset that is not compressed, but that the user asked for.
-void copy_region(ArrayReader& reader, Element element, const Slab& region, ArrayWriter& writer) {
-  constexpr uint64_t kTileValues = uint64_t{1} << 22;
-  Buffer buffer;
-  for_each_cell(region, tile_shape(region.count, reader.chunk(), kTileValues),
-                [&](const Slab& cell) {
-                  const Slab part = cell.meet(region);
-                  const auto bytes = buffer.take(product(part.count, element.size()));
-                  const Strided values = Strided::dense(bytes.data(), part.count, element.size());
-                  reader.read(part, values);
-                  writer.write(part.relative_to(region.start), values);
-                });
 }
 
 // What came of one dataset.
@@ -61,14 +47,15 @@ class Decompression {
         throw Failure("{}; no compressed dataset is left to salvage", losses.back());
       observer_.warn("nothing to decompress, so the file is copied");
     }
+    find_missing_values();
     if (options_.format != Format::kHdf5) {
       write_array(output);
     } else {
       const Restoring job{chosen_,
-                          [this](const Entry& entry) { return region_of(entry).count; },
+                          [this](const Entry& entry) { return selection_of(entry).shape(); },
                           options_.region.has_value(),
                           options_.restore_filters,
-                          options_.record_loss,
+                          options_.record_loss && !averages(),
                           std::bind_front(&Decompression::for_each, this)};
       input_.write_restored(output, job, observer_);
     }
@@ -95,16 +82,29 @@ class Decompression {
     return chosen;
   }
 
-  [[nodiscard]] Slab region_of(const Entry& entry) const {
-    if (!options_.region) return Slab::whole(entry.shape);
-    return entry.element->with_parts(options_.region->within(entry.own_shape()));
+  // No bound holds between a mean and the original.
+  [[nodiscard]] bool averages() const { return options_.region && options_.region->coarseness > 1; }
+
+  [[nodiscard]] Selection selection_of(const Entry& entry) const {
+    if (!options_.region) return Selection::of(Slab::whole(entry.shape));
+    return options_.region->within(entry.own_shape()).with_parts(*entry.element);
+  }
+
+  // Before any dataset goes to another thread.
+  void find_missing_values() {
+    for (const Entry* entry : chosen_) {
+      MissingValues& missing = left_out_of_means_[entry];
+      if (!averages()) continue;
+      input_.salvage().attempt("the missing values of " + entry->label(),
+                               [&] { missing = input_.missing_values(*entry, options_.fills); });
+    }
   }
 
   [[nodiscard]] double total_values(const Entries& entries) const {
     double total = 0;
     for (const Entry* entry : entries) {
       within(entry->label(),
-             [&] { total += static_cast<double>(product(region_of(*entry).count)); });
+             [&] { total += static_cast<double>(product(selection_of(*entry).count)); });
     }
     return total;
   }
@@ -121,7 +121,7 @@ class Decompression {
         throw Failure("it holds {}, which is not what the name {} promises", entry.element->name(),
                       output.path());
       }
-      const Dims shape = region_of(entry).count;
+      const Dims shape = selection_of(entry).shape();
       const std::string header =
           options_.format == Format::kNpy ? npy_header(*entry.element, shape) : "";
       output.file().write(0, std::as_bytes(std::span(header)));
@@ -156,25 +156,28 @@ class Decompression {
   Decoded decode(const Entry& entry, ArrayWriter& writer, bool skip_holes,
                  const Progress& progress) const {
     const std::optional<Record> record = record_of(entry);
-    const Slab region = region_of(entry);
+    const Selection selection = selection_of(entry);
+    const MissingValues& missing = left_out_of_means_.at(&entry);
     Decoded decoded{DatasetOutcome(entry)};
     DatasetOutcome& outcome = decoded.dataset;
-    outcome.shape = region.count;
+    outcome.shape = selection.shape();
     if (entry.compressed) {
       outcome.coded = true;
-      if (record) outcome.guarantee = record->guarantee;
+      if (record && !averages()) outcome.guarantee = record->guarantee;
       const auto decoder = input_.bricks(entry, codec_);
       outcome.brick_bytes = decoder->stored_bytes();
       DecodeOptions how{&writer, nullptr, skip_holes, progress};
+      how.missing = missing;
       if (input_.salvage().enabled()) {
         how.damage = &outcome.damage;
         how.lost_bits = lost_bits(*entry.element, record);
         note_absent_bricks(entry, record, *decoder);
       }
-      decoded.report = decoder->decode(region, how);
+      decoded.report = decoder->decode(selection, how);
     } else {
       outcome.note = "it was not compressed";
-      copy_region(*input_.reader(entry, codec_), *entry.element, region, writer);
+      codec_.extract(*input_.reader(entry, codec_), entry.element->type, entry.shape,
+                     {selection, writer, missing});
     }
     return decoded;
   }
@@ -195,6 +198,7 @@ class Decompression {
   Budget::Share& share_;
   const Observer& observer_;
   Entries chosen_;
+  std::map<const Entry*, MissingValues> left_out_of_means_;
   Steps steps_;
   FileOutcome outcome_;
 };

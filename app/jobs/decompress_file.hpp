@@ -14,7 +14,8 @@ struct DecompressOptions {
   std::optional<Region> region;
   Format format = Format::kHdf5;  // of the output
   bool restore_filters = true;
-  bool record_loss = true;  // in an attribute of each dataset that lost anything
+  bool record_loss = true;    // in an attribute of each dataset that lost anything
+  std::vector<Real> fills{};  // more values that a coarse view leaves out of its means
 };
 
 // Leaves it to the caller to commit the output. If the input was opened for salvage, bad bricks are

@@ -3,24 +3,6 @@
 #include "formats/io/failure.hpp"
 
 namespace cubelet {
-namespace {
-
-class MemoryWriter final : public ArrayWriter {
- public:
-  MemoryWriter(Strided all, size_t value_size) : all_(std::move(all)), value_size_(value_size) {}
-
-  [[nodiscard]] Dims chunk() const override { return filled_like(all_.pitch_bytes, 1); }
-  void write(const Slab& slab, const Strided& values) override {
-    copy_values(all_.at(slab, Dims(slab.rank())), values, slab.count, value_size_,
-                /*swap_bytes=*/false);
-  }
-
- private:
-  Strided all_;
-  size_t value_size_;
-};
-
-}  // namespace
 
 void BrickArray::read(const Slab& slab, const Strided& values) {
   MemoryWriter writer(values, fold_.element().size());
@@ -39,8 +21,21 @@ struct BrickArray::Decoding {
   const BrickArray& decoder;
   const DecodeOptions& options;
   const Slab& region;
-  Slab part{};  // of the region: what the codec is working on
+  Slab part = region;  // what the codec is working on
   std::mutex damage_mutex{};
+
+  [[nodiscard]] DecodeIo io() {
+    DecodeIo callbacks;
+    callbacks.fetch = std::bind_front(&Decoding::fetch, this);
+    callbacks.damaged = std::bind_front(&Decoding::damaged, this);
+    callbacks.progress = options.progress;
+    return callbacks;
+  }
+
+  void sort_damage() const {
+    if (options.damage == nullptr) return;
+    std::ranges::sort(*options.damage, {}, [](const Damage& one) { return one.region.start; });
+  }
 
   [[nodiscard]] StoredBrick fetch(const Box& brick, const DecodeIo::Room& room) const {
     try {
@@ -111,9 +106,7 @@ CodecReport BrickArray::decode(const Slab& region, const DecodeOptions& options)
   options.skip_holes ? add_occupied(region, source_chunk, parts) : parts.push_back(region);
 
   Decoding job{*this, options, region};
-  DecodeIo io;
-  io.fetch = std::bind_front(&Decoding::fetch, &job);
-  io.damaged = std::bind_front(&Decoding::damaged, &job);
+  DecodeIo io = job.io();
   if (options.writer != nullptr) io.write = std::bind_front(&Decoding::write, &job);
   double total = 0;
   for (const Slab& part : parts) {
@@ -128,9 +121,19 @@ CodecReport BrickArray::decode(const Slab& region, const DecodeOptions& options)
       report = codec_.decode_bricks(layout, box, io);
     }
   }
-  if (options.damage != nullptr) {
-    std::ranges::sort(*options.damage, {}, [](const Damage& one) { return one.region.start; });
-  }
+  job.sort_damage();
+  return report;
+}
+
+CodecReport BrickArray::decode(const Selection& selection, const DecodeOptions& options) const {
+  const Slab hull = selection.hull();
+  if (selection.is_slab()) return decode(hull, options);
+  BrickLayout layout = fold_.layout(chunk());
+  complete(layout);
+  Decoding job{*this, options, hull};
+  CodecReport report = codec_.extract(
+      layout, fold_, job.io(), {selection, *options.writer, options.missing, options.lost_bits});
+  job.sort_damage();
   return report;
 }
 

@@ -8,7 +8,7 @@
 namespace cubelet {
 
 struct DecodeOptions {
-  // Gets the values, with the region's corner as its origin. Without it they are dropped.
+  // Gets the values, with the region's corner as its origin. Without it, a slab's are dropped.
   ArrayWriter* writer = nullptr;
   // With it, bad bricks are listed here and read as `lost_bits`; without it, the first is fatal.
   std::vector<Damage>* damage = nullptr;
@@ -16,6 +16,7 @@ struct DecodeOptions {
   bool skip_holes = false;
   Progress progress = [](double) {};
   uint64_t lost_bits = 0;
+  MissingValues missing{};  // what means leave out, beside NaN and the infinities
 };
 
 class BrickArray : public ArrayReader {
@@ -33,8 +34,9 @@ class BrickArray : public ArrayReader {
   virtual void for_each_chunk(const VisitChunk& visit) const = 0;
   // True if other programs have written it, chunk by chunk.
   [[nodiscard]] virtual bool is_by_filter() const { return false; }
-  // Reads only the bricks that the region touches.
+  // These read only the bricks that they need, and decode only those blocks.
   CodecReport decode(const Slab& region, const DecodeOptions& options) const;
+  CodecReport decode(const Selection& selection, const DecodeOptions& options) const;
 
  protected:
   // Adds what the fold does not tell.

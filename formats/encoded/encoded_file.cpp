@@ -80,7 +80,8 @@ class EncodedFile final : public Container {
     if (loosest.error_mode == ErrorMode::kAverage) return std::nullopt;
     const BoundKind kind =
         loosest.error_mode == ErrorMode::kPointwise ? BoundKind::kPointwise : BoundKind::kAbs;
-    return Record{{loosest.bound > 0 ? Bound{kind, loosest.bound} : Bound{}, loosest.bound, {}}};
+    return Record{{loosest.bound > 0 ? Bound{kind, loosest.bound} : Bound{}, loosest.bound, {}},
+                  index.missing};
   }
 
   [[nodiscard]] std::unique_ptr<ArrayReader> reader(const Entry& entry,

@@ -153,7 +153,8 @@ Timings time_codec(const Codec& codec, const BenchVolume& volume, Request reques
     });
     values.spoil_output();
     const double decoding = median_gb_per_s(values.size_bytes, [&] {
-      return seconds_of([&] { codec.decode(room.first(report.encoded_bytes), output); });
+      return seconds_of(
+          [&] { codec.decode(codec.open(room.first(report.encoded_bytes)), output); });
     });
     check(values.fetch_output(), report.error_limit);
     return std::pair{encoding, decoding};

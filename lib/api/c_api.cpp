@@ -100,14 +100,19 @@ Speed speed_of(int fast) {
   return fast == CUBELET_TURBO ? Speed::kTurbo : Speed::kFast;
 }
 
+template <class Asked>
+std::vector<uint64_t> fills_of(const Asked& asked) {
+  check_argument(asked.fill_count >= 0 && asked.fill_count <= CUBELET_MAX_FILLS,
+                 "there may be 8 fill values at most");
+  return {asked.fill_bits, asked.fill_bits + asked.fill_count};
+}
+
 // For cubelet_settings and cubelet_options.
 template <class Asked>
 Request request_of(const Asked& asked) {
-  check_argument(asked.fill_count >= 0 && asked.fill_count <= CUBELET_MAX_FILLS,
-                 "there may be 8 fill values at most");
   return {{static_cast<BoundKind>(asked.kind), asked.value},
           speed_of(asked.fast),
-          {.fills = {asked.fill_bits, asked.fill_bits + asked.fill_count}}};
+          {.fills = fills_of(asked)}};
 }
 
 // How much of a struct every header has declared, and how much this one gives a meaning.
@@ -116,6 +121,9 @@ constexpr std::array<size_t, 2> kKnownBytes = {sizeof(T), sizeof(T)};
 template <>
 constexpr std::array<size_t, 2> kKnownBytes<cubelet_options> = {
     offsetof(cubelet_options, bound_only), offsetof(cubelet_options, reserved)};
+template <>
+constexpr std::array<size_t, 2> kKnownBytes<cubelet_region> = {sizeof(cubelet_region),
+                                                               offsetof(cubelet_region, reserved)};
 
 // A struct from a later header may be longer, as long as it asks for nothing more.
 template <class T>
@@ -151,6 +159,29 @@ Request from_c(const cubelet_options* given_options) {
   request.keep_zeros = options.loose_zeros == 0;
   request.bound_only = options.bound_only != 0;
   return request;
+}
+
+Selection from_c(const cubelet_region& region, const Dims& shape) {
+  Selection picks = Selection::of(Slab::whole(shape));
+  bool has_rank = region.rank == 0 || region.rank == std::ssize(shape);
+  for (size_t i = shape.size(); i < CUBELET_MAX_RANK; ++i)
+    has_rank &= region.start[i] == 0 && region.count[i] <= 1;
+  check_argument(has_rank, "the region does not have the array's rank");
+  for (size_t i = 0; i < shape.size(); ++i) {
+    picks.start[i] = region.start[i];
+    picks.step[i] = std::max<uint64_t>(region.step[i], 1);
+    const uint64_t rest = shape[i] - std::min(region.start[i], shape[i]);
+    const uint64_t to_the_end = rest == 0 ? 0 : (rest - 1) / picks.step[i] + 1;
+    picks.count[i] = region.count[i] != 0 ? region.count[i] : to_the_end;
+  }
+  return Selection::within(shape, picks.start, picks.count, picks.step,
+                           region.coarse != 0 ? region.coarse : 1);
+}
+
+void hand_over(Type type, const Dims& shape, cubelet_array* array) {
+  given_tagged(array, "array", /*is_input=*/false).type = static_cast<cubelet_type>(type);
+  array->rank = static_cast<int>(shape.size());
+  std::fill(std::ranges::copy(shape, array->shape).out, std::end(array->shape), 0);
 }
 
 // Into a cubelet_report or a cubelet_result, if there is one.
@@ -310,15 +341,14 @@ cubelet_status cubelet_decode(cubelet_context* context, const void* bytes, size_
                               void* values, size_t capacity_bytes, cubelet_report* report) {
   return guarded([&] {
     const Codec& codec = given(context, "context");
-    ArrayView array = codec.describe(given_bytes(bytes, size));
+    const OpenArray array = codec.open(given_bytes(bytes, size));
     if (const uint64_t needed = product(array.shape, size_of(array.type));
         needed > capacity_bytes) {
       throw Error(Fault::kInvalidArgument,
                   fmt::format("the volume takes {} bytes, but there is room for {}", needed,
                               capacity_bytes));
     }
-    array.data = values;
-    hand_over(codec.decode(given_bytes(bytes, size), array), report);
+    hand_over(codec.decode(array, {values, array.type, array.shape}), report);
   });
 }
 
@@ -350,11 +380,8 @@ cubelet_status cubelet_encode_array(cubelet_context* context, const cubelet_arra
 cubelet_status cubelet_describe_array(cubelet_context* context, const void* bytes, size_t size,
                                       void* stream, cubelet_array* array) {
   return guarded([&] {
-    given_tagged(array, "array", /*is_input=*/false);
-    const ArrayView found = given(context, "context").describe(given_bytes(bytes, size), stream);
-    array->type = static_cast<cubelet_type>(found.type);
-    array->rank = static_cast<int>(found.shape.size());
-    std::fill(std::ranges::copy(found.shape, array->shape).out, std::end(array->shape), 0);
+    const OpenArray found = given(context, "context").open(given_bytes(bytes, size), stream);
+    hand_over(found.type, found.shape, array);
   });
 }
 
@@ -364,7 +391,31 @@ cubelet_status cubelet_decode_array(cubelet_context* context, const void* bytes,
   return guarded([&] {
     check_result(result);
     const ArrayView values = from_c(given_tagged(array, "array"));
-    hand_over(given(context, "context").decode(given_bytes(bytes, size), values, stream), result);
+    const Codec& codec = given(context, "context");
+    hand_over(codec.decode(codec.open(given_bytes(bytes, size), stream), values, stream), result);
+  });
+}
+
+cubelet_status cubelet_describe_region(cubelet_context* context, const void* bytes, size_t size,
+                                       const cubelet_region* region, void* stream,
+                                       cubelet_array* array) {
+  return guarded([&] {
+    const OpenArray whole = given(context, "context").open(given_bytes(bytes, size), stream);
+    hand_over(whole.type, from_c(given_tagged(region, "region"), whole.shape).shape(), array);
+  });
+}
+
+cubelet_status cubelet_decode_region(cubelet_context* context, const void* bytes, size_t size,
+                                     const cubelet_region* region, const cubelet_array* array,
+                                     void* stream, cubelet_result* result) {
+  return guarded([&] {
+    check_result(result);
+    const ArrayView values = from_c(given_tagged(array, "array"));
+    const Codec& codec = given(context, "context");
+    const OpenArray whole = codec.open(given_bytes(bytes, size), stream);
+    const Selection selection = from_c(given_tagged(region, "region"), whole.shape);
+    hand_over(codec.decode_part(whole, whole.shape, selection, fills_of(*region), values, stream),
+              result);
   });
 }
 

@@ -3,8 +3,10 @@
 #include "base/wire.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "pipeline/arrays/array_coding.hpp"
+#include "pipeline/arrays/array_parts.hpp"
 #include "pipeline/bricks/chunk_choice.hpp"
 #include "pipeline/bricks/work_shapes.hpp"
+#include "pipeline/parts/extractor.hpp"
 #include "pipeline/path.hpp"
 #include "pipeline/volume_decoder.hpp"
 #include "pipeline/volume_encoder.hpp"
@@ -52,13 +54,20 @@ uint64_t Codec::max_encoded_bytes(Type type, const Dims& shape) const {
   return pipeline::max_encoded_bytes(context(), type, shape);
 }
 
-ArrayView Codec::describe(ByteSpan bytes, Stream stream) const {
-  const ArrayLayout layout = describe_array(context(), bytes, stream);
-  return {nullptr, layout.bricks.type, layout.shape};
+OpenArray Codec::open(ByteSpan bytes, Stream stream) const {
+  auto index =
+      std::make_shared<const ArrayBytes>(bytes, coder_holding(context(), bytes, stream).get());
+  return {index->layout().bricks.type, index->layout().shape, std::move(index)};
 }
 
-CodecReport Codec::decode(ByteSpan bytes, const ArrayView& values, Stream stream) const {
-  return decode_array(context(), bytes, values, stream);
+CodecReport Codec::decode(const OpenArray& array, const ArrayView& values, Stream stream) const {
+  return decode_array(context(), *array.index, values, stream);
+}
+
+CodecReport Codec::decode_part(const OpenArray& array, const Dims& shape,
+                               const Selection& selection, const std::vector<uint64_t>& more_fills,
+                               const ArrayView& values, Stream stream) const {
+  return decode_array_part(context(), *array.index, shape, selection, more_fills, values, stream);
 }
 
 std::shared_ptr<std::byte> Codec::allocate_on_gpu(uint64_t size_bytes) const {
@@ -116,11 +125,22 @@ CodecReport Codec::decode_bricks(const BrickLayout& layout, const Box& region,
   return job.finish(report);
 }
 
+CodecReport Codec::extract(const BrickLayout& layout, const Fold& fold, const DecodeIo& io,
+                           const Extraction& extraction) const {
+  return extract_from_bricks(context(), checked_layout(layout), fold, io, extraction);
+}
+
+void Codec::extract(ArrayReader& values, Type type, const Dims& shape,
+                    const Extraction& extraction) const {
+  extract_from_values(context(), values, type, shape, extraction);
+}
+
 EncodedIndex::EncodedIndex(ByteSpan bytes) {
   const ArrayBytes parsed(bytes);
   const Layout& stored = parsed.layout().bricks;
   shape = parsed.layout().shape;
   axes = parsed.layout().axes;
+  missing = parsed.layout().missing;
   layout = {.type = stored.type,
             .shape = stored.whole.count,
             .brick = stored.brick,

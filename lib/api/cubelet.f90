@@ -37,6 +37,14 @@ module cubelet
     integer(c_int) :: bound_only = 0, reserved = 0
   end type
 
+  type, bind(c) :: region_t
+    integer(c_size_t) :: struct_size = 0
+    integer(c_int) :: rank = 0, coarse = 0
+    integer(c_int64_t) :: start(max_rank) = 0, count(max_rank) = 0, step(max_rank) = 0
+    integer(c_int64_t) :: fill_bits(8) = 0
+    integer(c_int) :: fill_count = 0, reserved = 0
+  end type
+
   type, bind(c) :: result_t
     integer(c_size_t) :: struct_size = 0
     integer(c_int64_t) :: encoded_bytes = 0
@@ -49,7 +57,8 @@ module cubelet
     module procedure encode_float32, encode_float64, encode_int32
   end interface
 
-  ! status = cubelet_decode(context, bytes, values), where values has the encoded type and shape
+  ! status = cubelet_decode(context, bytes, values [, first, last, step, coarse]), where values has
+  ! the encoded type, and the shape that cubelet_shape gives
   interface cubelet_decode
     module procedure decode_float32, decode_float64, decode_int32
   end interface
@@ -97,12 +106,13 @@ module cubelet
       type(result_t), intent(inout) :: result
     end function
 
-    integer(c_int) function c_describe(context, bytes, size, stream, array) &
-        bind(c, name="cubelet_describe_array")
+    integer(c_int) function c_describe(context, bytes, size, region, stream, array) &
+        bind(c, name="cubelet_describe_region")
       import
       type(c_ptr), value :: context, stream
       integer(c_int8_t), intent(in) :: bytes(*)
       integer(c_size_t), value :: size
+      type(region_t), intent(in) :: region
       type(array_t), intent(inout) :: array
     end function
 
@@ -112,6 +122,16 @@ module cubelet
       type(c_ptr), value :: context, stream, result
       integer(c_int8_t), intent(in) :: bytes(*)
       integer(c_size_t), value :: size
+      type(array_t), intent(in) :: array
+    end function
+
+    integer(c_int) function c_decode_region(context, bytes, size, region, array, stream, result) &
+        bind(c, name="cubelet_decode_region")
+      import
+      type(c_ptr), value :: context, stream, result
+      integer(c_int8_t), intent(in) :: bytes(*)
+      integer(c_size_t), value :: size
+      type(region_t), intent(in) :: region
       type(array_t), intent(in) :: array
     end function
   end interface
@@ -144,14 +164,40 @@ contains
     message = transfer(letters, message)
   end function
 
-  ! The shape of the array that the bytes hold.
-  integer function cubelet_shape(context, bytes, lengths) result(status)
+  ! The section first:last:step along each axis, counted from 1. The library refuses lists of
+  ! different lengths by the rank, and an empty section as one that passes the array's end.
+  type(region_t) function region_of(first, last, step, coarse) result(region)
+    integer, intent(in), optional :: first(:), last(:), step(:), coarse
+    integer :: sizes(3), n
+    region = region_t(c_sizeof(region))
+    if (present(coarse)) region%coarse = coarse
+    sizes = 0
+    if (present(first)) sizes(1) = size(first)
+    if (present(last)) sizes(2) = size(last)
+    if (present(step)) sizes(3) = size(step)
+    n = maxval(sizes)
+    region%rank = merge(n, -1, all(sizes == n .or. sizes == 0) .and. n <= max_rank)
+    if (region%rank <= 0) return
+    region%step = 1
+    if (sizes(1) > 0) region%start(:n) = first(n:1:-1) - 1
+    if (sizes(3) > 0) region%step(:n) = step(n:1:-1)
+    if (sizes(2) > 0) then
+      region%count(:n) = (last(n:1:-1) - 1 - region%start(:n))/max(region%step(:n), 1_c_int64_t) + 1
+      where (last(n:1:-1) <= region%start(:n)) region%count(:n) = -1
+    end if
+    where (region%step < 1) region%count = -1
+  end function
+
+  ! The shape of the array that the bytes hold, or of a part of it.
+  integer function cubelet_shape(context, bytes, lengths, first, last, step, coarse) result(status)
     type(cubelet_context), intent(in) :: context
     integer(c_int8_t), intent(in) :: bytes(:)
     integer(c_int64_t), allocatable, intent(out) :: lengths(:)
+    integer, intent(in), optional :: first(:), last(:), step(:), coarse
     type(array_t) :: array
     array%struct_size = c_sizeof(array)
-    status = c_describe(context%handle, bytes, size(bytes, kind=c_size_t), c_null_ptr, array)
+    status = c_describe(context%handle, bytes, size(bytes, kind=c_size_t), &
+                        region_of(first, last, step, coarse), c_null_ptr, array)
     if (status == cubelet_ok) lengths = array%shape(array%rank:1:-1)
   end function
 
@@ -193,12 +239,18 @@ contains
     if (status == cubelet_ok) bytes = room(:outcome%encoded_bytes)
   end function
 
-  integer function decode_array(context, bytes, array) result(status)
+  integer function decode_array(context, bytes, array, region) result(status)
     type(cubelet_context), intent(in) :: context
     integer(c_int8_t), intent(in) :: bytes(:)
     type(array_t), intent(in) :: array
-    status = c_decode(context%handle, bytes, size(bytes, kind=c_size_t), array, c_null_ptr, &
-                      c_null_ptr)
+    type(region_t), intent(in) :: region
+    integer(c_size_t) :: length
+    length = size(bytes, kind=c_size_t)
+    if (region%rank == 0 .and. region%coarse == 0) then
+      status = c_decode(context%handle, bytes, length, array, c_null_ptr, c_null_ptr)
+    else
+      status = c_decode_region(context%handle, bytes, length, region, array, c_null_ptr, c_null_ptr)
+    end if
   end function
 
   integer(c_int64_t) function zero_extended(bits)
@@ -222,12 +274,15 @@ contains
                           kind, bound, bytes, fill_bits, speed, bound_only)
   end function
 
-  integer function decode_float32(context, bytes, values) result(status)
+  integer function decode_float32(context, bytes, values, first, last, step, coarse) &
+      result(status)
     type(cubelet_context), intent(in) :: context
     integer(c_int8_t), intent(in) :: bytes(:)
     real(c_float), intent(inout), contiguous, target :: values(..)
+    integer, intent(in), optional :: first(:), last(:), step(:), coarse
     status = decode_array(context, bytes, &
-                          described(c_loc(values), type_float32, shape(values, c_int64_t)))
+                          described(c_loc(values), type_float32, shape(values, c_int64_t)), &
+                          region_of(first, last, step, coarse))
   end function
 
   integer function encode_float64(context, values, kind, bound, bytes, fill, speed, bound_only) &
@@ -246,12 +301,15 @@ contains
                           kind, bound, bytes, fill_bits, speed, bound_only)
   end function
 
-  integer function decode_float64(context, bytes, values) result(status)
+  integer function decode_float64(context, bytes, values, first, last, step, coarse) &
+      result(status)
     type(cubelet_context), intent(in) :: context
     integer(c_int8_t), intent(in) :: bytes(:)
     real(c_double), intent(inout), contiguous, target :: values(..)
+    integer, intent(in), optional :: first(:), last(:), step(:), coarse
     status = decode_array(context, bytes, &
-                          described(c_loc(values), type_float64, shape(values, c_int64_t)))
+                          described(c_loc(values), type_float64, shape(values, c_int64_t)), &
+                          region_of(first, last, step, coarse))
   end function
 
   integer function encode_int32(context, values, kind, bound, bytes, fill, speed, bound_only) &
@@ -270,12 +328,15 @@ contains
                           kind, bound, bytes, fill_bits, speed, bound_only)
   end function
 
-  integer function decode_int32(context, bytes, values) result(status)
+  integer function decode_int32(context, bytes, values, first, last, step, coarse) &
+      result(status)
     type(cubelet_context), intent(in) :: context
     integer(c_int8_t), intent(in) :: bytes(:)
     integer(c_int32_t), intent(inout), contiguous, target :: values(..)
+    integer, intent(in), optional :: first(:), last(:), step(:), coarse
     status = decode_array(context, bytes, &
-                          described(c_loc(values), type_int32, shape(values, c_int64_t)))
+                          described(c_loc(values), type_int32, shape(values, c_int64_t)), &
+                          region_of(first, last, step, coarse))
   end function
 
 end module

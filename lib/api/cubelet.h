@@ -161,6 +161,32 @@ cubelet_status cubelet_decode_array(cubelet_context* context, const void* bytes,
                                     const cubelet_array* array, void* stream,
                                     cubelet_result* result);
 
+/* ---- A part of such an array, for which only the blocks that it touches are decoded ---- */
+
+/* Along each axis: `count` values from `start` on, `step` apart. */
+typedef struct cubelet_region {
+  size_t struct_size;
+  int rank; /* if it is not 0, it must be the array's */
+  /* 2, 4 or 8 gives the means of boxes with that many of those values along each of the last three
+   * axes. Of four axes, a last one of up to 4 values is left alone, and the others are taken. */
+  int coarse;
+  uint64_t start[CUBELET_MAX_RANK];
+  uint64_t count[CUBELET_MAX_RANK]; /* 0 goes on to the end of the axis */
+  uint64_t step[CUBELET_MAX_RANK];  /* 0 counts as 1 */
+  /* Means leave out the values that were missing when the array was encoded, and these. */
+  uint64_t fill_bits[CUBELET_MAX_FILLS];
+  int fill_count;
+  int reserved; /* 0 */
+} cubelet_region;
+
+/* As cubelet_describe_array and cubelet_decode_array, with the shape that the region gives. */
+cubelet_status cubelet_describe_region(cubelet_context* context, const void* bytes, size_t size,
+                                       const cubelet_region* region, void* stream,
+                                       cubelet_array* array);
+cubelet_status cubelet_decode_region(cubelet_context* context, const void* bytes, size_t size,
+                                     const cubelet_region* region, const cubelet_array* array,
+                                     void* stream, cubelet_result* result);
+
 /* ---- Volumes of any size, through callbacks, within the context's memory ----
  *
  * Axis 0 counts the volumes of a stack that share one bound; axes 1 to 3 are z, y and x. Callbacks

@@ -7,12 +7,14 @@
 #include "guards/decision.hpp"
 #include "guards/profiler.hpp"
 #include "pipeline/arrays/result_buffer.hpp"
+#include "pipeline/parts/extraction.hpp"
 
 namespace cubelet {
 
 namespace pipeline {
+class ArrayBytes;
 class Context;
-}
+}  // namespace pipeline
 
 const char* version();
 // 0 if there is no driver, no GPU, or no CUDA in this build.
@@ -26,6 +28,13 @@ struct Encoded {
   EncodeReport report;
 
   [[nodiscard]] ByteSpan bytes() const { return {memory.get(), report.encoded_bytes}; }
+};
+
+// Such bytes, in host or GPU memory, once their index has been read. They must outlive this.
+struct OpenArray {
+  Type type;
+  Dims shape;
+  std::shared_ptr<const pipeline::ArrayBytes> index;
 };
 
 // A device, threads, and buffers that are reused between calls.
@@ -51,10 +60,15 @@ class Codec {
                            std::span<std::byte> room, Stream stream = {}) const;
   // Room that is enough for any values and request.
   [[nodiscard]] uint64_t max_encoded_bytes(Type type, const Dims& shape) const;
-  // The type and shape in the bytes, with no data.
-  [[nodiscard]] ArrayView describe(ByteSpan bytes, Stream stream = {}) const;
-  // `values` has that type and shape.
-  CodecReport decode(ByteSpan bytes, const ArrayView& values, Stream stream = {}) const;
+  [[nodiscard]] OpenArray open(ByteSpan bytes, Stream stream = {}) const;
+  // `values` has the array's type and shape.
+  CodecReport decode(const OpenArray& array, const ArrayView& values, Stream stream = {}) const;
+  // The selection lies in `shape`, which is the array's or has its first axis split in several.
+  // `values` has the selection's shape, of any rank. Means leave out the missing values that the
+  // array lists, and `more_fills`.
+  CodecReport decode_part(const OpenArray& array, const Dims& shape, const Selection& selection,
+                          const std::vector<uint64_t>& more_fills, const ArrayView& values,
+                          Stream stream = {}) const;
   // On the GPU that `gpu_index` names.
   [[nodiscard]] std::shared_ptr<std::byte> allocate_on_gpu(uint64_t size_bytes) const;
   [[nodiscard]] int gpu_index() const;
@@ -74,6 +88,11 @@ class Codec {
   // grid of source chunks starts at the region's corner.
   [[nodiscard]] CodecReport decode_bricks(const BrickLayout& layout, const Box& region,
                                           const DecodeIo& io) const;
+  // These two work on the CPU, and read only the bricks or chunks that hold a pick.
+  [[nodiscard]] CodecReport extract(const BrickLayout& layout, const Fold& fold, const DecodeIo& io,
+                                    const Extraction& extraction) const;
+  void extract(ArrayReader& values, Type type, const Dims& shape,
+               const Extraction& extraction) const;
 
   // A forked child has none of the parent's threads, so it gets a context of its own.
   [[nodiscard]] pipeline::Context& context() const;
@@ -90,6 +109,7 @@ struct EncodedIndex {
   Dims shape;
   std::array<uint8_t, kRank> axes{};  // as for Fold
   BrickLayout layout;
+  MissingValues missing;
   std::vector<ByteSpan> bricks;  // in C order of their corners
 };
 

@@ -47,4 +47,19 @@ class MemoryReader : public ArrayReader {
   size_t size_;
 };
 
+// Likewise.
+class MemoryWriter final : public ArrayWriter {
+ public:
+  MemoryWriter(Strided values, size_t value_size) : values_(std::move(values)), size_(value_size) {}
+
+  [[nodiscard]] Dims chunk() const override { return filled_like(values_.pitch_bytes, 1); }
+  void write(const Slab& slab, const Strided& from) override {
+    copy_values(values_.at(slab, Dims(slab.rank())), from, slab.count, size_, /*swap_bytes=*/false);
+  }
+
+ private:
+  Strided values_;
+  size_t size_;
+};
+
 }  // namespace cubelet

@@ -66,7 +66,8 @@ else:
             return importlib.import_module("._native", __name__).version()
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(_HOMES[name], __name__), name)
+        globals()[name] = getattr(importlib.import_module(_HOMES[name], __name__), name)
+        return globals()[name]
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

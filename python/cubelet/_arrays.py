@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from ._dlpack import detached, exported, in_memory, is_foreign, on_gpu
+from ._dlpack import detached, exported, in_memory, is_foreign, on_gpu, stream_for
 from ._native import Envelope, ValueKind
+from ._regions import Region, part_of
 from ._values import TYPES, Fill, fill_bits, fill_list, is_on, one_bound, one_speed, part_type
 from .errors import ArgumentError, CubeletWarning, DamagedError
 
@@ -19,7 +20,7 @@ def _byte_array(data: Any) -> Any:
     return np.frombuffer(np.from_dlpack(data) if hasattr(data, "__dlpack__") else data, np.uint8)
 
 
-def _codable(array: Any) -> Any:
+def _codable(array: Any, stream: int) -> _native.Values:
     """The array itself if it can be read where it lies, or else a copy."""
     if not on_gpu(array):
         array = np.asarray(array)
@@ -27,9 +28,10 @@ def _codable(array: Any) -> Any:
         if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
             array = array.astype(array.dtype.newbyteorder("="), order="C")
         array = np.require(array, requirements="A")
-    if _native.inspect(exported(array))[3]:
-        return array
-    return array.flatten().reshape(array.shape)
+    values = _native.Values(exported(array, stream))
+    if values.is_codable():
+        return values
+    return _native.Values(exported(array.flatten().reshape(array.shape), stream))
 
 
 def _as_masked(array: Any) -> "np.ma.MaskedArray[Any, Any] | None":
@@ -60,7 +62,7 @@ def _unmasked(array: "np.ma.MaskedArray[Any, Any]") -> tuple[NDArray[Any], list[
 
 
 def _encode_part(
-    values: Any,
+    values: _native.Values,
     bound: tuple[str, float],
     fills: list[float],
     speed: _native.Speed,
@@ -68,19 +70,20 @@ def _encode_part(
     keep_zeros: bool,
     device: str,
     threads: int,
+    stream: int,
     out: Any,
 ) -> tuple[bytes, int]:
-    type_number, kind, _, _ = _native.inspect(exported(values))
     data, size, notes = _native.encode(
-        exported(values),
-        _native.Bound(*(("lossless", 0) if kind == ValueKind.BOOL else bound)),
+        values,
+        _native.Bound(*(("lossless", 0) if values.kind == ValueKind.BOOL else bound)),
         speed,
         bound_only,
         keep_zeros,
-        fill_bits(fills, TYPES[type_number]),
+        fill_bits(fills, TYPES[values.type_number]),
         device,
         threads,
-        exported(out),
+        stream,
+        None if out is None else exported(out, stream),
     )
     for note in filter(None, notes):
         warnings.warn(note, CubeletWarning, stacklevel=3)
@@ -145,18 +148,19 @@ def encode(  # type: ignore[misc]
         raise ArgumentError(f"zeros={zeros!r} is neither 'keep' nor 'loose'")
     array = in_memory(array)
     masked = _as_masked(array)
-    values, fills = (array, []) if masked is None else _unmasked(masked)
-    values = _codable(values)
-    _, kind, shape, _ = _native.inspect(exported(values))
-    envelope = Envelope(shape, kind)
+    array, fills = (array, []) if masked is None else _unmasked(masked)
+    stream = stream_for(array, out)
+    values = _codable(array, stream)
+    envelope = Envelope(values.shape, values.kind)
     mask = b""
     if masked is not None:
-        flags = _codable(np.ma.getmaskarray(masked))
+        flags = _codable(np.ma.getmaskarray(masked), 0)
         mask, envelope.mask_bytes = _encode_part(
-            flags, bound, [], speed, False, True, "cpu", threads, None
+            flags, bound, [], speed, False, True, "cpu", threads, 0, None
         )
         with np.errstate(over="ignore"):
-            fill_value = np.array(masked.fill_value).astype(values.dtype).tobytes()
+            dtype = _dtype_of(values.type_number, values.kind)
+            fill_value = np.array(masked.fill_value).astype(dtype).tobytes()
         envelope.fill_bits = np.frombuffer(fill_value.ljust(16, b"\0"), "<u8").tolist()
     room = None
     if out is not None:
@@ -172,6 +176,7 @@ def encode(  # type: ignore[misc]
         zeros == "keep",
         device,
         threads,
+        stream,
         room,
     )
     if room is not None:
@@ -184,17 +189,19 @@ def max_encoded_size(shape: tuple[int, ...], dtype: DTypeLike) -> int:
     return _native.max_encoded_bytes(TYPES.index(part_type(np.dtype(dtype))), shape)
 
 
-def _split(data: Any, device: str, threads: int) -> tuple[Envelope, int, Any, Any]:
-    """The array's description, the type that is coded, the bytes of the values and of the mask."""
+def _split(
+    data: Any, device: str, threads: int, stream: int
+) -> tuple[Envelope, _native.Encoded, _native.Encoded | None]:
+    """The array's description, its values and its mask."""
     envelope = None if on_gpu(data) else Envelope.parse(data)
     if envelope is None:
-        type_number, shape = _native.describe(exported(data), device, threads)
-        return Envelope(shape, ValueKind.REAL), type_number, data, None
-    values, mask = np.split(data[envelope.size_bytes() :], [envelope.values_bytes])
-    type_number, shape = _native.describe(values, device, threads)
-    if shape != _native.coded_shape(envelope.shape, envelope.kind):
+        values = _native.Encoded(exported(data, stream), device, threads, stream)
+        return Envelope(values.shape, ValueKind.REAL), values, None
+    first, rest = np.split(data[envelope.size_bytes() :], [envelope.values_bytes])
+    values = _native.Encoded(first, device, threads, stream)
+    if values.shape != _native.coded_shape(envelope.shape, envelope.kind):
         raise DamagedError("the values do not have the shape that the array's header gives")
-    return envelope, type_number, values, mask if envelope.mask_bytes else None
+    return envelope, values, _native.Encoded(rest, "cpu", threads, 0) if rest.size else None
 
 
 def _dtype_of(type_number: int, kind: ValueKind) -> np.dtype[Any]:
@@ -204,46 +211,77 @@ def _dtype_of(type_number: int, kind: ValueKind) -> np.dtype[Any]:
     return np.dtype(bool) if kind == ValueKind.BOOL else part
 
 
-def _decode_on_host(data: Any, out: NDArray[Any], device: str, threads: int) -> None:
+def _decode_into(
+    target: _native.Target, values: _native.Encoded, part: _native.Part | None, fills: list[float]
+) -> None:
+    if part is None:
+        values.decode(target)
+    else:
+        values.decode_part(target, part, fill_bits(fills, TYPES[values.type_number]))
+
+
+def _decode_on_host(
+    out: NDArray[Any], values: _native.Encoded, part: _native.Part | None, fills: list[float]
+) -> None:
     direct = out.dtype.isnative and out.flags.aligned
     direct = direct and not any(stride % out.itemsize for stride in out.strides)
-    if direct and _native.inspect(out)[3]:
-        _native.decode(exported(data), out, device, threads)
+    if direct and (target := _native.Target(out)).is_codable():
+        _decode_into(target, values, part, fills)
         return
     dense = np.empty(out.shape, out.dtype.newbyteorder("="))
-    _native.decode(exported(data), dense, device, threads)
+    _decode_into(_native.Target(dense), values, part, fills)
     out[...] = dense
 
 
 def _require_fit(
-    found: tuple[np.dtype[Any], tuple[int, ...]], wanted: tuple[np.dtype[Any], tuple[int, ...]]
+    found: tuple[np.dtype[Any], tuple[int, ...]],
+    wanted: tuple[np.dtype[Any], tuple[int, ...]],
+    part: _native.Part | None,
 ) -> None:
     if found != wanted:
+        source = "the bytes hold" if part is None else "that part is"
         raise ArgumentError(
-            f"out= is {found[0]} of shape {found[1]}, but the bytes hold {wanted[0]} of shape "
-            f"{wanted[1]}"
+            f"out= is {found[0]} of shape {found[1]}, but {source} {wanted[0]} of shape {wanted[1]}"
         )
 
 
-def decode(data: Any, *, device: str = "auto", out: Any = None, threads: int = 0) -> Any:
-    """Restores an array from the bytes that `encode` gave, wherever those lie.
+def decode(
+    data: Any,
+    *,
+    region: Region = None,
+    coarse: int | None = None,
+    fill: Fill = None,
+    device: str = "auto",
+    out: Any = None,
+    threads: int = 0,
+) -> Any:
+    """Restores an array, or a part of it, from the bytes that `encode` gave, wherever those lie.
 
     The result is a NumPy array in native byte order, masked if the original was. With `device`
     "cuda" or "cuda:N" it stays on that GPU, as an object for `torch.from_dlpack` or
     `cupy.from_dlpack`. `out` is an array of the right type and shape, on the host or on a GPU, to
     fill and return.
+
+    `region` is what would index the array, as in `np.s_[64:96, :, ::2]`; only the blocks that it
+    touches are decoded. `coarse` is 2, 4 or 8, and gives the means of boxes of that edge in the
+    last three axes. Those leave out missing values, and the numbers in `fill`.
     """
-    envelope, type_number, values, mask = _split(_byte_array(data), device, threads)
-    dtype, shape = _dtype_of(type_number, envelope.kind), tuple(envelope.shape)
+    stream = stream_for(data, out)
+    envelope, values, mask = _split(_byte_array(data), device, threads, stream)
+    part = part_of(envelope.shape, region, coarse)
+    fills = fill_list(fill)
+    dtype = _dtype_of(values.type_number, envelope.kind)
+    shape = tuple(envelope.shape if part is None else part.shape)
     if is_foreign(out) or (out is None and device.startswith("cuda")):
         if mask is not None:
             raise ArgumentError("a masked array can be decoded into NumPy's arrays only")
         if out is None:
-            out = _native.empty_on_gpu(shape, type_number, envelope.kind, device, threads)
-        target = detached(out)
-        out_type, out_kind, out_shape, _ = _native.inspect(exported(target))
-        _require_fit((_dtype_of(out_type, out_kind), tuple(out_shape)), (dtype, shape))
-        _native.decode(exported(values), exported(target), device, threads)
+            out = _native.empty_on_gpu(shape, values.type_number, envelope.kind, device, threads)
+        lent = _native.Target(exported(detached(out), stream))
+        _require_fit(
+            (_dtype_of(lent.type_number, lent.kind), tuple(lent.shape)), (dtype, shape), part
+        )
+        _decode_into(lent, values, part, fills)
         return out
 
     if out is None:
@@ -253,17 +291,22 @@ def decode(data: Any, *, device: str = "auto", out: Any = None, threads: int = 0
     ):
         raise TypeError(f"out= must be an array in memory, not {type(out).__name__}")
     target = np.asarray(detached(out))
-    _require_fit((target.dtype.newbyteorder("="), target.shape), (dtype, shape))
+    _require_fit((target.dtype.newbyteorder("="), target.shape), (dtype, shape), part)
     if not target.flags.writeable:
         raise ArgumentError("out= is read-only")
-    _decode_on_host(values, target, device, threads)
     if mask is None:
+        _decode_on_host(target, values, part, fills)
         if isinstance(out, np.ma.MaskedArray):
             out.mask = False
         return out
+    fill_value = np.array(envelope.fill_bits, "<u8").view(dtype)[0]
+    # It stands wherever floats are masked, and earlier releases did not list it as missing.
+    stand_in = [float(fill_value)] if dtype.kind == "f" and fill_value != 0 else []
+    _decode_on_host(target, values, part, fills + stand_in)
+    # With "masked" left out of the means, a box is masked only if all its values are.
     flags = np.empty(shape, bool)
-    _decode_on_host(mask, flags, "cpu", threads)
+    _decode_on_host(flags, mask, part, [1])
     result = out if isinstance(out, np.ma.MaskedArray) else np.ma.MaskedArray(target)
     result.mask = flags
-    result.fill_value = np.array(envelope.fill_bits, "<u8").view(dtype)[0]
+    result.fill_value = fill_value
     return result

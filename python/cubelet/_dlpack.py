@@ -11,7 +11,15 @@ _GPU_MEMORIES = (2, 13)
 _DEFAULT_STREAM = 1
 
 
+def _is_cuda_tensor(array: Any) -> bool:
+    """PyTorch's own `__dlpack__` is slow beside a whole call, so its plain tensors go round it."""
+    torch = sys.modules.get("torch")
+    return torch is not None and type(array) is torch.Tensor and array.is_cuda
+
+
 def on_gpu(array: Any) -> bool:
+    if _is_cuda_tensor(array):
+        return True
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _GPU_MEMORIES
 
 
@@ -40,12 +48,23 @@ def _capsule(array: Any, **options: int) -> object:
         return array.__dlpack__(**options)
 
 
-def exported(array: Any) -> object:
-    """What one native call takes. The default stream waits for the work queued on the array."""
+def stream_for(first: Any, second: Any) -> int:
+    """The handle of the CUDA stream to work on: PyTorch's current one, or else the default."""
+    for array in (first, second):
+        if _is_cuda_tensor(array):
+            handle: int = sys.modules["torch"].cuda.current_stream(array.get_device()).cuda_stream
+            return handle
+    return 0
+
+
+def exported(array: Any, stream: int) -> object:
+    """What one native call takes. The stream waits for the work queued on the array."""
+    if _is_cuda_tensor(array) and not (array.is_conj() or array.is_sparse):
+        return sys.modules["torch"].utils.dlpack.to_dlpack(array)
     if not on_gpu(array):
         return _capsule(array) if is_foreign(array) else array
     with _own_gpu(array):
-        return _capsule(array, stream=_DEFAULT_STREAM)
+        return _capsule(array, stream=stream or _DEFAULT_STREAM)
 
 
 def detached(array: Any) -> Any:

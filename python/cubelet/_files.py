@@ -20,12 +20,13 @@ Report = dict[str, Any]
 _WRONG_USAGE = 2
 
 
-def _range_text(part: slice | int) -> str:
+def _range_text(part: Any) -> str:
+    if part is Ellipsis:
+        raise ArgumentError("a file's region takes no '...'; give a range for each axis")
     if not isinstance(part, slice):
         return f"{part}:{part + 1}"
-    if part.step not in (None, 1):
-        raise ArgumentError("a region has no steps")
-    return ":".join("" if end is None else str(end) for end in (part.start, part.stop))
+    fields = (part.start, part.stop) if part.step is None else (part.start, part.stop, part.step)
+    return ":".join("" if field is None else str(field) for field in fields)
 
 
 def _texts(name: str, value: Any) -> list[str]:

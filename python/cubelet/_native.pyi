@@ -35,6 +35,36 @@ class Envelope:
     @staticmethod
     def parse(data: object, /) -> Envelope | None: ...
 
+class Values:
+    def __init__(self, array: object) -> None: ...
+    @property
+    def type_number(self) -> int: ...
+    @property
+    def kind(self) -> ValueKind: ...
+    @property
+    def shape(self) -> list[int]: ...
+    def is_codable(self) -> bool:
+        """Whether the strides let all of it be coded where it lies."""
+
+class Target(Values):
+    """Values that may be written to."""
+
+class Part:
+    def __init__(
+        self, shape: Sequence[int], picks: Sequence[tuple[int, int, int]], coarse: int, /
+    ) -> None: ...
+    @property
+    def shape(self) -> list[int]: ...
+
+class Encoded:
+    def __init__(self, data: object, device: str, threads: int, stream: int, /) -> None: ...
+    @property
+    def type_number(self) -> int: ...
+    @property
+    def shape(self) -> list[int]: ...
+    def decode(self, target: Target, /) -> None: ...
+    def decode_part(self, target: Target, part: Part, fills: Sequence[int], /) -> None: ...
+
 class ChunkFormat:
     big_endian: bool
     bound: Bound
@@ -51,13 +81,10 @@ class ReadHistory:
 
 def version() -> str: ...
 def gpu_count() -> int: ...
-def inspect(values: object, /) -> tuple[int, ValueKind, list[int], bool]:
-    """The type, kind and shape, and whether the strides let it be coded where it lies."""
-
 def coded_shape(shape: Sequence[int], kind: ValueKind, /) -> list[int]: ...
 def max_encoded_bytes(type_number: int, shape: Sequence[int], /) -> int: ...
 def encode(
-    values: object,
+    values: Values,
     bound: Bound,
     speed: Speed,
     bound_only: bool,
@@ -65,12 +92,11 @@ def encode(
     fills: Sequence[int],
     device: str,
     threads: int,
+    stream: int,
     out: object | None,
 ) -> tuple[bytes, int, list[str]]:
     """The bytes unless they went to `out`, their count, any sentinels, and a note."""
 
-def describe(data: object, device: str, threads: int, /) -> tuple[int, list[int]]: ...
-def decode(bytes: object, values: object, device: str, threads: int) -> None: ...
 def empty_on_gpu(
     shape: Sequence[int], type_number: int, kind: ValueKind, device: str, threads: int, /
 ) -> object: ...

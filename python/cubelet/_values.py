@@ -68,6 +68,8 @@ def fill_list(fill: Fill) -> list[float]:
 
 def fill_bits(fills: Sequence[float], part: np.dtype[Any]) -> list[int]:
     """Leaves out numbers that are missing anyway, and those that the type cannot hold."""
+    if not fills:
+        return []
     if part.kind == "f":
         with np.errstate(over="ignore"):
             values = np.array(fills, part)

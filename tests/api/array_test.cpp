@@ -251,6 +251,43 @@ TEST_P(Arrays, options_from_before_bound_only_are_taken) {
   EXPECT_EQ(encode_array(array, options), expected);
 }
 
+TEST_P(Arrays, a_region_has_the_values_of_the_whole_and_one_that_does_not_fit_is_refused) {
+  const Dims shape{5, 40, 50, 70};
+  const Volume volume = values_for(shape);
+  const cubelet_array whole = array_of(put(volume.bytes), shape);
+  const Buffer bytes = encode_array(whole, options_of(CUBELET_ABS, 1));
+  ASSERT_EQ(decode_array(bytes, whole), CUBELET_OK);
+  const Volume all{volume.type, volume.shape,
+                   get(static_cast<std::byte*>(whole.data), volume.bytes.size())};
+
+  cubelet_region region{sizeof region, 0, 0, {3, 33, 0, 2}, {1, 0, 2, 0}, {0, 0, 49, 30}, {}, 0, 0};
+  const Dims lengths{1, 7, 2, 3};
+  std::byte* values = room(product(lengths, 4));
+  const cubelet_array part = array_of(values, lengths);
+  const auto decode_region = [&] {
+    return cubelet_decode_region(context, put(bytes), bytes.size(), &region, &part, nullptr,
+                                 &result);
+  };
+  ASSERT_EQ(decode_region(), CUBELET_OK) << cubelet_last_message();
+  const Volume some{volume.type, {7, 2, 3}, get(values, product(lengths, 4))};
+  for (uint64_t i = 0; i < some.count(); ++i) {
+    EXPECT_EQ(some.bits(i),
+              all.bits(((3 * 40 + 33 + i / 6) * 50 + i / 3 % 2 * 49) * 70 + 2 + i % 3 * 30));
+  }
+
+  const auto expect_refusal = [&](auto& field, auto value, const char* cause) {
+    const auto before = std::exchange(field, value);
+    EXPECT_EQ(decode_region(), CUBELET_INVALID_ARGUMENT);
+    EXPECT_THAT(cubelet_last_message(), HasSubstr(cause));
+    field = before;
+  };
+  expect_refusal(region.step[2], UINT64_MAX, "past the end of axis 2");
+  expect_refusal(region.start[0], 5U, "past the end of axis 0");
+  expect_refusal(region.count[1], 6U, "that of the region is 1x6x2x3");
+  expect_refusal(region.coarse, 3, "2, 4 or 8");
+  expect_refusal(region.rank, 3, "rank");
+}
+
 TEST_P(Arrays, an_empty_array_keeps_its_shape) {
   const cubelet_array array = array_of(nullptr, {3, 0, 5});
   const Buffer bytes = encode_array(array, options_of(CUBELET_REL, 0.1));

@@ -5,7 +5,8 @@ program example
   implicit none
   real, parameter :: missing = -9999
   real :: field(0:61, 0:51, 0:41)
-  real, allocatable :: decoded(:, :, :)
+  real, allocatable :: decoded(:, :, :), overview(:, :, :)
+  real :: part(10, 25, 1)
   real(real64) :: wrong_type(60, 50, 40)
   integer(int8), allocatable :: bytes(:)
   integer(int64), allocatable :: lengths(:)
@@ -32,6 +33,16 @@ program example
                             speed=cubelet_turbo, bound_only=.true.))
   call check(cubelet_decode(context, bytes, decoded))
   if (maxval(abs(decoded - field(1:60, 1:50, 1:40))) > 1e-2) error stop "the bound is broken"
+
+  call check(cubelet_decode(context, bytes, part, [11, 1, 7], [20, 50, 7], step=[1, 2, 1]))
+  if (any(part /= decoded(11:20, ::2, 7:7))) error stop "the part is not that of the whole"
+  if (cubelet_decode(context, bytes, part, [11, 1], [20, 50]) == cubelet_ok) error stop "wrong rank"
+  call check(cubelet_shape(context, bytes, lengths, coarse=4))
+  allocate (overview(lengths(1), lengths(2), lengths(3)))
+  call check(cubelet_decode(context, bytes, overview, coarse=4))
+  if (any(overview(2, :, :) /= missing) .or. minval(overview(3, :, :)) < -1.1) then
+    error stop "missing values are not kept apart"
+  end if
   call cubelet_close(context)
 
 contains

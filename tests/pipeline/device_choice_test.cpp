@@ -170,8 +170,8 @@ TEST_F(DeviceChoice, an_array_on_the_gpu_takes_one_call_each_way_on_the_callers_
     EXPECT_EQ(gpu.call_count, 1);
     EXPECT_EQ(gpu.last_stream, streams);
     std::ranges::fill(back, std::byte{});
-    context->decode({bytes.data(), report.encoded_bytes}, {back.data(), cubelet::Type::kF32, shape},
-                    streams + 1);
+    context->decode(context->open({bytes.data(), report.encoded_bytes}, streams + 1),
+                    {back.data(), cubelet::Type::kF32, shape}, streams + 1);
     EXPECT_EQ(gpu.call_count, 2);
     EXPECT_EQ(gpu.last_stream, streams + 1);
     EXPECT_TRUE(back == small.bytes);
@@ -183,7 +183,8 @@ TEST_F(DeviceChoice, bricks_that_a_gpu_leaves_to_the_cpu_are_reported_so) {
   const Buffer bytes = encode(context.get(), small, bound(CUBELET_ABS, 1)).bytes;
   gpu.decodes_on_cpu = true;
   const cubelet::CodecReport report = context->decode(
-      bytes, {small.bytes.data(), cubelet::Type::kF32, {small.shape.begin(), small.shape.end()}});
+      context->open(bytes),
+      {small.bytes.data(), cubelet::Type::kF32, {small.shape.begin(), small.shape.end()}});
   EXPECT_THAT(report.device, StartsWith("cpu"));
   EXPECT_THAT(report.note, HasSubstr("version 1"));
 }

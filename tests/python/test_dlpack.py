@@ -70,7 +70,50 @@ def test_a_tensor_is_exported_with_its_own_gpu_as_the_current_one(monkeypatch):
         def __dlpack__(self, **options):
             return current[-1], options
 
+    class Parameter(Tensor):
+        pass
+
     torch = types.SimpleNamespace(Tensor=Tensor, cuda=types.SimpleNamespace(device=device))
     monkeypatch.setitem(sys.modules, "torch", torch)
-    assert _dlpack.exported(Tensor()) == (3, {"max_version": (1, 0), "stream": 1})
+    assert _dlpack.exported(Parameter(), 0) == (3, {"max_version": (1, 0), "stream": 1})
+    assert _dlpack.exported(Parameter(), 77) == (3, {"max_version": (1, 0), "stream": 77})
     assert current == [0]
+
+
+def test_a_call_asks_for_each_plain_tensor_once_and_takes_its_stream(monkeypatch):
+    asked = []
+
+    class Tensor:
+        is_cuda, is_sparse = True, False
+
+        def __init__(self, values):
+            self.values = values
+
+        def __getitem__(self, index):
+            return Tensor(self.values[index])
+
+        def is_conj(self):
+            return False
+
+        def get_device(self):
+            return 3
+
+    def to_dlpack(tensor):
+        asked.append("tensor")
+        return tensor.values.__dlpack__()
+
+    def current_stream(index):
+        asked.append(f"stream of {index}")
+        return types.SimpleNamespace(cuda_stream=0)
+
+    torch = types.SimpleNamespace(
+        Tensor=Tensor,
+        cuda=types.SimpleNamespace(current_stream=current_stream),
+        utils=types.SimpleNamespace(dlpack=types.SimpleNamespace(to_dlpack=to_dlpack)),
+    )
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    room = Tensor(np.empty(cubelet.max_encoded_size(VALUES.shape, VALUES.dtype), np.uint8))
+    back = Tensor(np.empty_like(VALUES))
+    cubelet.decode(cubelet.encode(Tensor(VALUES.copy()), lossless=True, out=room), out=back)
+    assert np.array_equal(back.values, VALUES)
+    assert asked == ["stream of 3", "tensor", "tensor"] * 2

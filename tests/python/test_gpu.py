@@ -50,6 +50,35 @@ def test_values_and_bytes_stay_on_the_gpu_and_on_the_callers_stream():
         assert (out.double() - values.double()).abs().max().item() <= 0.1
 
 
+@pytest.mark.parametrize("speed", [{}, {"turbo": True}])
+@pytest.mark.parametrize("shape", [(150, 170, 200), (640, 1024), (23, 9, 30, 41)])
+def test_parts_are_those_of_the_host_wherever_each_side_lies(shape, speed):
+    values = torch.from_numpy(field(shape)).cuda()
+    room = torch.empty(cubelet.max_encoded_size(shape, "f4"), dtype=torch.uint8, device="cuda")
+    on_gpu = cubelet.encode(values, abs=0.1, out=room, **speed)
+    on_host = on_gpu.cpu().numpy().tobytes()
+    parts = [
+        {"region": np.s_[3:20, ..., 33:]},
+        {"region": np.s_[::-7, 5]},
+        {"coarse": 8},
+        {"region": np.s_[1:], "coarse": 2},
+    ]
+    for part in parts:
+        expected = cubelet.decode(on_host, device="cpu", **part)
+        assert np.array_equal(cubelet.decode(on_gpu, **part), expected)
+        for data in (on_gpu, on_host):
+            new = torch.from_dlpack(cubelet.decode(data, device="cuda", **part))
+            assert np.array_equal(new.cpu().numpy(), expected)
+            out = torch.zeros((*expected.shape, 2), device="cuda")[..., 0]
+            assert np.array_equal(cubelet.decode(data, out=out, **part).cpu().numpy(), expected)
+
+
+def test_a_conjugate_view_is_refused_and_not_taken_for_its_base():
+    values = torch.from_numpy(field((20, 30), "c8") * 1j).cuda().conj()
+    with pytest.raises((BufferError, RuntimeError), match="conjugate"):
+        cubelet.encode(values, abs=0.1)
+
+
 def test_cupy_arrays_are_coded_where_they_lie():
     cupy = pytest.importorskip("cupy")
     values = cupy.asarray(field((70, 80, 90)))[:, 3:, ::2]

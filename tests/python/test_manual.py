@@ -71,6 +71,15 @@ def test_a_microscopy_stack():
     assert np.array_equal(group["labels"][...], np.load("labels.npy"))
 
 
+def test_browsing_a_large_scan():
+    scan = field((100, 120, 110), "u2")
+    scan[60:72, 20:32, 70:82] += 500
+    np.save("scan.npy", scan)
+    recipe = follow("docs/recipes.md", "Browsing")
+    assert worst_error(recipe["crop"], scan[recipe["around"]]) <= 2
+    assert np.count_nonzero(recipe["crop"] > 400) == 12**3
+
+
 def test_a_detectors_frames():
     frames = np.random.default_rng(1).poisson(field((70, 50, 60))).astype("u2")
     frames[:, 7, 9] = 65535

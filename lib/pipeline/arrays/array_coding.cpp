@@ -13,19 +13,6 @@ constexpr uint64_t kKeptScratchBytes = uint64_t{1} << 30;
 // The most host memory to reserve, untouched, for a result whose size is not yet known.
 constexpr uint64_t kMostReservedBytes = uint64_t{4} << 30;
 
-// Null for host memory.
-std::shared_ptr<Coder> coder_for(Context& context, ByteSpan bytes, Stream stream) {
-  const std::optional<int> gpu = context.gpu_holding(bytes.data(), "the bytes");
-  return gpu ? context.started_gpu(*gpu).borrow_coder(stream) : nullptr;
-}
-
-void require_one_gpu(const Context& context, const void* values, const void* bytes) {
-  const std::optional<int> first = context.gpu_holding(values, "the values");
-  const std::optional<int> second = context.gpu_holding(bytes, "the bytes");
-  check_argument(!first || !second || first == second,
-                 "the values and the bytes are on different GPUs");
-}
-
 // The caller's values as the pipeline takes them: in place where their strides allow. Otherwise a
 // GPU holds a dense copy, and the host moves them piece by piece.
 class Staging {
@@ -176,6 +163,18 @@ class ArrayEncoder final : public BrickSink {
 
 }  // namespace
 
+std::shared_ptr<Coder> coder_holding(Context& context, ByteSpan bytes, Stream stream) {
+  const std::optional<int> gpu = context.gpu_holding(bytes.data(), "the bytes");
+  return gpu ? context.started_gpu(*gpu).borrow_coder(stream) : nullptr;
+}
+
+void require_one_gpu(const Context& context, const void* values, const void* bytes) {
+  const std::optional<int> first = context.gpu_holding(values, "the values");
+  const std::optional<int> second = context.gpu_holding(bytes, "the bytes");
+  check_argument(!first || !second || first == second,
+                 "the values and the bytes are on different GPUs");
+}
+
 EncodeReport encode_array(Context& context, const ArrayView& array, const Request& request,
                           ResultBytes& result, Stream stream) {
   ArrayEncoder encoder(context, array, request, stream);
@@ -196,7 +195,7 @@ EncodeReport encode_array(Context& context, const ArrayView& array, const Reques
   ResultBytes result = context.spare_result().take();
   EncodeReport report = encoder.gather_into(result);
   check_argument(report.encoded_bytes <= room.size(), kBufferTooSmall);
-  if (const std::shared_ptr<Coder> gpu = coder_for(context, room, stream)) {
+  if (const std::shared_ptr<Coder> gpu = coder_holding(context, room, stream)) {
     gpu->copy_bytes(result.get(), room.data(), report.encoded_bytes);
   } else {
     std::copy_n(result.get(), report.encoded_bytes, room.data());
@@ -215,15 +214,12 @@ uint64_t max_encoded_bytes(Context& context, Type type, const Dims& shape) {
   return most;
 }
 
-ArrayLayout describe_array(Context& context, ByteSpan bytes, Stream stream) {
-  return ArrayBytes(bytes, coder_for(context, bytes, stream).get()).layout();
-}
-
-CodecReport decode_array(Context& context, ByteSpan bytes, const ArrayView& target, Stream stream) {
-  const ArrayBytes container(bytes, coder_for(context, bytes, stream).get());
+CodecReport decode_array(Context& context, const ArrayBytes& container, const ArrayView& target,
+                         Stream stream) {
+  const ByteSpan bytes = container.bytes();
   const Layout& layout = container.layout().bricks;
   const CallersValues values(target, container.layout());
-  values.require_distinct();
+  require_distinct(checked_values(target), target.shape, target.type);
   require_one_gpu(context, target.data, bytes.data());
   Job job(context, decoding_work(layout), target.data);
   job.set_stream(stream);
@@ -233,7 +229,7 @@ CodecReport decode_array(Context& context, ByteSpan bytes, const ArrayView& targ
   if (!job.values_on_gpu() || layout.decodes_on_cpu ||
       !decode_in_one_call(job, layout, *staging.dense(), brick)) {
     Bytes fetched;
-    if (const std::shared_ptr<Coder> gpu = coder_for(context, bytes, stream)) {
+    if (const std::shared_ptr<Coder> gpu = coder_holding(context, bytes, stream)) {
       fetched.resize(bytes.size());
       gpu->copy_bytes(bytes.data(), fetched.data(), bytes.size());
     }

@@ -6,6 +6,11 @@
 
 namespace cubelet::pipeline {
 
+// A coder of the GPU that holds the bytes, or null for host memory.
+std::shared_ptr<Coder> coder_holding(Context& context, ByteSpan bytes, Stream stream);
+// Throws Error (kInvalidArgument) if the two are in the memory of different GPUs.
+void require_one_gpu(const Context& context, const void* values, const void* bytes);
+
 // Into `result`, which is host memory that grows as needed.
 EncodeReport encode_array(Context& context, const ArrayView& array, const Request& request,
                           ResultBytes& result, Stream stream);
@@ -15,8 +20,7 @@ EncodeReport encode_array(Context& context, const ArrayView& array, const Reques
 // Room that is enough for any values and request.
 uint64_t max_encoded_bytes(Context& context, Type type, const Dims& shape);
 
-ArrayLayout describe_array(Context& context, ByteSpan bytes, Stream stream);
-
-CodecReport decode_array(Context& context, ByteSpan bytes, const ArrayView& target, Stream stream);
+CodecReport decode_array(Context& context, const ArrayBytes& container, const ArrayView& target,
+                         Stream stream);
 
 }  // namespace cubelet::pipeline

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "base/strided.hpp"
 
 namespace cubelet::pipeline {
@@ -34,9 +36,14 @@ ArrayLayout ArrayLayout::of(Type type, const Dims& shape, const std::optional<Br
 }
 
 Strided checked_values(const ArrayView& array) {
+  check_argument(!array.shape.empty() && array.shape.size() <= kRank,
+                 "the rank must be from 1 to 4");
+  return checked_strides(array);
+}
+
+Strided checked_strides(const ArrayView& array) {
   const Dims& shape = array.shape;
   const int size = size_of(array.type);
-  check_argument(!shape.empty() && shape.size() <= kRank, "the rank must be from 1 to 4");
   check_argument(array.data != nullptr || product(shape) == 0, "values is NULL");
   check_argument(reinterpret_cast<uintptr_t>(array.data) % size == 0,
                  "values is not aligned to the size of its type");
@@ -73,13 +80,16 @@ CallersValues::CallersValues(const ArrayView& array, const ArrayLayout& layout)
   strided = {values.data, layout.in_codec_order<int64_t>(strides, 0)};
 }
 
-void CallersValues::require_distinct() const {
+void require_distinct(const Strided& values, const Dims& count, Type type) {
   if (product(count) == 0) return;
-  std::array<int, kRank> axes = {0, 1, 2, 3};
-  const auto step = [&](int axis) { return stride_size(strided.stride_bytes[axis]); };
+  std::vector<size_t> axes(count.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  const auto step = [&](size_t axis) {
+    return stride_size(static_cast<int64_t>(values.pitch_bytes[axis]));
+  };
   std::ranges::sort(axes, {}, step);
   uint64_t span_bytes = size_of(type);
-  for (const int axis : axes) {
+  for (const size_t axis : axes) {
     check_argument(count[axis] == 1 || step(axis) >= span_bytes,
                    "the strides make values overlap, so they cannot be decoded into");
     span_bytes += step(axis) * (count[axis] - 1);

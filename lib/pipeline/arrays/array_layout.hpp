@@ -37,8 +37,6 @@ struct CallersValues {
   // Throws Error (kInvalidArgument) unless `array` has the layout's type and shape.
   CallersValues(const ArrayView& array, const ArrayLayout& layout);
 
-  // Throws Error (kInvalidArgument) if two values may share an address.
-  void require_distinct() const;
   // As a corner of a dense box, if they lie so: a part of a larger array in C order does.
   [[nodiscard]] std::optional<DenseBox> as_dense() const;
   // For values in host memory.
@@ -52,6 +50,10 @@ struct CallersValues {
 // By the array's own axes. Throws Error (kInvalidArgument) unless they are aligned, and within
 // reach.
 Strided checked_values(const ArrayView& array);
+// The same, for any rank.
+Strided checked_strides(const ArrayView& array);
+// Throws Error (kInvalidArgument) if two values may share an address.
+void require_distinct(const Strided& values, const Dims& count, Type type);
 
 StridedArray dense_strides(std::byte* data, Type type, const Index& count);
 
