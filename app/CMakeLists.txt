@@ -37,13 +37,15 @@ target_compile_options(cubelet_app PRIVATE $<$<CONFIG:Release>:-O1>)
 add_executable(cubelet main.cpp)
 target_link_libraries(cubelet PRIVATE cubelet_app)
 target_link_options(cubelet PRIVATE LINKER:--as-needed)
-# libblosc needs libsnappy, which few compute nodes have. Named here, it travels with the program
-# when that is copied to one with the libraries that it names.
-find_library(SNAPPY_LIBRARY NAMES snappy libsnappy.so.1)
-if(SNAPPY_LIBRARY)
-  target_link_options(cubelet PRIVATE
-                      LINKER:--push-state,--no-as-needed,${SNAPPY_LIBRARY},--pop-state)
-endif()
+# libblosc and libtiff need these, which few compute nodes have. Named here, they travel with the
+# program when that is copied to one with the libraries that it names.
+foreach(name snappy jbig jpeg Lerc webp)
+  find_library(${name}_LIBRARY NAMES ${name} lib${name}.so.1)
+  if(${name}_LIBRARY)
+    target_link_options(cubelet PRIVATE
+                        LINKER:--push-state,--no-as-needed,${${name}_LIBRARY},--pop-state)
+  endif()
+endforeach()
 add_dependencies(cubelet cubelet_plugin)
 add_custom_command(TARGET cubelet POST_BUILD COMMAND cubelet --manual > ${PROJECT_BINARY_DIR}/cubelet.1)
 

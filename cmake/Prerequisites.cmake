@@ -7,8 +7,9 @@ function(cubelet_require_libraries)
     list(APPEND missing pkg-config)
   endif()
   foreach(pair blosc:libblosc-dev libdeflate:libdeflate-dev liblz4:liblz4-dev liblzf:liblzf-dev
-               stb:libstb-dev tomlplusplus:libtomlplusplus-dev libxxhash:libxxhash-dev
-               libzstd:libzstd-dev zlib:zlib1g-dev)
+               libtiff-4:libtiff-dev stb:libstb-dev
+               tomlplusplus:libtomlplusplus-dev libxxhash:libxxhash-dev libzstd:libzstd-dev
+               zlib:zlib1g-dev)
     string(REPLACE ":" ";" pair ${pair})
     list(POP_FRONT pair name)
     pkg_check_modules(has_${name} QUIET ${name})

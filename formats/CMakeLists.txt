@@ -1,6 +1,7 @@
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(libtiff REQUIRED IMPORTED_TARGET libtiff-4>=4.1)
 pkg_check_modules(packers REQUIRED IMPORTED_TARGET blosc liblz4 liblzf zlib)
 
 # Later versions of libhdf5 keep the 1.10 interface under this switch.
@@ -16,12 +17,13 @@ target_include_directories(cubelet_chunk PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(cubelet_chunk PUBLIC cubelet_api PRIVATE PkgConfig::xxhash)
 
 cubelet_library(formats *.cpp array/*.cpp conventions/*.cpp encoded/encoded_*.cpp hdf5/*.cpp
-                hdf5/*/*.cpp io/*.cpp npy/*.cpp)
+                hdf5/*/*.cpp io/*.cpp npy/*.cpp anatomy/*.cpp foreign/*.cpp fits/*.cpp mrc/*.cpp
+                netcdf3/*.cpp nifti/*.cpp segy/*.cpp tiff/*.cpp)
 target_link_libraries(
   cubelet_formats
   PUBLIC cubelet_chunk
   PRIVATE cubelet_hdf5_headers ${HDF5_C_LIBRARIES} nlohmann_json::nlohmann_json
-          PkgConfig::libdeflate PkgConfig::packers PkgConfig::zstd PkgConfig::xxhash)
+          PkgConfig::libdeflate PkgConfig::libtiff PkgConfig::packers PkgConfig::zstd PkgConfig::xxhash)
 
 add_library(cubelet_plugin MODULE
   hdf5_filter/brick_origins.cpp hdf5_filter/chunk_cache.cpp hdf5_filter/dataset_setup.cpp

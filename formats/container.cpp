@@ -1,5 +1,6 @@
 #include "formats/container.hpp"
 
+#include "base/buffer.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet {
@@ -23,6 +24,7 @@ Declared Container::declared(const Entry& entry) const {
   Declared found = conventions_->declared(paths, *entry.element, *own);
   found.earlier_loss = earlier_loss(entry);
   found.loss_unreadable = !found.earlier_loss && own->has(kLossName);
+  amend(entry, found);
   return found;
 }
 
@@ -59,6 +61,20 @@ std::vector<std::byte> read_values(ArrayReader& reader, Element element, const S
   std::vector<std::byte> values(product(slab.count, element.size()));
   reader.read(slab, Strided::dense(values.data(), slab.count, element.size()));
   return values;
+}
+
+void copy_array(ArrayReader& reader, Element element, const Slab& region, ArrayWriter& writer) {
+  constexpr uint64_t kTileValues = uint64_t{1} << 22;
+  if (region.empty()) return;
+  const Dims unit = product(writer.chunk()) > 1 ? writer.chunk() : reader.chunk();
+  Buffer buffer;
+  for_each_cell(region, tile_shape(region.count, unit, kTileValues), [&](const Slab& cell) {
+    const Slab part = cell.meet(region);
+    const auto bytes = buffer.take(product(part.count, element.size()));
+    const Strided values = Strided::dense(bytes.data(), part.count, element.size());
+    reader.read(part, values);
+    writer.write(part.relative_to(region.start), values);
+  });
 }
 
 }  // namespace cubelet

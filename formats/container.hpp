@@ -14,6 +14,8 @@
 
 namespace cubelet {
 
+struct ForeignFormat;
+
 struct InputOptions {
   std::optional<FlatLayout> raw;  // describes any input that does not describe itself
   bool salvage = false;
@@ -35,14 +37,18 @@ struct Entry {
   Dims shape;
   std::optional<Element> element;  // nothing unless it holds plain numbers
   bool compressed = false;
-  bool indirect = false;         // virtual, or stored in other files
-  std::string missing_filter{};  // names a filter of its that is not installed
-  size_t key = 0;                // by which its container finds it; they rise
+  bool indirect = false;               // virtual, or stored in other files
+  std::string missing_filter{};        // names a filter of its that is not installed
+  size_t key = 0;                      // by which its container finds it; they rise
+  bool is_picture = false;             // its format holds nothing but measured images
+  const char* why_no_bound = nullptr;  // if its values may not be the numbers that the file means
 
   [[nodiscard]] std::string label() const { return "dataset " + name; }
   // As the user knows it: without the axis of complex parts.
   [[nodiscard]] Dims own_shape() const { return element ? element->without_parts(shape) : shape; }
   [[nodiscard]] size_t rank() const { return own_shape().size(); }
+  // True if a bound applies to it without a pattern.
+  [[nodiscard]] bool is_volume() const { return rank() >= (is_picture ? 2 : 3); }
   // For numeric datasets.
   [[nodiscard]] uint64_t size_bytes() const { return product(shape, element->size()); }
 };
@@ -73,6 +79,12 @@ struct Ending {
   SealState seal = SealState::kAbsent;
   uint64_t body_bytes = 0;      // the file's length without its seal
   uint64_t trailing_bytes = 0;  // among those, after the format's data
+};
+
+// Where a compressed file keeps all of its original's bytes that are not values.
+struct Remainder {
+  ReadBytes read;
+  uint64_t size_bytes = 0;
 };
 
 // A new dataset of bricks. Unless it is finished, the original is copied in its place.
@@ -139,6 +151,10 @@ class Container {
   // True if it is one array with no name of its own, and perhaps that array's mask.
   [[nodiscard]] virtual bool is_bare() const { return true; }
   [[nodiscard]] bool is_encoded() const { return is_bare() && entries_.front().compressed; }
+  // Null unless it is classic netCDF, TIFF or the like.
+  [[nodiscard]] virtual const ForeignFormat* foreign_format() const { return nullptr; }
+  // What may be one, if it was made from such a file. It must not outlive this.
+  [[nodiscard]] virtual std::optional<Remainder> remainder() const { return {}; }
   [[nodiscard]] virtual Ending ending() const { return {.body_bytes = file().size()}; }
   [[nodiscard]] virtual Footprint footprint(const Entry& entry) const = 0;
   [[nodiscard]] virtual uint64_t index_bytes(const Entry& /*entry*/) const { return 0; }
@@ -171,15 +187,21 @@ class Container {
                                 const Observer& observer) const;
   virtual void write_restored(PendingFile& output, const Restoring& job,
                               const Observer& observer) const;
-  // All but the values of `measured`, for a file of the same format. With `picked`, only those
-  // count.
+  // All but the values of `measured`. With `picked`, only those count.
   [[nodiscard]] virtual StructureDifference compare_structure(
       const Container& /*other*/, const std::optional<Entries>& /*picked*/,
       const Entries& /*measured*/) const {
     return {};
   }
+  // The same with the roles swapped, for a file that may have been restored from `archive`.
+  [[nodiscard]] virtual StructureDifference compare_with_archive(
+      const Container& /*archive*/, const Entries& /*measured*/) const {
+    return {{"it is of another format than the original"}};
+  }
 
  protected:
+  // Adds what the format says of an entry's values in other ways than by attributes.
+  virtual void amend(const Entry& /*entry*/, Declared& /*declared*/) const {}
   // Shows the attributes of every object, groups too.
   virtual void note_attributes(Conventions& /*conventions*/) const {}
 
@@ -194,5 +216,9 @@ class Container {
 
 // A slab as dense values in native byte order.
 std::vector<std::byte> read_values(ArrayReader& reader, Element element, const Slab& slab);
+
+// The writer has the region's corner as its origin, and gets whole chunks of its own or else of the
+// reader's.
+void copy_array(ArrayReader& reader, Element element, const Slab& region, ArrayWriter& writer);
 
 }  // namespace cubelet

@@ -22,6 +22,8 @@ constexpr uint64_t kArrayBit = 1;            // of kSettings: the input is a .np
 constexpr uint64_t kChangeBits =
     0xffffe;                           // of kSettings: its time of change, which chmod moves too
 constexpr uint64_t kUnsettledBit = 1;  // of kVersion
+constexpr uint64_t kBareNameBit = 2;   // of kVersion: a foreign input's name has no extension
+constexpr uint64_t kForeignUnit = 4;   // of kVersion, 6 bits: its place among the formats, from 1
 constexpr uint64_t kVersionBits = ~uint64_t{0xffffff};
 
 constexpr const char* kAttribute = "user.cubelet.stamp";
@@ -91,6 +93,15 @@ Stamp inheriting(Stamp stamp, const std::optional<Stamp>& archives) {
   return stamp;
 }
 
+Stamp with_origin(Stamp stamp, const Container& input) {
+  const auto formats = foreign_formats();
+  const auto found = std::ranges::find(formats, input.foreign_format());
+  if (found == formats.end()) return stamp;
+  stamp[kVersion] |= (found - formats.begin() + 1) * kForeignUnit;
+  if (extension_of(input.path()).empty()) stamp[kVersion] |= kBareNameBit;
+  return stamp;
+}
+
 // Settings as text, one spelling for each meaning. One that earlier releases lacked adds nothing
 // unless it is given, so that their outputs stay up to date.
 class SettingsText {
@@ -151,7 +162,7 @@ Stamp stamp_of(const Container& input, const CompressOptions& options) {
   std::string text =
       SettingsText(input).of(bound, patterns, fills, brick, speed, per_axis, keep_zeros, access);
   if (bound_only) text += "bound only";
-  if (!input.is_bare()) return sources_of(input, patterns).stamp(text);
+  if (!input.is_bare()) return with_origin(sources_of(input, patterns).stamp(text), input);
   const Entry& array = input.entries().front();
   text += array.element->name() + shape_text(array.shape);
   if (by_rank && array.rank() < 3) text += "by rank";
@@ -212,6 +223,18 @@ void mark_as_only_copy(const std::string& output) {
 
 bool is_marked_as_only_copy(const std::string& output) {
   return extended_attribute(output, kOnlyCopy).has_value();
+}
+
+std::optional<ForeignOrigin> foreign_origin_of(const std::string& path) {
+  try {
+    const Stamp stamp = claimed_stamp(File(path)).value_or(Stamp{});
+    const uint64_t number = stamp[kVersion] / kForeignUnit % 64;
+    if (stamp[kSource] == 0 || number == 0 || number > foreign_formats().size())
+      return std::nullopt;
+    return ForeignOrigin{foreign_formats()[number - 1], (stamp[kVersion] & kBareNameBit) == 0};
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 bool was_npy_file(const std::string& path) {

@@ -45,4 +45,11 @@ bool is_marked_as_only_copy(const std::string& output);
 // True if the file was compressed from a .npy file, as far as its stamp tells.
 bool was_npy_file(const std::string& path);
 
+struct ForeignOrigin {
+  const ForeignFormat* format;
+  bool had_extension;
+};
+// The same for a file of another format.
+std::optional<ForeignOrigin> foreign_origin_of(const std::string& path);
+
 }  // namespace cubelet::app

@@ -11,6 +11,7 @@ _cubelet() {
       --device) choices='auto cpu cuda' ;;
       --zeros) choices='keep loose' ;;
       --access) choices='boxes maps series' ;;
+      --include) choices='all netcdf3 tiff mrc nifti segy fits' ;;
       --shard) choices=auto ;;
       --type) choices=$(echo {,u}int{8,16,32,64} float{16,32,64} complex{64,128}) ;;
       *)

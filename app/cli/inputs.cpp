@@ -9,6 +9,7 @@
 #include <set>
 
 #include "app/archive/stamp.hpp"
+#include "app/cli/other_formats.hpp"
 #include "app/cli/output_names.hpp"
 #include "app/cli/shard.hpp"
 #include "formats/io/failure.hpp"
@@ -28,8 +29,9 @@ bool is_folder(const fs::path& path) {
 // A file that is named like HDF5 and is not one is damaged, and must be reported.
 bool is_or_should_be_hdf5(const std::string& path) {
   constexpr std::string_view kNames[] = {"h5", "hdf5", "he5", "nc", "nc4", "nxs"};
-  return std::ranges::count(kNames, extension_of(path)) > 0 ||
-         contents_of(path).value_or(Format::kHdf5) == Format::kHdf5;
+  const Format contents = contents_of(path).value_or(Format::kHdf5);
+  return contents == Format::kHdf5 ||
+         (contents != Format::kForeign && std::ranges::count(kNames, extension_of(path)) > 0);
 }
 
 bool is_named_as_array(const std::string& path, bool takes_raw) {
@@ -59,7 +61,8 @@ class Lister {
       : arguments_(arguments),
         direction_(direction),
         output_(writes() ? arguments.one("output") : std::nullopt),
-        copies_all_(arguments.has("mirror")) {
+        copies_all_(arguments.has("mirror")),
+        other_formats_(arguments) {
     const std::vector<std::string>& names = arguments.files();
     if (names.empty()) throw UsageError("no input file is given");
     const bool any_folder = arguments.has("recursive") && std::ranges::any_of(names, is_folder);
@@ -83,6 +86,7 @@ class Lister {
     }
     if (mirrors_) list_.output_folders = {*output_};
     if (!output_) list_.output_folders.assign(named_folders_.begin(), named_folders_.end());
+    if (takes_any_array()) list_.remarks = other_formats_.remarks(copies_all_);
     if (list_.jobs.empty()) require_reason_for_no_job();
     if (writes()) name_outputs();
     name_folders();
@@ -93,6 +97,10 @@ class Lister {
  private:
   [[nodiscard]] bool writes() const {
     return direction_ == Direction::kCompress || direction_ == Direction::kDecompress;
+  }
+
+  [[nodiscard]] bool takes_any_array() const {
+    return direction_ == Direction::kCompress || direction_ == Direction::kAdvise;
   }
 
   // Only a batch that has removed its inputs may find none.
@@ -106,8 +114,9 @@ class Lister {
         arguments_.has("update") || arguments_.has("skip-existing") || arguments_.has("shard");
     const bool has_outputs = mirrors_ ? !names_in(*output_).empty() : met_own_output_;
     if (arguments_.has("remove") && resumes && has_outputs) return;
-    throw Failure("{}: nothing was done: no file there is of a kind that the command takes",
-                  fmt::join(names, ", "));
+    throw Failure("{}: nothing was done: no file there is of a kind that the command takes{}{}",
+                  fmt::join(names, ", "), list_.remarks.empty() ? "" : "; ",
+                  fmt::join(list_.remarks, "; "));
   }
 
   // The mirrored tree starts at the deepest folder that holds every input.
@@ -122,15 +131,17 @@ class Lister {
   }
 
   void add_named(const std::string& path) {
-    const bool is_copied =
-        copies_all_ && contents_of(path) && !is_wanted(path) && !arguments_.has("shape");
-    add_file(path, is_copied ? FileJob::Kind::kBytes : FileJob::Kind::kArrays);
+    const std::optional<Format> contents = copies_all_ ? contents_of(path) : std::nullopt;
+    const bool is_taken = !contents || (contents == Format::kForeign && takes_any_array()) ||
+                          is_wanted(path) || arguments_.has("shape");
+    add_file(path, is_taken ? FileJob::Kind::kArrays : FileJob::Kind::kBytes);
   }
 
   void add_folder(const std::string& folder) {
     if (const auto state = state_of(folder); state && copies_all_) {
       list_.folders.push_back({folder, *state});
     }
+    note_store(folder);
     const auto visit = [&](const std::string& path, const FileState& state) {
       if (!state.is_folder()) {
         meet(path, state);
@@ -138,12 +149,19 @@ class Lister {
       }
       if (mirrors_ && same_file(path, *output_)) return false;
       if (copies_all_) list_.folders.push_back({path, state});
+      note_store(path);
       return true;
     };
     const auto fail = [&](const std::string& path, const std::string& problem) {
       list_.jobs.push_back({.input = path, .problem = problem});
     };
     walk_folder(folder, {visit, fail});
+  }
+
+  void note_store(const std::string& folder) {
+    const fs::path above = (full_path(folder) / "").parent_path().parent_path();
+    if (takes_any_array() && is_zarr_store(folder) && !is_zarr_store(above))
+      other_formats_.leave_zarr_store();
   }
 
   void meet(const std::string& path, const FileState& state) {
@@ -156,10 +174,10 @@ class Lister {
       add_file(path, FileJob::Kind::kLink);
     } else if (leads_to_file && is_wanted(path)) {
       add_file(path);
-    } else if (leads_to_file && copies_all_) {
-      add_file(path, FileJob::Kind::kBytes);
     } else {
-      ++list_.passed_over;
+      if (leads_to_file && takes_any_array()) other_formats_.leave_file(path);
+      leads_to_file&& copies_all_ ? add_file(path, FileJob::Kind::kBytes)
+                                  : void(++list_.passed_over);
     }
   }
 
@@ -172,9 +190,8 @@ class Lister {
   [[nodiscard]] bool is_wanted(const std::string& path) const {
     if (copies_all_ && is_of_other_kind(path)) return false;
     if (is_or_should_be_hdf5(path)) return true;
-    if (direction_ == Direction::kReadOnly || direction_ == Direction::kDecompress)
-      return !copies_all_ && !decompressed_name(path).empty();
-    return is_named_as_array(path, arguments_.has("shape"));
+    if (!takes_any_array()) return !copies_all_ && !decompressed_name(path).empty();
+    return is_named_as_array(path, arguments_.has("shape")) || other_formats_.takes(path);
   }
 
   [[nodiscard]] fs::path name_in_tree(const std::string& path) const {
@@ -192,24 +209,34 @@ class Lister {
     const bool compressing = direction_ == Direction::kCompress;
     if (mirrors_) job.folder_depth = depth_of(name_in_tree(job.input).parent_path());
     job.renamed = !output_;
+    const bool restores_whole = !compressing && job.kind == FileJob::Kind::kArrays &&
+                                !arguments_.has("dataset") && !arguments_.has("region") &&
+                                !arguments_.has("coarse");
+    // What is salvaged is HDF5 unless the user names another format, since the headers may be lost.
+    const auto origin =
+        restores_whole && !arguments_.has("salvage") ? foreign_origin_of(job.input) : std::nullopt;
     if (output_ && !mirrors_) {
       job.output = *output_;
-      if (!compressing) job.format = format_of_name(job.output);
+      if (!compressing)
+        job.format = restores_whole ? format_to_restore(job, origin) : format_of_name(job.output);
       job.problem = misnaming(job);
       return;
     }
     job.output = mirrors_ ? (*output_ / name_in_tree(job.input)).string() : job.input;
     if (job.kind != FileJob::Kind::kArrays) return;
     if (compressing) {
-      job.output = with_hdf5_extension(job.input, job.output);
+      job.output = with_hdf5_extension(job.input, job.output, arguments_.has("shape"));
     } else if (copies_all_ && was_npy_file(job.input)) {
       job.output = fs::path(job.output).replace_extension(".npy");
       job.format = Format::kNpy;
     }
-    if (mirrors_) return;
-    job.output = compressing ? compressed_name(job.output) : decompressed_name(job.output);
+    if (!mirrors_)
+      job.output = compressing ? compressed_name(job.output) : decompressed_name(job.output);
     if (job.output.empty()) {
       job.problem = "its name has no '.cbl' to drop; name the output with -o";
+    } else if (origin) {
+      job.output = original_name(job.output, *origin);
+      job.format = Format::kForeign;
     }
   }
 
@@ -295,6 +322,7 @@ class Lister {
   Direction direction_;
   std::optional<std::string> output_;
   bool copies_all_;
+  OtherFormats other_formats_;
   bool mirrors_ = false;  // the outputs lie in a tree like that of the inputs
   fs::path root_;
   std::set<fs::path> named_folders_;

@@ -46,6 +46,8 @@ struct FileJobs {
   std::vector<Folder> folders;
   std::vector<std::string> output_folders;  // where earlier runs of the batch have left outputs
   uint64_t passed_over = 0;  // files in folders that are of no kind that the command takes
+  std::vector<std::string>
+      remarks{};  // on those, and on what is copied, where their kinds have names
   bool is_batch = false;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "formats/netcdf3/netcdf3.hpp"
+
 namespace cubelet::app {
 namespace {
 
@@ -23,6 +25,21 @@ constexpr std::string_view kOtherFormats[] = {
 
 constexpr const char* kNoStream = "nothing is written to standard output; name a file";
 
+bool promises_other_than_hdf5(const std::string& path) {
+  return std::ranges::count(kOtherFormats, extension_of(path)) > 0 ||
+         format_of_name(path) != Format::kHdf5;
+}
+
+// Classic netCDF becomes netCDF-4, under the same name unless that says otherwise.
+bool keeps_its_name(const std::string& input) {
+  try {
+    return foreign_format_of_contents(File(input)) == &netcdf3_format() &&
+           !promises_other_than_hdf5(input) && extension_of(input) != "h5";
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 std::string compressed_name(const std::string& path) {
@@ -38,25 +55,47 @@ std::string decompressed_name(const std::string& path) {
   return std::string(path).erase(path.size() - tail - kMark.size(), kMark.size());
 }
 
-std::string with_hdf5_extension(const std::string& input, const std::string& output) {
-  const bool is_array = contents_of(input).value_or(Format::kHdf5) != Format::kHdf5;
-  if (!is_array || fs::path(output).extension() == ".h5") return output;
+std::string with_hdf5_extension(const std::string& input, const std::string& output,
+                                bool takes_raw) {
+  const Format contents = contents_of(input).value_or(Format::kHdf5);
+  if (contents == Format::kForeign && !(takes_raw && format_of_name(input) == Format::kRaw)) {
+    return keeps_its_name(input) ? output : output + ".h5";
+  }
+  if (contents == Format::kHdf5 || fs::path(output).extension() == ".h5") return output;
   if (format_of_name(input) == Format::kHdf5) return output + ".h5";
   return fs::path(output).replace_extension(".h5");
+}
+
+std::string original_name(const std::string& path, const ForeignOrigin& origin) {
+  const std::string name =
+      fs::path(path).extension() == ".h5" ? path.substr(0, path.size() - 3) : path;
+  if (!origin.had_extension || !extension_of(name).empty()) return name;
+  return fmt::format("{}.{}", name, origin.format->extensions.front());
+}
+
+Format format_to_restore(const FileJob& job, const std::optional<ForeignOrigin>& origin) {
+  constexpr std::string_view kHdf5Names[] = {"h5", "hdf", "hdf5", "he5", "nc4", "nxs"};
+  const std::string extension = extension_of(job.output);
+  const Format named = format_of_name(job.output);
+  if (named != Format::kHdf5 || std::ranges::count(kHdf5Names, extension) > 0) return named;
+  const ForeignFormat* promised = foreign_format_of_name(job.output);
+  if (origin) {
+    const bool is_own =
+        extension == "gz" || job.input.find('.' + extension + '.') != std::string::npos;
+    const bool is_open = promised != nullptr || is_own || !promises_other_than_hdf5(job.output);
+    return is_open ? Format::kForeign : named;
+  }
+  // A file that has lost its stamp to an edit may still hold all that it takes.
+  return promised != nullptr && !misnaming(job).empty() ? Format::kForeign : named;
 }
 
 std::string misnaming(const FileJob& job) {
   if (job.output == "-") return kNoStream;
   if (job.format != Format::kHdf5) return {};
-  const std::string extension = extension_of(job.output);
   // An HDF5 file may keep a name that it has had all along.
-  const bool is_new =
-      extension != extension_of(job.input) || contents_of(job.input) != Format::kHdf5;
-  const bool promises = std::ranges::count(kOtherFormats, extension) > 0 ||
-                        format_of_name(job.output) != Format::kHdf5;
-  if (!is_new || !promises) return {};
-  return fmt::format("the output would be HDF5, which is not what the name {} promises",
-                     job.output);
+  const bool is_new = extension_of(job.output) != extension_of(job.input) ||
+                      contents_of(job.input) != Format::kHdf5;
+  return is_new && promises_other_than_hdf5(job.output) ? misnamed("HDF5", job.output) : "";
 }
 
 bool is_named_as_store(const std::string& folder) {

@@ -59,7 +59,13 @@ class Pairing {
     const fs::path name = fs::path(path).lexically_relative(original_);
     const std::string same = other_ / name;
     if (!has_arrays || own_state_of(same)) return same;
-    const std::string as_hdf5 = with_hdf5_extension(path, name);
+    if (const auto origin = foreign_origin_of(path)) {
+      const std::string unmarked = decompressed_name(name);
+      const std::string restored =
+          other_ / original_name(unmarked.empty() ? name.string() : unmarked, *origin);
+      if (state_of(restored)) return restored;
+    }
+    const std::string as_hdf5 = with_hdf5_extension(path, name, takes_raw_);
     for (const std::string& choice : {as_hdf5, compressed_name(as_hdf5), decompressed_name(name),
                                       fs::path(name).replace_extension(".npy").string()}) {
       if (!choice.empty() && state_of(other_ / choice) && !own_state_of(original_ / choice)) {
@@ -71,11 +77,14 @@ class Pairing {
 
   void pair_up(const std::string& path, const FileState& state) {
     const bool leads_to_file = state_of(path).value_or(FileState{}).is_file();
-    const bool has_arrays = leads_to_file && can_compress(path, takes_raw_);
+    const bool is_foreign = leads_to_file && contents_of(path) == Format::kForeign;
+    // One of another format may have been copied, compressed, or passed over.
+    const bool has_arrays = is_foreign ? contents_of(twin_of(path, true)) == Format::kHdf5
+                                       : leads_to_file && can_compress(path, takes_raw_);
     FileJob job{.input = twin_of(path, has_arrays), .original = path};
     paired_.insert(job.input);
     const bool is_special = !state.is_file() && !state.is_link() && !state.is_folder();
-    if (is_special || (!strict_ && !has_arrays)) {
+    if (is_special || (!strict_ && !has_arrays && !(is_foreign && state_of(job.input)))) {
       list_.passed_over += state.is_folder() ? 0 : 1;
       return;
     }

@@ -38,6 +38,7 @@ void FileBatch::report(Finished& finished) {
 int FileBatch::end() {
   for (const std::string& warning : summary_.unsaid_warnings()) warn(warning);
   if (list_.is_batch) {
+    for (const std::string& line : list_.remarks) console_.remark(line);
     for (const std::string& line : summary_.lines(list_.passed_over, arguments_.has("dry-run"))) {
       console_.remark(line);
     }

@@ -4,6 +4,7 @@
 
 #include "app/archive/stamp.hpp"
 #include "app/cli/options.hpp"
+#include "app/cli/other_formats.hpp"
 #include "app/cli/policy.hpp"
 #include "app/cli/values.hpp"
 #include "app/commands/commands.hpp"
@@ -103,7 +104,7 @@ Command compress_command() {
   return {
       "compress",
       "IN... [-o OUT] BOUND [OPTION]...",
-      "Compress the volumes of HDF5, .npy or raw files, and copy all else",
+      "Compress the volumes of HDF5, netCDF, TIFF, MRC and other files, and keep all else",
       {bound_options(),
        speed_options(),
        {"Options",
@@ -113,6 +114,7 @@ Command compress_command() {
          {"per", "AXIS", "--rel and --psnr take each index's own range; -1 is the last axis"},
          {"zeros", "keep|loose", "whether zeros come back as zeros (default: keep)"},
          fill_option(),
+         include_option(),
          {"access", "WAY", "shape bricks for reading: boxes (the default), maps or series"},
          {"brick", "SHAPE", "the unit of random access: ZxYxX, or a length for each axis"},
          {"workers", "SOCKET", "leave the reading and coding to a cluster; cubelet.dask sets it"}}},

@@ -75,6 +75,8 @@ class LinkSurvey {
       result.links = {{FileLink::Kind::kSymbolic, link_text(job.input).value_or("")}};
     }
     if (job.kind != FileJob::Kind::kArrays) return;
+    // Those have no links, and may take long to open.
+    if (conversion_.entries.empty() && contents_of(job.input) == Format::kForeign) return;
     try {
       const auto input = open_input(job.input, conversion_.input);
       result.links = input->linked_files();

@@ -45,10 +45,11 @@ class Decompression {
       const std::vector<std::string>& losses = input_.salvage().losses();
       if (!losses.empty())
         throw Failure("{}; no compressed dataset is left to salvage", losses.back());
-      observer_.warn("nothing to decompress, so the file is copied");
+      if (options_.format != Format::kForeign)
+        observer_.warn("nothing to decompress, so the file is copied");
     }
     find_missing_values();
-    if (options_.format != Format::kHdf5) {
+    if (writes_one_array()) {
       write_array(output);
     } else {
       const Restoring job{chosen_,
@@ -57,17 +58,22 @@ class Decompression {
                           options_.restore_filters,
                           options_.record_loss && !averages(),
                           std::bind_front(&Decompression::for_each, this)};
-      input_.write_restored(output, job, observer_);
+      options_.format == Format::kForeign ? write_original(input_, output, job)
+                                          : input_.write_restored(output, job, observer_);
     }
     return std::move(outcome_);
   }
 
  private:
+  [[nodiscard]] bool writes_one_array() const {
+    return options_.format == Format::kNpy || options_.format == Format::kRaw;
+  }
+
   [[nodiscard]] Entries choose() const {
     if (input_.is_bare() && !input_.is_encoded()) throw Failure("{}", kNotCompressed);
     const bool named = !options_.patterns.empty();
     auto chosen = select(options_.patterns, input_.entries());
-    const bool extracting = options_.region || options_.format != Format::kHdf5;
+    const bool extracting = options_.region || writes_one_array();
     // Volumes that would not shrink were copied, and can be extracted all the same.
     const bool any_compressed = std::ranges::any_of(chosen, &Entry::compressed);
     std::erase_if(chosen, [&](const Entry* entry) {

@@ -1,3 +1,4 @@
+#include "formats/hdf5/brick_dataset.hpp"
 #include "formats/hdf5/copies.hpp"
 
 #include "formats/hdf5/record.hpp"
@@ -7,44 +8,6 @@
 
 namespace cubelet::h5 {
 namespace {
-
-class BrickDataset final : public BrickStore {
- public:
-  // `record` says how the original was stored.
-  BrickDataset(TargetFile& target, Dataset bricks, DatasetRecord record)
-      : target_(target),
-        bricks_(std::move(bricks)),
-        record_(std::move(record)),
-        bricks_before_(target.brick_count()) {}
-
-  void begin(const Record& expected) override {
-    TargetFile::drop_chunks(bricks_);
-    forget_bricks();
-    // Written ahead of the bricks, so that it survives a cut among them.
-    write(expected);
-  }
-  void put(const Dims& corner, ByteSpan brick) override {
-    target_.put_chunk(bricks_, corner, brick);
-  }
-  uint64_t finish(const Record& record) override {
-    write(record);
-    return bricks_.stored_bytes();
-  }
-
-  void forget_bricks() { target_.keep_bricks(bricks_before_); }
-  Handle& id() { return bricks_.id; }
-
- private:
-  void write(const Record& record) {
-    static_cast<Record&>(record_) = record;
-    write_record(bricks_.id, record_);
-  }
-
-  TargetFile& target_;
-  Dataset bricks_;
-  DatasetRecord record_;
-  size_t bricks_before_;
-};
 
 DatasetRecord former_storage(const Dataset& original) {
   if (original.compressed())

@@ -6,6 +6,7 @@
 #include "formats/hdf5/library/attributes.hpp"
 #include "formats/hdf5/record.hpp"
 #include "formats/hdf5/tree/tree_difference.hpp"
+#include "formats/hdf5/twin/twin.hpp"
 #include "formats/hdf5/values/brick_storage.hpp"
 #include "formats/hdf5/values/chunks.hpp"
 #include "formats/hdf5/values/readers.hpp"
@@ -44,6 +45,9 @@ class Hdf5Container final : public Container {
   }
 
   [[nodiscard]] bool is_bare() const override { return false; }
+  [[nodiscard]] std::optional<Remainder> remainder() const override {
+    return remainder_in(source_, remainder_);
+  }
   [[nodiscard]] Ending ending() const override {
     return {source_.seal().state, source_.seal().body_bytes, source_.trailing_bytes()};
   }
@@ -96,7 +100,10 @@ class Hdf5Container final : public Container {
   [[nodiscard]] StructureDifference compare_structure(const Container& other,
                                                       const std::optional<Entries>& picked,
                                                       const Entries& measured) const override {
-    const SourceFile& twin = dynamic_cast<const Hdf5Container&>(other).source_;
+    const auto* alike = dynamic_cast<const Hdf5Container*>(&other);
+    if (alike == nullptr)
+      return picked ? StructureDifference{} : other.compare_with_archive(*this, measured);
+    const SourceFile& twin = alike->source_;
     StructureDifference found = compare_trees(
         source_, twin, [&](const Object& one) { return !picked || index_among(*picked, one); },
         [&](const Object& one) { return index_among(measured, one).has_value(); });
@@ -132,6 +139,10 @@ class Hdf5Container final : public Container {
       salvage().attempt(object.label(), [&] {
         const Lock lock;
         const Dataset dataset = source_.dataset(object);
+        if (is_remainder(object, dataset)) {
+          remainder_ = &object;
+          return;
+        }
         const Filter* missing = dataset.missing_filter();
         entries_.push_back({object.path, object.aliases, dataset.shape, dataset.element,
                             dataset.compressed(), dataset.indirect(),
@@ -160,6 +171,7 @@ class Hdf5Container final : public Container {
   }
 
   SourceFile source_;
+  const Object* remainder_ = nullptr;  // which is no entry
 };
 
 }  // namespace

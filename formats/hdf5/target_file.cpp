@@ -11,6 +11,7 @@ namespace {
 
 constexpr const char* kSettings = "copy the creation settings";
 constexpr const char* kWrite = "write the output";
+constexpr unsigned kInOrder = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
 
 // Lists that libhdf5 hands out hold addresses in the old file, so settings are copied one by one.
 void copy_attribute_settings(hid_t from, hid_t to) {
@@ -59,8 +60,8 @@ H5F_libver_t oldest_format_of(hid_t file) {
 
 }  // namespace
 
-TargetFile::TargetFile(PendingFile& output, const SourceFile* model)
-    : output_(output), model_(model) {
+TargetFile::TargetFile(PendingFile& output, const SourceFile* model, bool is_ordered)
+    : output_(output), model_(model), is_ordered_(is_ordered) {
   const Lock lock;
   static const Handle access = file_access_list();  // each file sets all that it changes in this
   const Handle creation =
@@ -71,6 +72,11 @@ TargetFile::TargetFile(PendingFile& output, const SourceFile* model)
     const Object& root = model->tree().objects().front();
     model->salvage().attempt("the settings of " + root.label(),
                              [&] { copy_group_settings(model->open(root), creation); });
+  }
+  if (is_ordered) {
+    oldest_format_ = H5F_LIBVER_V18;
+    check(H5Pset_link_creation_order(creation, kInOrder), kSettings);
+    check(H5Pset_attr_creation_order(creation, kInOrder), kSettings);
   }
   check(H5Pset_libver_bounds(access, oldest_format_, H5F_LIBVER_LATEST), kSettings);
   // Space is then handed out byte for byte: none is wasted, and a brick lands at the end.
@@ -97,7 +103,7 @@ Handle TargetFile::create_group(hid_t model) {
 }
 
 Dataset TargetFile::create_dataset(hid_t type, hid_t space, const DatasetStorage& storage,
-                                   const Dataset* model) {
+                                   const Dataset* model, const void* fill_value) {
   const Handle creation = timeless(new_list(H5P_DATASET_CREATE));
   check(H5Pset_layout(creation, storage.layout), kSettings);
   if (storage.layout == H5D_CHUNKED) {
@@ -107,6 +113,8 @@ Dataset TargetFile::create_dataset(hid_t type, hid_t space, const DatasetStorage
     set_pipeline(creation, storage.filters);
   }
   check(H5Pset_alloc_time(creation, storage.allocation), kSettings);
+  if (is_ordered_) check(H5Pset_attr_creation_order(creation, kInOrder), kSettings);
+  if (fill_value != nullptr) check(H5Pset_fill_value(creation, type, fill_value), kSettings);
   if (model != nullptr) {
     copy_attribute_settings(model->creation, creation);
     copy_fill_settings(*model, creation);
@@ -183,15 +191,23 @@ void TargetFile::drop_chunks(const Dataset& dataset) {
   check(H5Dset_extent(dataset.id, sizes_of(dataset.shape).data()), kWrite);
 }
 
-void TargetFile::finish(bool sealed, Extent appendix) {
-  {
-    const Lock lock;
-    // With an object still open, closing would be put off and its errors lost.
-    if (H5Fget_obj_count(id_, H5F_OBJ_ALL & ~H5F_OBJ_FILE) != 0) {
-      throw WriteFailure("an object in it is still open");
-    }
-    id_.close();
+void TargetFile::close() {
+  const Lock lock;
+  // With an object still open, closing would be put off and its errors lost.
+  if (H5Fget_obj_count(id_, H5F_OBJ_ALL & ~H5F_OBJ_FILE) != 0) {
+    throw WriteFailure("an object in it is still open");
   }
+  id_.close();
+}
+
+void TargetFile::finish(const File& appendix) {
+  close();
+  file().append_from(appendix, 0, appendix.size());
+  append_seal(file(), std::move(bricks_), output_.stamp());
+}
+
+void TargetFile::finish(bool sealed, Extent appendix) {
+  close();
   if (model_ != nullptr) {
     file().copy_from(model_->file(), model_->user_block_bytes());
     file().append_from(model_->file(), appendix.offset, appendix.size);

@@ -11,12 +11,15 @@ class TargetFile {
  public:
   // With a `model`, the file takes its format version, its user block and its root group's
   // settings.
-  TargetFile(PendingFile& output, const SourceFile* model);
+  TargetFile(PendingFile& output, const SourceFile* model) : TargetFile(output, model, false) {}
+  // As netCDF-4 wants it: in the format of HDF5 1.8, with links and attributes in their order.
+  static TargetFile ordered(PendingFile& output) { return {output, nullptr, true}; }
 
   Handle create_group(hid_t model);
-  // With a `model`, the dataset takes its fill value and its attribute settings.
+  // With a `model`, the dataset takes its fill value and its attribute settings. `fill_value` is
+  // of `type`, for one without.
   Dataset create_dataset(hid_t type, hid_t space, const DatasetStorage& storage,
-                         const Dataset* model);
+                         const Dataset* model, const void* fill_value = nullptr);
   // With all of the model's settings, but for the filters and, if it is given, the fill value.
   Dataset create_twin(hid_t type, const Dataset& model, const Pipeline& filters,
                       const void* fill_value);
@@ -39,6 +42,8 @@ class TargetFile {
   // Every object must be closed first. The output is then ready to commit. `appendix` is a part of
   // the model's file, to follow the HDF5 data.
   void finish(bool sealed, Extent appendix = {});
+  // The same, sealed, with all of a file to follow.
+  void finish(const File& appendix);
 
   [[nodiscard]] hid_t id() const { return id_; }
   // Where libhdf5 will put what it writes next.
@@ -46,10 +51,13 @@ class TargetFile {
   File& file() { return output_.file(); }
 
  private:
+  TargetFile(PendingFile& output, const SourceFile* model, bool is_ordered);
+  void close();
   bool holds_at(uint64_t offset, std::span<const std::byte> bytes);
 
   PendingFile& output_;
   const SourceFile* model_;
+  bool is_ordered_;
   H5F_libver_t oldest_format_ = H5F_LIBVER_EARLIEST;
   Handle id_;
   std::vector<Extent> bricks_;

@@ -6,6 +6,9 @@ add_executable(brick_fuzzer brick_fuzzer.cpp)
 target_link_libraries(brick_fuzzer PRIVATE cubelet_cpu PkgConfig::xxhash -fsanitize=fuzzer)
 target_include_directories(brick_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
+add_executable(foreign_fuzzer foreign_fuzzer.cpp)
+target_link_libraries(foreign_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)
+
 add_executable(npy_fuzzer npy_fuzzer.cpp)
 target_link_libraries(npy_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)
 

@@ -2,9 +2,12 @@
 
 import os
 import pathlib
+import shutil
 
 import numpy as np
 import pytest
+import segyio
+import tifffile
 import xarray
 import zarr
 from helpers import field, follow, read, shell, worst_error, write
@@ -60,6 +63,41 @@ def test_a_climate_archive():
         others = ("time", "lat", "lon")
         span = old["hus"].max(others) - old["hus"].min(others)
         assert (abs(new["hus"] - old["hus"]).max(others) <= 1e-3 * span).all()
+
+
+@pytest.mark.skipif(not (shutil.which("cdo") and shutil.which("ncks")), reason="needs CDO and NCO")
+def test_a_classic_archive() -> None:
+    os.mkdir("classic")
+    values = 200 + field(SHAPE)
+    time = ("time", np.arange(len(values), dtype="f8"), {"units": "days since 1990-01-01"})
+    year = xarray.Dataset({"ta": (("time", "lat", "lon"), values)}, {"time": time})
+    for name in ("1990", "1991"):
+        year.to_netcdf(f"classic/{name}.nc", format="NETCDF3_64BIT", unlimited_dims=["time"])
+    follow("docs/recipes.md", "A classic netCDF archive")
+    assert pathlib.Path("classic/1990.nc").read_bytes().startswith(b"CDF\2")
+    mean, first, back = (
+        xarray.load_dataset(path)["ta"].values
+        for path in ("mean.nc", "first.nc", "classic/1991.nc")
+    )
+    assert 0 < worst_error(back, values) <= 0.01 and np.array_equal(first[0], back[0])
+    assert worst_error(mean[0], values.mean(axis=0, dtype="f8")) <= 0.01
+
+
+def test_a_tiff_stack() -> None:
+    stack = np.random.default_rng(1).poisson(field(SHAPE)).astype("u2")
+    tifffile.imwrite("cells.tif", stack, imagej=True, metadata={"axes": "ZYX"})
+    follow("docs/recipes.md", "A TIFF stack")
+    back = tifffile.imread("cells.tif")
+    assert 0 < worst_error(back, stack) <= 3 and np.array_equal(np.load("planes.npy"), back[10:12])
+
+
+def test_a_seismic_survey() -> None:
+    cube = field(SHAPE) - 60
+    segyio.tools.from_array3D("survey.sgy", cube.copy(), format=5)
+    follow("docs/recipes.md", "A seismic survey")
+    back = segyio.tools.cube("restored.sgy")
+    assert 0 < worst_error(back, cube) <= 1e-3 * np.ptp(cube)
+    assert np.array_equal(np.load("slice.npy"), back[:, :, 25:26])
 
 
 def test_a_microscopy_stack():

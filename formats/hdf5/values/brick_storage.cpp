@@ -67,6 +67,16 @@ DatasetStorage brick_storage(const BrickChunk& chunk, Element element) {
   return {H5D_CHUNKED, chunk.lengths, {filter}, H5D_ALLOC_TIME_INCR};
 }
 
+DatasetStorage deflated_storage(const Dims& chunk, Element element) {
+  constexpr unsigned kLevel = 4;
+  const auto size = static_cast<unsigned>(element.stored_size());
+  return {H5D_CHUNKED,
+          chunk,
+          {{H5Z_FILTER_SHUFFLE, H5Z_FLAG_OPTIONAL, {size}, {}},
+           {H5Z_FILTER_DEFLATE, H5Z_FLAG_OPTIONAL, {kLevel}, {}}},
+          H5D_ALLOC_TIME_INCR};
+}
+
 Fold fold_of(const Dataset& bricks) {
   const std::vector<unsigned>& settings = bricks.storage.filters.back().values;
   const size_t frames = settings.size() > kFrameSetting ? settings[kFrameSetting] : 0;

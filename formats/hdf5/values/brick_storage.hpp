@@ -8,6 +8,9 @@ namespace cubelet::h5 {
 
 DatasetStorage brick_storage(const BrickChunk& chunk, Element element);
 
+// With shuffle and gzip, which every reader has.
+DatasetStorage deflated_storage(const Dims& chunk, Element element);
+
 // These are for compressed datasets.
 Fold fold_of(const Dataset& bricks);
 // The source and the codec must outlive the result.

@@ -1,0 +1,47 @@
+// A new dataset, as the job that compresses it sees it.
+#pragma once
+
+#include "formats/hdf5/record.hpp"
+#include "formats/hdf5/target_file.hpp"
+
+namespace cubelet::h5 {
+
+class BrickDataset final : public BrickStore {
+ public:
+  // `record` says how the original was stored.
+  BrickDataset(TargetFile& target, Dataset bricks, DatasetRecord record)
+      : target_(target),
+        bricks_(std::move(bricks)),
+        record_(std::move(record)),
+        bricks_before_(target.brick_count()) {}
+
+  void begin(const Record& expected) override {
+    TargetFile::drop_chunks(bricks_);
+    forget_bricks();
+    // Written ahead of the bricks, so that it survives a cut among them.
+    write(expected);
+  }
+  void put(const Dims& corner, ByteSpan brick) override {
+    target_.put_chunk(bricks_, corner, brick);
+  }
+  uint64_t finish(const Record& record) override {
+    write(record);
+    return bricks_.stored_bytes();
+  }
+
+  void forget_bricks() { target_.keep_bricks(bricks_before_); }
+  Handle& id() { return bricks_.id; }
+
+ private:
+  void write(const Record& record) {
+    static_cast<Record&>(record_) = record;
+    write_record(bricks_.id, record_);
+  }
+
+  TargetFile& target_;
+  Dataset bricks_;
+  DatasetRecord record_;
+  size_t bricks_before_;
+};
+
+}  // namespace cubelet::h5
