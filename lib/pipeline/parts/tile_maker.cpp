@@ -25,16 +25,26 @@ class BoxMean {
  public:
   using Word = typename S::Word;
 
-  void add(Word bits, bool is_missing, Word flip) {
-    if (!is_begun_ || (count_ == 0 && !is_missing)) first_ = bits;
-    is_begun_ = true;
-    if (is_missing) return;
-    ++count_;
-    if constexpr (S::kFloat) {
-      sum_ += S::number(bits) * kScale;
-    } else {
-      sum_ += S::key(bits, flip);
+  template <class IsMissing>
+  void add(std::span<const typename S::Bits> run, const IsMissing& is_missing, Word flip) {
+    if (count_ == 0) {
+      const auto present = std::ranges::find_if_not(run, is_missing);
+      if (present != run.end() || !is_begun_) first_ = present != run.end() ? *present : run[0];
+      is_begun_ = true;
     }
+    Sum sum = 0;
+    int count = count_;
+    for (const Word bits : run) {
+      if (is_missing(bits)) continue;
+      ++count;
+      if constexpr (S::kFloat) {
+        sum += S::number(bits) * kScale;
+      } else {
+        sum += S::key(bits, flip);
+      }
+    }
+    sum_ += sum;
+    count_ = static_cast<uint16_t>(count);
   }
 
   [[nodiscard]] bool is_begun() const { return is_begun_; }
@@ -56,8 +66,9 @@ class BoxMean {
   // So that a sum of 512 doubles cannot overflow.
   static constexpr double kScale = S::kBits == 64 ? 0x1p-10 : 1;
   using WholeSum = std::conditional_t<S::kBits == 64, __uint128_t, uint64_t>;
+  using Sum = std::conditional_t<S::kFloat, double, WholeSum>;
 
-  std::conditional_t<S::kFloat, double, WholeSum> sum_ = 0;
+  Sum sum_ = 0;
   Word first_ = 0;
   uint16_t count_ = 0;
   bool is_begun_ = false;
@@ -84,12 +95,17 @@ class AveragedTile final : public TileMaker {
       lowest_key_ = static_cast<Word>(key_of(type, valid->lowest));
       highest_key_ = static_cast<Word>(key_of(type, valid->highest));
     }
+    if constexpr (S::kFloat) {  // NaN and the infinities lie past the finite keys
+      lowest_key_ = std::max(lowest_key_, S::key(S::kSign | (S::kExponent - 1), 0));
+      highest_key_ = std::min(highest_key_, S::key(S::kExponent - 1, 0));
+    }
     // Components and complex parts make poor rows.
     while (row_axis_ > 0 && factor_[row_axis_] == 1) --row_axis_;
   }
 
   void add(const Slab& picks, const Strided& values) override {
     means_.resize(values_.size());
+    row_.resize(picks.count[row_axis_]);
     Dims at(picks.rank());
     for (uint64_t rows = picks.size() / picks.count[row_axis_]; rows > 0; --rows) {
       uint64_t offset_bytes = 0;
@@ -99,8 +115,12 @@ class AveragedTile final : public TileMaker {
         place += (((picks.start[i] + at[i]) >> std::countr_zero(factor_[i])) - tile_.start[i]) *
                  pitch_[i];
       }
-      add_row(values.data + offset_bytes, values.pitch_bytes[row_axis_], picks.start[row_axis_],
-              picks.count[row_axis_], place);
+      load_row(values.data + offset_bytes, values.pitch_bytes[row_axis_]);
+      if (row_has_missing()) {
+        add_row(picks.start[row_axis_], place, [this](Word bits) { return is_missing(bits); });
+      } else {
+        add_row(picks.start[row_axis_], place, [](Word) { return false; });
+      }
       for (size_t i = at.size(); i-- > 0; at[i] = 0) {
         if (i != row_axis_ && ++at[i] < picks.count[i]) break;
       }
@@ -126,24 +146,40 @@ class AveragedTile final : public TileMaker {
 
   [[nodiscard]] bool is_missing(Word bits) const {
     const Word key = S::key(bits, flip_);
-    bool found = !S::finite(bits) || key < lowest_key_ || key > highest_key_;
-    for (const Word fill : fills_) found |= bits == fill;
-    return found;
+    return key < lowest_key_ || key > highest_key_ || std::ranges::count(fills_, bits) > 0;
   }
 
-  // `place` is that of the first value's mean.
-  void add_row(const std::byte* values, uint64_t pitch_bytes, uint64_t first, uint64_t count,
-               uint64_t place) {
+  void load_row(const std::byte* values, uint64_t pitch_bytes) {
+    if (pitch_bytes == sizeof(Bits)) {
+      std::memcpy(row_.data(), values, row_.size() * sizeof(Bits));
+      return;
+    }
+    for (Bits& bits : row_) {
+      std::memcpy(&bits, values + static_cast<ptrdiff_t>((&bits - row_.data()) * pitch_bytes), sizeof bits);
+    }
+  }
+
+  // In loops that become SIMD code.
+  [[nodiscard]] bool row_has_missing() const {
+    const Word span = highest_key_ - lowest_key_;
+    Word found = lowest_key_ > highest_key_ ? 1 : 0;
+    for (const Word bits : row_) found |= S::key(bits, flip_) - lowest_key_ > span ? 1 : 0;
+    for (const Word fill : fills_) {
+      for (const Word bits : row_) found |= bits == fill ? 1 : 0;
+    }
+    return found != 0;
+  }
+
+  // The row starts with pick `first`, whose mean is at `place`.
+  template <class IsMissing>
+  void add_row(uint64_t first, uint64_t place, const IsMissing& is_missing) {
     const uint64_t factor = factor_[row_axis_];
-    uint64_t box_end = factor - (first & (factor - 1));
-    for (uint64_t i = 0; i < count; box_end += factor, place += pitch_[row_axis_]) {
-      BoxMean<S> box = means_[place];
-      for (const uint64_t end = std::min(box_end, count); i < end; ++i) {
-        Bits bits = 0;
-        std::memcpy(&bits, values + i * pitch_bytes, sizeof bits);
-        box.add(bits, is_missing(bits), flip_);
-      }
-      means_[place] = box;
+    const uint64_t pitch = pitch_[row_axis_];
+    std::span<const Bits> rest = row_;
+    for (uint64_t length = factor - (first & (factor - 1)); !rest.empty(); length = factor, place += pitch) {
+      length = std::min<uint64_t>(length, rest.size());
+      means_[place].add(rest.first(length), is_missing, flip_);
+      rest = rest.subspan(length);
     }
   }
 
@@ -152,6 +188,7 @@ class AveragedTile final : public TileMaker {
   Slab tile_;
   Dims pitch_;  // of the tile, in values
   size_t row_axis_ = factor_.size() - 1;
+  std::vector<Bits> row_;
   std::vector<Bits> values_;
   std::vector<BoxMean<S>> means_;  // empty until a pick is added
   Word flip_;
