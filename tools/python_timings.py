@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Times reading map by map through the filter, and Dask with one worker and with two.
+"""Times reading map by map through the filter, parts of an array, and Dask with one and two workers.
 
-Usage: python_timings.py maps|dask     (needs the installed package with its hdf5 and dask extras)
+Usage: python_timings.py maps|parts|dask     (needs the package with its hdf5 and dask extras)
 """
 
 import multiprocessing
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+from typing import Any
 
 import distributed
 import h5py
@@ -33,24 +34,42 @@ def write_waves(path: str, map_count: int) -> None:
             data[z] = waves + 0.01 * random.standard_normal(MAP, "f4")
 
 
-def seconds_a_map(path: str, cache_mib: int) -> float:
-    os.environ["CUBELET_CACHE_MIB"] = str(cache_mib)
+def seconds_to_read(path: str, at_once: bool) -> float:
     with h5py.File(path) as file:
         data = file["data"]
         start = time.process_time()
-        for z in range(len(data)):
-            data[z]
-        return (time.process_time() - start) / len(data)
+        for part in [()] if at_once else range(len(data)):
+            data[part]
+        return time.process_time() - start
 
 
 def time_maps() -> None:
     write_waves("run.h5", 128)
     cubelet.compress("run.h5", rel=1e-3, brick=(128, 128, 128))
-    for cache_mib in (0, 512):
-        # The plugin reads its setting once.
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            seconds = pool.apply(seconds_a_map, ["run.cbl.h5", cache_mib])
-        print(f"cache of {cache_mib} MiB: {1000 * seconds:.1f} ms of processor time a map")
+    # Each run has a process of its own, so that the plugin starts with nothing kept.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for name, at_once in [("at once", True), ("one by one", False)]:
+            seconds = min(pool.apply(seconds_to_read, ["run.cbl.h5", at_once]) for _ in range(5))
+            print(f"128 maps {name}: {seconds:.2f} s of processor time, the least of 5 runs")
+
+
+def time_parts() -> None:
+    write_waves("run.h5", 256)
+    with h5py.File("run.h5") as file:
+        values = file["data"][:, :256, :256]
+    corners = (32 * np.random.default_rng(1).integers(0, 8, (101, 3))).tolist()
+    blocks = [{"region": tuple(slice(at, at + 32) for at in corner)} for corner in corners]
+    cases: dict[str, list[dict[str, Any]]] = {"whole": [{}] * 5, "a block of 32^3": blocks}
+    cases |= {f"coarse={factor}": [{"coarse": factor}] * 5 for factor in (2, 4, 8)}
+    for turbo in (False, True):
+        data = cubelet.encode(values, rel=1e-3, turbo=turbo)
+        for name, calls in cases.items():
+            seconds = []
+            for options in calls:
+                start = time.process_time()
+                cubelet.decode(data, device="cpu", threads=1, **options)
+                seconds.append(time.process_time() - start)
+            print(f"turbo={turbo}, {name}: {1000 * np.median(seconds):.2f} ms on one thread")
 
 
 def watch_memory(peaks: dict[str, int], done: threading.Event) -> None:
@@ -84,7 +103,7 @@ def time_dask() -> None:
 
 
 if __name__ == "__main__":
-    timings = {"maps": time_maps, "dask": time_dask}
+    timings = {"maps": time_maps, "parts": time_parts, "dask": time_dask}
     if len(sys.argv) != 2 or sys.argv[1] not in timings:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:

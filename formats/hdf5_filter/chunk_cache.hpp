@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 
-#include "base/bytes.hpp"
+#include "formats/hdf5_filter/decoded_chunk.hpp"
 
 namespace cubelet::h5 {
 
@@ -13,13 +13,13 @@ namespace cubelet::h5 {
 // reader goes round more bricks than fit, those that are kept stay. Safe from many threads.
 class ChunkCache {
  public:
-  using Chunk = std::shared_ptr<const Bytes>;
+  using Chunk = std::shared_ptr<const DecodedChunk>;
   using Key = std::pair<uint64_t, uint64_t>;
 
   explicit ChunkCache(uint64_t budget_bytes) : budget_bytes_(budget_bytes) {}
 
   static Key key_of(ByteSpan brick);
-  // Null unless it is kept.
+  // Null unless it is kept. Once a brick has come twice, its chunk is in shared pages if it can be.
   Chunk find(const Key& key);
   void offer(const Key& key, const Chunk& chunk);
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <utility>
 
 #include "formats/chunk/chunk_encoder.hpp"
 #include "formats/hdf5/library/filter_id.hpp"
@@ -48,12 +49,12 @@ ChunkCache::Chunk decode(std::span<const unsigned> settings, ByteSpan brick) {
   const ChunkCache::Key key = ChunkCache::key_of(brick);
   ChunkCache::Chunk chunk = state().cache.find(key);
   if (!chunk) {
-    chunk = std::make_shared<const Bytes>(decode_chunk(brick));
+    chunk = DecodedChunk::of(decode_chunk(brick));
     state().cache.offer(key, chunk);
-    state().origins.note_decoded(brick, *chunk);
+    state().origins.note_decoded(brick, chunk->values());
   }
-  if (const auto format = format_for(settings, *chunk)) {
-    state().history.note_decoded(*format, *chunk, brick);
+  if (const auto format = format_for(settings, chunk->values())) {
+    state().history.note_decoded(*format, chunk->values(), brick);
   }
   return chunk;
 }
@@ -83,6 +84,13 @@ size_t hand_over(ByteSpan output, size_t* capacity, void** buffer) {
   }
   std::memcpy(*buffer, output.data(), output.size());
   return output.size();
+}
+
+size_t hand_over(const DecodedChunk& chunk, size_t* capacity, void** buffer) {
+  void* shared = chunk.buffer_without_copy();
+  if (shared == nullptr) return hand_over(chunk.values(), capacity, buffer);
+  std::free(std::exchange(*buffer, shared));
+  return *capacity = chunk.values().size();
 }
 
 // The host's error stack is out of reach, and it would only say that the filter failed.

@@ -67,7 +67,7 @@ TEST(ChunkEncoder, old_values_lose_nothing_more_even_if_they_are_forgotten) {
 
 // How many of the bricks from `first` to `end`, of 1 MiB each, have to be decoded.
 int misses(h5::ChunkCache& cache, uint64_t first, uint64_t end) {
-  static const auto chunk = std::make_shared<const Bytes>(size_t{1} << 20);
+  static const auto chunk = h5::DecodedChunk::of(Bytes(size_t{1} << 20));
   int count = 0;
   for (uint64_t brick = first; brick < end; ++brick) {
     if (cache.find({brick, 0})) continue;

@@ -91,6 +91,30 @@ def test_slices_with_the_cache_off_keep_the_bound_and_shrink(axis, step):
     assert stored_bytes("slices.h5") < values.nbytes / 3
 
 
+def test_bricks_that_are_read_again_and_again_can_be_changed_and_outlive_closed_descriptors():
+    write("run.h5", field((64, 64, 256)))
+    cubelet.compress("run.h5", "a.h5", abs=0.1, fast=True, brick=(64, 64, 128))
+    python("""
+import os, shutil, cubelet, h5py, numpy
+shutil.copy("a.h5", "b.h5")
+def planes(path):
+    with h5py.File(path, rdcc_nbytes=0) as file:
+        return numpy.stack([file["data"][z] for z in range(64)])
+with h5py.File("a.h5") as file:
+    whole = file["data"][()]
+assert numpy.array_equal(planes("a.h5"), whole)
+assert "cubelet chunk" in open("/proc/self/maps").read()
+with h5py.File("b.h5", "r+", rdcc_nbytes=0) as file:
+    file["data"][40] = 7
+assert numpy.array_equal(planes("a.h5"), whole)
+os.closerange(3, 100)
+others = [open("run.h5", "rb") for _ in range(20)]
+assert numpy.array_equal(planes("a.h5"), whole)
+whole[40] = 7
+assert numpy.array_equal(planes("b.h5"), whole)
+""")
+
+
 def test_appending_from_new_processes_keeps_the_bound():
     values = field(SHAPE)
     np.save("values.npy", values)

@@ -155,7 +155,8 @@ class AveragedTile final : public TileMaker {
       return;
     }
     for (Bits& bits : row_) {
-      std::memcpy(&bits, values + static_cast<ptrdiff_t>((&bits - row_.data()) * pitch_bytes), sizeof bits);
+      std::memcpy(&bits, values + static_cast<ptrdiff_t>((&bits - row_.data()) * pitch_bytes),
+                  sizeof bits);
     }
   }
 
@@ -176,7 +177,8 @@ class AveragedTile final : public TileMaker {
     const uint64_t factor = factor_[row_axis_];
     const uint64_t pitch = pitch_[row_axis_];
     std::span<const Bits> rest = row_;
-    for (uint64_t length = factor - (first & (factor - 1)); !rest.empty(); length = factor, place += pitch) {
+    for (uint64_t length = factor - (first & (factor - 1)); !rest.empty();
+         length = factor, place += pitch) {
       length = std::min<uint64_t>(length, rest.size());
       means_[place].add(rest.first(length), is_missing, flip_);
       rest = rest.subspan(length);
