@@ -99,10 +99,15 @@ class Decompression {
   // Before any dataset goes to another thread.
   void find_missing_values() {
     for (const Entry* entry : chosen_) {
-      MissingValues& missing = left_out_of_means_[entry];
+      LeftOut& left_out = left_out_of_means_[entry];
       if (!averages()) continue;
-      input_.salvage().attempt("the missing values of " + entry->label(),
-                               [&] { missing = input_.missing_values(*entry, options_.fills); });
+      input_.salvage().attempt("the missing values of " + entry->label(), [&] {
+        left_out.missing = input_.missing_values(*entry, options_.fills);
+        const Record record = input_.record(*entry).value_or(Record{});
+        left_out.is_more_than_coded =
+            left_out.missing.fills != record.missing.fills ||
+            left_out.missing.valid.has_value() != record.missing.valid.has_value();
+      });
     }
   }
 
@@ -163,7 +168,7 @@ class Decompression {
                  const Progress& progress) const {
     const std::optional<Record> record = record_of(entry);
     const Selection selection = selection_of(entry);
-    const MissingValues& missing = left_out_of_means_.at(&entry);
+    const LeftOut& left_out = left_out_of_means_.at(&entry);
     Decoded decoded{DatasetOutcome(entry)};
     DatasetOutcome& outcome = decoded.dataset;
     outcome.shape = selection.shape();
@@ -173,7 +178,7 @@ class Decompression {
       const auto decoder = input_.bricks(entry, codec_);
       outcome.brick_bytes = decoder->stored_bytes();
       DecodeOptions how{&writer, nullptr, skip_holes, progress};
-      how.missing = missing;
+      how.left_out = left_out;
       if (input_.salvage().enabled()) {
         how.damage = &outcome.damage;
         how.lost_bits = lost_bits(*entry.element, record);
@@ -183,7 +188,7 @@ class Decompression {
     } else {
       outcome.note = "it was not compressed";
       codec_.extract(*input_.reader(entry, codec_), entry.element->type, entry.shape,
-                     {selection, writer, missing});
+                     {selection, writer, left_out});
     }
     return decoded;
   }
@@ -204,7 +209,7 @@ class Decompression {
   Budget::Share& share_;
   const Observer& observer_;
   Entries chosen_;
-  std::map<const Entry*, MissingValues> left_out_of_means_;
+  std::map<const Entry*, LeftOut> left_out_of_means_;
   Steps steps_;
   FileOutcome outcome_;
 };

@@ -132,7 +132,7 @@ CodecReport BrickArray::decode(const Selection& selection, const DecodeOptions& 
   complete(layout);
   Decoding job{*this, options, hull};
   CodecReport report = codec_.extract(
-      layout, fold_, job.io(), {selection, *options.writer, options.missing, options.lost_bits});
+      layout, fold_, job.io(), {selection, *options.writer, options.left_out, options.lost_bits});
   job.sort_damage();
   return report;
 }

@@ -16,7 +16,7 @@ struct DecodeOptions {
   bool skip_holes = false;
   Progress progress = [](double) {};
   uint64_t lost_bits = 0;
-  MissingValues missing{};  // what means leave out, beside NaN and the infinities
+  LeftOut left_out{};
 };
 
 class BrickArray : public ArrayReader {

@@ -36,9 +36,10 @@ std::pair<Shape, Shape> folded_box(Shape own, Shape stored, Shape corner, Shape 
   return {first, {last.z - first.z + 1, last.y - first.y + 1, last.x - first.x + 1}};
 }
 
-// Whether the brick's coarse view is made of the means that are wanted.
-bool has_coarse_view(const DecodeJob& job, Shape own, const MissingValues& /*missing*/) {
-  return job.target.shape == own && peek_brick_header(job.brick).value().is_turbo;
+// A folded brick's boxes are not the array's.
+bool has_coarse_view(const DecodeJob& job, Shape own) {
+  const std::optional<BrickHeader> header = peek_brick_header(job.brick);
+  return header && header->is_turbo && header->shape == own;
 }
 
 }  // namespace
@@ -92,15 +93,14 @@ void BrickDecoder::decode(Worker& worker, const SlabBatch& batch) {
 }
 
 BrickDecoder::Result BrickDecoder::decode_alone(Worker& worker, const DenseBox& brick,
-                                                const Box& wanted, int coarseness,
-                                                const MissingValues& missing) {
+                                                const Box& wanted, int coarseness) {
   const Place place{brick, brick.box, wanted};
   Result result = Result::kWhole;
   const bool is_sound = mend_on_damage(worker, place, [&] {
     Bytes storage;
     std::optional<DecodeJob> job = fetch(worker, place, storage);
     if (!job) return;
-    if (coarseness > 1 && has_coarse_view(*job, shape_of(brick.box.count), missing)) {
+    if (coarseness > 1 && has_coarse_view(*job, shape_of(brick.box.count))) {
       job->coarseness = coarseness;
       job->target =
           dense_view(brick.data, brick.type, shape_of(coarse_count(brick.box.count, coarseness)));

@@ -58,7 +58,7 @@ class PartDecoder {
   }
 
   // Only the bricks that are needed cross to the host.
-  [[nodiscard]] CodecReport decode_on_host(const Strided& target, MissingValues missing) const {
+  [[nodiscard]] CodecReport decode_on_host(const Strided& target, const LeftOut& left_out) const {
     const std::shared_ptr<Coder> gpu = coder_holding(context_, array_.bytes(), {});
     std::mutex gpu_mutex;
     DecodeIo io;
@@ -71,16 +71,15 @@ class PartDecoder {
       return {BrickForm::kEncoded, copy};
     };
     MemoryWriter writer(target, layout_.bytes(1));
-    return extract_from_bricks(context_, layout_, fold_, io,
-                               {selection_, writer, std::move(missing)});
+    return extract_from_bricks(context_, layout_, fold_, io, {selection_, writer, left_out});
   }
 
-  CodecReport decode_through_host(Job& job, const Strided& target, MissingValues missing) const {
+  CodecReport decode_through_host(Job& job, const Strided& target, const LeftOut& left_out) const {
     const Dims shape = selection_.shape();
     Buffer buffer;
     const std::span<std::byte> values = buffer.take(layout_.bytes(product(shape)));
     Strided dense = Strided::dense(values.data(), shape, layout_.bytes(1));
-    CodecReport report = decode_on_host(dense, std::move(missing));
+    CodecReport report = decode_on_host(dense, left_out);
     const DeviceMemory memory = job.backend().borrow_memory(values.size());
     const std::shared_ptr<Coder> coder = job.borrow_coder(job.backend());
     dense.data = memory.get();
@@ -132,19 +131,23 @@ CodecReport decode_array_part(Context& context, const ArrayBytes& array, const D
   const Strided values = checked_strides(target);
   require_distinct(values, target.shape, target.type);
   require_one_gpu(context, target.data, array.bytes().data());
-  MissingValues missing = array.layout().missing;
-  missing.fills.insert(missing.fills.end(), more_fills.begin(), more_fills.end());
+  LeftOut left_out{array.layout().missing};
+  for (const uint64_t bits : more_fills) {
+    if (std::ranges::count(left_out.missing.fills, bits) > 0) continue;
+    left_out.missing.fills.push_back(bits);
+    left_out.is_more_than_coded = true;
+  }
 
   const PartDecoder decoder(context, array, shape, selection);
   Job job(context, 0, target.data);
   job.set_stream(stream);
   CodecReport report;
   if (!job.values_on_gpu() || product(target.shape) == 0) {
-    report = decoder.decode_on_host(values, std::move(missing));
+    report = decoder.decode_on_host(values, left_out);
   } else if (decoder.decode_on_gpu(job, values)) {
     report = job.finish(report);
   } else {
-    report = decoder.decode_through_host(job, values, std::move(missing));
+    report = decoder.decode_through_host(job, values, left_out);
   }
   report.encoded_bytes = array.bytes().size();
   return report;

@@ -84,8 +84,7 @@ class BrickExtractor {
   void take_brick(Worker& worker, const DenseBox& brick, const Box& wanted, const Slab& picks,
                   TileMaker& maker) {
     const std::optional<CoarsePart> coarse = coarse_part(brick, wanted, picks);
-    const auto result =
-        decoder_.decode_alone(worker, brick, wanted, coarse ? coarseness_ : 1, extraction_.missing);
+    const auto result = decoder_.decode_alone(worker, brick, wanted, coarse ? coarseness_ : 1);
     if (result == BrickDecoder::Result::kCoarse) return maker.put(coarse->means, coarse->values);
     if (result == BrickDecoder::Result::kLost) {
       fill_values(brick.strided(wanted), as_dims(wanted.count), {layout_.type},
@@ -101,7 +100,7 @@ class BrickExtractor {
   // Nothing unless the picks in the wanted box make up boxes of the brick's own coarse view.
   [[nodiscard]] std::optional<CoarsePart> coarse_part(const DenseBox& brick, const Box& wanted,
                                                       const Slab& picks) const {
-    if (coarseness_ == 1) return std::nullopt;
+    if (coarseness_ == 1 || extraction_.left_out.is_more_than_coded) return std::nullopt;
     const std::vector<Fold::Piece> pieces = fold_.pieces(brick.box, brick.data);
     if (pieces.size() != 1) return std::nullopt;
     const auto& [slab, values] = pieces[0];

@@ -87,11 +87,11 @@ class AveragedTile final : public TileMaker {
         pitch_(Strided::dense(nullptr, tile_.count, 1).pitch_bytes),
         values_(tile_.size()),
         flip_(S::sign_flip(type)) {
-    for (const uint64_t bits : extraction.missing.fills) {
+    for (const uint64_t bits : extraction.left_out.missing.fills) {
       fills_.push_back(static_cast<Word>(bits));
       if (S::kFloat && S::zero(fills_.back())) fills_.push_back(fills_.back() ^ S::kSign);
     }
-    if (const auto& valid = extraction.missing.valid) {
+    if (const auto& valid = extraction.left_out.missing.valid) {
       lowest_key_ = static_cast<Word>(key_of(type, valid->lowest));
       highest_key_ = static_cast<Word>(key_of(type, valid->highest));
     }
