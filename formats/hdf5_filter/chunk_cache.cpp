@@ -9,7 +9,7 @@
 namespace cubelet::h5 {
 namespace {
 
-// Up to this much is kept at first sight, and whether or not it is still in use.
+// Of a small budget, up to this much is kept at first sight, and whether or not it is still in use.
 constexpr uint64_t kFreeBytes = uint64_t{32} << 20;
 constexpr uint64_t kEntryBytes = 256;  // beside the chunk itself
 constexpr size_t kMostOffers = size_t{1} << 16;
@@ -41,7 +41,7 @@ void ChunkCache::offer(const Key& key, const Chunk& chunk) {
   if (last_offers_.size() >= kMostOffers) last_offers_.clear();
   const uint64_t last_offer = std::exchange(last_offers_[key], ++clock_);
   const uint64_t size_bytes = chunk->values().size() + kEntryBytes;
-  const uint64_t free_bytes = std::min(kFreeBytes, budget_bytes_);
+  const uint64_t free_bytes = std::max(budget_bytes_ / 4, std::min(kFreeBytes, budget_bytes_));
   // What has not been used since this brick last came is not in the reader's round.
   while (kept_bytes_ + size_bytes > free_bytes && !entries_.empty() &&
          entries_.front().last_use < last_offer) {

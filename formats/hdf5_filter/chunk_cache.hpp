@@ -9,8 +9,9 @@
 
 namespace cubelet::h5 {
 
-// A chunk is kept once its brick has come twice, so that a single pass takes little memory. When a
-// reader goes round more bricks than fit, those that are kept stay. Safe from many threads.
+// Past a quarter of the budget, a chunk is kept only once its brick has come twice, so that a
+// single pass takes less memory. When a reader goes round more bricks than fit, those that are kept
+// stay. Safe from many threads.
 class ChunkCache {
  public:
   using Chunk = std::shared_ptr<const DecodedChunk>;
