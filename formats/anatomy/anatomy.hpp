@@ -43,14 +43,19 @@ struct PlacedArray {
   void note_scaling(Type type, double scale, double offset);
 };
 
+// Where packed cells have changed their sizes, other bytes move by multiples of this.
+inline constexpr uint64_t kMoveUnitBytes = 64;
+
 struct Anatomy {
   std::vector<PlacedArray> arrays{};
   std::vector<Annotation> annotations{};
   // With these, the compressed file is netCDF-4.
   std::optional<std::vector<NamedAxis>> axes{};
-  // The other bytes that follow from the values: statistics, checksums, places of packed cells.
+  // The other bytes that follow from the values: statistics, checksums, and the directories
+  // that lead to packed cells.
   std::vector<Extent> derived{};
-  uint64_t period_bytes = 1;  // at which the other bytes resemble each other
+  uint64_t directory_digest = 0;  // of all else that those directories say
+  uint64_t period_bytes = 1;      // at which the other bytes resemble each other
 
   [[nodiscard]] std::vector<const Placement*> placements() const;  // but for those of text
   // Throws Error unless the arrays lie in a file of this size, and apart.
@@ -69,10 +74,11 @@ struct ForeignFormat {
   Anatomy (*dissect)(const File& file);
   // Makes what is derived from an array true again, once values with this loss are in their place.
   void (*mend)(File& file, const Placement& array, Loss loss) = nullptr;
-  // These two are for a format with packed cells. The second adds them to a file that has all its
-  // other bytes.
+  // These are for a format with packed cells. The second adds them to a file that has all its other
+  // bytes, and the third comes last, and takes out the room that they have left.
   std::unique_ptr<ArrayReader> (*packed_reader)(const File& file, const Placement& array) = nullptr;
   void (*write_packed)(File& file, const Placement& array, ArrayReader& values) = nullptr;
+  void (*close_gaps)(File& file) = nullptr;
 };
 
 }  // namespace cubelet

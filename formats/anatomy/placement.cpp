@@ -92,10 +92,9 @@ bool Placement::is_in_order() const {
 
 void Placement::require_within(uint64_t file_bytes) const {
   constexpr const char* kValues = "its values";
-  const uint64_t value_bytes = product(shape, element.size());
+  product(shape, element.size());  // refuses a size that overflows
   const bool is_ibm_sound =
       coding != ValueCoding::kIbmFloat || (element.type == Type::kF32 && is_in_order());
-  if (value_bytes == 0 && runs.empty() && packed_cells.empty()) return;
   if (!has_sound_cells(*this) || !is_ibm_sound)
     throw Failure("the places of its values do not fit their shape");
   for (const CellRun& run : runs) {

@@ -50,6 +50,8 @@ class Reassembly {
              [&] { decode(*writer_for(*placement_of_.at(bricks[index])), /*skip_holes=*/false); });
     });
     put_back_odd_words();
+    if (std::ranges::any_of(skeleton_.anatomy.placements(), &Placement::is_packed))
+      format_.close_gaps(output_);
     // What is salvaged keeps its old checksums, which then show the damage.
     if (format_.mend == nullptr || archive_.salvage().enabled()) return;
     for (const auto& [entry, array] : placement_of_) {

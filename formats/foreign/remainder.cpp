@@ -56,6 +56,7 @@ class PlanWriter {
     plan.put({skeleton.file_bytes, period, skeleton.gzip_header ? 1U : 0U});
     plan.put(skeleton.gzip_header.value_or(""));
     plan.put_extents(skeleton.anatomy.derived);
+    plan.put({skeleton.anatomy.directory_digest});
     for (const PlacedArray& array : skeleton.anatomy.arrays) {
       if (!array.is_text) plan.put_array(array.name, array.placement);
     }
@@ -105,6 +106,7 @@ class PlanReader {
     const bool is_gzip = number(1) == 1;
     if (std::string header = text(); is_gzip) skeleton.gzip_header = std::move(header);
     skeleton.anatomy.derived = extents();
+    skeleton.anatomy.directory_digest = number();
     while (!plan_.at_end()) {
       if (skeleton.anatomy.arrays.size() > UINT16_MAX) refuse_remainder();
       skeleton.anatomy.arrays.push_back({text(), placement()});

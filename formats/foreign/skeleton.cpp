@@ -12,14 +12,15 @@ bool is_same_extent(Extent one, Extent two) {
   return one.offset == two.offset && one.size == two.size;
 }
 
-// Packed cells move when they are written anew.
-bool lie_alike(const Placement& one, const Placement& two, bool is_restored) {
-  const auto facts = [](const Placement& of) {
+bool lie_alike(const Placement& one, const Placement& two, bool may_have_moved) {
+  const auto form = [](const Placement& of) {
     return std::tie(of.element.type, of.element.big_endian, of.element.complex, of.shape, of.cell,
-                    of.runs, of.coding, of.notes);
+                    of.coding, of.runs);
   };
-  return facts(one) == facts(two) &&
-         (is_restored || std::ranges::equal(one.packed_cells, two.packed_cells, is_same_extent));
+  return form(one) == form(two) &&
+         (may_have_moved ||
+          (one.notes == two.notes &&
+           std::ranges::equal(one.packed_cells, two.packed_cells, is_same_extent)));
 }
 
 // Of the bytes and words, in order.
@@ -41,21 +42,22 @@ std::pair<uint64_t, uint64_t> exact_digest(const Skeleton& skeleton) {
 
 // Of each byte and its place, but for those that are derived. Zeros count for nothing, since they
 // fill the room that packed cells have left.
-uint64_t lasting_digest(const Skeleton& skeleton) {
+uint64_t lasting_digest(const Skeleton& skeleton, bool may_have_moved) {
   std::vector<Extent> derived = skeleton.anatomy.derived;
   std::ranges::sort(derived, {}, &Extent::offset);
   auto next = derived.begin();
-  uint64_t sum = 0;
+  uint64_t digest = skeleton.anatomy.directory_digest;
   skeleton.for_each_piece([&](uint64_t offset, ByteSpan bytes) {
     for (size_t i = 0; i < bytes.size(); ++i) {
       while (next != derived.end() && next->offset + next->size <= offset + i) ++next;
       if (bytes[i] == std::byte{} || (next != derived.end() && next->offset <= offset + i))
         continue;
-      const uint64_t key = (offset + i) << 8 | static_cast<uint64_t>(bytes[i]);
-      sum += XXH3_64bits(&key, sizeof key);
+      const uint64_t place = may_have_moved ? (offset + i) % kMoveUnitBytes : offset + i;
+      const uint64_t key = place << 8 | static_cast<uint64_t>(bytes[i]);
+      digest = XXH3_64bits_withSeed(&key, sizeof key, digest);
     }
   });
-  return sum;
+  return digest;
 }
 
 }  // namespace
@@ -90,16 +92,17 @@ void FileSkeleton::for_each_odd_word(const VisitWord& visit) const {
 std::optional<std::string> skeleton_difference(const Skeleton& original, const Skeleton& other,
                                                bool is_restored) {
   const std::vector<const Placement*> arrays = original.anatomy.placements();
-  const bool may_grow = is_restored && std::ranges::any_of(arrays, &Placement::is_packed);
+  const bool may_have_moved = is_restored && std::ranges::any_of(arrays, &Placement::is_packed);
   const auto alike = [&](const Placement* one, const Placement* two) {
-    return lie_alike(*one, *two, is_restored);
+    return lie_alike(*one, *two, may_have_moved);
   };
   if (original.format_name != other.format_name) return "it stands for a file of another format";
   if (!std::ranges::equal(arrays, other.anatomy.placements(), alike)) {
     return "its arrays differ from the original's in number, shape, type or place";
   }
-  const bool is_same = (may_grow || original.file_bytes == other.file_bytes) &&
-                       (is_restored ? lasting_digest(original) == lasting_digest(other)
+  const bool is_same = (may_have_moved || original.file_bytes == other.file_bytes) &&
+                       (is_restored ? lasting_digest(original, may_have_moved) ==
+                                          lasting_digest(other, may_have_moved)
                                     : exact_digest(original) == exact_digest(other));
   if (is_same) return std::nullopt;
   return "its headers, or other bytes that hold no value, differ from the original's";

@@ -98,6 +98,10 @@ void File::copy_sparsely(const File& source, uint64_t size) {
     end = hole <= data ? size : std::min<uint64_t>(hole, size);
     copy_range(source, *this, first, end, first);
   }
+  truncate(size);
+}
+
+void File::truncate(uint64_t size) {
   if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail_to_write();
 }
 
@@ -113,7 +117,7 @@ void File::require_room(uint64_t end) {
   const uint64_t old_size = size();
   if (end <= old_size) return;
   reserve(old_size, end - old_size);
-  if (ftruncate(descriptor_, static_cast<off_t>(old_size)) != 0) fail_to_write();
+  truncate(old_size);
 }
 
 void File::note_written(uint64_t size) {

@@ -35,6 +35,7 @@ class File {
   void append_from(const File& source, uint64_t offset, uint64_t size);
   // As `copy_from`, for a new file, which gets the holes that `source` has.
   void copy_sparsely(const File& source, uint64_t size);
+  void truncate(uint64_t size);
   // Claims disk space, so that a full disk shows at once, and makes the file reach that far.
   void reserve(uint64_t offset, uint64_t size);
   // Throws unless the file could grow that far now. It is left as it was.

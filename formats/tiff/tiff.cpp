@@ -26,7 +26,7 @@ PlacedArray stack_of(const PageKind& kind, const std::vector<const TiffPage*>& p
       kind.is_packed() ? placement.packed_cells.push_back(cell) : placement.add_cell(cell.offset);
     }
     if (kind.is_packed())
-      placement.notes.insert(placement.notes.end(), {page->offsets.entry, page->sizes.entry});
+      placement.notes.insert(placement.notes.end(), {page->offsets_entry, page->sizes_entry});
   }
   if (!kind.is_packed() && kind.cell == kind.shape && pages[0]->cells[0].size > page_bytes) {
     page_count = pages[0]->cells[0].size / page_bytes;
@@ -52,13 +52,10 @@ Anatomy dissect(const File& file) {
   const PageSurvey survey = survey_pages(reader);
   Anatomy anatomy;
   std::vector<std::vector<const TiffPage*>> pages_of(survey.kinds.size());
-  for (const TiffPage& page : survey.pages) {
-    pages_of[page.kind].push_back(&page);
-    if (!survey.kinds[page.kind].is_packed()) continue;
-    for (const TagField& field : {page.offsets, page.sizes}) {
-      anatomy.derived.push_back({field.entry, reader.entry_bytes()});
-      if (field.values.size > reader.word_bytes()) anatomy.derived.push_back(field.values);
-    }
+  for (const TiffPage& page : survey.pages) pages_of[page.kind].push_back(&page);
+  if (std::ranges::any_of(survey.kinds, &PageKind::is_packed)) {
+    anatomy.derived = survey.structure.extents();
+    anatomy.directory_digest = survey.structure.digest();
   }
   for (size_t kind = 0; kind < pages_of.size(); ++kind) {
     if (pages_of[kind].empty()) continue;
@@ -68,6 +65,14 @@ Anatomy dissect(const File& file) {
     array.name = number == 1 ? "/data" : fmt::format("/data_{}", number);
   }
   return anatomy;
+}
+
+void close_gaps(File& file) {
+  TagReader reader(file);
+  const PageSurvey survey = survey_pages(reader);
+  // A plain strip may be longer than its pixels, and only those are among what is used.
+  if (std::ranges::all_of(survey.kinds, &PageKind::is_packed))
+    survey.structure.close_gaps(file, survey.used);
 }
 
 }  // namespace
@@ -82,7 +87,8 @@ const ForeignFormat& tiff_format() {
       tiff::dissect,
       nullptr,
       tiff::packed_reader,
-      tiff::write_packed};
+      tiff::write_packed,
+      tiff::close_gaps};
   return format;
 }
 

@@ -6,6 +6,36 @@
 
 namespace cubelet::tiff {
 
+enum Tag : uint64_t {
+  kSubfileType = 254,
+  kWidth = 256,
+  kHeight = 257,
+  kBitsPerSample = 258,
+  kCompression = 259,
+  kPhotometric = 262,
+  kFillOrder = 266,
+  kDescription = 270,
+  kStripOffsets = 273,
+  kSamplesPerPixel = 277,
+  kRowsPerStrip = 278,
+  kStripSizes = 279,
+  kMinSampleValue = 280,
+  kMaxSampleValue = 281,
+  kPlanarConfiguration = 284,
+  kPredictor = 317,
+  kTileWidth = 322,
+  kTileHeight = 323,
+  kTileOffsets = 324,
+  kTileSizes = 325,
+  kSubDirectories = 330,
+  kSampleFormat = 339,
+  kSMinSampleValue = 340,
+  kSMaxSampleValue = 341,
+  kImageDepth = 32997,
+  kMetaMorphPlanes = 33629,
+  kGdalNodata = 42113,
+};
+
 bool has_tiff_mark(std::string_view head);
 
 struct TagField {

@@ -127,7 +127,6 @@ std::unique_ptr<ArrayReader> packed_reader(const File& file, const Placement& ar
 }
 
 void write_packed(File& file, const Placement& array, ArrayReader& values) {
-  constexpr uint64_t kTileOffsetsTag = 324;
   const StripFormat format = strip_format_of(array);
   const size_t size = array.element.size();
   const GridOf<Dims> grid(Slab::whole(array.shape), array.cell);
@@ -147,7 +146,7 @@ void write_packed(File& file, const Placement& array, ArrayReader& values) {
     }
     for (uint64_t i = 0; i < offsets.count; ++i, ++ordinal) {
       const Slab part = grid[ordinal];
-      const Dims& count = offsets.tag == kTileOffsetsTag ? array.cell : part.count;
+      const Dims& count = offsets.tag == kTileOffsets ? array.cell : part.count;
       const auto encode = [&](StripEncoder& encoder) {
         plain.assign(product(count, size), {});
         values.read(part, Strided::dense(plain.data(), count, size));

@@ -11,8 +11,8 @@ namespace cubelet::tiff {
 // then for each page where the entries of its cells' offsets and sizes lie.
 std::unique_ptr<ArrayReader> packed_reader(const File& file, const Placement& array);
 
-// All other bytes keep their places, since unknown tags may point at them. So the cells go where
-// the old ones were, and those that find no room there go to the file's end.
+// All other bytes keep their places for now, since unknown tags may point at them. So the cells go
+// where the old ones were, and those that find no room there go to the file's end.
 void write_packed(File& file, const Placement& array, ArrayReader& values);
 
 }  // namespace cubelet::tiff

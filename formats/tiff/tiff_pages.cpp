@@ -12,39 +12,10 @@
 namespace cubelet::tiff {
 namespace {
 
-enum Tag : uint64_t {
-  kSubfileType = 254,
-  kWidth = 256,
-  kHeight = 257,
-  kBitsPerSample = 258,
-  kCompression = 259,
-  kPhotometric = 262,
-  kFillOrder = 266,
-  kDescription = 270,
-  kStripOffsets = 273,
-  kSamplesPerPixel = 277,
-  kRowsPerStrip = 278,
-  kStripSizes = 279,
-  kMinSampleValue = 280,
-  kMaxSampleValue = 281,
-  kPlanarConfiguration = 284,
-  kPredictor = 317,
-  kTileWidth = 322,
-  kTileHeight = 323,
-  kTileOffsets = 324,
-  kTileSizes = 325,
-  kSubDirectories = 330,
-  kSampleFormat = 339,
-  kSMinSampleValue = 340,
-  kSMaxSampleValue = 341,
-  kImageDepth = 32997,
-  kMetaMorphPlanes = 33629,
-  kGdalNodata = 42113,
-};
-
 class PageFinder {
  public:
-  explicit PageFinder(TagReader& file) : file_(file), work_left_(4 * file.file_bytes()) {}
+  explicit PageFinder(TagReader& file)
+      : file_(file), work_left_(4 * file.file_bytes()), survey_{TiffStructure(file)} {}
 
   PageSurvey run() {
     claim({0, 2 * file_.word_bytes()});
@@ -164,14 +135,16 @@ class PageFinder {
       if (field.values.size <= file_.word_bytes()) continue;
       claim(field.values, tag == offsets_tag || tag == sizes_tag ? rewriter : kNoPage);
     }
+    survey_.structure.add(file_, {offset, end + file_.word_bytes() - offset}, fields_,
+                          rewriter != kNoPage);
     if (!is_taken) return;
     if ((cell_count_ += cells.size()) > kMostPieces) refuse_pieces();
     const auto [known, is_new] = kinds_.emplace(*kind, kinds_.size());
     if (is_new) survey_.kinds.push_back(*kind);
     const bool states_extremes = has(kMinSampleValue) || has(kMaxSampleValue) ||
                                  has(kSMinSampleValue) || has(kSMaxSampleValue);
-    survey_.pages.push_back({known->second, std::move(cells), fields_[offsets_tag],
-                             fields_[sizes_tag], states_extremes, is_first});
+    survey_.pages.push_back({known->second, std::move(cells), fields_[offsets_tag].entry,
+                             fields_[sizes_tag].entry, states_extremes, is_first});
   }
 
   std::optional<Element> sample_of_page() {
@@ -279,6 +252,7 @@ class PageFinder {
         if (bytes.offset < reached && sharer != kNoPage) survey_.pages[sharer].cells.clear();
       }
       if (bytes.offset + bytes.size <= reached) continue;
+      survey_.used.push_back(bytes);
       reached = bytes.offset + bytes.size;
       furthest = page;
     }

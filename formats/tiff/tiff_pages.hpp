@@ -3,7 +3,7 @@
 
 #include <compare>
 
-#include "formats/tiff/tiff_fields.hpp"
+#include "formats/tiff/tiff_structure.hpp"
 
 namespace cubelet::tiff {
 
@@ -26,16 +26,18 @@ struct PageKind {
 struct TiffPage {
   size_t kind = 0;              // among the survey's
   std::vector<Extent> cells{};  // the only one may run on through pages that have no directory
-  TagField offsets{};
-  TagField sizes{};
+  uint64_t offsets_entry = 0;   // these two list its cells
+  uint64_t sizes_entry = 0;
   bool states_extremes = false;
   bool is_first = false;  // in the file
 };
 
 struct PageSurvey {
-  std::vector<PageKind> kinds;
-  std::vector<TiffPage> pages;
-  Dims stack_lengths;  // as the first page states them
+  TiffStructure structure;
+  std::vector<Extent> used{};  // by that and by any page, in order
+  std::vector<PageKind> kinds{};
+  std::vector<TiffPage> pages{};
+  Dims stack_lengths{};  // as the first page states them
 };
 
 // Leaves out the pages that must be copied: palettes, JPEG, depths such as 1 or 12 bits, and those

@@ -47,6 +47,7 @@ void put_together(const File& original, const Skeleton& skeleton, const ForeignF
         continue;
       format.write_packed(copy, *array, *format.packed_reader(original, *array));
     }
+    if (format.close_gaps != nullptr) format.close_gaps(copy);
   } catch (const Error&) {
     return;
   }
