@@ -6,6 +6,9 @@
 
 #include "formats/chunk/process_lock.hpp"
 
+// The same hash by the widest vectors that the processor has. Not every build of libxxhash has it.
+extern "C" [[gnu::weak]] XXH128_hash_t XXH3_128bits_dispatch(const void* bytes, size_t size);
+
 namespace cubelet::h5 {
 namespace {
 
@@ -22,7 +25,8 @@ ChunkCache::Chunk for_many_reads(const ChunkCache::Chunk& chunk) {
 }  // namespace
 
 ChunkCache::Key ChunkCache::key_of(ByteSpan brick) {
-  const XXH128_hash_t hash = XXH3_128bits(brick.data(), brick.size());
+  const auto hash_of = XXH3_128bits_dispatch != nullptr ? XXH3_128bits_dispatch : XXH3_128bits;
+  const XXH128_hash_t hash = hash_of(brick.data(), brick.size());
   return {hash.low64, hash.high64};
 }
 
