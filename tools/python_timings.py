@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times reading map by map through the filter, parts of an array, and Dask with one and two workers.
+"""Times reading map by map through the filter, parts of an array, and Dask with 1 and 2 workers.
 
 Usage: python_timings.py maps|parts|dask     (needs the package with its hdf5 and dask extras)
 """

@@ -146,7 +146,7 @@ Timings time_codec(const Codec& codec, const BenchVolume& volume, Request reques
   ArrayView input{values.input.data, type, volume.array_shape};
   if (input.shape.empty()) input.shape.assign(volume.shape.begin(), volume.shape.end());
   const ArrayView output{values.output.data, type, input.shape};
-  CodecReport report;
+  EncodeReport report;
   const auto round_trip = [&](std::span<std::byte> room) {
     const double encoding = median_gb_per_s(values.size_bytes, [&] {
       return seconds_of([&] { report = codec.encode_into(input, request, room); });

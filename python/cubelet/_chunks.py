@@ -67,7 +67,7 @@ class ChunkCoder:
         self._lineage = secrets.randbits(32)
 
     def configuration(self) -> dict[str, Any]:
-        """The keywords that make such a codec, as JSON. Those left at their default are left out."""
+        """The keywords that make such a codec, as JSON, without those at their default."""
         bound = {self._kind: True if self._kind == "lossless" else self._value}
         others = {
             "fill": self._fills,
