@@ -68,7 +68,8 @@ struct Footprint {
 struct Record {
   Guarantee guarantee;
   MissingValues missing{};
-  bool had_holes = false;  // some chunks had never been written
+  bool had_holes = false;         // some chunks had never been written
+  std::vector<uint64_t> marks{};  // exact as the fills are, but they count as data
 };
 
 // The attribute of a restored dataset that is not what it was.

@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "app/cli/arguments.hpp"
 #include "app/cli/values.hpp"
@@ -142,7 +143,31 @@ class PolicyReader {
   Policy policy_;
 };
 
+std::string settings_text(const Pattern& pattern) {
+  std::string text;
+  if (const std::optional<Bound> bound = pattern.bound) {
+    text = bound->value > 0 ? fmt::format("{} = {}\n", bound->name(), bound->value)
+                            : "lossless = true\n";
+  }
+  // As strings, since TOML's integers end at 2^63.
+  if (!pattern.fills.empty())
+    text += fmt::format("fill = [\"{}\"]\n", fmt::join(pattern.fills, "\", \""));
+  return text;
+}
+
 }  // namespace
+
+std::string policy_text(const Policy& policy) {
+  std::ostringstream text;
+  text << settings_text(policy.defaults);
+  for (const Pattern& entry : policy.entries) {
+    const toml::value glob(entry.glob);
+    text << "\n[[dataset]]\nmatch = " << toml::toml_formatter(glob, toml::format_flags::none)
+         << '\n'
+         << settings_text(entry);
+  }
+  return text.str();
+}
 
 Policy parse_policy(std::string_view text, const std::string& path) {
   return PolicyReader(path).read(text);

@@ -14,5 +14,7 @@ struct Policy {
 // Both throw a UsageError that names the file and the line.
 Policy read_policy(const std::string& path);
 Policy parse_policy(std::string_view text, const std::string& path);
+// The bounds and fill values alone, as a file that gives them back.
+std::string policy_text(const Policy& policy);
 
 }  // namespace cubelet::app

@@ -36,6 +36,7 @@ void Summary::add(const std::string& input, const FileResult& result) {
   removed_count_ += result.removed ? 1 : 0;
   input_bytes_ += result.input_bytes;
   output_bytes_ += result.output_bytes;
+  lower_rank_bytes_ += result.lower_rank_bytes;
 }
 
 std::vector<std::string> Summary::unsaid_warnings() const {
@@ -57,6 +58,10 @@ std::vector<std::string> Summary::lines(uint64_t passed_over, bool dry_run) cons
                   dry_run ? "to do" : "done", skipped_count_, failures_.size());
   if (output_bytes_ > 0) {
     text += (dry_run ? "; expected " : "; ") + size_change(input_bytes_, output_bytes_);
+  }
+  if (output_bytes_ > 0 && lower_rank_bytes_ > 0) {
+    text += fmt::format("; {} of values left out for a rank below 3, which -d '*' takes",
+                        size_text(lower_rank_bytes_));
   }
   if (removed_count_ > 0) text += fmt::format("; {} removed", counted(removed_count_, "input"));
   if (passed_over > 0) text += fmt::format("; {} left out", counted(passed_over, "other file"));

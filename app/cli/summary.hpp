@@ -33,6 +33,7 @@ class Summary {
   uint64_t removed_count_ = 0;
   uint64_t input_bytes_ = 0;
   uint64_t output_bytes_ = 0;
+  uint64_t lower_rank_bytes_ = 0;
 };
 
 }  // namespace cubelet::app

@@ -32,6 +32,14 @@ void report_passed_over(std::vector<DatasetOutcome> datasets, Report& report) {
   }
 }
 
+// Leaves out what every dataset keeps, which needs no reason.
+void report_mends(const Guarantee& guarantee, Report& report) {
+  for (const std::string& what : guarantee.kept_exact) {
+    if (what.find(':') != std::string::npos) report.lines.push_back("    exact   " + what);
+  }
+  for (const std::string& what : guarantee.tightened) report.lines.push_back("    tighter " + what);
+}
+
 }  // namespace
 
 std::string size_change(uint64_t from_bytes, uint64_t to_bytes) {
@@ -78,7 +86,7 @@ Json dataset_json(const DatasetOutcome& dataset) {
       json.set("total_error_limit", guarantee.total_loss->limit);
       json.set("total_is_pointwise", guarantee.total_loss->pointwise);
     }
-    json.set("kept_exact", guarantee.kept_exact);
+    json.set("kept_exact", guarantee.kept_exact).set("tightened", guarantee.tightened);
   }
   if (dataset.brick_bytes > 0) {
     json.set("original_bytes", value_bytes(dataset)).set("stored_bytes", dataset.brick_bytes);
@@ -118,9 +126,13 @@ void report_outcome(const FileOutcome& outcome, const char* action, FileResult& 
       line += fmt::format("  ({}{})", dataset.coded ? "" : "copied: ", dataset.note);
     }
     result.report.lines.push_back(line);
+    if (dataset.guarantee && dataset.note.empty()) report_mends(*dataset.guarantee, result.report);
     report_damage(dataset, result);
   }
   result.report.json.set("device", device_text(outcome)).set("datasets", datasets);
+  for (const DatasetOutcome& dataset : outcome.passed_over) {
+    if (dataset.note == kRankTooLow) result.lower_rank_bytes += value_bytes(dataset);
+  }
   if (!outcome.passed_over.empty()) report_passed_over(outcome.passed_over, result.report);
 }
 

@@ -2,7 +2,9 @@
 
 #include "app/cli/options.hpp"
 #include "app/cli/output_names.hpp"
+#include "app/cli/policy.hpp"
 #include "app/cli/text.hpp"
+#include "app/cli/values.hpp"
 #include "app/commands/commands.hpp"
 #include "app/figures/advice_figure.hpp"
 #include "app/figures/panels.hpp"
@@ -17,9 +19,9 @@ Json json_of(const Advice& advice) {
   for (const Rung& rung : advice.ladder) {
     Json& option = options.emplace_back();
     option.set("bound",
-               Json().set("kind", rung.bound > 0 ? "abs" : "lossless").set("value", rung.bound));
+               Json().set("kind", advice.bound_of(rung.bound).name()).set("value", rung.bound));
     option.set("error_limit", rung.error_limit).set("ratio", rung.ratio).set("psnr", rung.psnr);
-    if (!rung.erasure.empty()) option.set("warning", rung.erasure);
+    option.set("tightened", rung.tightened);
   }
   Json json = dataset_json(advice.dataset);
   json.set("range", advice.range).set("sampled", advice.sampled);
@@ -38,16 +40,18 @@ void add_lines(const Advice& advice, std::vector<std::string>& lines) {
                                     ? fmt::format("--abs {}", *advice.noise_bound)
                                     : "only --lossless"));
   }
-  lines.push_back(
-      fmt::format("    {:>10} {:>9} {:>9} {:>9}", "--abs", "of range", "ratio", "PSNR"));
+  const bool is_absolute = advice.kind == BoundKind::kAbs;
+  lines.push_back(fmt::format("   {:>11} {:>9} {:>9} {:>9}", is_absolute ? "--abs" : "--pointwise",
+                              is_absolute ? "of range" : "", "ratio", "PSNR"));
   for (const Rung& rung : advice.ladder) {
     std::string line =
         rung.bound > 0
-            ? fmt::format("    {:>10} {:>9.1e} {:>9.2f} {:>6.1f} dB", rung.bound,
-                          rung.bound / advice.range, rung.ratio, rung.psnr)
+            ? fmt::format("    {:>10} {:>9} {:>9.2f} {:>6.1f} dB", rung.bound,
+                          is_absolute ? fmt::format("{:.1e}", rung.bound / advice.range) : "",
+                          rung.ratio, rung.psnr)
             : fmt::format("    {:>10} {:>9} {:>9.2f} {:>9}", "lossless", "", rung.ratio, "");
     if (&rung == &advice.ladder[advice.suggested]) line += "  <- " + advice.reason;
-    if (!rung.erasure.empty()) line += "  flattens some values";
+    if (!rung.tightened.empty()) line += "  (the guards tighten it)";
     lines.push_back(line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }
@@ -62,8 +66,14 @@ std::vector<std::string> bound_words(const std::vector<Advice>& volumes) {
   }
   const auto is_lossless = [&](const Advice* advice) { return bound_of(*advice) == 0; };
   if (std::ranges::all_of(open, is_lossless)) return {"--lossless"};
-  if (open.size() == 1) return {"--abs", fmt::format("{}", bound_of(*open[0]))};
-  if (open.size() > kMostNamed && std::ranges::none_of(open, is_lossless)) {
+  if (open.size() == 1) {
+    return {fmt::format("--{}", open[0]->suggestion().name()),
+            fmt::format("{}", bound_of(*open[0]))};
+  }
+  const auto is_absolute = [](const Advice* advice) {
+    return advice->suggestion().kind == BoundKind::kAbs;
+  };
+  if (open.size() > kMostNamed && std::ranges::all_of(open, is_absolute)) {
     double fraction = 1;
     for (const Advice* advice : open)
       fraction = std::min(fraction, bound_of(*advice) / advice->range);
@@ -72,8 +82,8 @@ std::vector<std::string> bound_words(const std::vector<Advice>& volumes) {
   std::vector<std::string> words{"--lossless"};
   for (const Advice* advice : open) {
     if (is_lossless(advice)) continue;
-    words.insert(words.end(), {"-d", fmt::format("{}=abs:{}", glob_for(advice->dataset.name),
-                                                 bound_of(*advice))});
+    words.insert(words.end(), {"-d", fmt::format("{}={}:{}", glob_for(advice->dataset.name),
+                                                 advice->suggestion().name(), bound_of(*advice))});
   }
   return words;
 }
@@ -92,19 +102,33 @@ std::string command_for(const Arguments& arguments, const std::string& input,
   return fmt::format("{}", fmt::join(words, " "));
 }
 
-void write_picture(const Arguments& arguments, const Task& task,
-                   const std::vector<Advice>& volumes) {
-  const FileJob& job = task.job;
+std::string policy_for(const std::vector<Advice>& volumes, const std::vector<Real>& fills) {
+  Policy policy;
+  policy.defaults.bound = Bound{};
+  policy.defaults.fills = fills;
+  for (const Advice& advice : volumes) {
+    policy.entries.push_back({glob_for(advice.dataset.name), advice.suggestion()});
+  }
+  return policy_text(policy);
+}
+
+Bytes picture_of(const std::string& input, const std::vector<Advice>& volumes) {
   const auto shown =
       std::ranges::find_if(volumes, [](const Advice& one) { return one.plane.has_value(); });
   if (shown == volumes.end()) throw Failure("it has no volume to draw; -d picks any dataset");
-  PendingFile picture(job.output, arguments.has("force") || job.owns_output);
-  picture.file().write(0, draw_advice(job.input + dataset_text(shown->dataset), *shown).to_png());
-  Permissions(job.input).give_to(picture.file(), picture.temporary_path(),
-                                 Permissions::Copy::kAsNew);
-  task.claim_output();
-  picture.commit();
+  return draw_advice(input + dataset_text(shown->dataset), *shown).to_png();
 }
+
+void save_advice(const Arguments& arguments, const Task& task, ByteSpan bytes) {
+  const FileJob& job = task.job;
+  PendingFile output(job.output, arguments.has("force") || job.owns_output);
+  output.file().write(0, bytes);
+  Permissions(job.input).give_to(output.file(), output.temporary_path(), Permissions::Copy::kAsNew);
+  task.claim_output();
+  output.commit();
+}
+
+bool names_policy(const std::string& path) { return path.ends_with(".toml"); }
 
 int advise(const Arguments& arguments) {
   const InputOptions how = input_options_of(arguments);
@@ -115,13 +139,14 @@ int advise(const Arguments& arguments) {
                             [&](const FileJob& job) { return same_file(job.input, *output); })) {
       throw Failure("the output {} is an input", *output);
     }
-    require_picture_name(*output);
+    if (!names_policy(*output)) require_picture_name(*output);
     list.jobs.front().output = *output;
   }
   return run_batch(arguments, list, [&](Task& task) {
     const FileJob& job = task.job;
-    const bool draws = !job.output.empty();
-    if (draws) refuse_to_replace(job.output, arguments.has("force") || job.owns_output);
+    const bool draws = !job.output.empty() && !names_policy(job.output);
+    if (!job.output.empty())
+      refuse_to_replace(job.output, arguments.has("force") || job.owns_output);
     const auto input = open_input(job.input, how);
     task.share = task.budget.admit(*input);
     const auto [volumes, rest] =
@@ -135,8 +160,15 @@ int advise(const Arguments& arguments) {
     }
     report_outcome(rest, "", task.result);
     report.json.set("datasets", datasets);
-    if (draws) write_picture(arguments, task, volumes);
+    const std::string policy = policy_for(volumes, options.fills);
+    if (draws) save_advice(arguments, task, picture_of(job.input, volumes));
+    if (names_policy(job.output)) save_advice(arguments, task, std::as_bytes(std::span(policy)));
     if (volumes.empty()) return;
+    report.json.set("policy", policy);
+    if (volumes.size() > 1 && !names_policy(job.output)) {
+      report.lines.emplace_back("# A policy for --policy, which -o NAME.toml saves:");
+      for (const std::string_view line : split(policy, '\n')) report.lines.emplace_back(line);
+    }
     const std::string command = command_for(arguments, job.input, volumes);
     report.lines.push_back(command);
     report.json.set("command", command);
@@ -146,17 +178,19 @@ int advise(const Arguments& arguments) {
 }  // namespace
 
 Command advise_command() {
-  return {"advise",
-          "FILE... [-o PICTURE.png] [OPTION]...",
-          "Show what ratio and PSNR each bound would give, and suggest one",
-          {{"Options",
-            {{"o,output", "FILE", "a PNG of the first file's largest volume"},
-             dataset_option(),
-             fill_option()}},
-           raw_options()},
-          "  cubelet advise run.h5 -o advice.png\n"
-          "  cubelet advise run.nc -d '/fields/*' --json\n",
-          advise};
+  return {
+      "advise",
+      "FILE... [-o PICTURE.png|POLICY.toml] [OPTION]...",
+      "Show what ratio and PSNR each bound would give, and suggest one",
+      {{"Options",
+        {{"o,output", "FILE", "a PNG of the first file's largest volume, or its policy as .toml"},
+         dataset_option(),
+         fill_option()}},
+       raw_options()},
+      "  cubelet advise run.h5 -o advice.png\n"
+      "  cubelet advise run.nc -o policy.toml\n"
+      "  cubelet advise run.nc -d '/fields/*' --json\n",
+      advise};
 }
 
 }  // namespace cubelet::app

@@ -18,6 +18,8 @@ Json json_of(const DatasetComparison& found) {
   json.set("range", static_cast<double>(difference.range()));
   json.set("mean_error", static_cast<double>(difference.mean_error()));
   json.set("zeros_changed", difference.zeros_changed_count());
+  json.set("became_zero", difference.became_zero_count());
+  json.set("became_marked", difference.became_marked_count());
   json.set("missing_changed", difference.missing_changed_count());
   return found.bounded ? json.set("bound_holds", found.holds) : json;
 }
@@ -28,11 +30,11 @@ std::string line_of(const DatasetComparison& found) {
       fmt::format("{}  worst error {:.6g}  RMSE {:.6g}  PSNR {:.2f} dB  mean error {:.3g}",
                   dataset_text(found.dataset), difference.worst_error(), difference.rmse(),
                   difference.psnr(), difference.mean_error());
-  if (difference.zeros_changed_count() > 0) {
-    line += fmt::format("  zeros changed: {}", difference.zeros_changed_count());
-  }
-  if (difference.missing_changed_count() > 0) {
-    line += fmt::format("  missing values changed: {}", difference.missing_changed_count());
+  for (const auto& [what, count] : {std::pair("zeros changed", difference.zeros_changed_count()),
+                                    {"became zero", difference.became_zero_count()},
+                                    {"missing values changed", difference.missing_changed_count()},
+                                    {"became marked", difference.became_marked_count()}}) {
+    if (count > 0) line += fmt::format("  {}: {}", what, count);
   }
   if (const auto& guarantee = found.dataset.guarantee) {
     line += fmt::format("  {}: {}", found.holds ? "holds" : "BROKEN", guarantee_text(*guarantee));

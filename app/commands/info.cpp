@@ -65,6 +65,9 @@ Json describe(const Container& input, const Entry& entry, FileResult& result) {
   for (const std::string& what : dataset.guarantee.value_or(Guarantee{}).kept_exact) {
     lines.push_back("    exact   " + what);
   }
+  for (const std::string& what : dataset.guarantee.value_or(Guarantee{}).tightened) {
+    lines.push_back("    tighter " + what);
+  }
   describe_bricks(entry, survey, input.is_bare(), json, lines);
   report_damage(dataset, result);
   return json;

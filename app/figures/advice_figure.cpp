@@ -101,7 +101,8 @@ Picture draw_advice(const std::string& title, const Advice& advice) {
   const Slice values{fmt::format("[{}]", advice.dataset.element->without_parts(plane.place).text()),
                      static_cast<int>(plane.before.size()) / columns, columns, plane.before};
   Slice errors = values;
-  errors.label = fmt::format("error at --abs {}", advice.ladder[advice.suggested].bound);
+  errors.label =
+      fmt::format("error at --{} {}", Bound{advice.kind}.name(), advice.suggestion().value);
   for (size_t i = 0; i < errors.values.size(); ++i)
     errors.values[i] = plane.after[i] - plane.before[i];
   ColourScale of_values;

@@ -41,7 +41,7 @@ Tolerance tolerance_of(const Guarantee& guarantee) {
 }
 
 Difference::Difference(Element element, const std::vector<uint64_t>& fills, Tolerance tolerance,
-                       const std::optional<ValueRange>& valid)
+                       const std::optional<ValueRange>& valid, const std::vector<uint64_t>& marks)
     : element_(element),
       valid_(element, valid),
       tolerance_(tolerance),
@@ -50,7 +50,11 @@ Difference::Difference(Element element, const std::vector<uint64_t>& fills, Tole
   for (const uint64_t bits : fills) {
     if (const auto value = element.value_of(bits)) fills_.push_back(*value);
   }
+  for (const uint64_t bits : marks) {
+    if (const auto value = element.value_of(bits)) marks_.push_back(*value);
+  }
   rounded_fills_.assign(fills_.begin(), fills_.end());
+  rounded_fills_.insert(rounded_fills_.end(), marks_.begin(), marks_.end());
 }
 
 std::optional<Real> Difference::present_value(uint64_t bits) const {
@@ -82,15 +86,18 @@ void Difference::add_exactly(const std::byte* original, const std::byte* other) 
   }
   if (old_bits == new_bits) return;
   const auto after = present_value(new_bits);
-  if (!before || !after) {
-    ++missing_changed_count_;
-    return;
-  }
+  const auto is_marked = [&](std::optional<Real> value) {
+    return !value || std::ranges::count(marks_, *value) > 0;
+  };
+  missing_changed_count_ += is_marked(before) || is_marked(after) ? 1 : 0;
+  became_marked_count_ += !is_marked(before) && is_marked(after) ? 1 : 0;
+  if (!before || !after) return;
   const Real error = std::abs(*after - *before);
   worst_ = std::max(worst_, error);
   sum_of_squares_ += error * error;
   sum_ += *after - *before;
   zeros_changed_count_ += *before == 0 && *after != 0 ? 1 : 0;
+  became_zero_count_ += *before != 0 && *after == 0 ? 1 : 0;
   beyond_count_ += is_beyond(*before, *after) ? 1 : 0;
 }
 
@@ -129,6 +136,7 @@ Difference::Summary Difference::summarise(const double* original, const double* 
   Pair squares{};
   Pair sum{};
   Pair zeros_changed{};
+  Pair became_zero{};
   const auto take = [&](Pair before, Pair after) {
     const Pair error = size_of(after - before);
     lowest = lowest < before ? lowest : before;
@@ -139,6 +147,7 @@ Difference::Summary Difference::summarise(const double* original, const double* 
     squares += error * error;
     sum += after - before;
     zeros_changed += ((before == 0) & (after != 0)) ? Pair{1, 1} : Pair{};
+    became_zero += ((before != 0) & (after == 0)) ? Pair{1, 1} : Pair{};
   };
   size_t i = 0;
   for (; i + 1 < count; i += 2)
@@ -150,7 +159,8 @@ Difference::Summary Difference::summarise(const double* original, const double* 
           std::max(excess[0], excess[1]),
           squares[0] + squares[1],
           sum[0] + sum[1],
-          zeros_changed[0] + zeros_changed[1]};
+          zeros_changed[0] + zeros_changed[1],
+          became_zero[0] + became_zero[1]};
 }
 
 // Nearly every run is plain. In any other, the pairs that are not are taken out one by one.
@@ -186,6 +196,7 @@ void Difference::add_run(const std::byte* original, const std::byte* other, size
   sum_of_squares_ += run.squares;
   sum_ += run.sum;
   zeros_changed_count_ += static_cast<uint64_t>(run.zeros_changed);
+  became_zero_count_ += static_cast<uint64_t>(run.became_zero);
 }
 
 void Difference::add(std::span<const std::byte> original, std::span<const std::byte> other) {
@@ -205,6 +216,8 @@ void Difference::merge(const Difference& other) {
   sum_of_squares_ += other.sum_of_squares_;
   sum_ += other.sum_;
   zeros_changed_count_ += other.zeros_changed_count_;
+  became_zero_count_ += other.became_zero_count_;
+  became_marked_count_ += other.became_marked_count_;
 }
 
 Real Difference::rmse() const {

@@ -20,8 +20,9 @@ Tolerance tolerance_of(const Guarantee& guarantee);
 class Difference {
  public:
   // `fills` are the bits of the values that count as missing, beside NaN and the infinities.
+  // `marks` must stay as they are too, but count as data.
   Difference(Element element, const std::vector<uint64_t>& fills, Tolerance tolerance,
-             const std::optional<ValueRange>& valid = {});
+             const std::optional<ValueRange>& valid = {}, const std::vector<uint64_t>& marks = {});
 
   // Dense values in native byte order.
   void add(std::span<const std::byte> original, std::span<const std::byte> other);
@@ -34,10 +35,13 @@ class Difference {
   // Of the other values less the originals.
   [[nodiscard]] Real mean_error() const { return present_count_ > 0 ? sum_ / present_count_ : 0; }
   [[nodiscard]] uint64_t zeros_changed_count() const { return zeros_changed_count_; }
+  [[nodiscard]] uint64_t became_zero_count() const { return became_zero_count_; }
+  // Values that became a missing or a marked one.
+  [[nodiscard]] uint64_t became_marked_count() const { return became_marked_count_; }
   // Infinite if there is no error.
   [[nodiscard]] Real psnr() const;
   [[nodiscard]] uint64_t beyond_count() const { return beyond_count_; }
-  // Missing values that changed, and present ones that became missing.
+  // Missing or marked values that changed, and others that became one.
   [[nodiscard]] uint64_t missing_changed_count() const { return missing_changed_count_; }
 
  private:
@@ -50,6 +54,7 @@ class Difference {
     double squares;  // not finite if any value is not
     double sum;      // of the errors, with their signs
     double zeros_changed;
+    double became_zero;
   };
 
   [[nodiscard]] Summary summarise(const double* original, const double* other, size_t count) const;
@@ -62,7 +67,8 @@ class Difference {
 
   Element element_;
   std::vector<Real> fills_;
-  std::vector<double> rounded_fills_;
+  std::vector<Real> marks_;
+  std::vector<double> rounded_fills_;  // and marks
   ValidValues valid_;
   Tolerance tolerance_;
   double safe_limit_;
@@ -76,6 +82,8 @@ class Difference {
   Real sum_of_squares_ = 0;
   Real sum_ = 0;
   uint64_t zeros_changed_count_ = 0;
+  uint64_t became_zero_count_ = 0;
+  uint64_t became_marked_count_ = 0;
 };
 
 }  // namespace cubelet::app

@@ -210,6 +210,7 @@ class FileComparison {
     const Entry& twin = *after.entry;
     DatasetOutcome dataset(twin);
     MissingValues missing;
+    std::vector<uint64_t> marks;
     within(after.place, [&] {
       dataset.guarantee = after.input->guarantee(twin);
       // The filter sees no attributes, and so does not record every missing value.
@@ -220,6 +221,7 @@ class FileComparison {
       const MissingValues recorded = after.input->missing_values(twin, options_.fills);
       missing.fills.insert(missing.fills.end(), recorded.fills.begin(), recorded.fills.end());
       missing.valid = recorded.valid;
+      marks = after.input->record(twin).value_or(Record{}).marks;
     });
     // In a sealed file, whatever is not compressed was copied.
     const bool copied = !twin.compressed && other_.ending().seal == SealState::kIntact;
@@ -238,7 +240,7 @@ class FileComparison {
                    loss->limit};
     }
 
-    const Difference difference(*entry.element, missing.fills, tolerance, missing.valid);
+    const Difference difference(*entry.element, missing.fills, tolerance, missing.valid, marks);
     return {before,
             after,
             {dataset, difference, tolerance.kind != Tolerance::Kind::kAny},

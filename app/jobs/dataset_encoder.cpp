@@ -13,7 +13,11 @@ DatasetEncoder::DatasetEncoder(const Container& input, const Plan& plan, const C
 
 Record DatasetEncoder::record_of(const Decision& decision, const Guarantee& guarantee) const {
   Record record{guarantee, decision.missing, has_holes_};
-  std::erase(record.missing.fills, decision.packed_zero);
+  if (decision.bound.kind == BoundKind::kLossless) return record;
+  const Interval range = Interval::of(plan_.entry->element->type, decision.range);
+  std::ranges::copy_if(decision.marks, std::back_inserter(record.marks), [&](uint64_t bits) {
+    return range.holds(static_cast<double>(*plan_.entry->element->value_of(bits)));
+  });
   return record;
 }
 
@@ -42,11 +46,7 @@ void DatasetEncoder::encode(const Progress& progress) {
 std::vector<std::string> DatasetEncoder::warnings() const {
   const Entry& entry = *plan_.entry;
   const Request& request = dataset_.request;
-  std::vector<std::string> texts =
-      warnings_of(entry, request, report_->guarantee, report_->profile);
-  if (!report_->unchanged)
-    texts.push_back(erasure_warning(request.declared, *entry.element, entry.shape,
-                                    report_->guarantee, report_->profile));
+  std::vector<std::string> texts{sentinel_warning(entry.element->type, report_->profile, "--fill")};
   const Dims lengths = entry.element->without_parts(chunk().lengths);
   const Dims& asked = request.brick_lengths;
   for (size_t back = 1; asked.size() > 3 && back <= std::min(asked.size(), lengths.size());

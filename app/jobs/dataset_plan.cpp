@@ -75,18 +75,28 @@ std::string why_copied(const Container& input, const Entry& entry, const Pick& p
   return stored.too_sparse ? "too sparse" : "";
 }
 
+// One column or a few, as of ids, offsets and the corners of cells.
+bool is_list(const Entry& entry, const Declared& declared) {
+  constexpr uint64_t kMostColumns = 32;
+  return entry.element->kind() != 'f' && !declared.packing && entry.rank() < 3 &&
+         (entry.rank() == 1 || entry.shape.back() <= kMostColumns);
+}
+
 std::string why_exact(const Container& input, const Entry& entry, const Pick& pick,
-                      const CompressOptions& options, const Declared& declared) {
-  if (options.by_rank && !pick.matched && entry.rank() < 3)
-    return "its rank is below 3; -d picks it";
+                      const CompressOptions& options, const Declared& declared, bool bound_only) {
+  if (options.by_rank && !pick.matched && entry.rank() < 3) return kRankTooLow;
   // One place is kept for the value of unwritten chunks.
   if (declared.fills.size() >= kMaxFills) return "too many missing values are declared";
+  if (pick.own_bound || (bound_only && declared.why_exact != kUnsignedInSigned)) return {};
   // A peak sets the range of a spectrum, and most of its values would then lose their phase.
   const bool by_range = pick.bound.kind == BoundKind::kRel || pick.bound.kind == BoundKind::kPsnr;
   if (by_range && !pick.matched && !input.is_bare() && entry.element->complex) {
     return "complex values take a bound from their range only if -d picks them";
   }
-  return pick.own_bound ? "" : declared.why_exact;
+  if (declared.why_exact.empty() && !pick.spelled && !input.is_bare() && is_list(entry, declared)) {
+    return "a list of integers, which are seldom measurements";
+  }
+  return declared.why_exact;
 }
 
 // Remembers the datasets that lack the axis of --per.
@@ -127,7 +137,8 @@ Request request_for(const Container& input, const Entry& entry, const Pick& pick
   }
   for (const Real fill : options.fills) add_fill(declared.fills, element, fill);
   for (const Real fill : own.fills) add_fill(declared.fills, element, fill);
-  declared.why_exact = why_exact(input, entry, pick, options, declared);
+  const bool bound_only = own.bound_only.value_or(options.bound_only);
+  declared.why_exact = why_exact(input, entry, pick, options, declared, bound_only);
   return {pick.bound,
           own.speed.value_or(options.speed),
           std::move(declared),
@@ -135,7 +146,8 @@ Request request_for(const Container& input, const Entry& entry, const Pick& pick
           axes.of(entry, pick.bound, own.per_axis ? own.per_axis : options.per_axis),
           options.brick,
           own.access.value_or(options.access),
-          own.bound_only.value_or(options.bound_only)};
+          bound_only,
+          pick.own_bound};
 }
 
 std::string why_nothing(const std::vector<DatasetOutcome>& datasets) {
@@ -189,15 +201,6 @@ OpenDataset::OpenDataset(const Container& input, const Plan& plan, const Codec& 
   if (reader->has_holes()) request.declared.blank = plan.entry->element->value_of(plan.blank_bits);
 }
 
-std::vector<std::string> warnings_of(const Entry& entry, const Request& request,
-                                     const Guarantee& guarantee, const Profile& profile) {
-  std::vector<std::string> texts =
-      earlier_loss_warnings(request.declared, *entry.element, guarantee);
-  if (!profile.sentinels.empty())
-    texts.insert(texts.begin(), sentinel_warning(entry.element->type, profile, "--fill"));
-  return texts;
-}
-
 FileOutcome outcome_before(const Container& input, const CompressOptions& options,
                            const std::vector<Plan>& plans) {
   FileOutcome outcome;
@@ -210,7 +213,7 @@ FileOutcome outcome_before(const Container& input, const CompressOptions& option
       outcome.passed_over.emplace_back(entry).note = "not plain numbers";
     } else {
       outcome.passed_over.emplace_back(entry).note =
-          by_pattern ? "no pattern picks it" : "its rank is below 3; -d picks it";
+          by_pattern ? "no pattern picks it" : kRankTooLow;
     }
   }
   return outcome;

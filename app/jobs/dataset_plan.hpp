@@ -34,10 +34,6 @@ struct OpenDataset {
   Request request;  // the plan's, and what unwritten chunks read as
 };
 
-// What the user should hear of a dataset once it is encoded. None names it.
-std::vector<std::string> warnings_of(const Entry& entry, const Request& request,
-                                     const Guarantee& guarantee, const Profile& profile);
-
 // Has a dataset for each plan, in order, and says of all others why they are passed over.
 FileOutcome outcome_before(const Container& input, const CompressOptions& options,
                            const std::vector<Plan>& plans);

@@ -8,6 +8,8 @@
 
 namespace cubelet::app {
 
+inline constexpr const char* kRankTooLow = "its rank is below 3; -d picks it";
+
 struct DatasetOutcome {
   explicit DatasetOutcome(const Entry& entry)
       : name(entry.name), shape(entry.shape), element(entry.element) {}

@@ -18,6 +18,7 @@ struct FileResult {
   bool skipped = false;
   uint64_t input_bytes = 0;
   uint64_t output_bytes = 0;
+  uint64_t lower_rank_bytes = 0;  // of the values that were left out for their rank
   // For a policy: whether the input has datasets, whether they were seen, and what matched them.
   bool has_arrays = false;
   bool opened = false;
@@ -29,8 +30,8 @@ struct FileResult {
 
   static auto parts(auto& self) {
     return std::tie(self.report.lines, self.errors, self.skipped, self.input_bytes,
-                    self.output_bytes, self.has_arrays, self.opened, self.matched_entries,
-                    self.links, self.proof);
+                    self.output_bytes, self.lower_rank_bytes, self.has_arrays, self.opened,
+                    self.matched_entries, self.links, self.proof);
   }
 };
 

@@ -43,18 +43,6 @@ bool add_fill(std::vector<uint64_t>& fills, uint64_t bits) {
   return true;
 }
 
-// nccopy and xarray's Zarr 3 arrays hide a variable's _FillValue. In packed data it is one of
-// these, and too near the other values to pass for a sentinel. In bytes, 255 is more often data.
-void add_usual_codes(Type type, std::vector<uint64_t>& fills) {
-  const uint64_t sign = uint64_t{1} << (8 * size_of(type) - 1);
-  if (is_signed_integer(type)) {
-    add_fill(fills, sign);
-    add_fill(fills, sign + 1);
-  } else if (!is_float(type) && size_of(type) > 1) {
-    add_fill(fills, sign | (sign - 1));
-  }
-}
-
 // A few values are equal to old ones by chance. They stay exact as fill values do, if they fit.
 bool add_as_fills(Type type, ByteSpan values, const std::vector<bool>& places,
                   std::vector<uint64_t>& fills) {
@@ -77,6 +65,19 @@ void round_new_values(Type type, const Lattice& lattice, const Carried& carried,
   });
 }
 
+// The format's fills, and what the guards would add to them.
+std::vector<uint64_t> marked_in(const ChunkFormat& format, const Strided& values) {
+  const Dims shape = as_dims(format.lengths);
+  const Profile profile =
+      take_profile(format.type, shape, {{format.fills}},
+                   [&](Profiler& profiler) { profiler.add(Slab::whole(shape), values); });
+  const Request request{.bound = format.bound, .declared = {.fills = format.fills}};
+  const Decision decision = decide(request, {format.type}, shape, profile);
+  std::vector<uint64_t> fills = decision.missing.fills;
+  for (const uint64_t bits : decision.marks) add_fill(fills, bits);
+  return fills;
+}
+
 struct OneBrick final : BrickSink {
   bool put(const Dims&, Bytes&& brick) override {
     bytes = std::move(brick);
@@ -93,12 +94,14 @@ Bytes code(const ChunkFormat& format, const Strided& values, const Coverage& cov
   const Fold fold({format.type, format.big_endian}, as_dims(coverage.extent), axes,
                   format.in_codec_order(format.lengths));
   OneBrick brick;
-  Codec::on_this_thread().encode({reader, fold, coverage.blank_bits},
-                                 {.bound = bound,
-                                  .speed = format.speed,
-                                  .declared = {.fills = fills},
-                                  .bound_only = format.bound_only},
-                                 brick);
+  Codec::on_this_thread().encode(
+      {reader, fold, coverage.blank_bits},
+      {.bound = bound,
+       .speed = format.speed,
+       // What one chunk holds once may be a fill value that is declared out of sight.
+       .declared = {.fills = fills, .states_extremes = true},
+       .bound_only = format.bound_only},
+      brick);
   return std::move(brick.bytes);
 }
 
@@ -111,20 +114,12 @@ Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory&
   const Strided all = Strided::dense(values.data(), shape, size_of(format.type));
   const bool lossy = format.bound.value > 0;
   std::vector<uint64_t> declared = format.fills;
-  MissingValues exact{
-      declared};  // with the sentinels, which the codec finds again if it loses anything
-  if (lossy) {
-    add_usual_codes(format.type, declared);
-    exact.fills = declared;
-    const Profile profile = take_profile(format.type, shape, {exact}, [&](Profiler& profiler) {
-      profiler.add(Slab::whole(shape), all);
-    });
-    exact.add_sentinels(profile.sentinels, profile.range.value_or(ValueRange{}));
-  }
+  const std::vector<uint64_t> exact =
+      lossy && !format.bound_only ? marked_in(format, all) : declared;
   const Coverage coverage =
-      coverage_of(format, values, exact.fills, !lossy || whole_writers().has(format.lineage));
+      coverage_of(format, values, exact, !lossy || whole_writers().has(format.lineage));
   const Carried carried = lossy ? history.carried_by(format, values) : Carried{};
-  if (!lossy || carried.anything) return code(format, all, coverage, {}, exact.fills);
+  if (!lossy || carried.anything) return code(format, all, coverage, {}, exact);
 
   if (!coverage.partial && !carried.lattice_points && carried.places.empty())
     whole_writers().add(format.lineage);
@@ -134,8 +129,8 @@ Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory&
       add_as_fills(format.type, values, carried.places, declared)) {
     return code(format, all, coverage, format.bound, declared);
   }
-  round_new_values(format.type, Lattice(format.type, format.bound, exact.fills), carried, values);
-  return code(format, all, coverage, {}, exact.fills);
+  round_new_values(format.type, Lattice(format.type, format.bound, exact), carried, values);
+  return code(format, all, coverage, {}, exact);
 }
 
 }  // namespace cubelet

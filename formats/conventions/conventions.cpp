@@ -5,6 +5,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "formats/conventions/known_names.hpp"
 #include "formats/conventions/missing_values.hpp"
 #include "formats/io/words.hpp"
 
@@ -27,32 +28,36 @@ const std::array<std::optional<Real>, 11> kNetcdfFills = {std::nullopt,
 // netCDF stores a variable under this prefix if it has a dimension's name and more axes.
 constexpr std::string_view kNonCoordinate = "_nc4_non_coord_";
 
-constexpr const char* kFlags = "flags or codes";
-constexpr const char* kCoordinates = "coordinates";
-constexpr const char* kGrid = "it describes the grid";
-
-// An attribute of CF's that names other variables.
+// An attribute of CF's or UGRID's that names other variables.
 struct NameList {
-  std::string_view attribute;
-  const char* reason;      // null if only the flags among them stay exact
-  bool with_keys = false;  // a word before a colon is a name too, as in "crs: x y"
+  std::string_view attribute;  // or, from an underscore on, the end of its name
+  const char* reason;          // null if only the flags among them stay exact
+  bool with_keys = false;      // a word before a colon is a name too, as in "crs: x y"
+
+  [[nodiscard]] bool is(const std::string& name) const {
+    return attribute.starts_with('_') ? name.ends_with(attribute) : name == attribute;
+  }
 };
 
-constexpr std::array<NameList, 15> kLists = {{{"coordinates", kCoordinates},
-                                              {"bounds", kCoordinates},
-                                              {"climatology", kCoordinates},
-                                              {"nodes", kCoordinates},
-                                              {"node_coordinates", kCoordinates},
-                                              {"coordinate_interpolation", kCoordinates, true},
-                                              {"interpolation_parameters", kGrid},
-                                              {"tie_point_mapping", kGrid},
-                                              {"cell_measures", kGrid},
-                                              {"formula_terms", kGrid},
-                                              {"grid_mapping", kGrid, true},
-                                              {"node_count", kGrid},
-                                              {"part_node_count", kGrid},
-                                              {"interior_ring", kGrid},
-                                              {"ancillary_variables", nullptr}}};
+constexpr NameList kLists[] = {{"coordinates", kCoordinates},
+                               {"bounds", kCoordinates},
+                               {"bounds_tie_points", kCoordinates},
+                               {"climatology", kCoordinates},
+                               {"nodes", kCoordinates},
+                               {"_coordinates", kCoordinates},
+                               {"coordinate_interpolation", kCoordinates, true},
+                               {"_connectivity", kIds},
+                               {"location_index_set", kIds},
+                               {"volume_shape_type", kFlags},
+                               {"interpolation_parameters", kGrid},
+                               {"tie_point_mapping", kGrid},
+                               {"cell_measures", kGrid},
+                               {"formula_terms", kGrid},
+                               {"grid_mapping", kGrid, true},
+                               {"node_count", kGrid},
+                               {"part_node_count", kGrid},
+                               {"interior_ring", kGrid},
+                               {"ancillary_variables", nullptr}};
 
 std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
@@ -168,11 +173,15 @@ std::string quantisation_mark(const AttributeSet& attributes) {
 
 }  // namespace
 
-void Conventions::note(const AttributeSet& object) {
+void Conventions::note(const AttributeSet& object, const std::string& path) {
+  if (path.ends_with("/what")) group_fills_[path.substr(0, path.rfind('/') + 1)] = fills_in(object);
   for (const std::string& attribute : object.names()) {
     is_netcdf_ = is_netcdf_ || attribute == "_NCProperties" || attribute == "_nc3_strict";
-    const auto* list = std::ranges::find(kLists, attribute, &NameList::attribute);
-    if (list == kLists.end()) continue;
+    is_grid_file_ =
+        is_grid_file_ || (path == "/" && attribute == "map_method" && object.has("normalization"));
+    const auto* list =
+        std::ranges::find_if(kLists, [&](const NameList& one) { return one.is(attribute); });
+    if (list == std::end(kLists)) continue;
     for (std::string& name : names_listed(object.text(attribute.c_str()), list->with_keys)) {
       if (list->reason != nullptr) {
         reasons_.emplace(std::move(name), list->reason);
@@ -183,9 +192,13 @@ void Conventions::note(const AttributeSet& object) {
   }
 }
 
-const char* Conventions::why_exact(const std::vector<std::string>& paths, Element element,
+std::string Conventions::why_exact(const std::vector<std::string>& paths, Element element,
                                    const AttributeSet& attributes) const {
   const std::string name = last_part(paths.front());
+  // Stored -1 and 0 are neighbours, and would be read as the largest and the smallest value.
+  if (element.kind() == 'i' && says_any(attributes, "_Unsigned", {"true", "True", "TRUE"})) {
+    return std::string(kUnsignedInSigned);
+  }
   if (has_any(attributes, {"flag_values", "flag_masks", "flag_meanings"}) ||
       says_any(attributes, "MATLAB_class", {"logical", "char"}) ||
       attributes.text("standard_name").ends_with("_flag") ||
@@ -207,22 +220,27 @@ const char* Conventions::why_exact(const std::vector<std::string>& paths, Elemen
   }
   if (is_time(units)) return "times";
   if (has_any(attributes, {"cf_role", "compress", "sample_dimension", "instance_dimension"})) {
-    return "ids or indices";
+    return kIds;
   }
-  // Stored -1 and 0 are neighbours, and would be read as the largest and the smallest value.
-  if (element.kind() == 'i' && says_any(attributes, "_Unsigned", {"true", "True", "TRUE"})) {
-    return "unsigned values in a signed type";
+  if (is_grid_file_) return kGrid;
+  for (const std::string& path : paths) {
+    if (const char* why = why_name_is_exact(path, element, attributes)) return why;
   }
-  return nullptr;
+  const std::string claim = quantisation_mark(attributes);
+  return claim.empty() ? claim : "their precision is stated by " + claim;
 }
 
 Declared Conventions::declared(const std::vector<std::string>& paths, Element element,
                                const AttributeSet& attributes) const {
   Declared found;
-  if (const char* why = why_exact(paths, element, attributes)) found.why_exact = why;
-  for (const char* name : {"_FillValue", "missing_value"}) {
-    for (const Real value : declared_numbers(attributes, name))
-      add_fill(found.fills, element, value);
+  found.why_exact = why_exact(paths, element, attributes);
+  for (const Real value : fills_in(attributes)) add_fill(found.fills, element, value);
+  const std::string& path = paths.front();
+  for (size_t slash = path.find('/'); slash != std::string::npos;
+       slash = path.find('/', slash + 1)) {
+    const auto group = group_fills_.find(path.substr(0, slash + 1));
+    if (group == group_fills_.end()) continue;
+    for (const Real value : group->second) add_fill(found.fills, element, value);
   }
   if (const auto fill = element.value_of(attributes.fill_bits()); fill && *fill != 0) {
     add_fill(found.fills, element, *fill);
@@ -238,7 +256,6 @@ Declared Conventions::declared(const std::vector<std::string>& paths, Element el
   found.packing = packing_of(attributes);
   found.stored_zero = stored_zero_of(attributes, element);
   found.states_extremes = has_any(attributes, {"actual_range", "actual_min", "actual_max"});
-  found.quantised_by = quantisation_mark(attributes);
   return found;
 }
 

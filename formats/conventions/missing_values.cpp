@@ -1,9 +1,11 @@
 #include "formats/conventions/missing_values.hpp"
 
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
 #include "base/number.hpp"
+#include "formats/io/words.hpp"
 
 namespace cubelet {
 namespace {
@@ -70,6 +72,28 @@ std::vector<Real> declared_numbers(const AttributeSet& attributes, const char* n
   return value.numbers.empty() ? numbers_in(value.text) : value.numbers;
 }
 
+std::vector<Real> fills_in(const AttributeSet& attributes) {
+  // In lower case, and with letters alone.
+  constexpr std::string_view kKin[] = {
+      "fillvalue",     "missingvalue", "missingvalues", "missing",         "missingdata",
+      "fmissingvalue", "nodata",       "nodatavalue",   "nodatavals",      "gdalnodata",
+      "undetect",      "undef",        "badvalue",      "badvaluescaled",  "codemissingvalue",
+      "blank",         "nullvalue",    "invalidvalue",  "dataignorevalue", "errorvalue"};
+  std::vector<std::string> names{"_FillValue", "missing_value"};
+  for (const std::string& name : attributes.names()) {
+    std::string letters = lower_case(name);
+    std::erase_if(letters, [](unsigned char letter) { return !std::isalpha(letter); });
+    if (std::ranges::count(kKin, letters) > 0 && name != names[0] && name != names[1]) {
+      names.push_back(name);
+    }
+  }
+  std::vector<Real> fills;
+  for (const std::string& name : names) {
+    std::ranges::copy(declared_numbers(attributes, name.c_str()), std::back_inserter(fills));
+  }
+  return fills;
+}
+
 std::optional<ValueRange> valid_range_of(Element element, const AttributeSet& attributes) {
   const std::vector<Real> pair = declared_numbers(attributes, "valid_range");
   const bool paired = pair.size() == 2;
@@ -98,9 +122,17 @@ std::optional<ValueRange> valid_range_of(Element element, const AttributeSet& at
              std::abs(packed(limit)) > std::ldexp(4.0L, 8 * static_cast<int>(element.size()));
     };
     if (!is_stored(lowest) && !is_stored(highest)) {
-      lowest = packed(lowest);
-      highest = packed(highest);
-      if (scale < 0) std::swap(lowest, highest);
+      const auto [low, high] = std::minmax({packed(lowest), packed(highest)});
+      // netCDF4 takes whole numbers as they stand. Values outside either reading then stay exact,
+      // unless that reading leaves so little that nobody can be using it.
+      constexpr Real kLeastShare = 1.0L / 8;
+      const auto fits = [&](Real limit) { return std::isinf(limit) || element.bits_of(limit); };
+      const Real shared = std::min(high, highest) - std::max(low, lowest);
+      const bool has_two_readings =
+          fits(lowest) && fits(highest) && shared > 0 &&
+          (one("add_offset", 0) == 0 ? shared > 1 : shared >= kLeastShare * (high - low));
+      lowest = has_two_readings ? std::max(low, lowest) : low;
+      highest = has_two_readings ? std::min(high, highest) : high;
     }
   }
 

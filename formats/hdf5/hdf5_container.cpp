@@ -125,7 +125,8 @@ class Hdf5Container final : public Container {
 
   void note_attributes(Conventions& conventions) const override {
     for (const Object& object : source_.tree().objects()) {
-      within(object.label(), [&] { conventions.note(ObjectAttributes(source_, object)); });
+      within(object.label(),
+             [&] { conventions.note(ObjectAttributes(source_, object), object.path); });
     }
   }
 

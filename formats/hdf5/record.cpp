@@ -39,6 +39,8 @@ Json to_json(const DatasetRecord& record) {
     json.set("valid_bits", Dims{record.missing.valid->lowest, record.missing.valid->highest});
   if (guarantee.per_axis) json.set<uint64_t>("per", *guarantee.per_axis);
   if (!guarantee.kept_exact.empty()) json.set("exact", guarantee.kept_exact);
+  if (!guarantee.tightened.empty()) json.set("tightened", guarantee.tightened);
+  if (!record.marks.empty()) json.set("mark_bits", record.marks);
   if (guarantee.unchanged) json.set("unchanged", true);
   if (guarantee.total_loss) {
     json.set("total_error_limit", guarantee.total_loss->limit);
@@ -73,6 +75,8 @@ DatasetRecord from_json(const Json& json) {
   }
   if (json.has("per")) guarantee.per_axis = json.get<uint64_t>("per");
   if (json.has("exact")) guarantee.kept_exact = json.get<std::vector<std::string>>("exact");
+  if (json.has("tightened")) guarantee.tightened = json.get<std::vector<std::string>>("tightened");
+  if (json.has("mark_bits")) record.marks = json.get<Dims>("mark_bits");
   guarantee.unchanged = json.has("unchanged") && json.get<bool>("unchanged");
   if (json.has("total_error_limit")) {
     guarantee.total_loss = {json.get<double>("total_error_limit"),

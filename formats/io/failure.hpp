@@ -43,8 +43,6 @@ inline std::string with_remedy(const Error& error) {
       return message + "; use --device cpu or --device auto";
     case Fault::kDeviceMemory:
       return message + "; try another --memory, a smaller --brick, or --device cpu";
-    case Fault::kSentinel:
-      return message + "; declare it with --fill VALUE, or give the bound with --abs";
     default:
       return message;
   }

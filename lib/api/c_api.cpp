@@ -2,6 +2,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include <fmt/format.h>
+
 #include "api/brick.hpp"
 #include "api/cubelet.h"
 #include "api/cubelet.hpp"
@@ -40,8 +42,6 @@ cubelet_status status_of(Fault fault) {
       return CUBELET_OUT_OF_MEMORY;
     case Fault::kOutOfReach:
       return CUBELET_OUT_OF_REACH;
-    case Fault::kSentinel:
-      return CUBELET_SENTINEL;
     case Fault::kStopped:
       return CUBELET_STOPPED;
     default:
@@ -195,9 +195,18 @@ void hand_over(const CodecReport& report, Result* result) {
   set_text(result->note, report.note);
 }
 
-CodecReport with_sentinels_noted(EncodeReport report, Type type) {
-  const std::string text = sentinel_warning(type, report.profile, "fill_bits");
-  report.note += (report.note.empty() || text.empty() ? "" : "; ") + text;
+// Names what the guards have found in the values.
+CodecReport with_guards_noted(EncodeReport report, Type type) {
+  std::vector<std::string> texts{report.note, sentinel_warning(type, report.profile, "fill_bits")};
+  for (const std::string& text : report.guarantee.kept_exact) {
+    if (text.find(':') != std::string::npos && !text.ends_with("sentinel") &&
+        (!report.unchanged || !report.decision.why_exact.empty())) {
+      texts.push_back("exact: " + text);
+    }
+  }
+  for (const std::string& text : report.guarantee.tightened) texts.push_back("tighter: " + text);
+  std::erase(texts, "");
+  report.note = fmt::format("{}", fmt::join(texts, "; "));
   return report;
 }
 
@@ -320,7 +329,7 @@ cubelet_status cubelet_encode(cubelet_context* context, const void* values, cube
         const_cast<void*>(values), from_c(type), {given(shape, "shape"), shape[1], shape[2]}};
     Encoded encoded =
         given(context, "context").encode(volume, request_of(given(settings, "settings")));
-    hand_over(with_sentinels_noted(encoded.report, volume.type), report);
+    hand_over(with_guards_noted(encoded.report, volume.type), report);
     *size = encoded.report.encoded_bytes;
     *bytes = encoded.memory.release();
   });
@@ -372,7 +381,7 @@ cubelet_status cubelet_encode_array(cubelet_context* context, const cubelet_arra
     const Request request = from_c(options);
     const std::span room(static_cast<std::byte*>(bytes), capacity);
     const Codec& codec = given(context, "context");
-    hand_over(with_sentinels_noted(codec.encode_into(values, request, room, stream), values.type),
+    hand_over(with_guards_noted(codec.encode_into(values, request, room, stream), values.type),
               result);
   });
 }
@@ -439,7 +448,7 @@ cubelet_status cubelet_encode_bricks(cubelet_context* context, const cubelet_lay
                     stack.brick);
     const ArraySource array{callbacks, fold, stack.pad_bits, nullptr,
                             from_c(io->progress, io->user)};
-    hand_over(with_sentinels_noted(codec.encode(array, request, callbacks).value(), stack.type),
+    hand_over(with_guards_noted(codec.encode(array, request, callbacks).value(), stack.type),
               result);
   });
 }

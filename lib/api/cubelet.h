@@ -20,7 +20,7 @@ typedef enum cubelet_status {
   CUBELET_NO_DEVICE = 4,     /* the requested GPU is absent or unusable */
   CUBELET_OUT_OF_MEMORY = 5, /* on the host or on the GPU */
   CUBELET_OUT_OF_REACH = 6,  /* no setting gives the requested ratio */
-  CUBELET_SENTINEL = 7,      /* one far value would make a bound from the range meaningless */
+  CUBELET_SENTINEL = 7,      /* not returned any more: far values stay exact */
   CUBELET_STOPPED = 8,       /* a callback returned other than 0 */
   CUBELET_FAILED = 9
 } cubelet_status;

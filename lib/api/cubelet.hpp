@@ -3,9 +3,8 @@
 #pragma once
 
 #include "base/array_io.hpp"
-#include "guards/bound_warnings.hpp"
 #include "guards/decision.hpp"
-#include "guards/profiler.hpp"
+#include "guards/inspection.hpp"
 #include "pipeline/arrays/result_buffer.hpp"
 #include "pipeline/parts/extraction.hpp"
 

@@ -46,6 +46,8 @@ struct Bound {
 struct ValueRange {
   uint64_t lowest = 0;
   uint64_t highest = 0;
+
+  friend bool operator==(const ValueRange&, const ValueRange&) = default;
 };
 
 }  // namespace cubelet

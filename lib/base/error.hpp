@@ -14,7 +14,6 @@ enum class Fault {
   kDeviceMemory,   // the GPU ran out of memory
   kDeviceFailure,  // any other CUDA error
   kOutOfReach,     // no setting gives the requested ratio
-  kSentinel,       // a bound that depends on the range met an undeclared fill value
   kStopped,        // a callback asked for the work to end
   kBadInput,       // an input cannot be read or used, or changed meanwhile
   kCannotWrite,    // the output cannot be written, which says nothing about the input

@@ -46,6 +46,8 @@ struct Guarantee {
   std::optional<Loss> total_loss{};       // with that of earlier trips, if there were any
   std::vector<std::string> kept_exact{};  // "what", or "what: why"
   bool unchanged = false;                 // the bound allowed loss, and the coder made no use of it
+  std::vector<std::string>
+      tightened{};  // "what: why", where the guards ask for more than the bound
 
   // Integers cannot change by less than 1.
   [[nodiscard]] Loss own_loss(Element element) const {

@@ -25,7 +25,6 @@ struct Declared {
   std::optional<Packing> packing{};
   std::optional<Real> stored_zero{};  // what unpacks to 0, if that is not 0 itself
   bool states_extremes = false;
-  std::string quantised_by{};  // the attribute that says that the values are quantised
   std::optional<Loss> earlier_loss{};
   bool loss_unreadable = false;
 };
@@ -40,7 +39,8 @@ struct Request {
   // number go to the last axes.
   Dims brick_lengths{};
   Access access = Access::kBoxes;
-  bool bound_only = false;  // the bound and declared missing values are kept, and no guard acts
+  bool bound_only = false;    // the bound and declared missing values are kept, and no guard acts
+  bool is_own_bound = false;  // it was given for this array by name, so labels take it too
 };
 
 inline constexpr uint64_t kDecodingSpeedUp = 4;  // over encoding

@@ -12,8 +12,8 @@ std::vector<PlacedBrick> Coder::encode_into(std::span<const EncodeJob> bricks,
     check_argument(brick.bytes.size() <= room.size(), "the bricks do not fit in the buffer");
     copy_bytes(brick.bytes.data(), room.data(), brick.bytes.size());
     room = room.subspan(brick.bytes.size());
-    placed.push_back(
-        {brick.bytes.size(), brick.relative_squared_error, brick.worst_error, brick.is_exact});
+    placed.push_back({brick.bytes.size(), brick.relative_squared_error, brick.worst_error,
+                      brick.is_exact, brick.range});
   }
   return placed;
 }

@@ -8,17 +8,28 @@ namespace cubelet {
 struct Decision {
   Bound bound{};  // in stored units. It is rel only before the profile is known
   Speed speed = Speed::kDefault;
-  MissingValues missing{};  // with the two below, and the value of unwritten parts
-  std::vector<uint64_t> sentinels{};
-  std::optional<uint64_t> packed_zero{};  // the bits of the stored value that unpacks to 0
+  MissingValues missing{};             // with the undeclared ones, and the value of unwritten parts
+  std::vector<uint64_t> undeclared{};  // those among its fills that the profile found
+  std::vector<uint64_t> marks{};       // as exact as fills, but they count toward the range
+  int rare_sign = 0;                   // -1 or 1 if the values of that sign stay exact
   bool keep_zeros = true;
   bool keep_extremes = false;
+  bool keeps_order = false;  // by one lattice for all values
   std::optional<size_t> level_axis{};
   std::vector<Level> levels{};  // along that axis
-  ValueRange range{};           // these two are for a search
+  // By axis, where some levels are too small for the bound, and have tighter ones.
+  std::map<size_t, std::vector<Level>> small_levels{};
+  ValueRange range{};  // these two are for a search
   uint64_t present_count = 0;
+  bool may_drift = false;   // only a trial can tell
+  bool of_counts = false;   // the total matters too
   std::string why_exact{};  // if a bound was asked for, and is not given
   Guarantee guarantee{};    // but for the numbers that only encoding tells
+
+  // All that the coder is to keep bit for bit.
+  [[nodiscard]] MissingValues exact_values(Type type) const;
+  // True if both give the same bricks.
+  [[nodiscard]] bool codes_like(const Decision& other) const;
 };
 
 // The one check of a request's arguments. Throws Error (kInvalidArgument).
@@ -26,12 +37,17 @@ void check_request(const Request& request, Type type);
 
 // What can be said before any value is seen.
 Decision decide(const Request& request, Element element, const Dims& shape);
-// Throws Error (kSentinel) for a bound by the range that far values would make meaningless.
 Decision decide(const Request& request, Element element, const Dims& shape, const Profile& profile);
+// For a search that comes to this PSNR: a hard bound that is at least as exact, if the guards have
+// anything to mend there. Nothing if they have not.
+std::optional<Decision> decide_for_search(const Request& request, Element element,
+                                          const Dims& shape, const Profile& profile, double psnr);
+// For a decision whose trial has drifted.
+void lower_bound_for_mean(Decision& decision, Type type);
 
 // Of a decision that was made before any value was seen.
-ProfileTerms profile_terms(const Decision& decision, const Dims& shape);
-// True if it stands for any values that have no sentinels.
+ProfileTerms profile_terms(const Request& request, const Decision& decision, const Dims& shape);
+// True if it stands for any values that give the guards no cause.
 bool stands_without_profile(const Request& request, const Decision& decision);
 
 // With the numbers, and the loss of earlier trips.
@@ -39,7 +55,7 @@ Guarantee settled_guarantee(const Decision& decision, Element element, const Cod
 
 // All that the path has found out about an array.
 struct EncodeReport : CodecReport {
-  Profile profile;  // empty if the values had to stay exact
+  Profile profile;  // empty if it needed none
   Decision decision;
   Guarantee guarantee;
 };

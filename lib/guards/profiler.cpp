@@ -123,7 +123,7 @@ class Profiler::Reading {
     for (const size_t axis : profile_.terms_.level_axes) {
       if (axis != across_ && axis != down_) levels[axis][place[axis]].add(tile);
     }
-    if (!finder.absorb(tile)) show_new_keys(rows);
+    if (!profile_.terms_.ranges_only && !finder.absorb(tile)) show_new_keys(rows);
     if (!present_counts.empty()) count_present(rows, place);
   }
 
@@ -176,6 +176,7 @@ Profiler::Profiler(Type type, const Dims& shape, ProfileTerms terms)
       terms_(std::move(terms)),
       valid_(finite_keys(type)),
       finder_(type),
+      probe_(type, terms_.ranges_only ? Dims() : shape),
       levels_(shape.size()) {
   const Fills fills = fills_of(terms_.missing, type);
   valid_ = {std::max(valid_.lowest, fills.valid_lowest_key),
@@ -199,6 +200,7 @@ void Profiler::add(const Slab& slab, const Strided& values) {
   const Reading reading(*this, std::move(known), slab.count, values);
   lock.lock();
   finder_.merge(reading.finder.known());
+  probe_.take(slab, values);
   range_.add(reading.range);
   present_count_ += reading.present_count;
   for (const size_t axis : terms_.level_axes) {
@@ -228,6 +230,7 @@ void Profiler::add(Coder& gpu, KeyScan scan, const Fold& fold) {
       if (!some.absorb(keys)) some.add(std::vector<SeenKey>{{keys.lowest, 1}, {keys.highest, 1}});
     }
   }
+  if (terms_.ranges_only) return;
   // A list that is cut short still widens what is ordinary, so the next one is shorter.
   scan.lists_keys = true;
   while (!some.absorb(range_)) {
@@ -238,6 +241,15 @@ void Profiler::add(Coder& gpu, KeyScan scan, const Fold& fold) {
   }
   finder_.merge({range_, {}});
 }
+
+bool Profiler::add_probe(const std::function<bool(Probe&)>& gather) {
+  const std::lock_guard lock(mutex_);
+  return gather(probe_);
+}
+
+struct ProbedValue {
+  uint64_t index, bits;
+};
 
 // Of the levels, only those that hold values travel.
 struct FoundLevel {
@@ -255,7 +267,11 @@ Bytes Profiler::findings() const {
       found.push_back({axis, i, levels_[axis][i], counted ? present_counts_[i] : 0});
     }
   }
-  return to_wire(finder_.known(), range_, present_count_, found);
+  std::vector<ProbedValue> probed;
+  for (size_t i = 0; i < probe_.seen.size(); ++i) {
+    if (probe_.seen[i] != 0) probed.push_back({i, probe_.bits(i)});
+  }
+  return to_wire(finder_.known(), range_, present_count_, found, probed);
 }
 
 void Profiler::add_findings(ByteSpan findings) {
@@ -267,6 +283,10 @@ void Profiler::add_findings(ByteSpan findings) {
   for (const FoundLevel& level : wire.take<std::vector<FoundLevel>>()) {
     levels_.at(level.axis).at(level.index).add(level.keys);
     if (level.present_count > 0) present_counts_.at(level.index) += level.present_count;
+  }
+  for (const auto& [index, bits] : wire.take<std::vector<ProbedValue>>()) {
+    probe_.seen.at(index) = 1;
+    Element{type_}.store_bits(bits, &probe_.values[index * size_of(type_)]);
   }
 }
 
@@ -280,6 +300,17 @@ bool Profiler::sees_sentinels() const {
   return !finder_.verdict().sentinels.empty();
 }
 
+Probe Profiler::probe() const {
+  const std::lock_guard lock(mutex_);
+  return probe_;
+}
+
+double Profiler::probed_share() const {
+  const std::lock_guard lock(mutex_);
+  const auto count = static_cast<double>(std::ranges::count(probe_.seen, 1));
+  return count / static_cast<double>(std::max<size_t>(probe_.seen.size(), 1));
+}
+
 Profile Profiler::profile() const {
   const std::lock_guard lock(mutex_);
   Profile profile{.present_count = present_count_, .least_gap = finder_.least_gap()};
@@ -289,8 +320,6 @@ Profile Profiler::profile() const {
     add_fill(profile.sentinels, {type_}, number_of(type_, bits_of_key(type_, key)) + 0);
   }
   if (!range_.empty()) profile.range = bits_of(verdict.sentinels.empty() ? range_ : verdict.rest);
-  for (const uint64_t key : finder_.far_keys())
-    profile.far_values.push_back(bits_of_key(type_, key));
   for (const size_t axis : terms_.level_axes) {
     const bool counted = terms_.counts_levels && axis == terms_.level_axes[0];
     std::vector<Level>& levels = profile.levels[axis];
@@ -299,20 +328,6 @@ Profile Profiler::profile() const {
     }
   }
   return profile;
-}
-
-Profile take_profile(Type type, const Dims& shape, ProfileTerms terms,
-                     const std::function<void(Profiler&)>& look) {
-  Profiler of_all(type, shape, terms);
-  look(of_all);
-  Profile first = of_all.profile();
-  if (first.sentinels.empty()) return first;
-  terms.missing.add_sentinels(first.sentinels, *first.range);
-  Profiler of_rest(type, shape, terms);
-  look(of_rest);
-  Profile rest = of_rest.profile();
-  return {first.sentinels, first.range,     rest.present_count,
-          rest.far_values, first.least_gap, std::move(rest.levels)};
 }
 
 }  // namespace cubelet

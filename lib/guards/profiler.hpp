@@ -21,13 +21,17 @@ class Profiler {
   void add(const Slab& slab, const Strided& values);
   // The whole array, which `gpu` reaches. `fold` only puts its axes in another order.
   void add(Coder& gpu, KeyScan scan, const Fold& fold);
+  // Takes the probe of such an array: `gather` fills it, or returns false, as this then does.
+  bool add_probe(const std::function<bool(Probe&)>& gather);
   // What a profiler with the same terms has found in another process.
   [[nodiscard]] Bytes findings() const;
   void add_findings(ByteSpan findings);
 
   [[nodiscard]] ValueRange whole_range() const { return bits_of(range_); }  // once all are added
   [[nodiscard]] bool sees_sentinels() const;
-  // If it has sentinels, only those, the range and `least_gap` are right.
+  [[nodiscard]] Probe probe() const;
+  [[nodiscard]] double probed_share() const;  // of the probe's values, so far
+  // What a scan alone tells. If it has sentinels, only those, the range and `least_gap` are right.
   [[nodiscard]] Profile profile() const;
 
  private:
@@ -41,15 +45,11 @@ class Profiler {
   std::vector<uint64_t> fill_keys_;
   mutable std::mutex mutex_;
   SentinelFinder finder_;
+  Probe probe_;
   KeyInterval range_;
   uint64_t present_count_ = 0;
   std::vector<std::vector<KeyInterval>> levels_;  // by axis and index
   std::vector<uint64_t> present_counts_;
 };
-
-// `look` adds all the values to a profiler. It comes once more if there are sentinels, which are
-// sought only once: the rule is not applied again to what is left.
-Profile take_profile(Type type, const Dims& shape, ProfileTerms terms,
-                     const std::function<void(Profiler&)>& look);
 
 }  // namespace cubelet

@@ -1,7 +1,6 @@
 #include "guards/sentinel_finder.hpp"
 
 #include <cmath>
-#include <set>
 
 #include "base/number.hpp"
 #include "guards/range_bound.hpp"
@@ -80,33 +79,6 @@ std::vector<uint64_t> SentinelFinder::repeated_keys() const {
     if (repeated) keys.push_back(key);
   }
   return keys;
-}
-
-std::vector<uint64_t> SentinelFinder::far_keys() const {
-  std::vector<uint64_t> keys;
-  const long double span = ordinary_.empty() ? 0 : distance(ordinary_.lowest, ordinary_.highest);
-  for (const auto& [key, repeated] : outside_) {
-    if (repeated || span == 0) continue;
-    const long double out =
-        key < ordinary_.lowest ? distance(key, ordinary_.lowest) : distance(ordinary_.highest, key);
-    if (out >= kFarDistance * span) keys.push_back(key);
-  }
-  std::set<uint64_t> all;
-  for (const auto& entry : outside_) all.insert(entry.first);
-  if (!ordinary_.empty()) all.insert({ordinary_.lowest, ordinary_.highest});
-  if (!keys.empty() || all.size() < 3) return keys;
-  const uint64_t lowest = *all.begin(), second = *std::next(all.begin());
-  const uint64_t highest = *all.rbegin(), last_but_one = *std::next(all.rbegin());
-  const long double below = distance(lowest, second), above = distance(last_but_one, highest);
-  // Where the rest is one value, as in a mask, there is nothing to erase.
-  const auto is_far = [](long double gap, long double rest) {
-    return rest > 0 && gap >= kFarDistance * rest;
-  };
-  if (is_far(above, distance(lowest, last_but_one))) return {highest};
-  if (is_far(below, distance(second, highest))) return {lowest};
-  return is_far(std::min(above, below), distance(second, last_but_one))
-             ? std::vector{lowest, highest}
-             : keys;
 }
 
 long double SentinelFinder::least_gap() const {

@@ -11,7 +11,6 @@
 namespace cubelet {
 
 inline constexpr size_t kMaxSentinelsEachEnd = 8;
-inline constexpr long double kFarDistance = 1e6;
 
 // Keeps an interval of keys that are surely ordinary data, and the few distinct keys outside it.
 // What it finds does not depend on the order in which it is shown the values.
@@ -46,9 +45,6 @@ class SentinelFinder {
     KeyInterval rest;
   };
   [[nodiscard]] Verdict verdict() const;
-  // Those that lie kFarDistance times as far from the rest as that spans: any that came once, or
-  // else one end or both.
-  [[nodiscard]] std::vector<uint64_t> far_keys() const;
   // Between two distinct values, while there are so few that all are known. After that it is 0.
   [[nodiscard]] long double least_gap() const;
 

@@ -9,8 +9,13 @@ namespace cubelet::pipeline {
 
 class LevelBounds {
  public:
-  // `fold` must outlive this. Each plane of its bricks has one index along the levels' axis.
+  // Both must outlive this. Each plane of the bricks has one index along the axis of --per.
   LevelBounds(const Decision& decision, const Fold& fold);
+
+  // Whether planes differ in their bounds.
+  [[nodiscard]] bool has_planes() const { return !entries_.empty() || !plane_axes_.empty(); }
+  // Small levels that run across the planes lend the tightest of their bounds to all.
+  [[nodiscard]] double within_ceiling(double bound) const { return std::min(bound, ceiling_); }
 
   // Sets the bounds from that of a level that spans the whole range, starts the errors afresh, and
   // returns the widest bound.
@@ -36,11 +41,14 @@ class LevelBounds {
     [[nodiscard]] double psnr() const;
   };
 
-  [[nodiscard]] size_t level_of(uint64_t volume, uint64_t z) const;
+  // The index along each axis, of a plane's first value.
+  [[nodiscard]] Dims place_of(uint64_t volume, uint64_t z) const;
 
+  const Decision& decision_;
   const Fold& fold_;
-  size_t axis_;
-  std::vector<Entry> entries_;
+  std::vector<Entry> entries_;      // along the axis of --per
+  std::vector<size_t> plane_axes_;  // of the small levels, where each plane lies in one
+  double ceiling_ = HUGE_VAL;
 };
 
 }  // namespace cubelet::pipeline

@@ -1,6 +1,10 @@
 #include "pipeline/path.hpp"
 
+#include "guards/far_values.hpp"
+#include "guards/inspection.hpp"
+#include "guards/small_levels.hpp"
 #include "pipeline/bricks/lossless_choice.hpp"
+#include "pipeline/drift_trial.hpp"
 #include "pipeline/volume_encoder.hpp"
 
 namespace cubelet::pipeline {
@@ -16,55 +20,134 @@ class Path {
         element_(source.array().fold.element()),
         shape_(source.array().fold.shape()),
         decision_(decide(request, element_, shape_)),
-        terms_(profile_terms(decision_, shape_)) {}
+        terms_(profile_terms(request, decision_, shape_)) {}
 
   std::optional<EncodeReport> run() {
-    std::optional<CodecReport> report;
-    if (decision_.bound.kind == BoundKind::kLossless) {
-      report = encode(source_, decision_, sink_);
-    } else if (!tries_one_pass() || !encode_while_profiling(report)) {
-      profile_ = take_profile(element_.type, shape_, terms_, [&](Profiler& profiler) {
-        source_.job().progress().begin_pass(decision_.bound.is_searched() ? 0.1 : 0.2);
-        source_.scan(profiler);
-      });
-      decision_ = decide(request_, element_, shape_, profile_);
-      if (!sink_.can_begin_again() && allowance({{}, {}, 0, expected_limit()})) {
+    if (needs_no_profile()) return finish(encode(source_, decision_, sink_));
+    if (!encode_before_scan() && !encode_while_scanning()) {
+      profile_ = take_profile(element_.type, shape_, terms_, look());
+      settle();
+      if (!sink_.can_begin_again() && may_begin_again()) {
         DiscardingSink rehearsal;
-        report = encode(source_, decision_, rehearsal);
-        const bool is_exact = weigh_lossless(report, rehearsal, /*restores=*/false);
-        if (!encode(source_, is_exact ? exact() : decision_, sink_)) report.reset();
-        return finish(report);
+        report_ = encode(source_, decision_, rehearsal);
+        improve(rehearsal, /*restores=*/false);
+        if (!encode(source_, is_exact_better_ ? exact() : decision_, sink_)) report_.reset();
+        return finish(report_);
       }
-      report = encode(source_, decision_, sink_);
+      report_ = encode(source_, decision_, sink_);
     }
-    if (sink_.can_begin_again()) weigh_lossless(report, sink_, /*restores=*/true);
-    return finish(report);
+    if (sink_.can_begin_again()) improve(sink_, /*restores=*/true);
+    return finish(report_);
   }
 
  private:
-  // Values that are few, or in memory anyway, cost little to read twice.
-  [[nodiscard]] bool tries_one_pass() const {
-    const Layout& layout = source_.layout();
-    return stands_without_profile(request_, decision_) && sink_.can_begin_again() &&
-           !source_.is_in_memory() &&
-           layout.bytes(layout.whole.size()) > source_.job().context().memory_bytes() / 64;
+  [[nodiscard]] bool needs_no_profile() const {
+    return decision_.bound.kind == BoundKind::kLossless ||
+           (request_.bound_only && stands_without_profile(request_, decision_));
   }
 
-  // False if the values have sentinels, or seemed to, and need another decision.
-  bool encode_while_profiling(std::optional<CodecReport>& report) {
-    Profiler profiler(element_.type, shape_, terms_);
-    source_.watch(&profiler, /*stops_at_sentinels=*/true);
-    report = encode(source_, decision_, sink_);
-    const bool gave_up = !report && !source_.has_met_sentinels();
-    source_.watch(nullptr, /*stops_at_sentinels=*/false);
-    if (!report) return gave_up;
-    profile_ = profiler.profile();
+  [[nodiscard]] bool may_encode_first() const {
+    return stands_without_profile(request_, decision_) && sink_.can_begin_again();
+  }
+
+  Look look() {
+    return [this](Profiler& profiler) {
+      source_.job().progress().begin_pass(decision_.bound.is_searched() ? 0.1 : 0.2);
+      source_.scan(profiler);
+    };
+  }
+
+  // From the profile to the decision.
+  void settle() {
     decision_ = decide(request_, element_, shape_, profile_);
+    if (decision_.bound.kind == BoundKind::kPsnr) harden(decision_.bound.value);
+    hold_the_mean(source_, samples_, decision_);
+  }
+
+  // Puts a hard bound in the place of a search that would do harm at this PSNR.
+  bool harden(double psnr) {
+    std::optional<Decision> hard = decide_for_search(request_, element_, shape_, profile_, psnr);
+    if (!hard) return false;
+    decision_ = std::move(*hard);
+    least_psnr_ = psnr;
     return true;
   }
 
-  [[nodiscard]] double expected_limit() const {
-    return decision_.bound.is_searched() ? HUGE_VAL : decision_.bound.value;
+  // After an encoding that came ahead of the profile.
+  void settle_and_mend() {
+    const Decision first = decision_;
+    settle();
+    if (!decision_.codes_like(first)) report_ = encode(source_, decision_, sink_);
+  }
+
+  // On a GPU a scan takes nearly half as long as the turbo coder does. So a plain probe decides,
+  // and the bricks' own ranges mostly show that a scan would add nothing. False if nothing was
+  // encoded.
+  bool encode_before_scan() {
+    if (request_.speed != Speed::kTurbo || !source_.job().values_on_gpu() || !may_encode_first()) {
+      return false;
+    }
+    Probe probe(element_.type, shape_);
+    if (!source_.gather(probe)) return false;
+    Profile guess = profile_of_probe(std::move(probe), terms_.missing);
+    Decision early = decide(request_, element_, shape_, guess);
+    if (!guess.range || !guess.codes.empty() || early.rare_sign != 0 || early.may_drift ||
+        early.bound.value != decision_.bound.value ||
+        !doubtful_axes(guess.numbers, terms_.level_axes, early.bound.value).empty()) {
+      return false;
+    }
+    decision_ = std::move(early);
+    report_ = encode(source_, decision_, sink_);
+    if (!report_) return true;
+    profile_ = take_brick_ranges(guess) ? std::move(guess)
+                                        : take_profile(element_.type, shape_, terms_, look());
+    settle_and_mend();
+    return true;
+  }
+
+  // False unless they show that the profile lacks nothing but the range, which they then give it.
+  bool take_brick_ranges(Profile& profile) const {
+    const std::optional<std::vector<KeyInterval>>& ranges = source_.brick_ranges();
+    if (!ranges) return false;
+    const Type type = element_.type;
+    const auto bits_of = [&](const KeyInterval& keys) {
+      return ValueRange{bits_of_key(type, keys.lowest), bits_of_key(type, keys.highest)};
+    };
+    KeyInterval all{key_of(type, profile.range->lowest), key_of(type, profile.range->highest)};
+    std::vector<Interval> parts;
+    for (const KeyInterval& keys : *ranges) {
+      all.add(keys);
+      if (!keys.empty()) parts.push_back(Interval::of(type, bits_of(keys)));
+    }
+    profile.range = bits_of(all);
+    return hangs_together(profile.numbers, parts);
+  }
+
+  // One pass serves a large file, unless its values turn out to need more than the bound. Values
+  // that are few, or in memory anyway, cost little to read twice. False if it has not encoded them.
+  bool encode_while_scanning() {
+    const Layout& layout = source_.layout();
+    if (!may_encode_first() || source_.is_in_memory() ||
+        layout.bytes(layout.whole.size()) <= source_.job().context().memory_bytes() / 64) {
+      return false;
+    }
+    Profiler profiler(element_.type, shape_, terms_);
+    std::atomic<bool> has_judged = false;
+    source_.watch(&profiler, [&] {
+      constexpr double kTellingShare = 1.0 / 8;
+      return profiler.sees_sentinels() ||
+             (profiler.probed_share() >= kTellingShare && !has_judged.exchange(true) &&
+              !decide(request_, element_, shape_,
+                      profile_of_probe(profiler.probe(), terms_.missing))
+                   .codes_like(decision_));
+    });
+    report_ = encode(source_, decision_, sink_);
+    const bool gave_up = !report_ && !source_.has_met_doubt();
+    source_.watch(nullptr);
+    if (!report_) return gave_up;
+    profile_ = complete_profile(profiler, look());
+    settle_and_mend();
+    return true;
   }
 
   [[nodiscard]] Decision exact() const {
@@ -73,30 +156,43 @@ class Path {
     return exact;
   }
 
-  [[nodiscard]] std::optional<uint64_t> allowance(const CodecReport& lossy) const {
-    return lossless_allowance(BrickSamples(samples_, element_, shape_, decision_),
-                              source_.array().fold.chunk(), profile_, lossy);
+  [[nodiscard]] bool lossless_may_win(const CodecReport& lossy) const {
+    return lossless_may_be_smaller(BrickSamples(samples_, element_, shape_, decision_),
+                                   source_.array().fold.chunk(), profile_, lossy);
   }
 
-  // The coder weighs this for each block by estimates. Here the true sizes decide. Returns whether
-  // the exact bricks are the better. If not, and with `restores`, the sink gets the others again.
-  bool weigh_lossless(std::optional<CodecReport>& report, BrickSink& sink, bool restores) {
-    if (!report || (report->unchanged && decision_.sentinels.empty())) return false;
-    const std::optional<uint64_t> most_bytes = allowance(*report);
-    if (!most_bytes) return false;
-    const std::optional<CodecReport> lossless = encode(source_, exact(), sink);
-    if (lossless && lossless->encoded_bytes <= *most_bytes) {
-      report = {{}, {}, lossless->encoded_bytes, report->error_limit, HUGE_VAL, true};
-      source_.job().note_result("");
-      return true;
+  [[nodiscard]] bool may_begin_again() const {
+    const Bound bound = decision_.bound;
+    return (bound.kind == BoundKind::kRatio && !request_.bound_only) ||
+           lossless_may_win({{}, {}, 0, bound.is_searched() ? HUGE_VAL : bound.value});
+  }
+
+  // What only an encoding can show: that a ratio costs too much, or that no loss costs no more.
+  // With `restores`, the sink is left with the bricks that count.
+  void improve(BrickSink& sink, bool restores) {
+    if (!report_ || (report_->unchanged && decision_.undeclared.empty())) return;
+    if (decision_.bound.kind == BoundKind::kRatio && !report_->unchanged && harden(report_->psnr)) {
+      hold_the_mean(source_, samples_, decision_);
+      report_ = encode(source_, decision_, sink);
+      source_.job().note_result(fmt::format(
+          "a ratio of {} would harm these values, so they are more exact", request_.bound.value));
+      return;
     }
-    source_.watch(nullptr, /*stops_at_sentinels=*/false);
-    if (restores) report = encode(source_, decision_, sink);
-    return false;
+    // The coder weighs this for each block by estimates. Here the true sizes decide.
+    if (!lossless_may_win(*report_)) return;
+    const std::optional<CodecReport> lossless = encode(source_, exact(), sink);
+    is_exact_better_ = lossless && lossless->encoded_bytes <= report_->encoded_bytes;
+    if (is_exact_better_) {
+      report_ = {{}, {}, lossless->encoded_bytes, report_->error_limit, HUGE_VAL, true};
+      return source_.job().note_result("");
+    }
+    source_.watch(nullptr);
+    if (restores) report_ = encode(source_, decision_, sink);
   }
 
-  std::optional<EncodeReport> finish(const std::optional<CodecReport>& report) {
+  std::optional<EncodeReport> finish(std::optional<CodecReport> report) {
     if (!report) return std::nullopt;
+    if (least_psnr_) report->psnr = report->unchanged ? HUGE_VAL : *least_psnr_;
     const Guarantee guarantee = settled_guarantee(decision_, element_, *report);
     return EncodeReport{source_.job().finish(*report), std::move(profile_), std::move(decision_),
                         guarantee};
@@ -111,6 +207,9 @@ class Path {
   Decision decision_;
   ProfileTerms terms_;
   Profile profile_;
+  std::optional<CodecReport> report_;
+  std::optional<double> least_psnr_;  // where a hard bound stands in for a search
+  bool is_exact_better_ = false;
 };
 
 }  // namespace

@@ -7,25 +7,24 @@
 
 namespace cubelet::pipeline {
 
+EncodeSettings settings_for(const Decision& decision, const Layout& layout) {
+  const bool is_lossy = decision.bound.kind != BoundKind::kLossless;
+  return {.speed = decision.speed,
+          .fills = fills_of(decision.exact_values(layout.type), layout.type),
+          .chunk = layout.chunk,
+          .keep_zeros = decision.keep_zeros,
+          .keep_extremes = is_lossy && decision.keep_extremes,
+          .fixed_lattice = is_lossy && decision.keeps_order};
+}
+
 Trials::Trials(Source& source, const Decision& decision, uint64_t overhead_bytes)
     : job_(source.job()),
       source_(source),
       overhead_bytes_(overhead_bytes),
-      settings_{.speed = decision.speed, .fills = {}, .chunk = source.layout().chunk},
+      settings_(settings_for(decision, source.layout())),
+      levels_(decision, source.array().fold),
       present_count_(decision.present_count),
-      range_(span_of(type(), decision.range)) {
-  MissingValues missing = decision.missing;
-  if (decision.bound.kind == BoundKind::kLossless) {
-    // Every value comes back anyway, and only those that were declared gain from a mask.
-    for (const uint64_t bits : decision.sentinels) std::erase(missing.fills, bits);
-    missing = {missing.fills.size() <= kMaxFills ? missing.fills : std::vector<uint64_t>()};
-  } else {
-    settings_.keep_extremes = decision.keep_extremes;
-  }
-  settings_.keep_zeros = decision.keep_zeros;
-  settings_.fills = fills_of(missing, type());
-  if (!decision.levels.empty()) levels_.emplace(decision, source.array().fold);
-}
+      range_(span_of(type(), decision.range)) {}
 
 Trial Trials::deliver(ErrorMode error_mode, double bound, const PutBrick& put) {
   job_.progress().begin_pass(1);
@@ -35,11 +34,12 @@ Trial Trials::deliver(ErrorMode error_mode, double bound, const PutBrick& put) {
 
 Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
                      const PutBrick& put) {
-  const bool psnr_by_level = levels_ && error_mode == ErrorMode::kAverage;
-  settings_.bound = psnr_by_level ? levels_->set_scaled(bound) : bound;
+  const bool psnr_by_level = levels_.has_planes() && error_mode == ErrorMode::kAverage;
+  settings_.bound = psnr_by_level ? levels_.set_scaled(bound) : levels_.within_ceiling(bound);
   settings_.error_mode = settings_.bound > 0 ? error_mode : ErrorMode::kLossless;
   Source::PlanesOf by_level;
-  if (levels_ && settings_.bound > 0) by_level = std::bind_front(&LevelBounds::planes_of, levels());
+  if (levels_.has_planes() && settings_.bound > 0)
+    by_level = std::bind_front(&LevelBounds::planes_of, levels());
   Trial trial;
   trial.bound = bound;
   trial.speed = settings_.speed;
@@ -50,7 +50,7 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
     trial.worst_error = std::max(trial.worst_error, brick.worst_error);
     trial.is_exact = trial.is_exact && brick.is_exact;
     squares += brick.relative_squared_error;
-    if (psnr_by_level) levels_->add_errors(box, brick.relative_squared_error);
+    if (psnr_by_level) levels_.add_errors(box, brick.relative_squared_error);
     put(box, std::move(brick.bytes));
   });
   trial.size_bytes += job_.placed_bytes();
@@ -63,7 +63,7 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
     trial.ratio = static_cast<double>(value_count * size_of(type()) / trial.size_bytes);
   }
   if (psnr_by_level) {
-    trial.psnr = levels_->least_psnr();
+    trial.psnr = levels_.least_psnr();
   } else if (squares > 0) {
     const long double present = value_count / source_.bricks().value_count() * present_count_;
     trial.psnr = psnr_of(range_, bound, squares / present);

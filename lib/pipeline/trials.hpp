@@ -21,11 +21,14 @@ struct Trial {
   std::vector<std::pair<Box, Bytes>> kept;
 };
 
+// But for the bound and its kind.
+EncodeSettings settings_for(const Decision& decision, const Layout& layout);
+
 class Trials {
  public:
   using PutBrick = std::function<void(const Box& brick, Bytes&& bytes)>;
 
-  // `overhead_bytes` count toward each trial's size.
+  // `decision` must outlive this. `overhead_bytes` count toward each trial's size.
   Trials(Source& source, const Decision& decision, uint64_t overhead_bytes);
 
   // Hands every brick to `put`.
@@ -39,7 +42,7 @@ class Trials {
   [[nodiscard]] const BrickSet& bricks() const { return source_.bricks(); }
   [[nodiscard]] bool is_stopped() const { return source_.is_stopped(); }
   [[nodiscard]] Type type() const { return source_.layout().type; }
-  [[nodiscard]] LevelBounds* levels() { return levels_ ? &*levels_ : nullptr; }
+  [[nodiscard]] LevelBounds* levels() { return levels_.has_planes() ? &levels_ : nullptr; }
   [[nodiscard]] long double range() const { return range_; }
   [[nodiscard]] double range_log2() const { return static_cast<double>(std::log2(range_)); }
 
@@ -50,7 +53,7 @@ class Trials {
   Source& source_;
   uint64_t overhead_bytes_;
   EncodeSettings settings_;
-  std::optional<LevelBounds> levels_;
+  LevelBounds levels_;
   uint64_t present_count_;
   long double range_ = 0;
 };

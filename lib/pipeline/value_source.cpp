@@ -2,6 +2,8 @@
 
 #include <deque>
 #include <map>
+#include <numeric>
+#include <utility>
 
 #include "base/wire.hpp"
 #include "pipeline/bricks/work_shapes.hpp"
@@ -14,6 +16,26 @@ namespace {
 // Even a small volume makes several.
 constexpr uint64_t kBoxValues = uint64_t{1} << 24;
 constexpr uint64_t kFewestBoxes = 8;
+
+// Runs of values in a GPU's memory.
+struct ScatteredRuns {
+  const std::byte* base;
+  std::vector<uint64_t> offset_bytes;  // of each run's first value
+  size_t run_length;
+  uint64_t step_bytes;  // from one value of a run to the next
+  int value_size;
+};
+
+// Puts them end to end in host memory.
+void gather_runs(Coder& gpu, const ScatteredRuns& runs, std::byte* to) {
+  const bool is_dense = std::cmp_equal(runs.step_bytes, runs.value_size);
+  const size_t piece_bytes = runs.value_size * (is_dense ? runs.run_length : 1);
+  for (const uint64_t offset : runs.offset_bytes) {
+    for (size_t i = 0; i < (is_dense ? 1 : runs.run_length); ++i, to += piece_bytes) {
+      gpu.copy_bytes(runs.base + offset + i * runs.step_bytes, to, piece_bytes);
+    }
+  }
+}
 
 // Passes on the bricks of batches that end in any order, in the order of their positions.
 class Reorderer {
@@ -91,9 +113,9 @@ BrickSet BrickSet::where(const std::function<bool(const Box&)>& keep) const {
 Source::Source(Job& job, const Layout& layout, const ArraySource& array, const Index& origin)
     : job_(job), layout_(layout), array_(array), origin_(origin), bricks_(layout) {}
 
-void Source::watch(Profiler* profiler, bool stops_at_sentinels) {
+void Source::watch(Profiler* profiler, std::function<bool()> doubts) {
   watcher_ = profiler;
-  stops_at_sentinels_ = stops_at_sentinels;
+  doubts_ = std::move(doubts);
   is_stopped_ = false;
 }
 
@@ -104,7 +126,7 @@ void Source::look_at(const DenseBox& dense, const Box& part, bool reads, Profile
     if (reads) array_.values.read(slab, values);
     if (profiler != nullptr) profiler->add(slab, values);
   }
-  if (stops_at_sentinels_ && profiler->sees_sentinels()) is_stopped_ = has_met_sentinels_ = true;
+  if (doubts_ && doubts_()) is_stopped_ = has_met_doubt_ = true;
 }
 
 void Source::hand_to_pool(const BrickSet& chosen, BoxWork model, Profiler* profiler,
@@ -138,10 +160,31 @@ void Source::hand_to_pool(const BrickSet& chosen, BoxWork model, Profiler* profi
     unanswered.pop_front();
     job_.credit_elsewhere(result.device, result.note);
     if (profiler != nullptr) profiler->add_findings(result.findings);
-    if (stops_at_sentinels_ && profiler->sees_sentinels()) is_stopped_ = has_met_sentinels_ = true;
+    if (doubts_ && doubts_()) is_stopped_ = has_met_doubt_ = true;
     for (uint64_t i = 0, taken = 0; take && i < bricks.size() && !is_stopped_; ++i) {
       if (chosen.has(bricks[i])) take(bricks[i], std::move(result.bricks.at(taken++)));
     }
+  });
+}
+
+bool Source::gather(Probe& probe) {
+  const ProbePlaces& places = probe.places;
+  if (places.run_count() == 0) return true;
+  const Dims codec_pitch = volume_->strided(layout_.whole).pitch_bytes;
+  Dims pitch_bytes(places.shape().size());
+  for (size_t role = 0; role < kRank; ++role) {
+    if (const auto axis = array_.fold.axis_of(role)) pitch_bytes[*axis] = codec_pitch[role];
+  }
+  ScatteredRuns runs{
+      volume_->data, {}, places.run_length(), pitch_bytes[places.run_axis()], size_of(probe.type)};
+  for (size_t run = 0; run < places.run_count(); ++run) {
+    const std::span<const uint64_t> corner = places.corner(run);
+    runs.offset_bytes.push_back(
+        std::inner_product(corner.begin(), corner.end(), pitch_bytes.begin(), uint64_t{0}));
+  }
+  return fits_device(job_.may_use_cpu(), [&] {
+    gather_runs(*job_.borrow_coder(job_.backend()), runs, probe.values.data());
+    std::ranges::fill(probe.seen, 1);
   });
 }
 
@@ -160,7 +203,10 @@ void Source::scan(Profiler& profiler) {
                         {count[0], count[1], count[2], count[3]},
                         {all.frame_pitch, all.values.plane_pitch, all.values.row_pitch}};
     const auto on_gpu = [&] { profiler.add(*job_.borrow_coder(job_.backend()), whole, fold); };
-    if (fits_device(job_.may_use_cpu(), on_gpu)) return;
+    if (profiler.add_probe(std::bind_front(&Source::gather, this)) &&
+        fits_device(job_.may_use_cpu(), on_gpu)) {
+      return;
+    }
   }
   Context& context = job_.context();
   const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
@@ -204,7 +250,13 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
     return hand_to_pool(chosen, {fold.chunk(), fold.layout(array_.values.chunk()), {}, settings},
                         watcher_, planes_of, take);
   }
-  Reorderer reorderer(take);
+  brick_ranges_.emplace();
+  const Take take_with_range = [&](const Box& box, EncodedBrick&& brick) {
+    if (!brick.range) brick_ranges_.reset();
+    if (brick_ranges_) brick_ranges_->push_back(*brick.range);
+    take(box, std::move(brick));
+  };
+  Reorderer reorderer(take_with_range);
   Pass(job_, layout_, volume_ ? &*volume_ : nullptr)
       .read_then_code(
           [&](Worker& worker, const DenseBox& slab, const Box& piece) {

@@ -47,8 +47,11 @@ class Source {
   // A pass for a profile alone. It keeps the values for later passes if they fit in memory, and
   // leaves the GPU alone unless they are there already, so that CUDA starts meanwhile.
   void scan(Profiler& profiler);
-  // Has the passes that encode feed a profiler too, until this comes again with none.
-  void watch(Profiler* profiler, bool stops_at_sentinels);
+  // Fills a probe of values that lie on a GPU. False if that has run out of memory.
+  bool gather(Probe& probe);
+  // Has the passes that encode feed a profiler too, until this comes again with none. They stop
+  // once `doubts` is true, which they ask from many threads.
+  void watch(Profiler* profiler, std::function<bool()> doubts = {});
 
   // A pass that hands `take` each chosen brick: one call at a time, in an order that threads do
   // not change. `planes_of` may be empty.
@@ -57,10 +60,15 @@ class Source {
   void encode(const BrickSet& chosen, const EncodeSettings& settings, const PlanesOf& planes_of,
               const Take& take);
 
+  // Of the last such pass, if the coder told that of every brick.
+  [[nodiscard]] const std::optional<std::vector<KeyInterval>>& brick_ranges() const {
+    return brick_ranges_;
+  }
+
   // Passes then leave the rest of their work undone, until `watch` comes again.
   void stop() { is_stopped_ = true; }
   [[nodiscard]] bool is_stopped() const { return is_stopped_; }
-  [[nodiscard]] bool has_met_sentinels() const { return has_met_sentinels_; }
+  [[nodiscard]] bool has_met_doubt() const { return has_met_doubt_; }
 
  private:
   // Reads a box into dense memory, unless it is there already, and shows it to `profiler`.
@@ -77,9 +85,10 @@ class Source {
   std::optional<DenseBox> volume_;
   DeviceMemory kept_values_;
   Profiler* watcher_ = nullptr;
-  bool stops_at_sentinels_ = false;
+  std::function<bool()> doubts_;
+  std::optional<std::vector<KeyInterval>> brick_ranges_;
   std::atomic<bool> is_stopped_ = false;
-  std::atomic<bool> has_met_sentinels_ = false;
+  std::atomic<bool> has_met_doubt_ = false;
 };
 
 }  // namespace cubelet::pipeline

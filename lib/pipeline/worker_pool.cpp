@@ -39,7 +39,7 @@ BoxResult do_box_work(Context& context, const BoxWork& work, ArrayReader& values
     return planes;
   };
   std::map<Index, EncodedBrick> by_corner;
-  source.watch(profiler ? &*profiler : nullptr, /*stops_at_sentinels=*/false);
+  source.watch(profiler ? &*profiler : nullptr);
   source.encode(
       source.bricks(), *work.settings, work.planes.empty() ? Source::PlanesOf() : planes_of,
       [&](const Box& brick, EncodedBrick&& coded) { by_corner[brick.start] = std::move(coded); });

@@ -9,7 +9,6 @@ const char* exception_for(Fault fault) {
   switch (fault) {
     case Fault::kInvalidArgument:
     case Fault::kOutOfReach:
-    case Fault::kSentinel:
       return "ArgumentError";
     case Fault::kDamaged:
       return "DamagedError";
@@ -28,11 +27,9 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    std::string message = error.what();
-    if (error.fault() == Fault::kSentinel) message += "; declare it with fill=, or use abs=";
     const nb::object kind =
         nb::module_::import_("cubelet.errors").attr(exception_for(error.fault()));
-    PyErr_SetString(kind.ptr(), message.c_str());
+    PyErr_SetString(kind.ptr(), error.what());
   }
 }
 

@@ -63,11 +63,15 @@ TEST_P(Target, an_undeclared_sentinel_counts_as_if_it_were_declared) {
   }
 }
 
-TEST_P(Target, sentinels_at_both_ends_are_refused) {
+TEST_P(Target, far_values_at_both_ends_are_exact_and_set_no_range) {
   Volume volume = wave_volume(CUBELET_FLOAT32, {4, 20, 30});
   volume.set_number(1, 1e30);
   volume.set_number(2, -1e30);
-  EXPECT_EQ(encode(context, volume, bound(CUBELET_REL, 1e-3)).status, CUBELET_SENTINEL);
+  const Encoded encoded = encode(context, volume, bound(CUBELET_REL, 1e-3));
+  EXPECT_LT(encoded.report.error_limit, 10);
+  EXPECT_THAT(encoded.report.note, HasSubstr("far from the rest"));
+  EXPECT_TRUE(keeps_promises(volume, decode(context, encoded.bytes), bound(CUBELET_REL, 1e-3),
+                             encoded.report.error_limit));
 }
 
 TEST_P(Target, a_mask_of_two_values_has_no_sentinel) {

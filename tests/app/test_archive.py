@@ -222,7 +222,7 @@ def test_remove_keeps_an_input_whose_skipped_output_has_other_settings():
 def test_mirror_keeps_arrays_of_low_rank_exact_unless_they_are_picked():
     ids = np.random.default_rng(1).permutation(9000) * 7
     np.save("runs/ids.npy", ids)
-    for pattern, exact in (("", True), (" -d data", False)):
+    for pattern, exact in (("", True), (" -d data=abs:60", False)):
         cubelet("compress -r runs -o packed/ --rel 1e-3 --mirror --update" + pattern)
         cubelet("decompress packed/ids.h5 -f -o ids.npy")
         assert np.array_equal(np.load("ids.npy"), ids) == exact

@@ -110,13 +110,11 @@ def test_missing_values_come_back_bit_for_bit_and_are_not_in_the_range():
     cubelet("compare run.h5 packed.h5")
 
 
-def test_a_lone_value_a_million_times_out_is_refused_with_the_remedies():
+def test_a_lone_value_a_million_times_out_is_exact_and_sets_no_range():
     values = field((20, 33, 40), "u4")
     values[0, 0, 5] = 4294967295
     write("run.h5", values)
-    message = cubelet("compress run.h5 --rel 1e-3", status=1).stderr
-    assert all(word in message for word in ("run.h5", "/data", "4294967295", "--fill", "--abs"))
-    round_trip("--rel 0.02 --fill 4294967295")
+    round_trip("--rel 0.02")
     assert worst_error(values, read("back.h5")) <= 2
 
 

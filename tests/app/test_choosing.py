@@ -88,10 +88,10 @@ def test_samples_stand_for_a_volume_that_is_busy_in_one_small_place():
     )
 
 
-def test_advice_warns_of_flattened_levels_and_suggests_a_bound_that_spares_them():
-    write("run.h5", field((3, 40, 50)) * np.float32([1, 1, 1e-4])[:, None, None])
+def test_advice_says_where_the_guards_would_tighten_a_bound():
+    write("run.h5", 50 + field((3, 40, 50)) * np.float32([1, 1, 3e-3])[:, None, None])
     (report,) = reports("advise run.h5")
-    assert "flattens index 2 along axis 0" in report["warnings"][0]
+    assert "along axis 0" in report["datasets"][0]["options"][0]["tightened"][0]
     assert not cubelet(*report["command"].split()[1:]).stderr
 
 

@@ -120,9 +120,10 @@ def test_a_bound_from_the_range_must_be_asked_for(bound: str) -> None:
     assert 0 < worst_error(parts(read("back.h5")), parts(waves())) < 2
 
 
-def test_a_part_that_the_bound_flattens_is_named() -> None:
+def test_a_part_that_the_bound_would_flatten_gets_its_own() -> None:
     write("run.h5", field(SHAPE) * (1 + 1e-4j))
-    assert "imaginary parts" in cubelet("compress run.h5 --abs 0.5").stderr
+    round_trip("--abs 0.5")
+    assert worst_error(read("run.h5").imag, read("back.h5").imag) < 1e-4
 
 
 def test_regions_bricks_and_damage_have_the_users_axes() -> None:

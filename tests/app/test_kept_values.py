@@ -146,7 +146,8 @@ def test_values_outside_the_valid_range_are_exact_and_no_other_leaves_it(limits,
     low, high = limits.get(
         "valid_range", [limits.get("valid_min", 0), limits.get("valid_max", 9999)]
     )
-    back, _ = trip(values, bound, **attributes)
+    # With the plateaus exact too, the ratio would be out of reach.
+    back, _ = trip(values, bound.replace("10", "10 --bound-only"), **attributes)
     valid = (values >= low) & (values <= high)
     assert np.array_equal(back[~valid], values[~valid])
     assert low <= back[valid].min() and back[valid].max() <= high

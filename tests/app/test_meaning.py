@@ -177,14 +177,6 @@ LEVEL_AXES = [(SHAPE, 0), (SHAPE, -1), ((3, 12, 33, 40), 1), ((*SHAPE, 3), -1)]
 
 
 @pytest.mark.parametrize(("shape", "axis"), LEVEL_AXES)
-def test_levels_that_the_bound_flattens_are_named(shape: tuple[int, ...], axis: int) -> None:
-    save(levels(shape, axis))
-    (warning,) = warnings("--rel 1e-3")
-    assert f"{shape[axis] - 1} along axis" in warning and f"--per {axis % len(shape)}" in warning
-    assert warnings("--pointwise 1e-2") == warnings(f"--rel 1e-3 --per {axis}") == []
-
-
-@pytest.mark.parametrize(("shape", "axis"), LEVEL_AXES)
 def test_per_gives_each_index_its_own_range(shape: tuple[int, ...], axis: int) -> None:
     values = np.moveaxis(save(levels(shape, axis)), axis, 0)
     back = np.moveaxis(restored(f"--rel 1e-2 --per {axis}"), axis, 0)
@@ -195,35 +187,12 @@ def test_per_gives_each_index_its_own_range(shape: tuple[int, ...], axis: int) -
         assert np.sqrt(np.mean((before.astype("f8") - after) ** 2)) <= 10**-2.5 * span(before)
 
 
-def test_small_levels_and_components_with_an_offset_are_watched_too() -> None:
-    save(levels((40, 10, 12), 0))
-    assert "--per 0" in warnings("--rel 1e-3")[0]
-    save(np.stack([field(SHAPE) * 1000, 280 + field(SHAPE) / 100], -1))
-    assert "index 1 along axis 3" in warnings("--rel 1e-3")[0]
-
-
-def test_flattened_levels_are_named_beside_a_mask_or_per_along_another_axis() -> None:
+def test_levels_are_kept_beside_a_mask_or_per_along_another_axis() -> None:
     values = levels((3, 20, 33, 40), 1)
-    save(values)
-    assert "--per 1" in warnings("--rel 1e-3 --per 0")[0]
     values[:, :14, :3] = np.nan
     save(values)
-    assert "--per 1" in warnings("--rel 1e-3")[0]
-
-
-@pytest.mark.parametrize("bound", ["--rel 1e-3", "--psnr 60", "--ratio 10"])
-def test_a_few_peaks_a_million_times_out_are_refused_as_one_is(bound: str) -> None:
-    values = field(SHAPE)
-    values[3, 4, 5:8] = 1e20, 5e19, -1e9
-    save(values)
-    assert "5e+19, 1e+20" in cubelet(f"compress run.h5 {bound}", status=1).stderr
-    assert worst_error(values, restored("--abs 0.5")) <= 0.5
-
-
-def test_a_fill_value_that_was_blended_into_the_data_is_warned_of() -> None:
-    weights = np.random.default_rng(1).uniform(0.01, 1, SHAPE)
-    save(np.where(patches(), 1e20 * weights, field(SHAPE)).astype("f4"))
-    assert "stem from a fill value" in warnings("--rel 1e-3")[0]
+    for options in ("--rel 1e-3", "--rel 1e-3 --per 0"):
+        assert worst_error(values[:, -1], restored(options)[:, -1]) < span(values[:, -1]) / 100
 
 
 def test_both_parts_of_a_complex_fill_value_are_kept() -> None:
@@ -252,11 +221,6 @@ def test_wrong_uses_of_per_and_zeros_are_explained() -> None:
     assert "--rel" in cubelet("compress run.h5 --abs 1 --per 0", status=2).stderr
     assert "axis" in cubelet("compress run.h5 --rel 1e-3 --per z", status=2).stderr
     assert "loose" in cubelet("compress run.h5 --rel 1e-3 --zeros no", status=2).stderr
-
-
-def test_a_bound_wider_than_the_range_is_warned_of() -> None:
-    save(field(SHAPE) * np.float32(1e-6))
-    assert "wider than the whole range" in warnings("--abs 0.01")[0]
 
 
 def save_packed(stored: Values, scale: Any, offset: Any) -> None:
@@ -293,18 +257,22 @@ def test_the_stored_value_that_unpacks_to_zero_is_kept() -> None:
 @pytest.mark.parametrize(
     "mark", ["_QuantizeBitRoundNumberOfSignificantBits", "quantization", "least_significant_digit"]
 )
-def test_data_that_is_marked_as_quantised_is_warned_of(mark: str) -> None:
-    save(field(SHAPE), **{mark: 3})
-    assert mark in warnings("--abs 0.1")[0]
-    assert warnings("--lossless") == []
+def test_a_stated_precision_stays_true(mark: str) -> None:
+    values = save(np.round(field(SHAPE), 1), **{mark: 1})
+    assert np.array_equal(restored("--abs 0.1"), values) and mark in kept_exact()[0]
 
 
-def test_loss_is_recorded_and_adds_up_over_trips() -> None:
+def test_loss_is_recorded_and_a_later_trip_spends_only_what_is_left() -> None:
     original = save(field(SHAPE))
     round_trip("--abs 0.25")
-    assert loss_attribute("back.h5") == {"error_limit": 0.25, "pointwise": False}
-    for bound, total in [("--abs 0.5", 0.75), ("--lossless", 0.75), ("--abs 0.125", 0.875)]:
-        assert "before" in warnings(bound, "back.h5")[0]
+    assert loss_attribute("back.h5")["error_limit"] == 0.25
+    for bound, total in [
+        ("--abs 0.75", 0.75),
+        ("--lossless", 0.75),
+        ("--abs 0.5", 0.75),
+        ("--abs 0.125 --bound-only", 0.875),
+    ]:
+        assert warnings(bound, "back.h5") == []
         assert datasets("info packed.h5")["/data"]["total_error_limit"] == total
         cubelet("decompress packed.h5 -f -o back.h5")
         assert loss_attribute("back.h5")["error_limit"] == total
@@ -315,11 +283,11 @@ def test_loss_is_recorded_and_adds_up_over_trips() -> None:
     assert loss_attribute("back.h5") is None
 
 
-def test_pointwise_and_absolute_losses_add_up() -> None:
+def test_an_absolute_bound_counts_an_earlier_pointwise_loss() -> None:
     original = save(field(SHAPE))
     round_trip("--pointwise 0.01")
-    total = round_trip("--abs 0.5", "back.h5")["/data"]["total_error_limit"]
-    assert worst_error(original, read("back.h5")) <= total < 1.7
+    total = round_trip("--abs 1.5", "back.h5")["/data"]["total_error_limit"]
+    assert worst_error(original, read("back.h5")) <= total <= 1.5
 
 
 @pytest.mark.parametrize("bound", ["--lossless", "--abs 0.5"])
@@ -328,9 +296,9 @@ def test_no_loss_leaves_no_attribute(bound: str) -> None:
     assert np.array_equal(restored(bound), values) and loss_attribute("back.h5") is None
 
 
-def test_an_unreadable_record_of_loss_is_warned_of() -> None:
-    save(field(SHAPE), cubelet_loss="some")
-    assert "cannot be read" in warnings("--abs 0.1")[0]
+def test_values_with_an_unreadable_record_of_loss_stay_exact() -> None:
+    values = save(field(SHAPE), cubelet_loss="some")
+    assert np.array_equal(restored("--abs 0.1"), values) and "cannot be read" in kept_exact()[0]
 
 
 def test_compare_reports_the_mean_error_and_changed_zeros() -> None:

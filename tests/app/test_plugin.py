@@ -150,7 +150,8 @@ def test_h5repack_and_nccopy_write_to_a_bound(program):
 def test_fill_value_that_nccopy_hides_is_kept_or_compare_says_so(dtype, fill, option, kept):
     low, high = (-99, 99) if dtype == "f4" else (np.iinfo(dtype).min + 2, np.iinfo(dtype).max - 2)
     values = np.interp(field((20, 33, 40)), (10, 110), (low, high)).astype(dtype)
-    values[np.random.default_rng(1).random(values.shape) < 0.1] = fill
+    # The guards would find a frequent one.
+    values[np.random.default_rng(1).random(values.shape) < (0.1 if kept else 0.001)] = fill
     with netCDF4.Dataset("run.h5", "w") as file:
         axes = [file.createDimension(*axis).name for axis in zip("tyx", values.shape, strict=True)]
         file.createVariable("data", dtype, axes, fill_value=fill, chunksizes=values.shape)[:] = (

@@ -18,11 +18,13 @@ struct MockGpu {
   int max_coders = INT32_MAX;
   std::vector<const void*> own_addresses;  // count as GPU memory
   bool decodes_on_cpu = false;
+  bool tells_ranges = false;  // of each brick that it encodes
 
   std::atomic<int> start_count = 0;
   std::atomic<int> started_index = -1;
   std::atomic<int> coder_count = 0;
   std::atomic<int> copy_count = 0;
+  std::atomic<int> scan_count = 0;
   std::atomic<int> call_count = 0;           // to encode, decode or scan
   std::atomic<void*> last_stream = nullptr;  // of those calls
 
@@ -40,7 +42,12 @@ class MockCoder : public cubelet::Coder {
   std::vector<cubelet::EncodedBrick> encode(std::span<const cubelet::EncodeJob> bricks,
                                             const cubelet::EncodeSettings& settings) override {
     begin_call(bricks.size());
-    return cpu_->encode(bricks, settings);
+    std::vector<cubelet::EncodedBrick> encoded = cpu_->encode(bricks, settings);
+    for (size_t i = 0; i < bricks.size(); ++i) {
+      encoded[i].range =
+          gpu_.tells_ranges ? std::optional(range_of(bricks[i], settings)) : std::nullopt;
+    }
+    return encoded;
   }
   void decode(std::span<cubelet::DecodeJob> jobs) override {
     begin_call(jobs.size());
@@ -49,6 +56,7 @@ class MockCoder : public cubelet::Coder {
   }
   cubelet::ScannedKeys scan(const cubelet::KeyScan& scan) override {
     begin_call(1);
+    ++gpu_.scan_count;
     return cubelet::test::plain_scan(scan);
   }
   std::span<std::byte> staging(size_t size_bytes) override {
@@ -62,6 +70,19 @@ class MockCoder : public cubelet::Coder {
   void use_stream(std::optional<void*> stream) override { stream_ = stream.value_or(nullptr); }
 
  private:
+  static cubelet::KeyInterval range_of(const cubelet::EncodeJob& brick,
+                                       const cubelet::EncodeSettings& settings) {
+    const cubelet::View& view = brick.values;
+    const auto length = [](int count) { return static_cast<uint64_t>(count); };
+    return cubelet::test::plain_scan({view.data,
+                                      view.type,
+                                      {length(brick.frame_count), length(view.shape.z),
+                                       length(view.shape.y), length(view.shape.x)},
+                                      {brick.frame_pitch, view.plane_pitch, view.row_pitch},
+                                      settings.fills})
+        .range;
+  }
+
   void begin_call(size_t brick_count) {
     need_gpu_memory(brick_count <= gpu_.max_batch);
     ++gpu_.call_count;

@@ -30,8 +30,10 @@ class Settings(ctypes.Structure):
     )
 
 
-def by_command(values, bound, compress=cubelet.compress):
+def by_command(values, bound, compress=cubelet.compress, **attributes):
     write("in.h5", values)
+    with h5py.File("in.h5", "a") as file:
+        file["data"].attrs.update(attributes)
     compress("in.h5", "out.h5", force=True, dataset="data", **bound)
     return read("out.h5")
 
@@ -98,6 +100,8 @@ INPUTS = {
     "huge sentinel": with_patch(1e20),
     "nan": with_patch(np.nan),
     "labels": (field(SHAPE) // 9 * 3).astype("i2"),
+    "plateau": np.minimum(field(SHAPE), 90),
+    "levels": field(SHAPE) * np.geomspace(1, 1e-5, 24, dtype="f4")[:, None, None],
     "zeros": np.maximum(field(SHAPE) - 70, 0),
 }
 
@@ -106,8 +110,10 @@ INPUTS = {
 @pytest.mark.parametrize("name", INPUTS)
 @pytest.mark.parametrize("bound", [{"abs": 2}, {"rel": 1e-3}, {"pointwise": 0.01}, {"psnr": 50}])
 def test_the_same_values_come_back(name, bound):
-    expected = by_command(INPUTS[name], bound)
+    plain = by_command(INPUTS[name], bound)
+    with_extremes = by_command(INPUTS[name], bound, actual_range=[0, 0])
     for way in ways_for(bound):
+        expected = with_extremes if way in (by_filter, by_zarr) else plain
         assert way(INPUTS[name], bound).tobytes() == expected.tobytes(), way.__name__
 
 

@@ -40,8 +40,9 @@ def test_failures_raise_and_warnings_warn():
         cubelet.compress("run.h5")
     with pytest.raises(cubelet.FileError, match="absent.h5"):
         cubelet.info("absent.h5")
-    with pytest.warns(cubelet.CubeletWarning, match="whole range"):
-        cubelet.compress("run.h5", dataset={"/data": "abs:1000"})
+    with pytest.warns(cubelet.CubeletWarning, match="treated as missing"):
+        write("coded.h5", np.where(field(SHAPE) > 100, -9999, field(SHAPE)))
+        cubelet.compress("coded.h5", "run.cbl.h5", dataset={"/data": "abs:1"})
     with pytest.raises(cubelet.FileError, match="exists"):
         cubelet.compress("run.h5", abs=0.1)
     cubelet.compress("run.h5", abs=0.1, force=True)

@@ -1,7 +1,5 @@
 """Reading and writing through the filter, from h5py, netCDF4 and xarray."""
 
-import warnings
-
 import h5py
 import numpy as np
 import pytest
@@ -50,6 +48,8 @@ with h5py.File("lz4.h5", "w") as file:
 def test_whole_chunks_are_as_small_as_the_commands(dtype, bound, shuffle):
     values = field((40, 33, 60), dtype)
     write("plain.h5", values)
+    with h5py.File("plain.h5", "a") as file:
+        file["data"].attrs["actual_range"] = values.min(), values.max()  # as a chunk keeps its own
     cubelet.compress("plain.h5", "command.h5", brick=CHUNK, dataset="/data", **bound)
     with h5py.File("filter.h5", "w") as file:
         create(file, dtype, values.shape, bound, shuffle=shuffle)[...] = values
@@ -204,13 +204,9 @@ def test_compress_shrinks_what_the_filter_stored_exactly(way):
             data = create(file, bound={"lossless": True} if way == "losslessly" else None)
             for index in range(SHAPE[0]):
                 data[index] = values[index]
-    with warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always")
-        (dataset,) = cubelet.compress("loose.h5", "tight.h5", abs=0.5, verify=True)["datasets"]
-    limit = 0.5 if way == "losslessly" else 0.6
-    assert dataset.get("total_error_limit", dataset["error_limit"]) == pytest.approx(limit)
-    assert len(warned) == (limit > 0.5)
-    assert worst_error(read("tight.h5"), values) <= limit
+    (dataset,) = cubelet.compress("loose.h5", "tight.h5", abs=0.5, verify=True)["datasets"]
+    assert dataset.get("total_error_limit", dataset["error_limit"]) == pytest.approx(0.5)
+    assert worst_error(read("tight.h5"), values) <= 0.5
     assert stored_bytes("tight.h5") < stored_bytes("loose.h5") / 4
     cubelet.decompress("tight.h5", "back.h5")
     with h5py.File("back.h5") as file:

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from helpers import field, shell, worst_error, write
+from helpers import field, read, shell, worst_error, write
 
 import cubelet
 
@@ -46,8 +46,11 @@ def test_filter_args_gives_the_same_settings(switch):
 @pytest.mark.parametrize("switch", SWITCHES)
 def test_stored_settings_reach_the_coder_of_a_later_writer(switch):
     values = field(SHAPE)
-    expected = cubelet.decode(cubelet.encode(values, abs=0.5, **switch))
+    write("whole.h5", values, chunks=SHAPE, **cubelet.hdf5_filter(abs=0.5, **switch))
+    write("default.h5", values, chunks=SHAPE, **cubelet.hdf5_filter(abs=0.5))
+    expected = read("whole.h5")
     assert 0 < worst_error(expected, values) <= 0.5
+    assert not np.array_equal(expected, read("default.h5"))
 
     write(
         "a.h5",

@@ -17,6 +17,26 @@ constexpr double kLoosest = 1e-2;
 // Less than this is taken for rounding, or for what is left of a smooth signal.
 constexpr double kLeastNoise = 1e-5;
 constexpr double kWithoutNoise = 1e-4;
+// As fractions of each value.
+constexpr std::array kPointwiseRungs = {1e-1, 1e-2, 1e-3, 1e-4, 1e-5};
+constexpr double kPointwiseAim = 1e-3;
+
+// True if many values are so small beside the largest that any useful absolute bound swamps them.
+// Values of both signs pass through 0 anyway, so more of them must be small.
+bool spans_decades(const ProbeNumbers& numbers) {
+  constexpr double kLeastSpread = 1e3;
+  constexpr size_t kUnusualShare = 20;
+  std::vector<double> sizes;
+  for (const double value : numbers.values) {
+    if (std::abs(value) > 0) sizes.push_back(std::abs(value));
+  }
+  if (sizes.empty() || numbers.whole) return false;
+  std::ranges::sort(sizes);
+  const bool has_one_sign =
+      kUnusualShare * std::min(numbers.negative_count, numbers.positive_count) <= sizes.size();
+  return sizes[sizes.size() * 999 / 1000] >=
+         kLeastSpread * sizes[sizes.size() / (has_one_sign ? 10 : 3)];
+}
 
 class Adviser {
  public:
@@ -34,7 +54,10 @@ class Adviser {
     advice_.sampled = trial_.sample().shape() != entry_.shape;
     const bool may_change = !trial_.plan().stays_exact();
     if (may_change) {
-      find_noise();
+      const bool has_offset =
+          trial_.plan().request.declared.packing.value_or(Packing{}).offset != 0;
+      if (!has_offset && spans_decades(trial_.numbers())) advice_.kind = BoundKind::kPointwise;
+      if (!is_pointwise()) find_noise();
       climb();
     }
     const bool is_integer = entry_.element->kind() != 'f';
@@ -47,6 +70,8 @@ class Adviser {
   }
 
  private:
+  [[nodiscard]] bool is_pointwise() const { return advice_.kind == BoundKind::kPointwise; }
+
   // Integers change by whole steps. 0 if the bound allows none.
   [[nodiscard]] double usable(double bound) const {
     bound = round_bound(bound);
@@ -67,6 +92,7 @@ class Adviser {
   [[nodiscard]] bool is_noisy() const { return advice_.noise >= kLeastNoise * advice_.range; }
 
   [[nodiscard]] double aim() const {
+    if (is_pointwise()) return kPointwiseAim;
     return usable(is_noisy() ? std::min(*advice_.noise, kLoosest * advice_.range)
                              : kWithoutNoise * advice_.range);
   }
@@ -76,22 +102,17 @@ class Adviser {
     if (is_noisy()) bounds.insert(*advice_.noise_bound);
     for (const double fraction : kRungs) bounds.insert(usable(fraction * advice_.range));
     bounds.erase(0);
+    if (is_pointwise()) bounds = {kPointwiseRungs.begin(), kPointwiseRungs.end()};
     for (const double bound : bounds) {
       Rung rung = rung_at(bound);
       if (std::isinf(rung.psnr)) break;  // nothing changes from here down
       advice_.ladder.push_back(std::move(rung));
     }
-    const auto tightest = std::find_if(advice_.ladder.rbegin(), advice_.ladder.rend(),
-                                       [](const Rung& rung) { return !rung.erasure.empty(); });
-    if (tightest == advice_.ladder.rend()) return;
-    observer_.warn(
-        fmt::format("{}: at --abs {}, {}", entry_.label(), tightest->bound, tightest->erasure));
   }
 
   Rung rung_at(double bound) {
-    Forecast forecast = trial_.forecast(bound, /*with_rmse=*/bound > 0);
+    Forecast forecast = trial_.forecast(advice_.bound_of(bound), /*with_rmse=*/bound > 0);
     work_.add_device(forecast.device);
-    // Those of earlier loss differ by bound, and are given for the first alone.
     for (const std::string& text : forecast.warnings) {
       if (advice_.ladder.empty()) observer_.warn(entry_.label() + ": " + text);
     }
@@ -99,20 +120,20 @@ class Adviser {
     return {bound, forecast.guarantee.error_limit,
             static_cast<double>(entry_.size_bytes()) / static_cast<double>(forecast.brick_bytes),
             rmse > 0 ? static_cast<double>(20 * std::log10(trial_.span() / rmse)) : HUGE_VAL,
-            std::move(forecast.erasure)};
+            std::move(forecast.guarantee.tightened)};
   }
 
   void suggest(bool may_change) {
-    const auto suits = [&](const Rung& rung) {
-      return rung.bound <= aim() && rung.erasure.empty();
-    };
+    const auto suits = [&](const Rung& rung) { return rung.bound <= aim(); };
     if (std::ranges::none_of(advice_.ladder, suits)) advice_.ladder.push_back(rung_at(0));
     advice_.suggested = std::ranges::find_if(advice_.ladder, suits) - advice_.ladder.begin();
     const double bound = advice_.ladder[advice_.suggested].bound;
     if (!may_change) {
       advice_.reason = "it stays exact";
     } else if (bound < aim()) {
-      advice_.reason = "the loosest that flattens nothing";
+      advice_.reason = "such a bound would change nothing";
+    } else if (is_pointwise()) {
+      advice_.reason = "its values span decades";
     } else if (is_noisy()) {
       advice_.reason = "below the noise";
     } else {
@@ -122,7 +143,7 @@ class Adviser {
   }
 
   void add_plane(uint64_t edge) {
-    advice_.plane = trial_.trip_of_plane(advice_.ladder[advice_.suggested].bound, edge);
+    advice_.plane = trial_.trip_of_plane(advice_.suggestion(), edge);
     for (Real& value : advice_.plane->before) value *= unit_;
     for (Real& value : advice_.plane->after) value *= unit_;
   }

@@ -12,12 +12,13 @@ struct Rung {
   double error_limit = 0;  // in stored units
   double ratio = 0;
   double psnr = 0;
-  std::string erasure{};
+  std::vector<std::string> tightened{};  // as in a Guarantee
 };
 
 struct Advice {
   DatasetOutcome dataset;  // with a note if it stays exact
   double range = 0;
+  BoundKind kind = BoundKind::kAbs;     // of the ladder: pointwise for values that span decades
   std::optional<double> noise{};        // its standard deviation
   std::optional<double> noise_bound{};  // a round bound that is no larger
   std::vector<Rung> ladder{};           // the loosest first; never empty
@@ -25,6 +26,11 @@ struct Advice {
   std::string reason{};  // for that rung
   bool sampled = false;
   std::optional<PlaneTrip> plane{};  // under the suggested bound, in physical units
+
+  [[nodiscard]] Bound bound_of(double value) const {
+    return value > 0 ? Bound{kind, value} : Bound{};
+  }
+  [[nodiscard]] Bound suggestion() const { return bound_of(ladder[suggested].bound); }
 };
 
 struct FileAdvice {

@@ -35,7 +35,6 @@ Estimate estimate_file(const Container& input, const CompressOptions& options, c
         dataset.note = kWouldNotShrink;
         return;
       }
-      if (!forecast.erasure.empty()) forecast.warnings.push_back(forecast.erasure);
       for (const std::string& text : forecast.warnings) observer.warn(entry.label() + ": " + text);
       dataset.coded = true;
       dataset.guarantee = forecast.guarantee;

@@ -110,8 +110,9 @@ void Forecaster::survey(SampleLimits limits) {
   const ValueOf present = [this](const std::byte* native) { return value_of(native); };
   const uint64_t read_count = std::min(limits.read_count, product(shape_));
   const Decision first = decide(dataset_.request, element_, shape_);
-  profile_ =
-      take_profile(element_.type, shape_, profile_terms(first, shape_), [&](Profiler& profiler) {
+  profile_ = take_profile(
+      element_.type, shape_, profile_terms(dataset_.request, first, shape_),
+      [&](Profiler& profiler) {
         missing_ = profiler.terms().missing;
         if (!is_whole) activity_.emplace(axis, 1 + kActivityStep * read_count / limits.value_count);
         read_tiles(is_whole ? *sample_ : *dataset_.reader, shape_, element_.size(), read_count,
@@ -123,8 +124,9 @@ void Forecaster::survey(SampleLimits limits) {
                          : activity_->add_blank(tile.size());
                    });
       });
+  missing_ = with_undeclared(first.missing, profile_);
   if (first.bound.value == 0) profile_.sentinels.clear();
-  if (!profile_.sentinels.empty()) {
+  if (first.bound.value > 0 && !is_whole && missing_ != first.missing) {
     dataset_.request.declared.fills = missing_.fills;
     dataset_.request.declared.valid = missing_.valid;
   }
@@ -184,15 +186,15 @@ Forecaster::Trip Forecaster::make_trip(Sample& sample, const Request& request, b
   return trip;
 }
 
-Request Forecaster::with_abs_bound(double bound) const {
+Request Forecaster::with_bound(Bound bound) const {
   Request request = dataset_.request;
-  request.bound = bound > 0 ? Bound{BoundKind::kAbs, bound} : Bound{};
+  request.bound = bound;
   request.per_axis.reset();
   return request;
 }
 
-Forecast Forecaster::forecast(std::optional<double> bound, bool with_rmse) {
-  Request request = bound ? with_abs_bound(*bound) : dataset_.request;
+Forecast Forecaster::forecast(std::optional<Bound> bound, bool with_rmse) {
+  Request request = bound ? with_bound(*bound) : dataset_.request;
   const Bound asked = request.bound;
   // A bound by the range is to be that of the whole, and the sample's own is smaller.
   double lost_db = 0;
@@ -208,21 +210,20 @@ Forecast Forecaster::forecast(std::optional<double> bound, bool with_rmse) {
   const Real scale = scale_for(asked.kind == BoundKind::kPointwise ? 0 : report.error_limit);
   Forecast result{report.guarantee, static_cast<uint64_t>(report.encoded_bytes * scale)};
   result.device = report.device;
-  if (report.decision.why_exact.empty()) result.guarantee.bound = asked;
+  if (result.guarantee.bound.kind != BoundKind::kLossless) result.guarantee.bound = asked;
   if (result.guarantee.psnr) *result.guarantee.psnr += lost_db;
   if (with_rmse) {
     Difference difference(element_, missing_.fills, {}, missing_.valid);
     difference.add(sample_->bytes(), trip.decoded);
     result.rmse = static_cast<double>(difference.rmse());
   }
-  result.warnings = warnings_of(*plan_.entry, request, result.guarantee, profile_);
-  if (!report.unchanged)
-    result.erasure =
-        erasure_warning(request.declared, element_, shape_, result.guarantee, profile_);
+  if (!profile_.sentinels.empty()) {
+    result.warnings.push_back(sentinel_warning(element_.type, profile_, "--fill"));
+  }
   return result;
 }
 
-PlaneTrip Forecaster::trip_of_plane(double bound, uint64_t most_edge) {
+PlaneTrip Forecaster::trip_of_plane(Bound bound, uint64_t most_edge) {
   const size_t rank = element_.without_parts(shape_).size();
   std::vector<size_t> axes(rank);
   std::iota(axes.rbegin(), axes.rend(), 0);
@@ -245,7 +246,7 @@ PlaneTrip Forecaster::trip_of_plane(double bound, uint64_t most_edge) {
     result.place.start.push_back(window.starts[i][0] + plane.start[i]);
   }
   Sample part(*dataset_.reader, shape_, element_, window);
-  const Trip trip = make_trip(part, with_abs_bound(bound), /*decodes=*/true);
+  const Trip trip = make_trip(part, with_bound(bound), /*decodes=*/true);
   const GridOf<Dims> places(Slab::whole(part.shape()), filled_like(shape_, 1));
   for_each_cell(plane, filled_like(shape_, 1), [&](const Slab& point) {
     const uint64_t offset = places.ordinal_of(point.start) * element_.size();

@@ -12,8 +12,7 @@ struct Forecast {
   Guarantee guarantee;
   uint64_t brick_bytes = 0;
   std::optional<double> rmse{};         // in stored units, if it was asked for
-  std::string erasure{};                // what the bound would erase, if anything
-  std::vector<std::string> warnings{};  // all others; none of them names the dataset
+  std::vector<std::string> warnings{};  // none of them names the dataset
   std::string device{};
 };
 
@@ -31,9 +30,11 @@ class Forecaster {
   // NaN for one that is missing.
   [[nodiscard]] Real value_of(const std::byte* native) const;
 
-  // Under the plan's bound, or another absolute one, of which 0 is lossless.
-  [[nodiscard]] Forecast forecast(std::optional<double> bound = {}, bool with_rmse = false);
-  [[nodiscard]] PlaneTrip trip_of_plane(double bound, uint64_t most_edge);
+  // Under the plan's bound, or another.
+  [[nodiscard]] Forecast forecast(std::optional<Bound> bound = {}, bool with_rmse = false);
+  [[nodiscard]] PlaneTrip trip_of_plane(Bound bound, uint64_t most_edge);
+  // Of the array, as far as it was read.
+  [[nodiscard]] const ProbeNumbers& numbers() const { return profile_.numbers; }
 
  private:
   struct Trip {
@@ -42,7 +43,7 @@ class Forecaster {
   };
 
   void survey(SampleLimits limits);
-  [[nodiscard]] Request with_abs_bound(double bound) const;
+  [[nodiscard]] Request with_bound(Bound bound) const;
   [[nodiscard]] Real scale_for(double error_limit) const;
   [[nodiscard]] Trip make_trip(Sample& sample, const Request& request, bool decodes) const;
 
@@ -50,7 +51,7 @@ class Forecaster {
   const Plan& plan_;
   const Dims& shape_;
   Element element_;
-  OpenDataset dataset_;  // its request declares the sentinels too
+  OpenDataset dataset_;  // its request declares what a sample may lack the means to find
   MissingValues missing_;
   std::optional<Sample> sample_;
   // These are of more values than the sample has, in their true places.

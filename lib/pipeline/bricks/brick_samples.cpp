@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "guards/inspection.hpp"
 #include "guards/range_bound.hpp"
 #include "pipeline/volume_encoder.hpp"
 
@@ -21,20 +22,21 @@ constexpr double kUsualFraction = 1e-3;
 
 // Near the bound asked for, but needing no search, and for a sample's own range.
 Decision quick_decision(Decision decision, Bound asked, Type type, const Sample& sample) {
-  decision.sentinels.clear();
+  decision.undeclared.clear();
   decision.levels.clear();
+  decision.small_levels.clear();
   decision.bound = asked.value > 0 ? asked : Bound{};
   if (asked.kind == BoundKind::kAbs || asked.kind == BoundKind::kPointwise || asked.value == 0)
     return decision;
   if (asked.kind == BoundKind::kPsnr) asked.value = 2 * std::pow(10, -asked.value / 20);
   if (asked.kind == BoundKind::kRatio) asked.value = kUsualFraction;
-  Profiler profiler(type, sample.shape(), {decision.missing});
-  profiler.add(Slab::whole(sample.shape()), sample.values());
-  decision.bound = {BoundKind::kPointwise, asked.value};  // which no far value upsets
-  if (profiler.profile().far_values.empty()) {
-    decision.bound = {BoundKind::kAbs,
-                      relative_bound(type, profiler.whole_range(), asked.value, 0)};
-  }
+  const Profile profile = take_profile(
+      type, sample.shape(), {decision.missing},
+      [&](Profiler& profiler) { profiler.add(Slab::whole(sample.shape()), sample.values()); });
+  decision.missing = with_undeclared(decision.missing, profile);
+  decision.marks.resize(std::min(decision.marks.size(), kMaxFills - decision.missing.fills.size()));
+  decision.bound = {BoundKind::kAbs,
+                    relative_bound(type, profile.range.value_or(ValueRange{}), asked.value, 0)};
   return decision;
 }
 

@@ -6,7 +6,6 @@
 namespace cubelet::pipeline {
 namespace {
 
-constexpr double kLabelAllowance = 1.25;
 constexpr double kSampleSlack = 1.1;
 // Samples that take this many times fewer bytes than their share say nothing of the rest.
 constexpr double kMostQuietness = 8;
@@ -27,17 +26,13 @@ bool may_gain(Element element, const Decision& decision, const Profile& profile,
   return lowest == 0 || (std::trunc(lowest) == lowest && std::trunc(highest) == highest);
 }
 
-struct Texture {
-  bool patchy = false;  // most values other than 0 equal the one before, as labels do
-  // Values repeat, and lie about as far apart as the bound reaches; or nearly all are 0.
-  bool coarse = false;
-};
-
-Texture texture_of(std::vector<double> numbers, Bound bound) {
+// True if values mostly equal the one before; if they repeat, and lie about as far apart as the
+// bound reaches; or if nearly all are 0.
+bool is_discrete(std::vector<double> numbers, Bound bound) {
   std::erase_if(numbers, [](double number) { return !std::isfinite(number); });
   const size_t zeros = std::erase(numbers, 0.0);
   const bool sparse = zeros >= kZerosForEachValue * numbers.size();
-  if (numbers.empty()) return {};
+  if (numbers.empty()) return false;
   size_t equal = 0;
   for (size_t i = 1; i < numbers.size(); ++i) equal += numbers[i] == numbers[i - 1] ? 1 : 0;
   const bool patchy = 3 * equal > 2 * numbers.size();
@@ -51,7 +46,7 @@ Texture texture_of(std::vector<double> numbers, Bound bound) {
     const double scale = bound.kind == BoundKind::kPointwise ? std::abs(numbers[i]) : 1;
     apart += numbers[i] - numbers[i - 1] > bound.value * scale ? 1 : 0;
   }
-  return {patchy, sparse || (2 * numbers.size() <= count && 2 * apart + 1 >= numbers.size())};
+  return patchy || sparse || (2 * numbers.size() <= count && 2 * apart + 1 >= numbers.size());
 }
 
 // One that a sample can hold alone.
@@ -66,22 +61,20 @@ Bound sample_bound(Element element, const Decision& decision, double error_limit
 
 }  // namespace
 
-std::optional<uint64_t> lossless_allowance(const BrickSamples& samples, const BrickChunk& chunk,
-                                           const Profile& profile, const CodecReport& lossy) {
+bool lossless_may_be_smaller(const BrickSamples& samples, const BrickChunk& chunk,
+                             const Profile& profile, const CodecReport& lossy) {
   const Decision& decision = samples.decision();
   if (decision.speed != Speed::kDefault || decision.bound.kind == BoundKind::kLossless ||
       decision.bound.kind == BoundKind::kRatio || !profile.range ||
       !may_gain(samples.element(), decision, profile, lossy.error_limit)) {
-    return std::nullopt;
+    return false;
   }
   const Bound bound = sample_bound(samples.element(), decision, lossy.error_limit);
   std::vector<Sample> tiles = samples.cheap_tiles(chunk);
-  Texture texture;
-  for (const auto& tile : tiles) {
-    const Texture own = texture_of(samples.numbers_in(tile), bound);
-    texture = {texture.patchy || own.patchy, texture.coarse || own.coarse};
-  }
-  if (!texture.patchy && !texture.coarse) return std::nullopt;
+  const auto may_pay = [&](const Sample& tile) {
+    return is_discrete(samples.numbers_in(tile), bound);
+  };
+  if (std::ranges::none_of(tiles, may_pay)) return false;
 
   double exact_bytes = 0;
   double lossy_bytes = 0;
@@ -92,14 +85,8 @@ std::optional<uint64_t> lossless_allowance(const BrickSamples& samples, const Br
     sampled_share +=
         static_cast<double>(product(tile.shape())) / static_cast<double>(product(samples.shape()));
   }
-  const double allowance = texture.patchy ? kLabelAllowance : 1;
-  const auto all_bytes = static_cast<double>(lossy.encoded_bytes);
-  const double due_bytes = all_bytes * sampled_share;
-  if (exact_bytes > kSampleSlack * allowance * lossy_bytes ||
-      exact_bytes * kMostQuietness < due_bytes) {
-    return std::nullopt;
-  }
-  return static_cast<uint64_t>(allowance * all_bytes);
+  const double due_bytes = static_cast<double>(lossy.encoded_bytes) * sampled_share;
+  return exact_bytes <= kSampleSlack * lossy_bytes && exact_bytes * kMostQuietness >= due_bytes;
 }
 
 }  // namespace cubelet::pipeline

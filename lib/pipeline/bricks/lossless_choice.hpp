@@ -5,9 +5,9 @@
 
 namespace cubelet::pipeline {
 
-// The most bytes at which lossless coding is the better: no more than `lossy` took, or a little
-// more for labels. Nothing unless samples make that likely. Ordinary floats are not even sampled.
-std::optional<uint64_t> lossless_allowance(const BrickSamples& samples, const BrickChunk& chunk,
-                                           const Profile& profile, const CodecReport& lossy);
+// True if samples make it likely that lossless coding takes no more bytes than `lossy` did.
+// Ordinary floats are not even sampled.
+bool lossless_may_be_smaller(const BrickSamples& samples, const BrickChunk& chunk,
+                             const Profile& profile, const CodecReport& lossy);
 
 }  // namespace cubelet::pipeline

@@ -1,0 +1,276 @@
+#include "guards/marks.hpp"
+
+#include <bit>
+#include <utility>
+
+#include "base/number.hpp"
+
+namespace cubelet {
+namespace {
+
+// A frequent value has this share of the probe, or is an extreme; and it is seen in several places.
+constexpr size_t kFrequentShare = 400;
+constexpr size_t kLeastRepeats = 6;
+constexpr size_t kLeastSites = 3;
+// How many times more frequent than its neighbours a mark is.
+constexpr size_t kLeastExcess = 5;
+constexpr size_t kMostCodesEachEnd = 6;
+// Beyond this many frequent values, the data is quantised, and most of them are ordinary.
+constexpr size_t kFewFrequent = 12;
+constexpr size_t kSlotBits = 12;
+
+struct Tally {
+  double value = 0;
+  size_t first = 0;  // its place in the probe
+  size_t count = 0;
+  size_t repeats = 0;  // how often it follows itself
+  size_t sites = 0;    // pairs of runs in which it occurs
+  size_t last_site = SIZE_MAX;
+
+  // It comes in patches, as the gaps between a detector's modules do.
+  [[nodiscard]] double patchiness() const {
+    return static_cast<double>(repeats) / static_cast<double>(count);
+  }
+};
+
+size_t tally_slot(double value) {
+  const auto bits = std::bit_cast<uint64_t>(value);
+  return (bits ^ bits >> 32) * 0x9e3779b97f4a7c15 >> (64 - kSlotBits);
+}
+
+// In rising order. Counting by hash first spares a plain field any further work.
+std::vector<Tally> tally_frequent(const ProbeNumbers& numbers) {
+  const std::vector<double>& values = numbers.values;
+  const size_t least = std::max(kLeastRepeats, numbers.present_count / kFrequentShare);
+  std::array<uint16_t, size_t{1} << kSlotBits> counts{};
+  for (const double value : values) ++counts[tally_slot(value)];
+  counts[tally_slot(NAN)] -= values.size() - numbers.present_count;
+  for (const double end : {numbers.range.lowest, numbers.range.highest}) {
+    uint16_t& count = counts[tally_slot(end)];
+    if (count >= kLeastRepeats) count = std::max<size_t>(count, least);
+  }
+  if (std::ranges::max(counts) < least) return {};
+
+  std::vector<Tally> tallies;
+  std::array<uint16_t, 8 * counts.size()> places{};  // among the tallies, from 1; half stay empty
+  const size_t site_length = 2 * numbers.probe.places.run_length();
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double value = values[i];
+    size_t slot = tally_slot(value);
+    if (counts[slot] < least || std::isnan(value)) continue;
+    for (slot *= 8; places[slot] != 0 && tallies[places[slot] - 1].value != value;) {
+      slot = (slot + 1) % places.size();
+    }
+    if (places[slot] == 0) {
+      tallies.push_back({value, i});
+      places[slot] = static_cast<uint16_t>(tallies.size());
+    }
+    Tally& tally = tallies[places[slot] - 1];
+    ++tally.count;
+    tally.repeats += i > 0 && values[i - 1] == value ? 1 : 0;
+    tally.sites += tally.last_site != i / site_length ? 1 : 0;
+    tally.last_site = i / site_length;
+  }
+  std::erase_if(tallies, [&](const Tally& tally) {
+    const bool is_end = tally.value == numbers.range.lowest || tally.value == numbers.range.highest;
+    return tally.count < (is_end ? kLeastRepeats : least) ||
+           tally.sites < (is_end ? 2 : kLeastSites);
+  });
+  std::ranges::sort(tallies, {}, &Tally::value);
+  return tallies;
+}
+
+// The values on one side of a frequent one.
+struct Flank {
+  // `direction` is 1 or -1.
+  Flank(const std::vector<double>& values, double from, double direction) {
+    double second = HUGE_VAL;
+    for (const double value : values) {
+      const double distance = (value - from) * direction;
+      if (!(distance > 0)) continue;
+      ++count;
+      reach = std::max(reach, distance);
+      if (distance >= second) continue;
+      if (distance < gap) {
+        second = std::exchange(gap, distance);
+        nearest_count = 1;
+      } else {
+        nearest_count += distance == gap ? 1 : 0;
+        second = distance == gap ? second : distance;
+      }
+    }
+    constexpr int kLeastCrowd = 16;
+    constexpr double kLeastSpacings = 4;
+    if (!(gap > kLeastSpacings * (second - gap))) return;
+    const auto is_near = [&](double value) {
+      const double distance = (value - from) * direction;
+      return distance > 0 && distance <= 2 * gap;
+    };
+    stands_apart = std::ranges::count_if(values, is_near) >= kLeastCrowd;
+  }
+
+  size_t count = 0;
+  size_t nearest_count = 0;
+  double gap = HUGE_VAL;      // to the nearest
+  double reach = 0;           // to the furthest
+  bool stands_apart = false;  // the gap is far wider than those between the values beyond it
+};
+
+class MarkFinder {
+ public:
+  explicit MarkFinder(const ProbeNumbers& numbers)
+      : numbers_(numbers), tallies_(tally_frequent(numbers)) {}
+
+  FrequentValues run() {
+    std::vector<Tally> codes = take_codes(1);
+    std::ranges::copy(take_codes(-1), std::back_inserter(codes));
+    size_t code_count = 0;
+    for (const Tally& code : codes) code_count += code.count;
+    // Classes in two groups leave no data for them to be apart from.
+    if (code_count == numbers_.present_count) return {};
+    std::vector<Tally> marks;
+    for (size_t i = 0; i < tallies_.size(); ++i) {
+      if (is_gap(i) || (may_stand_out(i) && stands_out(tallies_[i]))) marks.push_back(tallies_[i]);
+    }
+    return {bits_by_count(marks), bits_by_count(codes)};
+  }
+
+ private:
+  [[nodiscard]] std::vector<uint64_t> bits_by_count(std::vector<Tally> tallies) const {
+    std::ranges::stable_sort(tallies, std::greater(), &Tally::count);
+    std::vector<uint64_t> bits;
+    for (const Tally& tally : tallies) {
+      bits.push_back(tally.value == 0 ? 0 : numbers_.probe.bits(tally.first));
+    }
+    return bits;
+  }
+
+  // Those at the low end, for an `inward` of 1, or at the high end. Zero is left to be a mark.
+  std::vector<Tally> take_codes(int inward) {
+    constexpr double kLeastGapShare = 1.0 / 8;
+    const double end = inward > 0 ? numbers_.range.lowest : numbers_.range.highest;
+    const auto nth = [&](size_t n) { return tallies_[inward > 0 ? n : tallies_.size() - 1 - n]; };
+    std::vector<Tally> codes;
+    for (size_t n = 0; n < std::min(tallies_.size(), kMostCodesEachEnd); ++n) {
+      const Tally edge = nth(n);
+      const double room = numbers_.range.span() - std::abs(edge.value - end);
+      if (edge.value == 0) break;
+      codes.push_back(edge);
+      if (n + 1 < tallies_.size() &&
+          std::abs(nth(n + 1).value - edge.value) < kLeastGapShare * room)
+        continue;
+      const Flank rest(numbers_.values, edge.value, inward);
+      size_t covered = rest.count;
+      for (const Tally& code : codes) covered += code.count;
+      if (!rest.stands_apart || rest.gap < kLeastGapShare * rest.reach ||
+          numbers_.present_count - covered > edge.count) {
+        continue;
+      }
+      const auto first = inward > 0 ? tallies_.begin() : tallies_.end() - std::ssize(codes);
+      tallies_.erase(first, first + std::ssize(codes));
+      return codes;
+    }
+    return {};
+  }
+
+  // A patchy extreme beside values that are noisy, or below counts.
+  [[nodiscard]] bool is_gap(size_t index) const {
+    constexpr double kPatchy = 0.6;
+    const Tally& own = tallies_[index];
+    if (!numbers_.whole || tallies_.size() < 2 || own.value == 0 || own.patchiness() < kPatchy ||
+        (index > 0 && index + 1 < tallies_.size())) {
+      return false;
+    }
+    const Tally& next = tallies_[index == 0 ? 1 : index - 1];
+    return 2 * next.patchiness() < own.patchiness() || (own.value < 0 && next.value == 0);
+  }
+
+  // Spares a look at all values for each of the many frequent ones of quantised data.
+  [[nodiscard]] bool may_stand_out(size_t index) const {
+    if (tallies_.size() <= kFewFrequent || tallies_[index].value == 0) return true;
+    const auto rivals = [&](size_t other) {
+      return other < tallies_.size() &&
+             kLeastExcess * tallies_[other].count > tallies_[index].count;
+    };
+    return !rivals(index - 1) && !rivals(index + 1);
+  }
+
+  [[nodiscard]] bool stands_out(const Tally& tally) const {
+    constexpr size_t kRareShare = 100;
+    const Flank below(numbers_.values, tally.value, -1);
+    const Flank above(numbers_.values, tally.value, 1);
+    const bool is_frequent =
+        tally.count > kLeastExcess * std::max(below.nearest_count, above.nearest_count);
+    const Flank& fewer = below.count < above.count ? below : above;
+    const Flank& more = below.count < above.count ? above : below;
+    if (more.count == 0) return false;
+    if (tally.value != 0 || kRareShare * fewer.count > more.count) return is_frequent;
+    return more.stands_apart;
+  }
+
+  const ProbeNumbers& numbers_;
+  std::vector<Tally> tallies_;
+};
+
+size_t count_within(const ProbeNumbers& numbers, const Interval& interval) {
+  return std::ranges::count_if(numbers.values, [&](double value) { return interval.holds(value); });
+}
+
+// Unsigned values in a signed type: the brightest are negative, and the darkest end at 0.
+bool wraps_round(const ProbeNumbers& numbers, const Interval& range) {
+  constexpr size_t kLeastCliff = 16;
+  const Type type = numbers.probe.type;
+  const double eighth = std::ldexp(1.0, 8 * size_of(type) - 3);
+  return is_signed_integer(type) && range.lowest < -eighth && range.highest > 3 * eighth &&
+         count_within(numbers, {0, eighth}) > kLeastCliff * count_within(numbers, {-eighth, -2});
+}
+
+// Values that pass smoothly through 0 are about as many on its near side as just past it.
+bool piles_up_at_zero(const ProbeNumbers& numbers, int sign) {
+  constexpr size_t kLeastPile = 16;
+  std::vector<double> sizes;
+  for (const double value : numbers.values) {
+    if (value * sign > 0) sizes.push_back(value * sign);
+  }
+  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
+  std::ranges::nth_element(sizes, middle);
+  const size_t near = std::ranges::count_if(
+      numbers.values, [&](double value) { return value * sign < 0 && -value * sign <= *middle; });
+  // Specks of rounding are tiny beside all else.
+  constexpr double kSpeck = 1e-6;
+  return near > kLeastPile * sizes.size() || *middle < kSpeck * numbers.range.span();
+}
+
+}  // namespace
+
+FrequentValues frequent_values(const ProbeNumbers& numbers) { return MarkFinder(numbers).run(); }
+
+std::vector<uint64_t> limits_of(Type type) {
+  const uint64_t sign = uint64_t{1} << (8 * size_of(type) - 1);
+  if (is_signed_integer(type)) return {sign, sign + 1, sign - 1};
+  // In a byte, 255 is more often data.
+  return is_float(type) || size_of(type) == 1 ? std::vector<uint64_t>() : std::vector{2 * sign - 1};
+}
+
+int rare_sign(const ProbeNumbers& numbers, const Interval& range,
+              const std::vector<uint64_t>& marks) {
+  // Each value of the rare sign is stored exactly, at 3 to 6 bytes.
+  constexpr size_t kRareShare = 100;
+  constexpr size_t kUnusualShare = 20;
+  constexpr size_t kLeastCommon = 64;
+  if (range.lowest >= 0 || range.highest <= 0) return 0;
+  if (wraps_round(numbers, range)) return -1;
+  size_t negative = numbers.negative_count;
+  size_t positive = numbers.positive_count;
+  const int common_sign = negative < positive ? 1 : -1;
+  for (const uint64_t bits : marks) {
+    const double mark = to_double(numbers.probe.type, bits);
+    if (mark * common_sign >= 0) continue;
+    (mark < 0 ? negative : positive) -= count_within(numbers, {mark, mark});
+  }
+  const auto [few, many] = std::minmax(negative, positive);
+  if (many < kLeastCommon || kUnusualShare * few > many) return 0;
+  return kRareShare * few <= many || piles_up_at_zero(numbers, -common_sign) ? -common_sign : 0;
+}
+
+}  // namespace cubelet
