@@ -108,11 +108,17 @@ void TiffStructure::close_gaps(File& file, const std::vector<Extent>& used) cons
   for (size_t i = 0; i <= used.size(); ++i) {
     const Extent next = i < used.size() ? used[i] : Extent{size, 0};
     const uint64_t gap = next.offset - std::min(reached, next.offset);
-    if (!holds_zeros(reader, {reached, gap})) return;
-    if (const uint64_t dropped = gap / kMoveUnitBytes * kMoveUnitBytes; dropped > 0) {
-      kept.back().size = next.offset - dropped - kept.back().offset;
-      kept.push_back({next.offset, size - next.offset});
-      shift_from[next.offset] = shift += dropped;
+    // Writers leave a few stray bytes beside their directories, which are kept. Right after the
+    // header or at the end, such bytes may be an index that readers know where to find.
+    const bool is_at_an_end = reached <= 16 || i == used.size();
+    const uint64_t margin = is_at_an_end ? 0 : kMoveUnitBytes;
+    const uint64_t room = gap - std::min(gap, 2 * margin);
+    if (!holds_zeros(reader, {reached + margin, room})) return;
+    if (const uint64_t dropped = room / kMoveUnitBytes * kMoveUnitBytes; dropped > 0) {
+      const uint64_t resumed = reached + margin + dropped;
+      kept.back().size = reached + margin - kept.back().offset;
+      kept.push_back({resumed, size - resumed});
+      shift_from[resumed] = shift += dropped;
     }
     reached = std::max(reached, next.offset + next.size);
   }
