@@ -93,12 +93,16 @@ Stamp inheriting(Stamp stamp, const std::optional<Stamp>& archives) {
   return stamp;
 }
 
+// A file that is compressed again still stands for its first original.
 Stamp with_origin(Stamp stamp, const Container& input) {
+  const ForeignOrigin origin =
+      foreign_origin_of(input.path())
+          .value_or(ForeignOrigin{input.foreign_format(), !extension_of(input.path()).empty()});
   const auto formats = foreign_formats();
-  const auto found = std::ranges::find(formats, input.foreign_format());
+  const auto found = std::ranges::find(formats, origin.format);
   if (found == formats.end()) return stamp;
   stamp[kVersion] |= (found - formats.begin() + 1) * kForeignUnit;
-  if (extension_of(input.path()).empty()) stamp[kVersion] |= kBareNameBit;
+  if (!origin.had_extension) stamp[kVersion] |= kBareNameBit;
   return stamp;
 }
 

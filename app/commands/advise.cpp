@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "app/cli/options.hpp"
+#include "app/cli/other_formats.hpp"
 #include "app/cli/output_names.hpp"
 #include "app/cli/policy.hpp"
 #include "app/cli/text.hpp"
@@ -185,7 +186,8 @@ Command advise_command() {
       {{"Options",
         {{"o,output", "FILE", "a PNG of the first file's largest volume, or its policy as .toml"},
          dataset_option(),
-         fill_option()}},
+         fill_option(),
+         include_option()}},
        raw_options()},
       "  cubelet advise run.h5 -o advice.png\n"
       "  cubelet advise run.nc -o policy.toml\n"

@@ -79,7 +79,8 @@ void compare_pair(Task& task, const InputOptions& how, CompareOptions options) {
   if (options.strict) check_links(job, other->linked_files(), task.result);
 }
 
-void compare_plainly(Task& task) {
+// False for two files of another format that differ, whose values may yet be alike.
+bool compare_plainly(Task& task) {
   const FileJob& job = task.job;
   task.result.report.json.set("original", job.original);
   if (job.kind == FileJob::Kind::kLink) {
@@ -88,16 +89,20 @@ void compare_plainly(Task& task) {
       throw Failure("it is not a link to where {} leads", job.original);
     }
     check_links(job, {{FileLink::Kind::kSymbolic, *text}}, task.result);
-    if (!task.result.errors.empty()) return;
+    if (!task.result.errors.empty()) return true;
   } else {
     const auto original =
         within("original " + job.original, [&] { return std::make_unique<File>(job.original); });
     const File other(job.input);
     if (original->size() != other.size() || !same_bytes(*original, other, other.size())) {
+      if (contents_of(job.original) == Format::kForeign &&
+          contents_of(job.input) == Format::kForeign)
+        return false;
       throw Failure("its bytes are not those of {}", job.original);
     }
   }
   task.result.report.lines = {fmt::format("{} against {}: the same", job.input, job.original)};
+  return true;
 }
 
 int compare(const Arguments& arguments) {
@@ -118,8 +123,8 @@ int compare(const Arguments& arguments) {
   FileJobs list = folders ? list_pairs(arguments, names[0], names[1]) : FileJobs{};
   if (!folders) list.jobs.push_back({.input = names[1], .original = names[0]});
   return run_batch(arguments, list, [&](Task& task) {
-    task.job.kind == FileJob::Kind::kArrays ? compare_pair(task, how, options)
-                                            : compare_plainly(task);
+    if (task.job.kind == FileJob::Kind::kArrays || !compare_plainly(task))
+      compare_pair(task, how, options);
   });
 }
 

@@ -6,12 +6,12 @@
 
 namespace cubelet::app {
 
-// Among the numeric datasets of rank 3 or more that the patterns pick.
+// Among the numeric volumes that the patterns pick.
 inline const Entry& largest_volume(const Container& input, const std::vector<Pattern>& patterns) {
   const Entries choices = select(patterns, input.entries());
   const Entry* largest = nullptr;
   for (const Entry* entry : choices) {
-    if (!entry->element || entry->rank() < 3 || !entry->missing_filter.empty()) continue;
+    if (!entry->element || !entry->is_volume() || !entry->missing_filter.empty()) continue;
     if (entry->indirect && patterns.empty()) continue;
     if (entry->size_bytes() > (largest != nullptr ? largest->size_bytes() : 0)) largest = entry;
   }

@@ -27,8 +27,9 @@ class Slicer {
         valid_(element_, input.missing_values(entry).valid),
         reader_(input.reader(entry, codec)) {}
 
-  std::array<Slice, 3> slices() {
+  std::vector<Slice> slices() {
     std::vector<size_t> axes(element_.without_parts(shape_).size());
+    if (axes.size() == 2) return {slice(0, 1)};
     std::iota(axes.begin(), axes.end(), 0);
     std::ranges::stable_sort(axes, std::greater(), [&](size_t axis) { return shape_[axis]; });
     std::sort(axes.begin(), axes.begin() + 3);

@@ -32,7 +32,7 @@ Picture draw_figure(const std::string& title, std::vector<Slices> volumes) {
     scales.back().centre_on_zero();
   }
 
-  std::array<int, 3> tops{};
+  std::vector<int> tops(volumes[0].slices.size());
   int bottom = kMargin + 2 * kLine + kMargin / 2;
   for (size_t k = 0; k < tops.size(); ++k) {
     tops[k] = pair || k == 0 ? bottom : tops[0];

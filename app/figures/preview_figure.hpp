@@ -1,7 +1,6 @@
 // Lays out slices of volumes as a labelled picture.
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
@@ -11,7 +10,7 @@ namespace cubelet::app {
 
 struct Slices {
   std::string label;
-  std::array<Slice, 3> slices;
+  std::vector<Slice> slices;  // three, or one of an image
 };
 
 // One volume gives a row of its slices. Two give a row for each slice: first, second, difference.

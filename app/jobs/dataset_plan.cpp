@@ -25,7 +25,7 @@ bool is_limited(const CompressOptions& options) {
 std::optional<Pick> pick_for(const Container& input, const Entry& entry,
                              const CompressOptions& options) {
   Pick pick{options.bound.value_or(Bound{})};
-  const bool by_default = options.bound && (entry.rank() >= 3 || input.is_bare());
+  const bool by_default = options.bound && (entry.is_volume() || input.is_bare());
   const bool limited = is_limited(options);
   bool picked = by_default && !limited;
   for (const Pattern& pattern : options.patterns) {
@@ -186,6 +186,7 @@ std::vector<Plan> plan_file(const Container& input, const CompressOptions& optio
       plan.compress = plan.note.empty();
       if (!plan.compress) return;
       plan.request = request_for(input, entry, *pick, options, axes);
+      if (entry.why_no_bound != nullptr) plan.request.declared.why_exact = entry.why_no_bound;
       const std::string why = decide(plan.request, *entry.element, entry.shape).why_exact;
       if (!why.empty()) plan.note = "kept exact: " + why;
     });

@@ -70,7 +70,8 @@ class Decompression {
   }
 
   [[nodiscard]] Entries choose() const {
-    if (input_.is_bare() && !input_.is_encoded()) throw Failure("{}", kNotCompressed);
+    if ((input_.is_bare() && !input_.is_encoded()) || input_.foreign_format() != nullptr)
+      throw Failure("{}", kNotCompressed);
     const bool named = !options_.patterns.empty();
     auto chosen = select(options_.patterns, input_.entries());
     const bool extracting = options_.region || writes_one_array();

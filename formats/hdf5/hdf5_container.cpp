@@ -154,6 +154,7 @@ class Hdf5Container final : public Container {
         }
       });
     }
+    for (Entry& entry : entries_) entry.is_picture = remainder_ != nullptr;
     linked_files_.assign(links.begin(), links.end());
   }
 

@@ -8,10 +8,13 @@ set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINAR
 find_program(CUBELET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 foreach(topic archive arrays batches bench_preview bounds bricks choosing command_line complex damage
               histories kept_values meaning metadata only_copies ordinary outputs plugin released
-              strict virtual vouching whole_files workers)
+              strict virtual vouching whole_files workers foreign)
+  set(tests ${CMAKE_CURRENT_SOURCE_DIR}/${topic})
+  if(NOT IS_DIRECTORY ${tests})
+    set(tests ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
+  endif()
   add_test(NAME program.${topic}
-           COMMAND ${CUBELET_TEST_PYTHON} -B -m pytest -q -rs -p no:cacheprovider
-                   ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
+           COMMAND ${CUBELET_TEST_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${tests})
   set_tests_properties(
     program.${topic}
     PROPERTIES LABELS program
