@@ -3,7 +3,7 @@ find_package(PNG REQUIRED)
 pkg_check_modules(stb REQUIRED stb)
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 
-cubelet_library(jobs jobs/*.cpp jobs/advice/*.cpp archive/*.cpp cluster/*.cpp)
+cubelet_library(jobs jobs/*.cpp jobs/*/*.cpp archive/*.cpp cluster/*.cpp)
 target_link_libraries(cubelet_jobs PUBLIC cubelet_formats PRIVATE PkgConfig::xxhash)
 
 # All else but main, so that tests can link it.

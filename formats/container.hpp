@@ -103,9 +103,10 @@ class BrickStore {
 struct Compressing {
   using MakeStore = std::function<BrickStore&(const BrickChunk&)>;
 
-  Entries entries;
+  Entries entries{};
   // Comes for each index of those, rising. False if it has finished no store.
-  std::function<bool(size_t index, const MakeStore&)> encode;
+  std::function<bool(size_t index, const MakeStore&)> encode{};
+  bool is_portable = false;  // the stores get chunks under shuffle and gzip, in place of bricks
 };
 
 // The same for a decompressed one.
@@ -170,7 +171,7 @@ class Container {
   [[nodiscard]] virtual std::optional<Loss> earlier_loss(const Entry& /*entry*/) const {
     return {};
   }
-  // Nothing unless it is compressed, and says how.
+  // Nothing unless it is compressed or was made portable, and says how.
   [[nodiscard]] virtual std::optional<Record> record(const Entry& /*entry*/) const { return {}; }
   [[nodiscard]] std::optional<Guarantee> guarantee(const Entry& entry) const;
   // By its record or else its attributes, and with `more`.

@@ -162,10 +162,11 @@ class SettingsText {
 // The fields are unpacked, so that a new one cannot be forgotten here.
 Stamp stamp_of(const Container& input, const CompressOptions& options) {
   const auto& [bound, patterns, fills, brick, speed, per_axis, keep_zeros, access, by_rank,
-               bound_only] = options;
+               bound_only, portable] = options;
   std::string text =
       SettingsText(input).of(bound, patterns, fills, brick, speed, per_axis, keep_zeros, access);
   if (bound_only) text += "bound only";
+  if (portable) text += "portable";
   if (!input.is_bare()) return with_origin(sources_of(input, patterns).stamp(text), input);
   const Entry& array = input.entries().front();
   text += array.element->name() + shape_text(array.shape);

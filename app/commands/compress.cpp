@@ -45,6 +45,12 @@ CompressOptions options_of(const Arguments& arguments, const Policy& policy) {
                           brick_of(arguments),
                           speed_of(arguments).value_or(defaults.speed.value_or(Speed::kDefault))};
   options.bound_only = arguments.has("bound-only") || defaults.bound_only.value_or(false);
+  options.portable = arguments.has("portable");
+  for (const char* option : {"brick", "access", "workers"}) {
+    if (options.portable && arguments.has(option)) {
+      throw UsageError("--{} is for bricks, and --portable writes none", option);
+    }
+  }
   options.by_rank = arguments.has("mirror");
   if (!options.bound) options.bound = defaults.bound;
   std::ranges::move(patterns_of(arguments, /*with_bounds=*/true),
@@ -111,6 +117,7 @@ Command compress_command() {
         {{"o,output", "OUT", "a file, or DIR/ to mirror the inputs (default: NAME.cbl.EXT)"},
          {"d,dataset", "PATTERN", "only these datasets; PATTERN=KIND:VALUE sets their bound"},
          {"policy", "FILE.toml", "bounds and settings by dataset, from a file"},
+         {"portable", nullptr, "round, and store with gzip: larger, but it needs no plugin"},
          {"per", "AXIS", "--rel and --psnr take each index's own range; -1 is the last axis"},
          {"zeros", "keep|loose", "whether zeros come back as zeros (default: keep)"},
          fill_option(),

@@ -58,7 +58,7 @@ Json describe(const Container& input, const Entry& entry, FileResult& result) {
     json.set("filters", survey.filters);
     lines.back() += entry.indirect ? "  stored elsewhere" : "  " + size_text(survey.stored_bytes);
     for (const std::string& filter : survey.filters) lines.back() += ", filter " + filter;
-    return json;
+    if (!dataset.guarantee) return json;
   }
   lines.push_back("    bound   " +
                   (dataset.guarantee ? guarantee_text(*dataset.guarantee) : "none is recorded"));
@@ -68,7 +68,7 @@ Json describe(const Container& input, const Entry& entry, FileResult& result) {
   for (const std::string& what : dataset.guarantee.value_or(Guarantee{}).tightened) {
     lines.push_back("    tighter " + what);
   }
-  describe_bricks(entry, survey, input.is_bare(), json, lines);
+  if (entry.compressed) describe_bricks(entry, survey, input.is_bare(), json, lines);
   report_damage(dataset, result);
   return json;
 }

@@ -30,6 +30,7 @@ class Budget {
     Share& operator=(Share&& other) noexcept;
     ~Share();
 
+    [[nodiscard]] Resources admitted() const { return admitted_; }
     // True if the budget has room for other work beside this.
     [[nodiscard]] bool is_small(Resources need) const;
     // Grows or shrinks to `need`, but never below what was admitted. False, and nothing changes, if

@@ -217,7 +217,7 @@ class FileComparison {
       if (!twin.compressed || after.input->ending().seal != SealState::kIntact) {
         missing = before.input->missing_values(entry, options_.fills);
       }
-      if (!twin.compressed) return;
+      if (!twin.compressed && !dataset.guarantee) return;
       const MissingValues recorded = after.input->missing_values(twin, options_.fills);
       missing.fills.insert(missing.fills.end(), recorded.fills.begin(), recorded.fills.end());
       missing.valid = recorded.valid;

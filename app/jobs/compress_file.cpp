@@ -10,7 +10,7 @@ FileOutcome compress_file(const Container& input, PendingFile& output,
                           const Observer& observer, const std::optional<std::string>& dispatcher) {
   const std::vector<Plan> plans = plan_file(input, options, observer);
   FileOutcome outcome = outcome_before(input, options, plans);
-  Compressing job;
+  Compressing job{.is_portable = options.portable};
   std::vector<size_t> places;  // among the plans, of the job's entries
   double total_bytes = 0;
   for (size_t place = 0; place < plans.size(); ++place) {
@@ -21,7 +21,9 @@ FileOutcome compress_file(const Container& input, PendingFile& output,
   }
   Steps steps(observer.progress, total_bytes);
   const auto encoder_for = [&](size_t index) {
-    return std::make_unique<DatasetEncoder>(input, plans[places[index]], codec, dispatcher);
+    const int threads = std::min(need_of(*job.entries[index]).threads, share.admitted().threads);
+    return std::make_unique<DatasetEncoder>(input, plans[places[index]], codec, dispatcher,
+                                            threads);
   };
   std::vector<std::unique_ptr<DatasetEncoder>> encoders(places.size());
   // A cluster has workers of its own.

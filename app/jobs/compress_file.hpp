@@ -23,6 +23,7 @@ struct CompressOptions {
   Access access = Access::kBoxes;
   bool by_rank = false;  // a .npy or raw array too needs rank 3 or a pattern to lose anything
   bool bound_only = false;
+  bool portable = false;  // rounded values under shuffle and gzip, in place of bricks
 };
 
 // Writes a sealed HDF5 file, and leaves it to the caller to commit. With a `dispatcher`, the path

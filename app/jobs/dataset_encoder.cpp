@@ -1,13 +1,19 @@
 #include "app/jobs/dataset_encoder.hpp"
 
+#include "app/jobs/portable/portable_encoder.hpp"
+
 namespace cubelet::app {
 
 DatasetEncoder::DatasetEncoder(const Container& input, const Plan& plan, const Codec& codec,
-                               const std::optional<std::string>& dispatcher)
+                               const std::optional<std::string>& dispatcher, int portable_threads)
     : codec_(codec),
       plan_(plan),
       dataset_(input, plan, codec),
+      chunk_(dataset_.chunk),
+      portable_threads_(portable_threads),
       has_holes_(dataset_.reader->has_holes()) {
+  if (plan.is_portable)
+    chunk_ = {portable_chunk(*dataset_.reader, *plan.entry->element, plan.entry->shape)};
   if (dispatcher) workers_.emplace(*dispatcher, Origin::of(input, *plan.entry));
 }
 
@@ -37,9 +43,11 @@ bool DatasetEncoder::put(const Dims& corner, Bytes&& brick) {
 
 void DatasetEncoder::encode(const Progress& progress) {
   const ArraySource array{*dataset_.reader,
-                          Fold::as_read(*plan_.entry->element, plan_.entry->shape, chunk()),
+                          Fold::as_read(*plan_.entry->element, plan_.entry->shape, dataset_.chunk),
                           plan_.blank_bits, workers_ ? &*workers_ : nullptr, progress};
-  report_ = codec_.encode(array, dataset_.request, *this);
+  report_ = plan_.is_portable ? encode_portably(codec_, array, chunk_.lengths, dataset_.request,
+                                                *this, portable_threads_)
+                              : codec_.encode(array, dataset_.request, *this);
   dataset_.reader.reset();
 }
 

@@ -11,9 +11,9 @@ class DatasetEncoder final : BrickSink {
   // The input, the plan and the codec must outlive this. With a `dispatcher`, a cluster's workers
   // read and code the values.
   DatasetEncoder(const Container& input, const Plan& plan, const Codec& codec,
-                 const std::optional<std::string>& dispatcher);
+                 const std::optional<std::string>& dispatcher, int portable_threads);
 
-  [[nodiscard]] const BrickChunk& chunk() const { return dataset_.chunk; }
+  [[nodiscard]] const BrickChunk& chunk() const { return chunk_; }
   // Optional: encodes into memory, so that `write` has little to do. The output is the same.
   void work_ahead() {
     encode([](double) {});
@@ -37,6 +37,8 @@ class DatasetEncoder final : BrickSink {
   const Codec& codec_;
   const Plan& plan_;
   OpenDataset dataset_;  // its reader goes once the values are encoded
+  BrickChunk chunk_;     // in which it is stored
+  int portable_threads_;
   bool has_holes_;
   std::optional<RemotePool> workers_;
   BrickStore* store_ = nullptr;  // without it, attempts are kept

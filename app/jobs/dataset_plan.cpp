@@ -84,7 +84,8 @@ bool is_list(const Entry& entry, const Declared& declared) {
 
 std::string why_exact(const Container& input, const Entry& entry, const Pick& pick,
                       const CompressOptions& options, const Declared& declared, bool bound_only) {
-  if (options.by_rank && !pick.matched && entry.rank() < 3) return kRankTooLow;
+  if (options.by_rank && !pick.matched && !entry.is_volume()) return kRankTooLow;
+  if (entry.why_no_bound != nullptr) return entry.why_no_bound;
   // One place is kept for the value of unwritten chunks.
   if (declared.fills.size() >= kMaxFills) return "too many missing values are declared";
   if (pick.own_bound || (bound_only && declared.why_exact != kUnsignedInSigned)) return {};
@@ -182,11 +183,14 @@ std::vector<Plan> plan_file(const Container& input, const CompressOptions& optio
     within(entry.label(), [&] {
       Plan& plan = plans.emplace_back();
       plan.entry = &entry;
+      plan.is_portable = options.portable;
+      if (options.portable && entry.compressed) {
+        throw Failure("it needs cubelet's plugin; decompress the file before you make it portable");
+      }
       plan.note = why_copied(input, entry, pick.value_or(Pick{}), plan);
       plan.compress = plan.note.empty();
       if (!plan.compress) return;
       plan.request = request_for(input, entry, *pick, options, axes);
-      if (entry.why_no_bound != nullptr) plan.request.declared.why_exact = entry.why_no_bound;
       const std::string why = decide(plan.request, *entry.element, entry.shape).why_exact;
       if (!why.empty()) plan.note = "kept exact: " + why;
     });

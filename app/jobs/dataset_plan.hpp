@@ -12,6 +12,7 @@ inline constexpr const char* kWouldNotShrink = "it would not shrink";
 struct Plan {
   const Entry* entry = nullptr;
   bool compress = false;
+  bool is_portable = false;
   uint64_t most_brick_bytes = UINT64_MAX;  // if its bricks take more, it is copied
   uint64_t blank_bits = 0;                 // what a value reads as that was never written
   std::string note;  // why it is copied, or why its bound is not the one asked for

@@ -163,9 +163,9 @@ class ForeignContainer final : public Container {
   void note_attributes(Conventions& conventions) const override {
     const Anatomy& anatomy = skeleton_->anatomy;
     if (anatomy.axes) conventions.note(AnnotationSet({{"_nc3_strict"}}));
-    conventions.note(AnnotationSet(anatomy.annotations));
+    conventions.note(AnnotationSet(anatomy.annotations), "/");
     for (const PlacedArray& array : anatomy.arrays)
-      conventions.note(AnnotationSet(array.annotations));
+      conventions.note(AnnotationSet(array.annotations), array.name);
   }
 
   void amend(const Entry& entry, Declared& declared) const override {
@@ -174,7 +174,6 @@ class ForeignContainer final : public Container {
         !array.axes.empty() && array.name == "/" + (*skeleton_->anatomy.axes)[array.axes[0]].name;
     if (is_scale) declared.why_exact = "coordinates";
     if (array.why_exact != nullptr) declared.why_exact = array.why_exact;
-    if (array.why_no_bound != nullptr) declared.why_exact = array.why_no_bound;
     declared.states_extremes |= array.states_extremes;
     // Rounding to IBM moves a value by up to 2^-21 of itself. The bound leaves as much room for
     // values that are multiplied in float32, and this factor asks for that at almost no cost.

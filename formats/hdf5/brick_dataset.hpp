@@ -3,8 +3,14 @@
 
 #include "formats/hdf5/record.hpp"
 #include "formats/hdf5/target_file.hpp"
+#include "formats/hdf5/values/brick_storage.hpp"
 
 namespace cubelet::h5 {
+
+inline DatasetStorage storage_for(const Compressing& job, const BrickChunk& chunk,
+                                  Element element) {
+  return job.is_portable ? deflated_storage(chunk.lengths, element) : brick_storage(chunk, element);
+}
 
 class BrickDataset final : public BrickStore {
  public:
@@ -35,6 +41,7 @@ class BrickDataset final : public BrickStore {
  private:
   void write(const Record& record) {
     static_cast<Record&>(record_) = record;
+    record_.is_portable = !bricks_.compressed();
     write_record(bricks_.id, record_);
   }
 

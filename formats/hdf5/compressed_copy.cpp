@@ -32,7 +32,7 @@ void write_compressed_tree(const SourceFile& source, PendingFile& output, const 
       const Lock lock;
       const Dataset original = source.dataset(object);
       Dataset bricks = target.create_dataset(translation.type_for(original.type), original.space,
-                                             brick_storage(chunk, *original.element), &original);
+                                             storage_for(job, chunk, *original.element), &original);
       adopt(bricks);
       return store.emplace(target, std::move(bricks), former_storage(original));
     };
@@ -58,7 +58,8 @@ void write_compressed_arrays(const Container& input, PendingFile& output, const 
     if (next < job.entries.size() && job.entries[next] == &entry) {
       std::optional<BrickDataset> store;
       job.encode(next++, [&](const BrickChunk& chunk) -> BrickStore& {
-        return store.emplace(target, create(brick_storage(chunk, *entry.element)), DatasetRecord{});
+        return store.emplace(target, create(storage_for(job, chunk, *entry.element)),
+                             DatasetRecord{});
       });
       store.value().id().close();
       continue;

@@ -73,8 +73,9 @@ class Hdf5Container final : public Container {
     return read_loss(dataset_of(entry));
   }
   [[nodiscard]] std::optional<Record> record(const Entry& entry) const override {
-    if (!entry.compressed) return std::nullopt;
-    std::optional<Record> found = read_record(source_.open(source_.object(entry.key)));
+    const std::optional<DatasetRecord> found =
+        entry.compressed ? read_record(source_.open(source_.object(entry.key)))
+                         : portable_record(entry);
     if (found && found->guarantee.per_axis >= entry.shape.size()) {
       throw Failure("attribute {}: \"per\" names none of its axes", kRecordName);
     }
@@ -121,6 +122,17 @@ class Hdf5Container final : public Container {
  private:
   [[nodiscard]] Dataset dataset_of(const Entry& entry) const {
     return source_.dataset(source_.object(entry.key));
+  }
+
+  // It counts only while the seal shows that no other program has changed the values.
+  [[nodiscard]] std::optional<DatasetRecord> portable_record(const Entry& entry) const {
+    if (source_.seal().state != SealState::kIntact || !entry.element) return std::nullopt;
+    try {
+      const auto found = read_record(source_.open(source_.object(entry.key)));
+      return found && found->is_portable ? found : std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;  // an attribute that only has the record's name
+    }
   }
 
   void note_attributes(Conventions& conventions) const override {

@@ -41,6 +41,7 @@ Json to_json(const DatasetRecord& record) {
   if (!guarantee.kept_exact.empty()) json.set("exact", guarantee.kept_exact);
   if (!guarantee.tightened.empty()) json.set("tightened", guarantee.tightened);
   if (!record.marks.empty()) json.set("mark_bits", record.marks);
+  if (record.is_portable) json.set("portable", true);
   if (guarantee.unchanged) json.set("unchanged", true);
   if (guarantee.total_loss) {
     json.set("total_error_limit", guarantee.total_loss->limit);
@@ -77,6 +78,7 @@ DatasetRecord from_json(const Json& json) {
   if (json.has("exact")) guarantee.kept_exact = json.get<std::vector<std::string>>("exact");
   if (json.has("tightened")) guarantee.tightened = json.get<std::vector<std::string>>("tightened");
   if (json.has("mark_bits")) record.marks = json.get<Dims>("mark_bits");
+  record.is_portable = json.has("portable") && json.get<bool>("portable");
   guarantee.unchanged = json.has("unchanged") && json.get<bool>("unchanged");
   if (json.has("total_error_limit")) {
     guarantee.total_loss = {json.get<double>("total_error_limit"),

@@ -13,6 +13,7 @@ inline bool is_record_name(const std::string& name) { return name == kRecordName
 struct DatasetRecord : Record {
   DatasetStorage storage{};
   uint64_t stored_bytes = 0;  // before, if it had filters
+  bool is_portable = false;
 };
 
 // Where another program has written through the filter, its settings stand in for the attribute.

@@ -1,6 +1,7 @@
 #include "app/jobs/advice/estimate.hpp"
 
 #include "app/jobs/advice/forecaster.hpp"
+#include "app/jobs/dataset_encoder.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
@@ -12,6 +13,39 @@ constexpr uint64_t kBareFileBytes = 1100;
 // Its key and address, in nodes that are two thirds full.
 uint64_t index_bytes(const Entry& entry, uint64_t brick_count) {
   return brick_count * 12 * (entry.shape.size() + 3);
+}
+
+// These two fill in `dataset`, and return the number of its chunks, unless it would not shrink.
+std::optional<uint64_t> forecast(Forecaster trial, FileOutcome& file, DatasetOutcome& dataset,
+                                 const Observer& observer) {
+  const Forecast found = trial.forecast();
+  file.add_device(found.device);
+  if (found.brick_bytes > trial.plan().most_brick_bytes) return std::nullopt;
+  for (const std::string& text : found.warnings)
+    observer.warn(trial.plan().entry->label() + ": " + text);
+  dataset.coded = true;
+  dataset.guarantee = found.guarantee;
+  dataset.brick_bytes = found.brick_bytes;
+  return trial.brick_count();
+}
+
+// For a portable dataset, all of which is encoded.
+std::optional<uint64_t> rehearse(const Container& input, const Plan& plan, const Codec& codec,
+                                 DatasetOutcome& dataset, const Observer& observer) {
+  struct CountingStore final : BrickStore {
+    void begin(const Record&) override { size_bytes = count = 0; }
+    void put(const Dims&, ByteSpan chunk) override {
+      size_bytes += chunk.size();
+      ++count;
+    }
+    uint64_t finish(const Record&) override { return size_bytes; }
+
+    uint64_t size_bytes = 0;
+    uint64_t count = 0;
+  } store;
+  const bool shrinks =
+      DatasetEncoder(input, plan, codec, {}, 1).write(store, dataset, {observer.warn}).has_value();
+  return shrinks ? std::optional(store.count) : std::nullopt;
 }
 
 }  // namespace
@@ -28,19 +62,16 @@ Estimate estimate_file(const Container& input, const CompressOptions& options, c
     const Entry& entry = *plans[i].entry;
     DatasetOutcome& dataset = estimate.outcome.datasets[i];
     within(entry.label(), [&] {
-      Forecaster trial(input, codec, plans[i], limits);
-      Forecast forecast = trial.forecast();
-      estimate.outcome.add_device(forecast.device);
-      if (forecast.brick_bytes > plans[i].most_brick_bytes) {
+      const std::optional<uint64_t> chunk_count =
+          options.portable ? rehearse(input, plans[i], codec, dataset, observer)
+                           : forecast(Forecaster(input, codec, plans[i], limits), estimate.outcome,
+                                      dataset, observer);
+      if (!chunk_count) {
         dataset.note = kWouldNotShrink;
         return;
       }
-      for (const std::string& text : forecast.warnings) observer.warn(entry.label() + ": " + text);
-      dataset.coded = true;
-      dataset.guarantee = forecast.guarantee;
-      dataset.brick_bytes = forecast.brick_bytes;
-      added_bytes += forecast.brick_bytes + kRecordBytes +
-                     std::max(kIndexBytes, index_bytes(entry, trial.brick_count()));
+      added_bytes += dataset.brick_bytes + kRecordBytes +
+                     std::max(kIndexBytes, index_bytes(entry, *chunk_count));
       if (!input.is_bare() && !entry.indirect) {
         kept_bytes -=
             std::min(kept_bytes, input.footprint(entry).stored_bytes + input.index_bytes(entry));

@@ -112,12 +112,14 @@ class PortableEncoder {
     return report;
   }
 
+  // The guards try the mean on samples, and with another step. Here all values are known.
   [[nodiscard]] bool drifts(const Decision& decision, const RoundingTally& tally) const {
+    constexpr double kBoundShare = 0.1;
+    constexpr double kTotalShare = 0.01;
     if (request_.bound_only || decision.bound.kind != BoundKind::kAbs) return false;
-    const auto count = static_cast<Real>(tally.count);
-    const auto mean = static_cast<double>(std::abs(tally.total) / count);
-    return std::abs(tally.error_sum) / count >
-           allowed_drift(decision.bound.value, decision.of_counts, mean);
+    const Real drift = std::abs(tally.error_sum);
+    return drift > kBoundShare * decision.bound.value * static_cast<Real>(tally.count) ||
+           (decision.of_counts && drift > kTotalShare * std::abs(tally.total));
   }
 
   [[nodiscard]] double psnr_of(const Decision& decision, const RoundingTally& tally) const {

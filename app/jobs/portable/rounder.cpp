@@ -20,7 +20,7 @@ void RoundingTally::add(const RoundingTally& other) {
 template <class S>
 class Rounder::Loop {
  public:
-  using Number = std::conditional_t<S::kBits == 64, Real, double>;
+  using Number = std::conditional_t<S::kBits == 64 && !S::kFloat, Real, double>;
   using Bits = typename S::Bits;
 
   explicit Loop(const Rounder& rounder)
@@ -38,7 +38,7 @@ class Rounder::Loop {
 
   // A run of values that share a bound.
   void run(std::byte* values, uint64_t count, double bound, RoundingTally& tally) const {
-    const Number unit = bound > 0 ? 2 * power_of_two_in(bound) : 0;
+    const Number unit = bound > 0 ? 2 * power_of_two_in(std::min(bound, DBL_MAX / 2)) : 0;
     Number total = 0;
     Number sum = 0;
     Number squares = 0;
@@ -56,10 +56,11 @@ class Rounder::Loop {
       bits = bits_of(point);
       std::memcpy(place, &bits, sizeof bits);
       sum += point - value;
-      squares += (point - value) * (point - value);
+      const Number share = (point - value) / unit;  // whose square stays within a double's range
+      squares += share * share;
       worst = std::max(worst, std::abs(point - value));
     }
-    tally.add({0, total, sum, squares, worst});
+    tally.add({0, total, sum, Real{squares} * unit * unit, worst});
   }
 
  private:
@@ -106,7 +107,7 @@ class Rounder::Loop {
     const Number steps = value / step;
     if (!std::isfinite(steps) || !std::isfinite(step)) return value;
     // Adding 0 leaves no -0.
-    const Number point = std::clamp(std::nearbyint(steps) * step + 0, lowest_, highest_);
+    const Number point = std::clamp(std::rint(steps) * step + 0, lowest_, highest_);
     return exact_.holds(point) ? value : point;
   }
 
@@ -132,7 +133,7 @@ RoundingTally Rounder::round(const Slab& part, std::span<std::byte> values) cons
   const uint64_t run_count = product(run);
   with_storage(element_.type, [&]<class S>(S) {
     const Loop<S> loop(*this);
-    Dims pitch = Strided::dense(nullptr, part.count, 1).pitch_bytes;
+    const Dims pitch = Strided::dense(nullptr, part.count, 1).pitch_bytes;
     for (uint64_t first = 0, end = part.size(); first < end; first += run_count) {
       double bound = decision_.bound.value;
       for (const auto& [axis, levels] : levels_) {

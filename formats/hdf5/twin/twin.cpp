@@ -63,7 +63,7 @@ class TwinWriter {
     const bool is_done = job.encode(index, [&](const BrickChunk& chunk) -> BrickStore& {
       DatasetRecord record;  // of how it is stored if it is restored as HDF5
       if (is_unlimited(entry)) record.storage = {H5D_CHUNKED, chunk_for(entry), {}};
-      return store.emplace(target_, create(entry, brick_storage(chunk, *entry.element)), record);
+      return store.emplace(target_, create(entry, storage_for(job, chunk, *entry.element)), record);
     });
     if (!store) return false;
     const Lock lock;

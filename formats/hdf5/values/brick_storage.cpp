@@ -68,12 +68,11 @@ DatasetStorage brick_storage(const BrickChunk& chunk, Element element) {
 }
 
 DatasetStorage deflated_storage(const Dims& chunk, Element element) {
-  constexpr unsigned kLevel = 4;
   const auto size = static_cast<unsigned>(element.stored_size());
   return {H5D_CHUNKED,
           chunk,
           {{H5Z_FILTER_SHUFFLE, H5Z_FLAG_OPTIONAL, {size}, {}},
-           {H5Z_FILTER_DEFLATE, H5Z_FLAG_OPTIONAL, {kLevel}, {}}},
+           {H5Z_FILTER_DEFLATE, H5Z_FLAG_OPTIONAL, {kDeflateLevel}, {}}},
           H5D_ALLOC_TIME_INCR};
 }
 

@@ -1,6 +1,7 @@
 """What holds for every format that is not HDF5."""
 
 import gzip
+import hashlib
 import os
 import pathlib
 import shutil
@@ -9,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 from samples import FORMATS, contents, make, patch, refusal, trip
-from support import cubelet, datasets, field, flip, names_here, read, worst_error
+from support import ROOT, cubelet, datasets, field, flip, names_here, read, worst_error
 
 each_format = pytest.mark.parametrize("name", FORMATS)
 
@@ -170,3 +171,17 @@ def test_a_file_that_is_compressed_again_still_gives_the_original(name: str) -> 
     cubelet("compress -r once -o twice/ --mirror --lossless -d *")
     cubelet("decompress -r twice -o back/ --mirror")
     assert contents(f"back/{name}") == contents(name)
+
+
+@pytest.mark.parametrize(
+    "name, digest",
+    [
+        ("run.sgy", "8aefe220a6a218a8ba252e0232ed9b710996cd111200bc037100706c8b1e89a1"),
+        ("run.nc", "c60d2519fd069946d02d410144259b5c9597951752716b799c8119fa08ac10a1"),
+        ("run.tif", "c503e428bfee13a5922db2c952f226db66174262e526a14172286b2de4337aff"),
+    ],
+)
+def test_remainders_that_were_stored_earlier_give_the_same_bytes(name: str, digest: str) -> None:
+    (stored,) = (ROOT / "tests/conformance/remainder").glob(name + "*")
+    cubelet("decompress", str(stored), "-o", name)
+    assert hashlib.sha256(contents(name)).hexdigest() == digest
