@@ -26,7 +26,7 @@ target_link_libraries(
           PkgConfig::libdeflate PkgConfig::libtiff PkgConfig::packers PkgConfig::zstd PkgConfig::xxhash)
 
 add_library(cubelet_plugin MODULE
-  hdf5_filter/brick_origins.cpp hdf5_filter/chunk_cache.cpp hdf5_filter/dataset_setup.cpp
+  hdf5_filter/chunk_cache.cpp hdf5_filter/dataset_setup.cpp
   hdf5_filter/decoded_chunk.cpp hdf5_filter/plugin.cpp)
 target_link_libraries(cubelet_plugin PRIVATE cubelet_chunk cubelet_hdf5_headers ${CMAKE_DL_LIBS})
 # Once loaded it stays, since what it remembers of decoded chunks keeps the bound.

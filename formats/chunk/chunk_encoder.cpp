@@ -1,10 +1,13 @@
 #include "formats/chunk/chunk_encoder.hpp"
 
+#include <cfloat>
+
 #include "api/cubelet.hpp"
 #include "base/number.hpp"
 #include "formats/chunk/coverage.hpp"
-#include "formats/chunk/lattice.hpp"
 #include "formats/chunk/process_lock.hpp"
+#include "formats/chunk/rounding.hpp"
+#include "guards/marks.hpp"
 
 namespace cubelet {
 namespace {
@@ -54,28 +57,23 @@ bool add_as_fills(Type type, ByteSpan values, const std::vector<bool>& places,
   });
 }
 
-void round_new_values(Type type, const Lattice& lattice, const Carried& carried, Bytes& values) {
-  with_storage(type, [&]<class S>(S) {
-    using Bits = typename S::Bits;
-    auto* words = reinterpret_cast<Bits*>(values.data());
-    for (size_t i = 0; i < values.size() / sizeof(Bits); ++i) {
-      if (!carried.places.empty() && carried.places[i]) continue;
-      words[i] = static_cast<Bits>(lattice.round(words[i]));
-    }
-  });
-}
-
-// The format's fills, and what the guards would add to them.
-std::vector<uint64_t> marked_in(const ChunkFormat& format, const Strided& values) {
+// The format's fills, and the undeclared ones that the guards find.
+std::vector<uint64_t> missing_in(const ChunkFormat& format, const Strided& values) {
   const Dims shape = as_dims(format.lengths);
   const Profile profile =
       take_profile(format.type, shape, {{format.fills}},
                    [&](Profiler& profiler) { profiler.add(Slab::whole(shape), values); });
-  const Request request{.bound = format.bound, .declared = {.fills = format.fills}};
-  const Decision decision = decide(request, {format.type}, shape, profile);
-  std::vector<uint64_t> fills = decision.missing.fills;
-  for (const uint64_t bits : decision.marks) add_fill(fills, bits);
+  std::vector<uint64_t> fills = with_undeclared({format.fills}, profile).fills;
+  for (const uint64_t bits : limits_of(format.type)) add_fill(fills, bits);
   return fills;
+}
+
+// What the values of a brick may have lost. Under a PSNR or a ratio, nothing limits that.
+std::optional<Loss> loss_in(ByteSpan brick) {
+  const BrickHeader header = read_brick_header(brick);
+  if (header.error_mode == ErrorMode::kLossless) return std::nullopt;
+  return Loss{header.error_mode == ErrorMode::kAverage ? DBL_MAX : header.bound,
+              header.error_mode == ErrorMode::kPointwise};
 }
 
 struct OneBrick final : BrickSink {
@@ -87,7 +85,7 @@ struct OneBrick final : BrickSink {
 };
 
 Bytes code(const ChunkFormat& format, const Strided& values, const Coverage& coverage, Bound bound,
-           const std::vector<uint64_t>& fills) {
+           const std::vector<uint64_t>& fills, std::optional<Loss> earlier = {}) {
   std::array<uint8_t, kRank> axes{};
   std::ranges::copy(format.in_codec_order({0, 1, 2, 3}), axes.begin());
   MemoryReader reader(values, size_of(format.type));
@@ -99,23 +97,21 @@ Bytes code(const ChunkFormat& format, const Strided& values, const Coverage& cov
       {.bound = bound,
        .speed = format.speed,
        // What one chunk holds once may be a fill value that is declared out of sight.
-       .declared = {.fills = fills, .states_extremes = true},
+       .declared = {.fills = fills, .states_extremes = true, .earlier_loss = earlier},
        .bound_only = format.bound_only},
       brick);
   return std::move(brick.bytes);
 }
 
-}  // namespace
-
-Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory& history) {
-  check_argument(chunk.size() == format.size_bytes(), "the chunk does not have the declared size");
+Bytes encode_afresh(const ChunkFormat& format, ByteSpan chunk, const ReadHistory& history,
+                    std::optional<Loss> earlier) {
   Bytes values = native_values(format, chunk);
   const Dims shape = as_dims(format.lengths);
   const Strided all = Strided::dense(values.data(), shape, size_of(format.type));
   const bool lossy = format.bound.value > 0;
   std::vector<uint64_t> declared = format.fills;
   const std::vector<uint64_t> exact =
-      lossy && !format.bound_only ? marked_in(format, all) : declared;
+      lossy && !format.bound_only ? missing_in(format, all) : declared;
   const Coverage coverage =
       coverage_of(format, values, exact, !lossy || whole_writers().has(format.lineage));
   const Carried carried = lossy ? history.carried_by(format, values) : Carried{};
@@ -127,10 +123,26 @@ Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory&
                             add_fill(declared, coverage.blank_bits);
   if (!coverage.partial && !carried.lattice_points && keeps_blanks &&
       add_as_fills(format.type, values, carried.places, declared)) {
-    return code(format, all, coverage, format.bound, declared);
+    return code(format, all, coverage, format.bound, declared, earlier);
   }
-  round_new_values(format.type, Lattice(format.type, format.bound, exact), carried, values);
+  if (!earlier) round_new_values(format, carried, values);
   return code(format, all, coverage, {}, exact);
+}
+
+}  // namespace
+
+Bytes encode_chunk(const ChunkFormat& format, ByteSpan chunk, const ReadHistory& history,
+                   const BrickOrigins& origins) {
+  check_argument(chunk.size() == format.size_bytes(), "the chunk does not have the declared size");
+  std::optional<Bytes> origin = origins.find(format, chunk);
+  std::optional<Loss> earlier;
+  if (format.bound.value > 0 && !format.bound_only) {
+    earlier = origins.loss_of(chunk);
+    if (origin && !earlier) earlier = loss_in(*origin);
+  }
+  if (origin && format.bound.value <= earlier.value_or(Loss{}).limit) return std::move(*origin);
+  Bytes brick = encode_afresh(format, chunk, history, earlier);
+  return origin && origin->size() <= brick.size() ? std::move(*origin) : brick;
 }
 
 }  // namespace cubelet

@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include "base/number.hpp"
-#include "formats/chunk/lattice.hpp"
 #include "formats/chunk/process_lock.hpp"
 
 namespace cubelet {
@@ -58,6 +57,48 @@ void ReadHistory::note_decoded(const ChunkFormat& format, ByteSpan chunk, ByteSp
   noted_.emplace(format.lineage, brick_hash);
 }
 
+bool ReadHistory::keep_as_lattice(const ChunkFormat& format, const Lattice& lattice,
+                                  ByteSpan values) {
+  constexpr size_t kMostInChunk = 512;
+  constexpr size_t kMostInAll = size_t{1} << 20;
+  std::unordered_set<uint64_t> found;
+  size_t point_count = 0;
+  size_t stray_count = 0;
+  const bool are_few = all_values(format.type, values, [&](auto bits) {
+    if (lattice.holds(bits)) {
+      point_count += bits != 0 && !lattice.is_always_exact(bits) ? 1 : 0;
+    } else {
+      found.insert(bits);
+      ++stray_count;
+    }
+    return found.size() <= kMostInChunk;
+  });
+  // Of integers that were never rounded, a third lie on it anyway.
+  const auto lock = process_lock();
+  if (!are_few || stray_count > point_count || stray_count_ + found.size() > kMostInAll)
+    return false;
+  floor_[format.lineage].lattice_points = true;
+  for (const uint64_t bits : found)
+    stray_count_ += strays_[format.lineage].insert(bits).second ? 1 : 0;
+  return true;
+}
+
+void ReadHistory::mark_strays(const ChunkFormat& format, const Lattice& lattice, ByteSpan values,
+                              Carried& carried) const {
+  with_storage(format.type, [&]<class S>(S) {
+    const auto words = words_of<S>(values);
+    std::vector<size_t> places;
+    for (size_t i = 0; i < words.size(); ++i) {
+      if (!lattice.holds(words[i])) places.push_back(i);
+    }
+    const auto lock = process_lock();
+    const auto strays = strays_.find(format.lineage);
+    if (strays == strays_.end()) return;
+    carried.places.resize(words.size());
+    for (const size_t i : places) carried.places[i] = strays->second.contains(words[i]);
+  });
+}
+
 void ReadHistory::keep(const ChunkFormat& format, ByteSpan chunk) {
   auto [floor, superseded] = known_of(format.lineage);
   if (floor.anything) return;
@@ -67,11 +108,7 @@ void ReadHistory::keep(const ChunkFormat& format, ByteSpan chunk) {
   if (all_values(format.type, values, [&](auto bits) { return lattice.is_always_exact(bits); })) {
     return;
   }
-  if (all_values(format.type, values, [&](auto bits) { return lattice.holds(bits); })) {
-    const auto lock = process_lock();
-    floor_[format.lineage].lattice_points = true;
-    return;
-  }
+  if (keep_as_lattice(format, lattice, values)) return;
   // A chunk that is filled in many steps is remembered once.
   std::erase_if(superseded, [&](const Kept& old) {
     return !alike(old->format, format) || !continues(format.type, lattice, values, old->values);
@@ -95,6 +132,7 @@ ReadHistory::Carried ReadHistory::carried_by(const ChunkFormat& format, ByteSpan
   auto known = known_of(format.lineage);
   Carried& carried = known.first;
   const Lattice lattice(format.type, format.bound, format.fills);
+  if (carried.lattice_points && !carried.anything) mark_strays(format, lattice, values, carried);
   for (const Kept& old : known.second) {
     // In a copy with other chunks, the old values lie at other places.
     carried.anything |= !alike(old->format, format);

@@ -6,8 +6,9 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <unordered_set>
 
-#include "formats/chunk/chunk_format.hpp"
+#include "formats/chunk/lattice.hpp"
 
 namespace cubelet {
 
@@ -38,12 +39,20 @@ class ReadHistory {
   [[nodiscard]] std::pair<Carried, std::vector<Kept>> known_of(uint32_t lineage) const;
 
   void keep(const ChunkFormat& format, ByteSpan chunk);
+  // False unless the values lie on the lattice, but for a few strays that there is room for.
+  bool keep_as_lattice(const ChunkFormat& format, const Lattice& lattice, ByteSpan values);
+  void mark_strays(const ChunkFormat& format, const Lattice& lattice, ByteSpan values,
+                   Carried& carried) const;
 
   uint64_t budget_bytes_;
   std::set<std::pair<uint32_t, uint64_t>> noted_;  // lineages and hashes of recent bricks
   uint64_t kept_bytes_ = 0;
   std::list<Kept> kept_;               // oldest first
   std::map<uint32_t, Carried> floor_;  // by lineage: what holds for every chunk from now on
+  // By lineage, the bits of old values beside the lattice, such as extremes and marks. They count
+  // as carried wherever they are.
+  std::map<uint32_t, std::unordered_set<uint64_t>> strays_;
+  size_t stray_count_ = 0;
 };
 
 }  // namespace cubelet

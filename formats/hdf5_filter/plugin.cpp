@@ -9,7 +9,6 @@
 
 #include "formats/chunk/chunk_encoder.hpp"
 #include "formats/hdf5/library/filter_id.hpp"
-#include "formats/hdf5_filter/brick_origins.hpp"
 #include "formats/hdf5_filter/chunk_cache.hpp"
 #include "formats/hdf5_filter/dataset_setup.hpp"
 #include "formats/hdf5_filter/filter_settings.hpp"
@@ -66,10 +65,7 @@ Bytes encode(std::span<const unsigned> settings, ByteSpan chunk) {
     const unsigned size = settings.empty() ? 0 : settings[0];
     return store_shapeless(chunk, size == 1 || size == 2 || size == 8 ? static_cast<int>(size) : 4);
   }
-  std::optional<Bytes> origin = state().origins.find(*format, chunk);
-  if (origin && format->bound.value == 0) return std::move(*origin);
-  Bytes brick = encode_chunk(*format, chunk, state().history);
-  return origin && origin->size() <= brick.size() ? std::move(*origin) : brick;
+  return encode_chunk(*format, chunk, state().history, state().origins);
 }
 
 size_t hand_over(ByteSpan output, size_t* capacity, void** buffer) {

@@ -99,9 +99,17 @@ class ChunkCoder:
         self._format(dtype, shape, None)
 
     def encode(
-        self, chunk: NDArray[Any], fill_value: Any = None, history: _native.ReadHistory = HISTORY
+        self,
+        chunk: NDArray[Any],
+        fill_value: Any = None,
+        history: _native.ReadHistory = HISTORY,
+        *,
+        exact: bool = False,
     ) -> bytes:
+        """`exact` is for the output of a filter, on which a bound has no meaning."""
         format = self._format(chunk.dtype, chunk.shape, fill_value)
+        if exact:
+            format.bound = _native.Bound("lossless", 0)
         return history.encode(format, np.ascontiguousarray(chunk).reshape(-1).view(np.uint8))
 
     def decode(

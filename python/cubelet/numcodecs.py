@@ -6,6 +6,7 @@ import numcodecs.abc
 from numcodecs.compat import ensure_contiguous_ndarray, ensure_ndarray, ndarray_copy
 
 from ._chunks import ChunkCoder
+from ._filters import follows_filter_in_format_2
 from ._values import Fill
 
 
@@ -42,7 +43,8 @@ class Codec(numcodecs.abc.Codec):  # type: ignore[misc]
         if isinstance(buf, bytes | bytearray) and "lossless" not in self.get_config():
             raise TypeError("a bound needs an array of numbers, and these are bytes")
         chunk = ensure_ndarray(buf)
-        return self._coder.encode(chunk.T if chunk.flags.fnc else chunk)
+        exact = follows_filter_in_format_2(self, chunk)
+        return self._coder.encode(chunk.T if chunk.flags.fnc else chunk, exact=exact)
 
     def decode(self, buf: Any, out: Any = None) -> Any:
         return ndarray_copy(self._coder.decode(ensure_contiguous_ndarray(buf)), out)

@@ -13,6 +13,7 @@ from zarr.core.buffer import Buffer, NDBuffer
 from zarr.storage import StorePath
 
 from ._chunks import HISTORY, ChunkCoder
+from ._filters import follows_filter_in_format_3
 from ._native import ReadHistory
 from ._values import Fill
 from .errors import DamagedError
@@ -42,6 +43,7 @@ class Codec(ArrayBytesCodec, ArrayBytesCodecPartialEncodeMixin):
 
     is_fixed_size = False
     _coder: ChunkCoder
+    _follows_filter = False
 
     def __init__(
         self,
@@ -77,7 +79,11 @@ class Codec(ArrayBytesCodec, ArrayBytesCodecPartialEncodeMixin):
 
     def evolve_from_array_spec(self, array_spec: ArraySpec) -> "Codec":
         # One for each array, so that reading one does not make writing another cautious.
-        return self.from_dict(self.to_dict())
+        own = self.from_dict(self.to_dict())
+        object.__setattr__(
+            own, "_follows_filter", self._follows_filter or follows_filter_in_format_3()
+        )
+        return own
 
     def validate(self, *, shape: tuple[int, ...], dtype: Any, chunk_grid: Any) -> None:
         self._coder.check(dtype.to_native_dtype(), getattr(chunk_grid, "chunk_shape", ()))
@@ -92,7 +98,9 @@ class Codec(ArrayBytesCodec, ArrayBytesCodecPartialEncodeMixin):
 
     async def _encode_single(self, chunk_data: NDBuffer, chunk_spec: ArraySpec) -> Buffer:
         chunk = np.asarray(chunk_data.as_numpy_array(), _dtype_of(chunk_spec))
-        brick = await asyncio.to_thread(self._coder.encode, chunk, chunk_spec.fill_value)
+        brick = await asyncio.to_thread(
+            self._coder.encode, chunk, chunk_spec.fill_value, exact=self._follows_filter
+        )
         return chunk_spec.prototype.buffer.from_bytes(brick)
 
     async def _encode_partial_single(
@@ -121,5 +129,7 @@ class Codec(ArrayBytesCodec, ArrayBytesCodecPartialEncodeMixin):
         if empty and not chunk_spec.config.write_empty_chunks:
             await byte_setter.delete()
             return
-        brick = await asyncio.to_thread(self._coder.encode, chunk, fill, history)
+        brick = await asyncio.to_thread(
+            self._coder.encode, chunk, fill, history, exact=self._follows_filter
+        )
         await byte_setter.set(prototype.buffer.from_bytes(brick))

@@ -8,9 +8,27 @@
 namespace cubelet::python {
 namespace {
 
+// One for the process, since a copy goes from one array to another. Never destroyed, since threads
+// of Zarr and Dask outlive the interpreter.
+BrickOrigins& origins() {
+  static BrickOrigins& only = *new BrickOrigins;
+  return only;
+}
+
+void note_decoded(ReadHistory& history, const ChunkFormat& format, const ByteArray& chunk,
+                  const ByteArray& brick) {
+  without_gil([&] {
+    history.note_decoded(format, span_of(chunk), span_of(brick));
+    if (format.bound.value == 0) return;
+    origins().note_decoded(span_of(brick), span_of(chunk));
+    origins().note_loss(format.bound, span_of(chunk));
+  });
+}
+
 nb::bytes encode_chunk(const ReadHistory& history, const ChunkFormat& format,
                        const ByteArray& chunk) {
-  return to_python(without_gil([&] { return encode_chunk(format, span_of(chunk), history); }));
+  return to_python(
+      without_gil([&] { return encode_chunk(format, span_of(chunk), history, origins()); }));
 }
 
 nb::ndarray<nb::numpy, uint8_t> decode_chunk(const ByteArray& brick) {
@@ -54,10 +72,7 @@ void bind_chunks(nb::module_& module) {
   nb::class_<ReadHistory>(module, "ReadHistory")
       .def(nb::init<uint64_t>())
       .def("encode", encode_chunk)
-      .def("note_decoded", [](ReadHistory& history, const ChunkFormat& format,
-                              const ByteArray& chunk, const ByteArray& brick) {
-        without_gil([&] { history.note_decoded(format, span_of(chunk), span_of(brick)); });
-      });
+      .def("note_decoded", note_decoded);
 }
 
 }  // namespace cubelet::python

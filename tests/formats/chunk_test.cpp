@@ -55,12 +55,12 @@ TEST(ChunkEncoder, old_values_lose_nothing_more_even_if_they_are_forgotten) {
   for (size_t i = 0; i < values.size(); ++i) values[i] = 5 + std::sin(0.1F * static_cast<float>(i));
   for (const uint64_t budget_bytes : {0, 1 << 20}) {
     ReadHistory history(budget_bytes);
-    const Bytes brick = encode_chunk(format, std::as_bytes(std::span(values)), history);
+    const Bytes brick = encode_chunk(format, std::as_bytes(std::span(values)), history, {});
     Bytes chunk = cpu::decode_chunk(brick);
     history.note_decoded(format, chunk, brick);
     const size_t half = chunk.size() / 2;
     std::memcpy(chunk.data(), &values[7], half);
-    const Bytes again = cpu::decode_chunk(encode_chunk(format, chunk, history));
+    const Bytes again = cpu::decode_chunk(encode_chunk(format, chunk, history, {}));
     EXPECT_TRUE(std::ranges::equal(ByteSpan(again).subspan(half), ByteSpan(chunk).subspan(half)));
   }
 }

@@ -46,7 +46,7 @@ with h5py.File("lz4.h5", "w") as file:
 @pytest.mark.parametrize("bound", [{"abs": 1}, {"pointwise": 0.03}, {"lossless": True}])
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_whole_chunks_are_as_small_as_the_commands(dtype, bound, shuffle):
-    values = field((40, 33, 60), dtype)
+    values = field((40, 33, 60), dtype, seed=shuffle)  # none that the filter has decoded
     write("plain.h5", values)
     with h5py.File("plain.h5", "a") as file:
         file["data"].attrs["actual_range"] = values.min(), values.max()  # as a chunk keeps its own
@@ -219,3 +219,32 @@ def test_compress_passes_whole_chunks_through():
     with pytest.warns(cubelet.CubeletWarning, match="already compressed"):
         cubelet.compress("tight.h5", "again.h5", abs=0.5)
     assert np.array_equal(read("again.h5"), read("tight.h5"))
+
+
+def written_by_slices(values, bound):
+    with h5py.File("slices.h5", "w", rdcc_nbytes=0) as file:
+        data = create(file, values.dtype, values.shape, {"abs": bound})
+        for index, plane in enumerate(values):
+            data[index] = plane
+    back = read("slices.h5")
+    assert worst_error(back, values) <= bound
+    return back
+
+
+@pytest.mark.parametrize("bound", [1, 4])
+def test_slices_keep_their_range_their_plateau_and_a_lone_code(bound):
+    values = field(CHUNK).clip(31.5, 100)
+    values[9, 5, 5] = -7.7
+    back = written_by_slices(values, bound)
+    assert back[9, 5, 5] == values[9, 5, 5] and back.max() == 100
+    assert np.array_equal(back == 100, values == 100)
+    assert stored_bytes("slices.h5") < values.nbytes / 5
+
+
+def test_slices_keep_labels_totals_and_small_levels():
+    labels = (field(CHUNK) // 20 * 7 % 11).astype("i2")
+    assert np.array_equal(written_by_slices(labels, 2), labels)
+    counts = np.random.default_rng(1).poisson(0.2, CHUNK).astype("u2")
+    assert written_by_slices(counts, 1).sum() == pytest.approx(counts.sum(), rel=0.01)
+    levels = field(CHUNK) * np.geomspace(1, 1e-6, CHUNK[0], dtype="f4")[:, None, None]
+    assert worst_error(written_by_slices(levels, 0.1)[-1], levels[-1]) < np.ptp(levels[-1]) / 20

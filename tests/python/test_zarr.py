@@ -1,7 +1,9 @@
 """The codecs for Zarr formats 3 and 2."""
 
 import pickle
+import shutil
 
+import numcodecs
 import numpy as np
 import pytest
 import xarray
@@ -125,3 +127,47 @@ def test_the_bound_holds_in_shards_that_are_rewritten_whole(around):
     for step in range(12):
         array[step] = wanted[step] = field(shape, seed=step + 2)[step] + 1
     assert worst_error(array[...], wanted) <= 0.2
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["Delta", "Shuffle"])
+def test_the_output_of_a_filter_is_coded_exactly_in_format_2(name):
+    values = field(CHUNK)
+    ahead = numcodecs.Delta("f4") if name == "Delta" else numcodecs.Shuffle(4)
+    codec = cubelet.numcodecs.Codec(abs=2)
+    zarr.create_array("a.zarr", data=values, zarr_format=2, filters=[ahead], compressors=codec)
+    assert worst_error(zarr.open_array("a.zarr")[...], values) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("shards", [None, CHUNK])
+def test_the_output_of_a_filter_is_coded_exactly_in_format_3(shards):
+    values = field(CHUNK, "i4")
+    options = {"shape": CHUNK, "chunks": (16, 32, 48), "shards": shards, "dtype": "i4"}
+    ahead = zarr.codecs.numcodecs.Delta(dtype="i4")
+    zarr.create_array("a.zarr", filters=[ahead], serializer=cubelet.zarr.Codec(abs=1), **options)
+    zarr.open_array("a.zarr")[...] = values
+    assert np.array_equal(zarr.open_array("a.zarr")[...], values)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_copy_loses_nothing_more_and_stays_small(way):
+    values = field(SHAPE)
+    array = create(way, abs=0.5)
+    array[...] = values
+    first, size = array[...], array.nbytes_stored()
+    for bound in (0.5, 2):
+        shutil.rmtree("a.zarr")
+        array = create(way, abs=bound)
+        array[...] = first
+        assert worst_error(array[...], values) <= bound
+        assert array.nbytes_stored() <= 1.01 * size
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated")
+def test_a_fill_value_that_xarray_hides_near_the_data_stays_missing():
+    values = 20 * field(SHAPE)
+    values[:, 10:20] = np.nan
+    encoding = {"T": {"serializer": cubelet.zarr.Codec(abs=2), "_FillValue": -999.0}}
+    xarray.Dataset({"T": (("time", "y", "x"), values)}).to_zarr("a.zarr", encoding=encoding)
+    assert np.array_equal(np.isnan(xarray.open_zarr("a.zarr")["T"].values), np.isnan(values))

@@ -1,4 +1,4 @@
-#include "formats/hdf5_filter/brick_origins.hpp"
+#include "formats/chunk/brick_origins.hpp"
 
 #include <xxhash.h>
 
@@ -7,7 +7,7 @@
 
 #include "formats/chunk/process_lock.hpp"
 
-namespace cubelet::h5 {
+namespace cubelet {
 namespace {
 
 constexpr uint64_t kBudgetBytes = uint64_t{32} << 20;
@@ -55,6 +55,23 @@ void BrickOrigins::note_decoded(ByteSpan brick, ByteSpan chunk) {
   }
 }
 
+void BrickOrigins::note_loss(Bound bound, ByteSpan chunk) {
+  constexpr size_t kMostLosses = size_t{1} << 20;
+  if (bound.value == 0) return;
+  const uint64_t hash = XXH3_64bits(chunk.data(), chunk.size());
+  const auto lock = process_lock();
+  if (losses_.size() >= kMostLosses) losses_.erase(losses_.begin());
+  Loss& loss = losses_[hash];
+  if (bound.value > loss.limit) loss = {bound.value, bound.kind == BoundKind::kPointwise};
+}
+
+std::optional<Loss> BrickOrigins::loss_of(ByteSpan chunk) const {
+  const uint64_t hash = XXH3_64bits(chunk.data(), chunk.size());
+  const auto lock = process_lock();
+  const auto found = losses_.find(hash);
+  return found != losses_.end() ? std::optional(found->second) : std::nullopt;
+}
+
 std::optional<Bytes> BrickOrigins::find(const ChunkFormat& format, ByteSpan chunk) const {
   auto lock = process_lock();
   const auto origins = origins_;
@@ -79,4 +96,4 @@ std::optional<Bytes> BrickOrigins::find(const ChunkFormat& format, ByteSpan chun
   return std::nullopt;
 }
 
-}  // namespace cubelet::h5
+}  // namespace cubelet
