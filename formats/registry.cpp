@@ -5,6 +5,7 @@
 #include "formats/fits/fits.hpp"
 #include "formats/foreign/foreign_container.hpp"
 #include "formats/foreign/gzip_file.hpp"
+#include "formats/foreign/loss_note.hpp"
 #include "formats/foreign/reassembly.hpp"
 #include "formats/foreign/remainder.hpp"
 #include "formats/io/failure.hpp"
@@ -186,12 +187,14 @@ void write_original(const Container& archive, PendingFile& output, const Restori
   const std::string folder = folder_of(output.path());
   const bool is_named_plainly =
       std::ranges::count((*format)->extensions, extension_of(output.path())) > 0;
-  if (extension_of(output.path()) != "gz" && (is_named_plainly || !skeleton->gzip_header)) {
-    return reassemble(archive, *skeleton, **format, job, output.file(), folder);
+  std::optional<File> plain;
+  if (extension_of(output.path()) == "gz" || (skeleton->gzip_header && !is_named_plainly)) {
+    plain.emplace(scratch_file_in(folder));
   }
-  File plain = scratch_file_in(folder);
-  reassemble(archive, *skeleton, **format, job, plain, folder);
-  deflate_file(plain, skeleton->gzip_header.value_or(""), output.file());
+  const std::vector<Loss> losses =
+      reassemble(archive, *skeleton, **format, job, plain ? *plain : output.file(), folder);
+  if (plain) deflate_file(*plain, skeleton->gzip_header.value_or(""), output.file());
+  if (job.record_loss) attach_losses(output.file(), losses);
 }
 
 }  // namespace cubelet

@@ -1,9 +1,11 @@
 #include "formats/foreign/foreign_container.hpp"
 
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "formats/foreign/gzip_file.hpp"
+#include "formats/foreign/loss_note.hpp"
 #include "formats/foreign/remainder.hpp"
 #include "formats/hdf5/twin/twin.hpp"
 #include "formats/io/failure.hpp"
@@ -85,6 +87,10 @@ class ForeignContainer final : public Container {
     const PlacedArray& array = array_of(entry);
     return std::make_unique<AnnotationSet>(array.annotations, array.fill_bits.value_or(0));
   }
+  [[nodiscard]] std::optional<Loss> earlier_loss(const Entry& entry) const override {
+    const auto found = losses().find(entry.key);
+    return found == losses().end() ? std::nullopt : std::optional(found->second);
+  }
   [[nodiscard]] std::unique_ptr<ArrayReader> reader(const Entry& entry,
                                                     const Codec&) const override {
     const Placement& array = array_of(entry).placement;
@@ -104,9 +110,10 @@ class ForeignContainer final : public Container {
     if (picked) return {};
     const auto* alike = dynamic_cast<const ForeignContainer*>(&other);
     if (alike == nullptr) return compare_with_twin(other, measured, /*is_restored=*/false);
-    const bool may_have_moved =
+    const bool is_restored =
+        !losses().empty() || !alike->losses().empty() ||
         std::ranges::any_of(skeleton_->anatomy.placements(), &Placement::is_packed);
-    return as_difference(skeleton_difference(*skeleton_, *alike->skeleton_, may_have_moved));
+    return as_difference(skeleton_difference(*skeleton_, *alike->skeleton_, is_restored));
   }
 
   [[nodiscard]] StructureDifference compare_with_archive(const Container& archive,
@@ -118,6 +125,20 @@ class ForeignContainer final : public Container {
   [[nodiscard]] const File& content() const { return inflated_ ? *inflated_ : file(); }
   [[nodiscard]] const PlacedArray& array_of(const Entry& entry) const {
     return skeleton_->anatomy.arrays[entry.key];
+  }
+
+  // By the keys of the entries that have lost anything. Finding them takes a pass over the file.
+  [[nodiscard]] const std::map<size_t, Loss>& losses() const {
+    std::call_once(has_losses_, [&] {
+      const std::vector<Loss> all =
+          attached_losses(path(), file(), skeleton_->anatomy.placements().size());
+      auto next = all.begin();
+      for (const Entry& entry : entries_) {
+        if (next == all.end() || !entry.element) continue;
+        if (const Loss loss = *next++; loss.limit > 0) losses_[entry.key] = loss;
+      }
+    });
+    return losses_;
   }
 
   std::string inflate() {
@@ -184,6 +205,8 @@ class ForeignContainer final : public Container {
   const ForeignFormat& format_;
   std::optional<File> inflated_;
   std::optional<FileSkeleton> skeleton_;
+  mutable std::once_flag has_losses_;
+  mutable std::map<size_t, Loss> losses_;
 };
 
 }  // namespace

@@ -29,8 +29,13 @@ class Reassembly {
             "file's; name an output that ends in .h5",
             array.name, format.title);
       }
+      Loss& loss = losses_.emplace_back(loss_of(*entry));
+      // The original was an IBM float too, so the nearest one is no further from the decoded value.
+      if (placement.coding == ValueCoding::kIbmFloat) loss.limit *= 2;
     }
   }
+
+  [[nodiscard]] const std::vector<Loss>& losses() const { return losses_; }
 
   void run(const std::string& folder) {
     output_.reserve(0, skeleton_.file_bytes);
@@ -52,11 +57,10 @@ class Reassembly {
     put_back_odd_words();
     if (std::ranges::any_of(skeleton_.anatomy.placements(), &Placement::is_packed))
       format_.close_gaps(output_);
-    // What is salvaged keeps its old checksums, which then show the damage.
-    if (format_.mend == nullptr || archive_.salvage().enabled()) return;
-    for (const auto& [entry, array] : placement_of_) {
-      const Loss loss = loss_of(*entry);
-      if (loss.limit > 0) format_.mend(output_, *array, loss);
+    const std::vector<const Placement*> arrays = skeleton_.anatomy.placements();
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (format_.mend != nullptr && losses_[i].limit > 0)
+        format_.mend(output_, *arrays[i], losses_[i]);
     }
   }
 
@@ -122,7 +126,9 @@ class Reassembly {
     output_.write(first, window);
   }
 
+  // Nothing is known of what is salvaged. It keeps its old checksums, which then show the damage.
   [[nodiscard]] Loss loss_of(const Entry& entry) const {
+    if (archive_.salvage().enabled()) return {};
     if (const auto guarantee = archive_.guarantee(entry)) return guarantee->loss(*entry.element);
     return archive_.earlier_loss(entry).value_or(Loss{});
   }
@@ -133,14 +139,18 @@ class Reassembly {
   const Restoring& job_;
   File& output_;
   std::map<const Entry*, const Placement*> placement_of_;  // in the archive's order
+  std::vector<Loss> losses_;                               // in the skeleton's
   std::shared_mutex among_arrays_;
 };
 
 }  // namespace
 
-void reassemble(const Container& archive, const Skeleton& skeleton, const ForeignFormat& format,
-                const Restoring& job, File& output, const std::string& folder) {
-  Reassembly(archive, skeleton, format, job, output).run(folder);
+std::vector<Loss> reassemble(const Container& archive, const Skeleton& skeleton,
+                             const ForeignFormat& format, const Restoring& job, File& output,
+                             const std::string& folder) {
+  Reassembly whole(archive, skeleton, format, job, output);
+  whole.run(folder);
+  return whole.losses();
 }
 
 }  // namespace cubelet

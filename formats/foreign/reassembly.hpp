@@ -8,7 +8,9 @@ namespace cubelet {
 
 // The job's entries are the archive's compressed ones. `output` is empty, and the folder has room
 // for temporary files.
-void reassemble(const Container& archive, const Skeleton& skeleton, const ForeignFormat& format,
-                const Restoring& job, File& output, const std::string& folder);
+// Returns what each array may have lost.
+std::vector<Loss> reassemble(const Container& archive, const Skeleton& skeleton,
+                             const ForeignFormat& format, const Restoring& job, File& output,
+                             const std::string& folder);
 
 }  // namespace cubelet

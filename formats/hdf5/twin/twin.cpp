@@ -91,6 +91,7 @@ class TwinWriter {
       storage = {H5D_CHUNKED, chunk_for(entry), {}};
     }
     Dataset plain = create(entry, storage);
+    if (const auto loss = input_.earlier_loss(entry)) write_loss(plain.id, loss);
     const auto reader = input_.reader(entry, Codec::on_this_thread());
     const Slab all = Slab::whole(entry.shape);
     if (entry.element) {

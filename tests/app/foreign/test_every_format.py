@@ -38,6 +38,22 @@ def test_lossless_gives_the_same_bytes(name: str) -> None:
     assert contents(trip(name, "--lossless")) == contents(name)
 
 
+@pytest.mark.parametrize("name", ["run.nc", "run.mrc"])
+def test_a_second_trip_spends_only_what_the_first_left(name: str) -> None:
+    values = make(name)
+    try:
+        os.setxattr(name, "user.probe", b"1")
+    except OSError:
+        pytest.skip("the file system has no extended attributes")
+    once = trip(name, "--abs 0.2")
+    assert datasets(f"compare --strict {name} {once}")["/data"]["bound_holds"]
+    twice = trip(once, "--abs 0.3 --fast")
+    assert datasets("info packed.h5")["/data"]["total_error_limit"] <= 0.3
+    assert worst_error(FORMATS[name][1](twice), values) <= 0.3
+    flip(once, 30000)
+    assert "total_error_limit" not in datasets(f"compress {once} --abs 0.3")["/data"]
+
+
 @each_format
 def test_a_cut_file_is_refused(name: str) -> None:
     make(name)
