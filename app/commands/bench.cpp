@@ -23,6 +23,7 @@ Dims folded(const Dims& shape, size_t rank) {
 
 BenchVolume load(const Container& input, const Entry& entry, const Codec& codec) {
   Dims volume = folded(entry.own_shape(), 3);
+  volume.insert(volume.begin(), 3 - volume.size(), 1);  // an image is one plane
   if (entry.element->complex) volume.back() *= 2;
   return {*entry.element,
           {volume[0], volume[1], volume[2]},

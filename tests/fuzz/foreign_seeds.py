@@ -39,7 +39,7 @@ def main() -> None:
     )
     pathlib.Path("6gzip").write_bytes(gzip.compress(values.tobytes()) * 2)
     pathlib.Path("7plan").write_bytes(
-        bytes([1, 77, 100, 1, 0, 0, 0, 1, 97, 9, 1, 0, 0, 2, 3, 5, 2, 1, 5, 0, 1, 4, 3, 24, 0])
+        bytes([1, 77, 100, 1, 0, 0, 0, 0, 1, 97, 9, 1, 0, 0, 2, 3, 5, 2, 1, 5, 0, 1, 4, 3, 24, 0])
     )
     for path in pathlib.Path().glob("[0-7]*"):
         if len(path.name) < 40:  # the fuzzer names its own by their hashes

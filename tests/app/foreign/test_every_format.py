@@ -178,6 +178,7 @@ def test_an_image_of_two_axes_takes_the_bound_and_can_be_drawn() -> None:
     assert 0 < datasets("compare in/run.fits out/run.fits.h5")["/data"]["max_error"] <= 0.5
     cubelet("preview out/run.fits.h5 in/run.fits -o error.png")
     assert contents("error.png").startswith(b"\x89PNG")
+    assert "1x90x110" in cubelet("bench in/run.fits").stdout
 
 
 @pytest.mark.parametrize("name", ["run.nc", "run.mrc"])
