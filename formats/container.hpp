@@ -68,10 +68,12 @@ struct Footprint {
 struct Record {
   Guarantee guarantee;
   MissingValues missing{};
-  bool had_holes = false;         // some chunks had never been written
-  std::vector<uint64_t> marks{};  // exact as the fills are, but they count as data
+  bool had_holes = false;           // some chunks had never been written
+  std::vector<uint64_t> marks{};    // exact as the fills are, but they count as data
+  std::optional<Interval> range{};  // of the values before they were coded, if that is known
 };
 
+inline constexpr const char* kRecordName = "cubelet_record";
 // The attribute of a restored dataset that is not what it was.
 inline constexpr const char* kLossName = "cubelet_loss";
 

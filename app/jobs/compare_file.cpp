@@ -7,6 +7,7 @@
 #include "app/jobs/lookahead.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/words.hpp"
+#include "formats/loss_record.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -23,11 +24,12 @@ bool holds_by_own_range(Bound bound, const Difference& level) {
 struct Side {
   const Container* input = nullptr;
   const Entry* entry = nullptr;
-  std::string place;  // for messages
+  std::string place;      // for messages
+  bool is_stale = false;  // its values have changed since it recorded a loss
 
   // What a restored dataset says that it has lost.
   [[nodiscard]] std::optional<Loss> recorded_loss() const {
-    return entry->compressed ? std::nullopt : input->earlier_loss(*entry);
+    return entry->compressed || is_stale ? std::nullopt : input->earlier_loss(*entry);
   }
 };
 
@@ -92,6 +94,10 @@ class FileComparison {
     for (const auto& [entry, twin] : pairs) {
       Side before{&original_, entry, "original " + options_.original_name + ": " + entry->label()};
       Side after{&other_, twin, twin->label()};
+      if (entry->element && before.recorded_loss() && after.recorded_loss()) {
+        NamedReader values(before, codec_);
+        before.is_stale = !confirmed_loss(original_, *entry, values);
+      }
       const bool restored_first = !twin->compressed && loss_between(after, before);
       if ((entry->compressed && !twin->compressed) || restored_first) std::swap(before, after);
       measurements.push_back(prepare(before, after));

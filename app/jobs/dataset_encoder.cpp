@@ -21,6 +21,7 @@ Record DatasetEncoder::record_of(const Decision& decision, const Guarantee& guar
   Record record{guarantee, decision.missing, has_holes_};
   if (decision.bound.kind == BoundKind::kLossless) return record;
   const Interval range = Interval::of(plan_.entry->element->type, decision.range);
+  if (range.span() > 0) record.range = range;
   std::ranges::copy_if(decision.marks, std::back_inserter(record.marks), [&](uint64_t bits) {
     return range.holds(static_cast<double>(*plan_.entry->element->value_of(bits)));
   });

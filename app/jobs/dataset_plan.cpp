@@ -2,6 +2,7 @@
 
 #include "app/jobs/examine.hpp"
 #include "formats/io/failure.hpp"
+#include "formats/loss_record.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -204,6 +205,7 @@ OpenDataset::OpenDataset(const Container& input, const Plan& plan, const Codec& 
       chunk(codec.choose_chunk(*reader, *plan.entry->element, plan.entry->shape, plan.request)),
       request(plan.request) {
   if (reader->has_holes()) request.declared.blank = plan.entry->element->value_of(plan.blank_bits);
+  request.declared.earlier_loss = confirmed_loss(input, *plan.entry, *reader);
 }
 
 FileOutcome outcome_before(const Container& input, const CompressOptions& options,

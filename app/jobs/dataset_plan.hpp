@@ -32,7 +32,7 @@ struct OpenDataset {
 
   std::unique_ptr<ArrayReader> reader;
   BrickChunk chunk;
-  Request request;  // the plan's, and what unwritten chunks read as
+  Request request;  // the plan's, with what unwritten chunks read as, and a loss that is confirmed
 };
 
 // Has a dataset for each plan, in order, and says of all others why they are passed over.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "app/jobs/lookahead.hpp"
+#include "formats/foreign/loss_note.hpp"
 #include "formats/npy/npy.hpp"
 
 namespace cubelet::app {
@@ -140,6 +141,9 @@ class Decompression {
       const auto writer = flat_writer(output.file(), {*entry.element, shape, header.size()});
       for_each(chosen_,
                [&](size_t, const Restoring::Fill& fill) { fill(*writer, /*skip_holes=*/false); });
+      const std::optional<Guarantee>& guarantee = outcome_.datasets.back().guarantee;
+      if (guarantee && options_.record_loss)
+        attach_losses(output.file(), {guarantee->loss(*entry.element)});
     });
   }
 

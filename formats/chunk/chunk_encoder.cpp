@@ -64,6 +64,8 @@ std::vector<uint64_t> missing_in(const ChunkFormat& format, const Strided& value
       take_profile(format.type, shape, {{format.fills}},
                    [&](Profiler& profiler) { profiler.add(Slab::whole(shape), values); });
   std::vector<uint64_t> fills = with_undeclared({format.fills}, profile).fills;
+  // In a byte, 255 is more often data.
+  if (format.type == Type::kU8) return fills;
   for (const uint64_t bits : limits_of(format.type)) add_fill(fills, bits);
   return fills;
 }

@@ -8,12 +8,13 @@
 #include "formats/hdf5_filter/filter_settings.hpp"
 #include "formats/io/failure.hpp"
 #include "formats/io/json.hpp"
+#include "formats/loss_record.hpp"
 
 namespace cubelet::h5 {
 namespace {
 
 constexpr uint64_t kRecordVersion = 1;
-constexpr size_t kRoomForResults = 112;  // two limits and a PSNR, or why nothing changed
+constexpr size_t kRoomForResults = 176;  // a range, two limits and a PSNR, or why nothing changed
 constexpr const char* kWriteRecord = "write cubelet's attribute";
 
 // In the order of H5D_layout_t and H5D_alloc_time_t.
@@ -42,6 +43,7 @@ Json to_json(const DatasetRecord& record) {
   if (!guarantee.tightened.empty()) json.set("tightened", guarantee.tightened);
   if (!record.marks.empty()) json.set("mark_bits", record.marks);
   if (record.is_portable) json.set("portable", true);
+  if (record.range) json.set("lowest", record.range->lowest).set("highest", record.range->highest);
   if (guarantee.unchanged) json.set("unchanged", true);
   if (guarantee.total_loss) {
     json.set("total_error_limit", guarantee.total_loss->limit);
@@ -79,6 +81,7 @@ DatasetRecord from_json(const Json& json) {
   if (json.has("tightened")) guarantee.tightened = json.get<std::vector<std::string>>("tightened");
   if (json.has("mark_bits")) record.marks = json.get<Dims>("mark_bits");
   record.is_portable = json.has("portable") && json.get<bool>("portable");
+  if (json.has("lowest")) record.range = {json.get<double>("lowest"), json.get<double>("highest")};
   guarantee.unchanged = json.has("unchanged") && json.get<bool>("unchanged");
   if (json.has("total_error_limit")) {
     guarantee.total_loss = {json.get<double>("total_error_limit"),
@@ -189,9 +192,12 @@ std::optional<Loss> read_loss(const Dataset& dataset) {
 
 void write_loss(hid_t dataset, const std::optional<Loss>& loss) {
   if (has_attribute(dataset, kLossName)) check(H5Adelete(dataset, kLossName), kWriteRecord);
-  if (!loss) return;
-  const Json json = Json().set("error_limit", loss->limit).set("pointwise", loss->pointwise);
-  write_text(dataset, kLossName, json.dump(), 0);
+  if (loss) write_text(dataset, kLossName, loss_text(*loss, {}), kChecksumTextBytes);
+}
+
+void write_loss_checksum(hid_t dataset, Loss loss, uint64_t checksum) {
+  const Lock lock;
+  write_text(dataset, kLossName, loss_text(loss, checksum), 0);
 }
 
 }  // namespace cubelet::h5

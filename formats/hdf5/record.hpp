@@ -6,8 +6,6 @@
 
 namespace cubelet::h5 {
 
-inline constexpr const char* kRecordName = "cubelet_record";
-
 inline bool is_record_name(const std::string& name) { return name == kRecordName; }
 
 struct DatasetRecord : Record {
@@ -25,7 +23,9 @@ void write_record(hid_t dataset, const DatasetRecord& record);
 
 // What an uncompressed dataset has lost on earlier trips, as far as its attributes can be read.
 std::optional<Loss> read_loss(const Dataset& dataset);
-// Replaces any that it had, or removes it.
+// Replaces any that it had, or removes it. The checksum follows once the values are written, and
+// moves nothing in the file.
 void write_loss(hid_t dataset, const std::optional<Loss>& loss);
+void write_loss_checksum(hid_t dataset, Loss loss, uint64_t checksum);
 
 }  // namespace cubelet::h5

@@ -1,5 +1,6 @@
 #include "formats/hdf5/copies.hpp"
 
+#include "formats/array/value_checksum.hpp"
 #include "formats/hdf5/library/attributes.hpp"
 #include "formats/hdf5/record.hpp"
 #include "formats/hdf5/tree/tree_copy.hpp"
@@ -32,11 +33,23 @@ std::string growth_warning(const Entry& entry, const Dataset& restored,
       restored.storage.filters.back().id == H5Z_FILTER_DEFLATE ? "gzip" : "its filter");
 }
 
-void record_loss(const Dataset& restored, const std::optional<Record>& record,
-                 const Restoring& job) {
-  if (!record) return;
-  const Loss loss = record->guarantee.loss(*restored.element);
-  if (loss.limit > 0) write_loss(restored.id, job.record_loss ? std::optional(loss) : std::nullopt);
+// Returns the loss that the dataset now states.
+std::optional<Loss> record_loss(const Dataset& restored, const std::optional<Record>& record,
+                                const Restoring& job) {
+  const Loss loss = record ? record->guarantee.loss(*restored.element) : Loss{};
+  if (loss.limit == 0) return std::nullopt;
+  const std::optional<Loss> stated = job.record_loss ? std::optional(loss) : std::nullopt;
+  write_loss(restored.id, stated);
+  return stated;
+}
+
+void fill_with_checksum(const Dataset& restored, const std::optional<Loss>& loss,
+                        ArrayWriter& writer, const Restoring::Fill& fill, bool skip_holes) {
+  if (!loss) return fill(writer, skip_holes);
+  ValueChecksum checksum(*restored.element, restored.shape, restored.blank_bits());
+  SummingWriter summing(writer, checksum);
+  fill(summing, skip_holes);
+  write_loss_checksum(restored.id, *loss, checksum.sum());
 }
 
 class TreeRestorer {
@@ -48,6 +61,7 @@ class TreeRestorer {
         observer_(observer),
         target_(output, &source),
         records_(job.entries.size()),
+        losses_(job.entries.size()),
         warnings_(job.entries.size()) {}
 
   // The tree comes first, so that several datasets can then get their values at once. Under salvage
@@ -101,7 +115,7 @@ class TreeRestorer {
     Dataset plain = target_.create_dataset(translation.type_for(bricks.type), bricks.space,
                                            old_storage(entry, bricks, record), &bricks);
     adopt(plain);
-    record_loss(plain, record, job_);
+    losses_[index] = record_loss(plain, record, job_);
     // Its place in the file then does not depend on the threads.
     if (plain.storage.layout == H5D_CONTIGUOUS && product(plain.shape) > 0) plain.allocate();
     return plain;
@@ -109,8 +123,9 @@ class TreeRestorer {
 
   void restore(size_t index, const Dataset& plain, const Restoring::Fill& fill) {
     const std::optional<DatasetRecord>& record = records_[index];
-    fill(*open_writer(target_, plain, record && record->had_holes),
-         plain.storage.layout == H5D_CHUNKED);
+    fill_with_checksum(plain, losses_[index],
+                       *open_writer(target_, plain, record && record->had_holes), fill,
+                       plain.storage.layout == H5D_CHUNKED);
     if (record) warnings_[index] = growth_warning(*job_.entries[index], plain, *record);
   }
 
@@ -143,7 +158,8 @@ class TreeRestorer {
   const Restoring& job_;
   const Observer& observer_;
   TargetFile target_;
-  std::vector<std::optional<DatasetRecord>> records_;  // these two by the job's entries
+  std::vector<std::optional<DatasetRecord>> records_;  // these three by the job's entries
+  std::vector<std::optional<Loss>> losses_;
   std::vector<std::string> warnings_;
 };
 
@@ -175,9 +191,12 @@ void write_extracts(const Container& input, const SourceFile* source, PendingFil
   for (const Entry* entry : job.entries) {
     input.salvage().attempt(entry->label(), [&] {
       Dataset part = create(*entry);
-      input.salvage().attempt("its record", [&] { record_loss(part, input.record(*entry), job); });
+      std::optional<Loss> loss;
+      input.salvage().attempt("its record",
+                              [&] { loss = record_loss(part, input.record(*entry), job); });
       job.for_each({entry}, [&](size_t, const Restoring::Fill& fill) {
-        fill(*open_writer(target, part, /*leave_holes=*/false), /*skip_holes=*/false);
+        fill_with_checksum(part, loss, *open_writer(target, part, /*leave_holes=*/false), fill,
+                           /*skip_holes=*/false);
       });
       target.link(part.id, entry->name);
       part.id.close();

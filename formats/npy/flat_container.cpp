@@ -1,5 +1,8 @@
 #include "formats/npy/flat_container.hpp"
 
+#include <mutex>
+
+#include "formats/foreign/loss_note.hpp"
 #include "formats/hdf5/copies.hpp"
 #include "formats/io/failure.hpp"
 
@@ -19,6 +22,10 @@ class FlatContainer final : public Container {
   [[nodiscard]] std::unique_ptr<ArrayReader> reader(const Entry&, const Codec&) const override {
     return flat_reader(file(), layout_);
   }
+  [[nodiscard]] std::optional<Loss> earlier_loss(const Entry&) const override {
+    std::call_once(has_losses_, [&] { losses_ = attached_losses(path(), file(), 1); });
+    return losses_.empty() || losses_[0].limit == 0 ? std::nullopt : std::optional(losses_[0]);
+  }
   void write_compressed(PendingFile& output, const Compressing& job,
                         const Observer&) const override {
     h5::write_compressed_arrays(*this, output, job);
@@ -26,6 +33,8 @@ class FlatContainer final : public Container {
 
  private:
   FlatLayout layout_;
+  mutable std::once_flag has_losses_;
+  mutable std::vector<Loss> losses_;
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ constexpr uint64_t kLeastWatchedValues = 64;
 constexpr uint64_t kMostWatchedIndices = uint64_t{1} << 16;
 // The loosest bound, as a share of its own range, for what the asked one would flatten.
 constexpr double kOwnRangeShare = 0.02;
+constexpr double kUsualShare = 1e-3;  // stands in for the bound that a search has yet to find
 constexpr std::string_view kMeanKept = "the mean";
 
 std::string why_exact(const Request& request, const Dims& shape) {
@@ -217,7 +218,10 @@ class Decider {
 
   void keep_marks() {
     const Interval range = Interval::of(type_, decision_.range);
-    decision_.marks = marks_for(request_, decision_, element_, profile_.marks);
+    std::vector<uint64_t> wanted = profile_.marks;
+    const std::optional<uint64_t> full = full_scale(type_, decision_.range);
+    if (full && std::ranges::count(limits_of(type_), *full) == 0) wanted.push_back(*full);
+    decision_.marks = marks_for(request_, decision_, element_, wanted);
     std::vector<uint64_t> frequent;
     std::vector<uint64_t> limits;
     for (const uint64_t bits : decision_.marks) {
@@ -228,14 +232,21 @@ class Decider {
     if (!frequent.empty()) {
       note_exact(text_of(type_, frequent) + ": far more frequent than the values next to it");
     }
-    if (!limits.empty()) note_exact(text_of(type_, limits) + ": a limit of the type");
+    if (!limits.empty()) note_exact(text_of(type_, limits) + ": integers saturate there");
     has_plateau_ = std::ranges::any_of(frequent, [](uint64_t bits) { return bits != 0; });
 
     if (bound_.kind == BoundKind::kPointwise || has_offset(request_.declared)) return;
-    decision_.rare_sign = rare_sign(numbers_, range, profile_.marks);
+    decision_.rare_sign = rare_sign(numbers_, range, profile_.marks,
+                                    bound_.is_searched() ? kUsualShare * span() : bound_.value);
     if (decision_.rare_sign == 0) return;
     note_exact(
         fmt::format("values {} 0: that sign is rare", decision_.rare_sign < 0 ? "below" : "above"));
+    // They are exact, so they need not set most of the range, as a blended fill value would.
+    const double common = decision_.rare_sign < 0 ? range.highest : -range.lowest;
+    if (request_.bound.kind == BoundKind::kRel && !decision_.level_axis && 2 * common < span()) {
+      bound_.value *= common / span();
+      note_tighter("all values: those of the rare sign set no range");
+    }
   }
 
   void keep_order() {

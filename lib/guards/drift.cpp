@@ -19,7 +19,7 @@ bool may_drift(const ProbeNumbers& numbers, const std::vector<uint64_t>& exact, 
                bool counts) {
   constexpr size_t kCells = 1024;  // each one bound wide; those further apart share one
   constexpr double kLeastPeak = 1.8;
-  const size_t stride = counts ? 1 : 3;
+  const size_t stride = counts ? 1 : 7;
   std::vector<double> kept;
   for (const uint64_t bits : exact) kept.push_back(to_double(numbers.probe.type, bits));
   const bool has_both_signs = numbers.range.holds({-bound, bound});
@@ -39,18 +39,20 @@ bool may_drift(const ProbeNumbers& numbers, const std::vector<uint64_t>& exact, 
     if (has_both_signs && std::abs(value) < bound) {
       near_zero += value;
     } else {
-      const double cell = std::fmin((value - numbers.range.lowest) * per_bound, 0x1p52);
-      ++cells[static_cast<size_t>(cell) % kCells];
+      const double cell = std::min(0x1p52, (value - numbers.range.lowest) * per_bound);
+      ++cells[static_cast<int64_t>(cell) % kCells];
     }
   }
   // The probe may have missed the few counts that there are.
   if (inexact_count == 0) return counts && numbers.range.magnitude() == 0;
   const double allowed = allowed_drift(bound, counts, total / count) * count;
   if (2 * std::abs(near_zero) > allowed) return true;
+  const double least_crowd = 1.5 * allowed / bound;
+  if (2.0 * std::ranges::max(cells) <= least_crowd) return false;
   for (size_t i = 0; i < kCells; ++i) {
     const double crowd = cells[i] + cells[(i + 1) % kCells];
     const double flanks = cells[(i + kCells - 1) % kCells] + cells[(i + 2) % kCells];
-    if (crowd * bound > 1.5 * allowed && crowd > kLeastPeak * flanks) return true;
+    if (crowd > least_crowd && crowd > kLeastPeak * flanks) return true;
   }
   return false;
 }

@@ -11,6 +11,7 @@ namespace {
 // A frequent value has this share of the probe, or is an extreme; and it is seen in several places.
 constexpr size_t kFrequentShare = 400;
 constexpr size_t kLeastRepeats = 6;
+constexpr size_t kLeastEndRepeats = 3;
 constexpr size_t kLeastSites = 3;
 // How many times more frequent than its neighbours a mark is.
 constexpr size_t kLeastExcess = 5;
@@ -38,6 +39,16 @@ size_t tally_slot(double value) {
   return (bits ^ bits >> 32) * 0x9e3779b97f4a7c15 >> (64 - kSlotBits);
 }
 
+bool holds_repeatedly(const ProbeNumbers& numbers, double end) {
+  size_t count = 0;
+  const size_t length = numbers.probe.places.run_length();
+  for (size_t run = 0; run < numbers.runs.size(); ++run) {
+    if (!numbers.runs[run].holds(end)) continue;
+    count += std::ranges::count(std::span(numbers.values).subspan(run * length, length), end);
+  }
+  return count >= kLeastEndRepeats;
+}
+
 // In rising order. Counting by hash first spares a plain field any further work.
 std::vector<Tally> tally_frequent(const ProbeNumbers& numbers) {
   const std::vector<double>& values = numbers.values;
@@ -47,7 +58,8 @@ std::vector<Tally> tally_frequent(const ProbeNumbers& numbers) {
   counts[tally_slot(NAN)] -= values.size() - numbers.present_count;
   for (const double end : {numbers.range.lowest, numbers.range.highest}) {
     uint16_t& count = counts[tally_slot(end)];
-    if (count >= kLeastRepeats) count = std::max<size_t>(count, least);
+    if (count >= kLeastEndRepeats && holds_repeatedly(numbers, end))
+      count = std::max<size_t>(count, least);
   }
   if (std::ranges::max(counts) < least) return {};
 
@@ -73,8 +85,8 @@ std::vector<Tally> tally_frequent(const ProbeNumbers& numbers) {
   }
   std::erase_if(tallies, [&](const Tally& tally) {
     const bool is_end = tally.value == numbers.range.lowest || tally.value == numbers.range.highest;
-    return tally.count < (is_end ? kLeastRepeats : least) ||
-           tally.sites < (is_end ? 2 : kLeastSites);
+    return is_end ? tally.count < kLeastEndRepeats
+                  : tally.count < least || tally.sites < kLeastSites;
   });
   std::ranges::sort(tallies, {}, &Tally::value);
   return tallies;
@@ -129,8 +141,12 @@ class MarkFinder {
     // Classes in two groups leave no data for them to be apart from.
     if (code_count == numbers_.present_count) return {};
     std::vector<Tally> marks;
+    const size_t low_count = cluster_size(1);
+    const size_t high_count = cluster_size(-1);
     for (size_t i = 0; i < tallies_.size(); ++i) {
-      if (is_gap(i) || (may_stand_out(i) && stands_out(tallies_[i]))) marks.push_back(tallies_[i]);
+      if (i < low_count || i + high_count >= tallies_.size() || is_gap(i) ||
+          (may_stand_out(i) && stands_out(tallies_[i])))
+        marks.push_back(tallies_[i]);
     }
     return {bits_by_count(marks), bits_by_count(codes)};
   }
@@ -173,6 +189,28 @@ class MarkFinder {
     return {};
   }
 
+  // How many at one end are together far more frequent than the many values that follow, as the
+  // codes 251 to 255 are beside data in bytes. It is 0 unless there are several.
+  [[nodiscard]] size_t cluster_size(int inward) const {
+    constexpr double kLeastReach = 32;
+    const auto nth = [&](size_t n) { return tallies_[inward > 0 ? n : tallies_.size() - 1 - n]; };
+    if (!numbers_.whole) return 0;
+    size_t count = 0;
+    size_t least = SIZE_MAX;
+    for (size_t n = 0; n < std::min(tallies_.size(), kMostCodesEachEnd); ++n) {
+      count += nth(n).count;
+      least = std::min(least, nth(n).count);
+      if (2 * count > numbers_.present_count) break;
+      if (n == 0 || (n + 1 < tallies_.size() && kLeastExcess * nth(n + 1).count > least)) continue;
+      const Flank rest(numbers_.values, nth(n).value, inward);
+      if (least > kLeastExcess * std::max(rest.nearest_count, kLeastRepeats) &&
+          rest.reach >= kLeastReach && numbers_.present_count - rest.count < count + least) {
+        return n + 1;
+      }
+    }
+    return 0;
+  }
+
   // A patchy extreme beside values that are noisy, or below counts.
   [[nodiscard]] bool is_gap(size_t index) const {
     constexpr double kPatchy = 0.6;
@@ -204,6 +242,11 @@ class MarkFinder {
     const Flank& fewer = below.count < above.count ? below : above;
     const Flank& more = below.count < above.count ? above : below;
     if (more.count == 0) return false;
+    // Among values that never repeat, a few repeats are enough.
+    if (tally.value != 0 && fewer.count == 0 &&
+        (more.stands_apart || (!numbers_.whole && more.nearest_count == 1))) {
+      return true;
+    }
     if (tally.value != 0 || kRareShare * fewer.count > more.count) return is_frequent;
     return more.stands_apart;
   }
@@ -225,20 +268,14 @@ bool wraps_round(const ProbeNumbers& numbers, const Interval& range) {
          count_within(numbers, {0, eighth}) > kLeastCliff * count_within(numbers, {-eighth, -2});
 }
 
-// Values that pass smoothly through 0 are about as many on its near side as just past it.
-bool piles_up_at_zero(const ProbeNumbers& numbers, int sign) {
-  constexpr size_t kLeastPile = 16;
-  std::vector<double> sizes;
+// True if the bound could give a sign to more values than have it, or take it from most of those.
+bool swamps_sign(const ProbeNumbers& numbers, int sign, size_t count, double bound) {
+  size_t own = 0;
+  size_t others = 0;
   for (const double value : numbers.values) {
-    if (value * sign > 0) sizes.push_back(value * sign);
+    if (value != 0 && std::abs(value) <= bound) ++(value * sign > 0 ? own : others);
   }
-  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
-  std::ranges::nth_element(sizes, middle);
-  const size_t near = std::ranges::count_if(
-      numbers.values, [&](double value) { return value * sign < 0 && -value * sign <= *middle; });
-  // Specks of rounding are tiny beside all else.
-  constexpr double kSpeck = 1e-6;
-  return near > kLeastPile * sizes.size() || *middle < kSpeck * numbers.range.span();
+  return others >= 2 * count || 2 * own >= count;
 }
 
 }  // namespace
@@ -248,12 +285,17 @@ FrequentValues frequent_values(const ProbeNumbers& numbers) { return MarkFinder(
 std::vector<uint64_t> limits_of(Type type) {
   const uint64_t sign = uint64_t{1} << (8 * size_of(type) - 1);
   if (is_signed_integer(type)) return {sign, sign + 1, sign - 1};
-  // In a byte, 255 is more often data.
-  return is_float(type) || size_of(type) == 1 ? std::vector<uint64_t>() : std::vector{2 * sign - 1};
+  return is_float(type) ? std::vector<uint64_t>() : std::vector{2 * sign - 1};
+}
+
+std::optional<uint64_t> full_scale(Type type, ValueRange range) {
+  const bool is_full = !is_float(type) && to_double(type, range.highest) > UINT8_MAX &&
+                       std::has_single_bit(range.highest + 1);
+  return is_full ? std::optional(range.highest) : std::nullopt;
 }
 
 int rare_sign(const ProbeNumbers& numbers, const Interval& range,
-              const std::vector<uint64_t>& marks) {
+              const std::vector<uint64_t>& marks, double bound) {
   // Each value of the rare sign is stored exactly, at 3 to 6 bytes.
   constexpr size_t kRareShare = 100;
   constexpr size_t kUnusualShare = 20;
@@ -270,7 +312,11 @@ int rare_sign(const ProbeNumbers& numbers, const Interval& range,
   }
   const auto [few, many] = std::minmax(negative, positive);
   if (many < kLeastCommon || kUnusualShare * few > many) return 0;
-  return kRareShare * few <= many || piles_up_at_zero(numbers, -common_sign) ? -common_sign : 0;
+  // The few may reach further than the many, as blends with a fill value do.
+  const bool reach_further = common_sign * (range.lowest + range.highest) < 0;
+  return kRareShare * few <= many || reach_further || swamps_sign(numbers, -common_sign, few, bound)
+             ? -common_sign
+             : 0;
 }
 
 }  // namespace cubelet

@@ -19,10 +19,12 @@ FrequentValues frequent_values(const ProbeNumbers& numbers);
 
 // What integers saturate at, and packed data hides its fill value in. However rare, they are marks.
 std::vector<uint64_t> limits_of(Type type);
+// Likewise the highest value of integers, if it is that of a converter of 9 bits or more.
+std::optional<uint64_t> full_scale(Type type, ValueRange range);
 
 // Rule 5: -1 or 1 if no value may take or lose this sign, since it is rare; otherwise 0. `range` is
-// that of the whole array.
+// that of the whole array, and `bound` is absolute.
 int rare_sign(const ProbeNumbers& numbers, const Interval& range,
-              const std::vector<uint64_t>& marks);
+              const std::vector<uint64_t>& marks, double bound);
 
 }  // namespace cubelet

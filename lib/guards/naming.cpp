@@ -49,11 +49,14 @@ class NamingJudge {
     find_unit();
     const std::vector<StepCounts> steps = count_steps();
     if (std::ranges::any_of(steps, &StepCounts::has_patches)) return "labels";
+    const StepCounts all = sum_of_steps(steps);
+    // Objects that a background keeps apart.
+    if (all.equal >= kLeastEvidence && all.equal == all.total()) return "labels";
     if (const std::vector<ClassCount> classes = few_classes(); !classes.empty()) {
-      const StepCounts all = sum_of_steps(steps);
-      return 2 * all.equal > all.total() || !is_bell(classes) ? "labels or codes" : nullptr;
+      return 2 * all.equal > all.total() || !has_smooth_peaks(classes) ? "labels or codes"
+                                                                       : nullptr;
     }
-    const bool may_be_ids = !is_float(type) && (size_of(type) >= 4 || is_table());
+    const bool may_be_ids = !is_float(type) && (size_of(type) >= 4 || is_table() || is_white());
     return may_be_ids && (is_uniform() || (size_of(type) >= 4 && rising_axis(numbers_, HUGE_VAL)))
                ? "ids or indices"
                : nullptr;
@@ -127,19 +130,40 @@ class NamingJudge {
     return classes;
   }
 
-  // Counts and noise have one peak, no gaps near it, and a tail.
-  [[nodiscard]] bool is_bell(std::vector<ClassCount> classes) const {
+  // Among counts and noise, each common value has a common neighbour, none is much rarer than both
+  // of its own, and there is a tail.
+  [[nodiscard]] bool has_smooth_peaks(const std::vector<ClassCount>& classes) const {
     constexpr size_t kTailShare = 16;
+    constexpr size_t kSteepest = 6;
     const size_t most = std::ranges::max(classes, {}, &ClassCount::count).count;
     if (3 * std::min(classes.front().count, classes.back().count) > most) return false;
-    std::erase_if(classes, [&](const ClassCount& one) { return kTailShare * one.count < most; });
-    const auto peak = std::ranges::max_element(classes, {}, &ClassCount::count);
-    for (auto next = classes.begin() + 1; next < classes.end(); ++next) {
-      const auto& [outer, inner] =
-          next <= peak ? std::pair(next - 1, next) : std::pair(next, next - 1);
-      if (next->value - (next - 1)->value > unit_ || outer->count > 2 * inner->count) return false;
+    for (size_t i = 0; i < classes.size(); ++i) {
+      const auto count_at = [&](size_t other) {
+        return other < classes.size() && std::abs(classes[other].value - classes[i].value) <= unit_
+                   ? classes[other].count
+                   : 0;
+      };
+      const auto [fewer, more] = std::minmax({count_at(i - 1), count_at(i + 1)});
+      const size_t own = classes[i].count;
+      if ((kTailShare * own >= most && kSteepest * more < own) ||
+          (kTailShare * fewer >= most && 2 * own < fewer)) {
+        return false;
+      }
     }
     return true;
+  }
+
+  // Neighbours have nothing to do with each other.
+  [[nodiscard]] bool is_white() const {
+    constexpr size_t kPairs = 256;
+    size_t pairs = 0;
+    size_t far_apart = 0;
+    numbers_.for_each_step([&](size_t, double before, double after) {
+      if (!is_foreground(before) || !is_foreground(after)) return true;
+      far_apart += 4 * std::abs(after - before) > numbers_.range.span() ? 1 : 0;
+      return ++pairs < kPairs;
+    });
+    return 5 * far_apart > 2 * kPairs;
   }
 
   // A list, or a few columns, as of the corners of a mesh's cells.

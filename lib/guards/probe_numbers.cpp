@@ -1,5 +1,7 @@
 #include "guards/probe_numbers.hpp"
 
+#include <cstring>
+
 #include "base/number.hpp"
 
 namespace cubelet {
@@ -20,8 +22,11 @@ Interval Interval::of(Type type, ValueRange range) {
 
 ProbeNumbers::ProbeNumbers(Probe taken, const MissingValues& missing)
     : probe(std::move(taken)), values(probe.seen.size()), runs(probe.places.run_count()) {
+  if (values.empty()) return;
   Element{probe.type}.to_doubles(probe.values.data(), values);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = probe.seen[i] != 0 ? values[i] + 0.0 : NAN;
+  if (std::memchr(probe.seen.data(), 0, probe.seen.size()) != nullptr) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] = probe.seen[i] != 0 ? values[i] : NAN;
+  }
   for (size_t run = 0; run < runs.size(); ++run) {
     std::fill_n(&values[run * probe.places.run_length()], probe.places.overlap(run), NAN);
   }
@@ -34,25 +39,32 @@ void ProbeNumbers::leave_out(const MissingValues& missing) {
   }
   const Interval valid =
       missing.valid ? Interval::of(probe.type, *missing.valid) : Interval{-DBL_MAX, DBL_MAX};
-  size_t present = 0;
-  size_t negative = 0;
-  size_t positive = 0;
-  for (double& value : values) {
-    value = value >= valid.lowest ? value : NAN;
-    value = value <= valid.highest ? value : NAN;
-    present += std::isnan(value) ? 0 : 1;
-    negative += value < 0 ? 1 : 0;
-    positive += value > 0 ? 1 : 0;
-  }
-  present_count = present;
-  negative_count = negative;
-  positive_count = positive;
+  present_count = negative_count = positive_count = 0;
   range = {};
   const size_t length = probe.places.run_length();
   for (size_t run = 0; run < runs.size(); ++run) {
-    Interval own;
-    for (size_t i = 0; i < length; ++i) own.add(values[run * length + i]);
-    range.add(runs[run] = own);
+    const std::span<double> own = std::span(values).subspan(run * length, length);
+    Interval ends;
+    double sum = 0;
+    for (const double value : own) {
+      ends.add(value);
+      sum += value;
+    }
+    // Most runs are all present, and of one sign.
+    if (!std::isnan(sum) && valid.holds(ends) && !ends.holds(0)) {
+      present_count += length;
+      (ends.lowest > 0 ? positive_count : negative_count) += length;
+    } else {
+      ends = {};
+      for (double& value : own) {
+        value = valid.holds(value) ? value + 0.0 : NAN;
+        ends.add(value);
+        present_count += std::isnan(value) ? 0 : 1;
+        negative_count += value < 0 ? 1 : 0;
+        positive_count += value > 0 ? 1 : 0;
+      }
+    }
+    range.add(runs[run] = ends);
   }
   whole = are_whole(probe.type, values);
 }

@@ -32,16 +32,18 @@ bool is_doubtful(const ProbeNumbers& numbers, size_t axis, double bound) {
   const uint64_t length = places.shape()[axis];
   const int shift = static_cast<int>(std::bit_width((length - 1) / kStrata));
   const uint64_t step = axis == places.run_axis() ? 1 : 0;
+  const size_t run_length = places.run_length();
   std::array<Stratum, kStrata> strata;
   for (size_t run = 0; run < places.run_count(); ++run) {
     const uint64_t first = places.corner(run)[axis];
-    for (size_t i = 0; i < places.run_length(); ++i) {
-      Stratum& stratum = strata[(first + step * i) >> shift];
-      if (stratum.range.highest - stratum.range.lowest <= 2 * bound) {
-        stratum.add(numbers.values[run * places.run_length() + i]);
-      } else if (step == 0) {
-        break;
-      }
+    // Each turn takes the values that fall in one stratum.
+    for (size_t i = 0; i < run_length;) {
+      const uint64_t index = (first + step * i) >> shift;
+      const size_t end =
+          step == 0 ? run_length : std::min(run_length, ((index + 1) << shift) - first);
+      Stratum& stratum = strata[index];
+      if (stratum.range.highest - stratum.range.lowest > 2 * bound) i = end;
+      for (; i < end; ++i) stratum.add(numbers.values[run * run_length + i]);
     }
   }
   return std::ranges::any_of(strata, [&](const Stratum& stratum) {
@@ -57,7 +59,7 @@ bool is_doubtful(const ProbeNumbers& numbers, size_t axis, double bound) {
 class Slices {
  public:
   Slices(Type type, const std::vector<Level>& levels, const Interval& all, double bound)
-      : bound_(bound) {
+      : bound_(bound), magnitude_(all.magnitude()) {
     // Around 0, less than this is what rounding leaves of nothing.
     const double residue = 1e-13 * all.magnitude();
     for (const Level& level : levels) {
@@ -77,36 +79,68 @@ class Slices {
 
   // Each is a quantity of its own: humidity high up, or the pressure at one height.
   [[nodiscard]] bool have_own_scales() const {
-    return mostly([&](size_t i) { return is_small(i) || is_apart(i); }) && !fades();
+    return is_scattered() || mostly([&](size_t i) { return is_small(i) || is_apart(i); });
   }
+  [[nodiscard]] bool fade_away() const {
+    constexpr double kLeastFade = 1e4;
+    const Falls falls = falls_of_span();
+    return falls.speeds_up() && falls.total() > kLeastFade && !is_scattered();
+  }
+  // Each lies alone, and is more than what rounding leaves at a wall or a node.
   [[nodiscard]] bool are_all_distinct() const {
-    return std::ranges::all_of(flat_, [&](size_t i) { return is_small(i) && is_apart(i); });
+    constexpr size_t kMostVariables = 32;
+    return std::ranges::all_of(flat_, [&](size_t i) {
+      return (is_small(i) && is_apart(i)) || (ranges_.size() <= kMostVariables && is_alone(i) &&
+                                              ranges_[i].magnitude() > kRoundingShare * magnitude_);
+    });
   }
 
   // They shrink steadily, shift steadily, or lie alone among far larger ones. A background has one
   // size and one place throughout.
   [[nodiscard]] bool vary_as_levels() const {
-    constexpr double kLeastFall = 2;
-    const Falls falls = falls_of_span();
-    const bool shrink = falls.first >= kLeastFall && falls.second >= kLeastFall &&
-                        falls.first * falls.second <= kDeepFall && !falls.speeds_up();
-    return shrink || shift() || mostly([&](size_t i) { return is_alone(i); });
+    return shrink_by(2) || shift() || mostly([&](size_t i) { return is_alone(i); });
+  }
+  // Steadily, over decades, and about 0. Dry latitudes have one sign.
+  [[nodiscard]] bool swing_ever_less() const {
+    return shrink_by(10) && mostly([&](size_t i) {
+             return 4 * std::min(-ranges_[i].lowest, ranges_[i].highest) > ranges_[i].magnitude();
+           });
   }
 
  private:
-  static constexpr double kDeepFall = 1e8;
-
   // From the largest span to the median, and from there to the least.
   struct Falls {
     double first;
     double second;
 
+    [[nodiscard]] double total() const { return first * second; }
+    // As the quiet ahead of a front does.
     [[nodiscard]] bool speeds_up() const {
-      constexpr double kLeastGain = 1.4;
-      constexpr double kLeastFall = 100;
+      constexpr double kLeastGain = 1.2;
+      constexpr double kLeastFall = 50;
       return second > kLeastFall && std::log(second) > kLeastGain * std::log(first);
     }
   };
+
+  [[nodiscard]] bool shrink_by(double least_fall) const {
+    constexpr double kDeepestFall = 1e8;
+    const Falls falls = falls_of_span();
+    return falls.first >= least_fall && falls.second >= least_fall &&
+           falls.total() <= kDeepestFall && !falls.speeds_up();
+  }
+
+  // Their sizes jump up and down, as those of a list of chemical species do.
+  [[nodiscard]] bool is_scattered() const {
+    constexpr double kLeastJump = 30;
+    constexpr size_t kJumpShare = 8;
+    size_t rises = 0;
+    size_t drops = 0;
+    for (size_t i = 1; i < ranges_.size(); ++i) {
+      const auto [less, more] = std::minmax({ranges_[i - 1].span(), ranges_[i].span()});
+      if (less > 0 && more > kLeastJump * less) ++(ranges_[i].span() == more ? rises : drops);
+    }
+    return kJumpShare * std::min(rises, drops) >= ranges_.size();
+  }
 
   template <class Test>
   [[nodiscard]] bool mostly(const Test& test) const {
@@ -143,14 +177,9 @@ class Slices {
     std::vector<double> spans;
     for (const size_t index : flat_) spans.push_back(ranges_[index].span());
     std::ranges::sort(spans);
-    const double median = spans[spans.size() / 2];
+    const double median =
+        std::sqrt(spans[spans.size() / 2]) * std::sqrt(spans[(spans.size() - 1) / 2]);
     return {spans.back() / median, median / spans.front()};
-  }
-
-  // As the quiet ahead of a front does: ever faster, and to nothing.
-  [[nodiscard]] bool fades() const {
-    const Falls falls = falls_of_span();
-    return falls.speeds_up() && falls.first * falls.second > kDeepFall;
   }
 
   // Some neighbours together span far more than any one of them.
@@ -171,6 +200,7 @@ class Slices {
   }
 
   double bound_;
+  double magnitude_;  // of the whole array
   std::vector<Interval> ranges_;
   std::vector<size_t> flat_;
 };
@@ -222,12 +252,14 @@ std::vector<size_t> flattened_axes(const Profile& profile, double bound) {
     const bool is_small = product(shape) / shape[axis] < kLeastValuesToCountAlone;
     if (!own.any_flat() || (is_small && !own.flat_share(kQuietShare))) return true;
     if (shape[axis] <= kMostComponents) return false;
-    if (has_background) return true;
-    if (std::ranges::count(map, axis) > 0) {
-      return !(own.flat_share(kQuietShare) ? own.have_own_scales() : own.are_all_distinct());
-    }
+    if (has_background || own.fade_away()) return true;
     const bool is_only_one = quiet_axes == (own.flat_share(kQuietShare) ? 1 : 0);
-    return !own.have_own_scales() && !(is_only_one && own.vary_as_levels());
+    if (std::ranges::count(map, axis) == 0) {
+      return !own.have_own_scales() && !(is_only_one && own.vary_as_levels());
+    }
+    if (own.are_all_distinct()) return false;
+    return !own.flat_share(kQuietShare) ||
+           !(own.have_own_scales() || (is_only_one && own.swing_ever_less()));
   });
   return axes;
 }

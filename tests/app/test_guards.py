@@ -51,6 +51,13 @@ MARKED = {
     "rarely saturated": ((20000 + 14000 * smooth()).clip(1, 65535).astype("u2"), 65535),
     "code below": (np.where(smooth(seed=1) > 1, np.float32(-99), 100 + 25 * smooth()), -99),
     "code within": (np.where(smooth(seed=1) > 1, np.float32(0.5), smooth()), 0.5),
+    "codes beside bytes": (
+        np.where(
+            smooth(seed=1) > 1, 251 + (smooth() > 0), (180 + 50 * smooth()).clip(0, 250)
+        ).astype("u1"),
+        251,
+    ),
+    "full scale of 12 bits": ((1500 + 850 * smooth()).clip(0, 4095).astype("u2"), 4095),
     "zero between signs": (np.where(smooth(seed=1) > 0.5, 0, smooth() ** 3), 0),
     "zero apart": (np.where(smooth() > 0, 0.02 + smooth(), 0), 0),
     "gap in bright frames": (gaps(9), -1),
@@ -107,6 +114,8 @@ LEVELS = {
     "within time": (humidity((3, 12, 30, 40), 1), 1),
     "of a mesh": (humidity((1, 20, 3000), 1), 1),
     "of both signs": (along(0, np.geomspace(1, 1e-6, 24), smooth()), 0),
+    "of both signs, last": (along(2, np.geomspace(1, 1e-6, 50), smooth()), 2),
+    "species": (along(0, 10 ** random().uniform(-9, 0, 24), smooth()), 0),
     "stacked": (smooth() + np.arange(24, dtype="f4")[:, None, None] * 900, 0),
     "component": (np.stack([1e4 * smooth(), 280 + smooth(seed=1) / 10], -1), 3),
 }
@@ -163,6 +172,9 @@ NAMES = {
     "ordered classes": np.digitize(smooth(), np.linspace(-2, 2, 4)).astype("u1") * 10,
     "classes as floats": np.float32([0.1, 0.37, 0.5])[np.digitize(smooth(), [-1, 1])],
     "scattered codes": random().choice(np.uint16([1, 2, 4, 16, 17, 512]), SHAPE),
+    "objects apart": (np.indices(SHAPE) % 4 < 3).all(0)
+    * np.tensordot([400, 20, 1], np.indices(SHAPE) // 4, 1),
+    "bit flags": random().integers(0, 1024, SHAPE, "u2"),
     "particle ids": random().permutation(48000).reshape(SHAPE),
 }
 
@@ -179,9 +191,10 @@ def test_what_looks_like_names_stays_exact(name: str, speed: str) -> None:
     [
         random().poisson(20, SHAPE).astype("u2"),
         (900 + 200 * smooth()).astype("i4"),
+        (np.where(smooth() > 0, 40, 20) + random().normal(0, 2, SHAPE)).astype("u1"),
         (120 + 25 * smooth()).astype("u2") * 16,
     ],
-    ids=["counts", "field", "scaled"],
+    ids=["counts", "field", "two phases", "scaled"],
 )
 def test_integers_that_look_measured_take_the_bound(values: Values) -> None:
     back, said = trip(values, "--rel 0.05")

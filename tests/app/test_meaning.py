@@ -1,6 +1,7 @@
 """What attributes and patterns of values say, and a bound alone would not keep."""
 
 import json
+import os
 from typing import Any
 
 import h5py
@@ -281,6 +282,45 @@ def test_loss_is_recorded_and_a_later_trip_spends_only_what_is_left() -> None:
     assert loss_attribute("part.h5")["error_limit"] == 0.875
     cubelet("decompress packed.h5 -f -o back.h5 --no-record")
     assert loss_attribute("back.h5") is None
+
+
+@pytest.mark.parametrize("source", ["back.h5", "packed.h5"])
+def test_a_record_of_loss_says_nothing_once_the_values_have_changed(source: str) -> None:
+    save(field(SHAPE))
+    round_trip("--abs 0.25")
+    with h5py.File(source) as file:
+        attributes = dict(file["data"].attrs)
+    values = read("back.h5")
+    save(values.T, **attributes)
+    assert round_trip("--abs 0.5")["/data"]["total_error_limit"] == 0.5
+    save(values * 87, **attributes)
+    said = round_trip("--abs 0.25")["/data"]
+    assert "total_error_limit" not in said and said["error_limit"] == 0.25
+    cubelet("compare --strict run.h5 back.h5")
+
+
+def test_a_record_of_loss_holds_for_unwritten_chunks_and_for_a_region() -> None:
+    with h5py.File("run.h5", "w") as file:
+        data = file.create_dataset("data", (64, 64, 64), ">f8", chunks=(32, 32, 32), fillvalue=-1)
+        data[:20, :33, :40] = field(SHAPE)
+    round_trip("--abs 0.25 --brick 32x32x32")
+    cubelet("decompress packed.h5 -o part.h5 --region 2:19,:30,::2")
+    for source in ("back.h5", "part.h5"):
+        assert datasets(f"compress {source} --abs 0.5")["/data"]["total_error_limit"] == 0.5
+
+
+def test_a_restored_npy_file_keeps_its_loss_beside_it() -> None:
+    original = save(field(SHAPE))
+    round_trip("--abs 0.25")
+    cubelet("decompress packed.h5 -o back.npy")
+    try:
+        os.setxattr("run.h5", "user.trial", b"")
+    except OSError:
+        pytest.skip("the file system has no extended attributes")
+    assert round_trip("--abs 0.25", "back.npy")["/data"]["total_error_limit"] == 0.25
+    assert worst_error(original, read("back.h5")) <= 0.25
+    np.save("back.npy", original)
+    assert "total_error_limit" not in round_trip("--abs 0.25", "back.npy")["/data"]
 
 
 def test_an_absolute_bound_counts_an_earlier_pointwise_loss() -> None:
