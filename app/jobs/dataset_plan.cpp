@@ -89,7 +89,9 @@ std::string why_exact(const Container& input, const Entry& entry, const Pick& pi
   if (entry.why_no_bound != nullptr) return entry.why_no_bound;
   // One place is kept for the value of unwritten chunks.
   if (declared.fills.size() >= kMaxFills) return "too many missing values are declared";
-  if (pick.own_bound || (bound_only && declared.why_exact != kUnsignedInSigned)) return {};
+  if (pick.own_bound && (bound_only || !declared.why_exact.starts_with(kStatedPrecision)))
+    return {};
+  if (bound_only && declared.why_exact != kUnsignedInSigned) return {};
   // A peak sets the range of a spectrum, and most of its values would then lose their phase.
   const bool by_range = pick.bound.kind == BoundKind::kRel || pick.bound.kind == BoundKind::kPsnr;
   if (by_range && !pick.matched && !input.is_bare() && entry.element->complex) {

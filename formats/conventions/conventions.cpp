@@ -199,6 +199,9 @@ std::string Conventions::why_exact(const std::vector<std::string>& paths, Elemen
   if (element.kind() == 'i' && says_any(attributes, "_Unsigned", {"true", "True", "TRUE"})) {
     return std::string(kUnsignedInSigned);
   }
+  if (const std::string claim = quantisation_mark(attributes); !claim.empty()) {
+    return std::string(kStatedPrecision) + claim;
+  }
   if (has_any(attributes, {"flag_values", "flag_masks", "flag_meanings"}) ||
       says_any(attributes, "MATLAB_class", {"logical", "char"}) ||
       attributes.text("standard_name").ends_with("_flag") ||
@@ -226,8 +229,7 @@ std::string Conventions::why_exact(const std::vector<std::string>& paths, Elemen
   for (const std::string& path : paths) {
     if (const char* why = why_name_is_exact(path, element, attributes)) return why;
   }
-  const std::string claim = quantisation_mark(attributes);
-  return claim.empty() ? claim : "their precision is stated by " + claim;
+  return {};
 }
 
 Declared Conventions::declared(const std::vector<std::string>& paths, Element element,

@@ -11,6 +11,8 @@ namespace cubelet {
 
 // The one reason to stay exact that the bound itself needs.
 inline constexpr std::string_view kUnsignedInSigned = "unsigned values in a signed type";
+// It starts the reason that only --bound-only overrules, since a claim must stay true.
+inline constexpr std::string_view kStatedPrecision = "their precision is stated by ";
 
 class Conventions {
  public:

@@ -21,12 +21,13 @@ bool fits_any(const std::string& text, Globs globs) {
 // One part of a path.
 class PathPart {
  public:
-  // "refScanID2" has the words "ref", "scan" and "id".
+  // "refScanID2" has the words "ref", "scan" and "id2": beamlines and stage positions are named so.
   explicit PathPart(const std::string& name) : whole_(lower_case(name)) {
     const auto at = [&](size_t i) {
       return i < name.size() ? static_cast<unsigned char>(name[i]) : 0;
     };
     for (size_t i = 0; i < name.size(); ++i) {
+      if (std::isdigit(at(i)) && std::isalpha(at(i - 1))) words_.back() += name[i];
       if (!std::isalpha(at(i))) continue;
       const bool is_plural = at(i + 1) == 's' && !std::islower(at(i + 2));
       const bool starts_word = !std::isalpha(at(i - 1)) ||
@@ -50,11 +51,11 @@ class PathPart {
 
 bool names_coordinates(const PathPart& name) {
   return name.has({"lat", "lats", "lon", "lons", "latitude*", "longitude*", "geolat*", "geolon*",
-                   "coord*", "xyz", "vertices", "position", "positions"}) ||
+                   "coord*", "vertices", "position", "positions"}) ||
          name.is({"[xtuvc]lat", "[xtuvc]lon", "[xtuvc]long", "xlat_*", "xlong_*",  // WRF, POP, ICON
                   "glam[tuvf]", "gphi[tuvf]", "gdep[tuvw]*",                       // NEMO
                   "[xyz]cell", "[xyz]edge", "[xyz]vertex", "zgrid",                // MPAS
-                  "[xy][cv]_[ab]", "[xyz]coord*", "points"});
+                  "[xy][cv]_[ab]", "[xyz]coord*", "xyz", "points"});
 }
 
 bool names_grid(const PathPart& name, const AttributeSet& attributes) {
@@ -68,7 +69,8 @@ bool names_grid(const PathPart& name, const AttributeSet& attributes) {
 }
 
 bool names_labels(const PathPart& name) {
-  return name.has({"label", "labels", "segmentation*", "*mask", "masks"});
+  return name.has(
+      {"label", "labels", "label[0-9]", "segmentation*", "*mask", "*mask[0-9]", "masks"});
 }
 
 }  // namespace
@@ -90,15 +92,16 @@ const char* why_name_is_exact(const std::string& path, Element element,
   groups.pop_back();
   const auto any_group = [&](const auto& test) { return std::ranges::any_of(groups, test); };
 
-  const bool is_axis =
-      name.is({"[xyz]"}) && (groups.empty() || names_coordinates(groups.back()) ||
-                             groups.back().has({"grid", "mesh", "geometry", "nodes"}));
+  // Elsewhere these are components, and z is geopotential.
+  const bool is_axis = name.is({"[xyz]"}) && !groups.empty() &&
+                       (names_coordinates(groups.back()) ||
+                        groups.back().has({"grid", "mesh", "geometry", "nodes"}));
   if (is_axis || names_coordinates(name) ||
       any_group([](const PathPart& group) { return group.is({"gridcoordinates*"}); })) {
     return kCoordinates;
   }
   if (names_grid(name, attributes)) return kGrid;
-  if (name.has({"id", "ids", "conn", "connect", "connectivity"})) return kIds;
+  if (name.has({"id", "ids", "conn", "connect", "connect[0-9]", "connectivity"})) return kIds;
   if (names_labels(name) || name.is({"lu_index", "xland"})) return kLabels;
   // Of measurements, these words name other things: a refractive index, a number density.
   if (element.kind() == 'f' || attributes.has("scale_factor")) return nullptr;

@@ -214,7 +214,8 @@ def test_picking_every_dataset_takes_data_and_leaves_grids_and_ids() -> None:
     )
     exact |= dict.fromkeys(["refScanID", "cellIDs", "labels/0", "tmask", "part"], integers)
     exact["table"] = integers.reshape(-1, 4)
-    data = {"sst": floats, "meshes/B/x": floats, "refractive_index": floats, "cells": integers}
+    data = dict.fromkeys(["z", "meshes/B/x", "refractive_index", "ID19/data"], floats)
+    data["cells"] = integers
     with h5py.File("run.h5", "w") as file:
         file.update(exact | data)
         file.create_group("mesh").attrs["face_edge_connectivity"] = "part"

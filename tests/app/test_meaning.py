@@ -261,6 +261,7 @@ def test_the_stored_value_that_unpacks_to_zero_is_kept() -> None:
 def test_a_stated_precision_stays_true(mark: str) -> None:
     values = save(np.round(field(SHAPE), 1), **{mark: 1})
     assert np.array_equal(restored("--abs 0.1"), values) and mark in kept_exact()[0]
+    assert np.array_equal(restored("-d data=abs:0.1"), values)
 
 
 def test_loss_is_recorded_and_a_later_trip_spends_only_what_is_left() -> None:
