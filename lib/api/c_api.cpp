@@ -206,8 +206,9 @@ CodecReport with_guards_noted(EncodeReport report, Type type) {
   }
   for (const std::string& text : report.guarantee.tightened) texts.push_back("tighter: " + text);
   std::erase(texts, "");
-  report.note = fmt::format("{}", fmt::join(texts, "; "));
-  return report;
+  CodecReport& noted = report;
+  noted.note = fmt::format("{}", fmt::join(texts, "; "));
+  return noted;
 }
 
 void check_result(cubelet_result* result) {

@@ -36,10 +36,11 @@ std::pair<Shape, Shape> folded_box(Shape own, Shape stored, Shape corner, Shape 
   return {first, {last.z - first.z + 1, last.y - first.y + 1, last.x - first.x + 1}};
 }
 
-// A folded brick's boxes are not the array's.
-bool has_coarse_view(const DecodeJob& job, Shape own) {
+// A folded brick's boxes are not the array's, and a lossless one need not mark what is missing.
+bool has_coarse_view(const DecodeJob& job, Shape own, const MissingValues& missing) {
   const std::optional<BrickHeader> header = peek_brick_header(job.brick);
-  return header && header->is_turbo && header->shape == own;
+  return header && header->is_turbo && header->shape == own &&
+         (header->error_mode != ErrorMode::kLossless || missing == MissingValues{});
 }
 
 }  // namespace
@@ -93,14 +94,15 @@ void BrickDecoder::decode(Worker& worker, const SlabBatch& batch) {
 }
 
 BrickDecoder::Result BrickDecoder::decode_alone(Worker& worker, const DenseBox& brick,
-                                                const Box& wanted, int coarseness) {
+                                                const Box& wanted, int coarseness,
+                                                const MissingValues& missing) {
   const Place place{brick, brick.box, wanted};
   Result result = Result::kWhole;
   const bool is_sound = mend_on_damage(worker, place, [&] {
     Bytes storage;
     std::optional<DecodeJob> job = fetch(worker, place, storage);
     if (!job) return;
-    if (coarseness > 1 && has_coarse_view(*job, shape_of(brick.box.count))) {
+    if (coarseness > 1 && has_coarse_view(*job, shape_of(brick.box.count), missing)) {
       job->coarseness = coarseness;
       job->target =
           dense_view(brick.data, brick.type, shape_of(coarse_count(brick.box.count, coarseness)));

@@ -1,6 +1,7 @@
 // Fetches bricks and puts their values in place, however each is stored.
 #pragma once
 
+#include "guards/missing_set.hpp"
 #include "pipeline/bricks/reshape.hpp"
 #include "pipeline/pass.hpp"
 
@@ -25,9 +26,10 @@ class BrickDecoder {
   void decode(Worker& worker, const SlabBatch& batch);
 
   enum class Result { kWhole, kCoarse, kLost };
-  // One brick, on the CPU. If `coarseness` is above 1 and the brick has such a view, that lies
-  // densely at the start of its memory instead.
-  Result decode_alone(Worker& worker, const DenseBox& brick, const Box& wanted, int coarseness);
+  // One brick, on the CPU. If `coarseness` is above 1 and the brick has such a view that leaves out
+  // what is `missing`, that lies densely at the start of its memory instead.
+  Result decode_alone(Worker& worker, const DenseBox& brick, const Box& wanted, int coarseness,
+                      const MissingValues& missing);
 
   [[nodiscard]] uint64_t fetched_bytes() const { return fetched_bytes_; }
 

@@ -127,6 +127,18 @@ def test_zeros_count_in_the_means_unless_they_are_named(speed):
     assert np.allclose(cubelet.decode(data, coarse=4, fill=0), 8, atol=0.01)
 
 
+@pytest.mark.parametrize("speed", SPEEDS)
+def test_values_that_a_guard_keeps_exact_count_in_the_means(speed):
+    saturated = np.minimum(field((40, 48, 70)) * 40, 4095).astype("u2")
+    rarely_negative = field((40, 48, 70)) - 11.2
+    for values in (saturated, rarely_negative):
+        data = cubelet.encode(values, abs=2 if values is saturated else 0.01, **speed)
+        error = np.abs(cubelet.decode(data, coarse=8) - means(values, 8))
+        special = means((values == 4095) | (values < 0), 8) > 0
+        assert special.any()
+        assert error[special].max() <= (2.5 if values is saturated else 0.01)
+
+
 def test_a_mean_is_rounded_and_neither_overflows_nor_becomes_missing():
     def halved(values, dtype, **options):
         data = cubelet.encode(np.array(values, dtype), lossless=True, **options)

@@ -84,7 +84,8 @@ class BrickExtractor {
   void take_brick(Worker& worker, const DenseBox& brick, const Box& wanted, const Slab& picks,
                   TileMaker& maker) {
     const std::optional<CoarsePart> coarse = coarse_part(brick, wanted, picks);
-    const auto result = decoder_.decode_alone(worker, brick, wanted, coarse ? coarseness_ : 1);
+    const auto result = decoder_.decode_alone(worker, brick, wanted, coarse ? coarseness_ : 1,
+                                              extraction_.left_out.missing);
     if (result == BrickDecoder::Result::kCoarse) return maker.put(coarse->means, coarse->values);
     if (result == BrickDecoder::Result::kLost) {
       fill_values(brick.strided(wanted), as_dims(wanted.count), {layout_.type},
