@@ -38,8 +38,7 @@ class BatchLinks {
 
   // The first of the output's links that works from the input, but would not from the output once
   // the inputs are gone. Null if there is none.
-  [[nodiscard]] const FileLink* broken_link(size_t member,
-                                            const std::vector<FileLink>& output_links,
+  [[nodiscard]] const FileLink* broken_link(size_t index, const std::vector<FileLink>& output_links,
                                             const std::function<Made(size_t)>& made) const;
 
  private:

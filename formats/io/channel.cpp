@@ -28,7 +28,8 @@ Channel::Channel(const std::string& path)
   const File place(open(path.c_str(), O_PATH | O_CLOEXEC));
   if (place.descriptor() < 0) fail(errno);
   sockaddr_un address{AF_UNIX, {}};
-  fmt::format_to(address.sun_path, "/proc/self/fd/{}", place.descriptor());
+  fmt::format("/proc/self/fd/{}", place.descriptor())
+      .copy(address.sun_path, sizeof address.sun_path - 1);
   if (connect(socket_.descriptor(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
     fail(errno);
   }

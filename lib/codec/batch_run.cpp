@@ -1,9 +1,8 @@
 #include "codec/batch_run.hpp"
 
-#define XXH_STATIC_LINKING_ONLY  // for its default secret
-#include <xxhash.h>
-
 #include <algorithm>
+
+#include "codec/envelope.hpp"
 
 namespace cubelet {
 namespace {
@@ -58,7 +57,7 @@ BatchRun::BatchRun(Engine& engine, const Batch& settings, std::vector<BrickJob> 
     device_ = engine.reserve(Engine::kRecords, size);
   }
   host_ = engine.reserve(Engine::kHostRecords, shared_bytes_);
-  XXH3_generateSecret_fromSeed(on_host(batch_.secret), 0);
+  write_checksum_secret(on_host(batch_.secret));
   for (BrickJob& job : jobs) {
     if (job.planes == nullptr) continue;
     std::copy_n(job.planes, plane_count(job), on_host(scales));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cfenv>
+#include <functional>
 
 #include "codec/blocks/body/batch.hpp"
 #include "codec/blocks/body/step.hpp"
@@ -24,6 +25,11 @@ class StandardArithmetic {
   std::fenv_t saved_{};
 };
 
+namespace turbo {
+class TurboPlan;
+struct TurboRules;
+}  // namespace turbo
+
 class Engine : public Coder {
  public:
   std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
@@ -33,7 +39,7 @@ class Engine : public Coder {
                                        std::span<std::byte> room) override;
 
   // The last two are in the host's memory.
-  enum Area : uint8_t { kRecords, kPool, kBytes, kHostRecords, kHostBytes, kAreas };
+  enum Area : uint8_t { kRecords, kPool, kBytes, kTurboBytes, kHostRecords, kHostBytes, kAreas };
 
   [[nodiscard]] virtual bool is_gpu() const = 0;
   // An area's content is lost when it grows.
@@ -48,11 +54,30 @@ class Engine : public Coder {
   virtual void finish() = 0;
 
  protected:
+  // Puts turbo bricks end to end in memory that steps reach, aligned to 4. Returns nothing if
+  // they do not fit.
+  virtual std::optional<std::vector<PlacedBrick>> encode_turbo(
+      std::span<const turbo::TurboPlan> plans, const turbo::TurboRules& rules,
+      std::span<std::byte> room) = 0;
+
   // For bricks of blocks, of the current format. Returns the fault of each, or null. With
   // `is_checked`, their checksums are known to be right.
   std::vector<const char*> decode_by_steps(std::span<const DecodeJob> bricks, bool is_checked);
 
  private:
+  // Gets bricks that lie end to end in the engine's memory, until its next work is queued.
+  using Take = std::function<void(const std::byte* bytes, std::span<const PlacedBrick> bricks)>;
+
+  void encode_in_turn(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
+                      const Take& take);
+  void take_the_smaller(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
+                        const std::byte* bytes, std::span<const PlacedBrick> turbo_bricks,
+                        const Take& take);
+  void encode_by_steps(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
+                       const Take& take);
+  std::vector<PlacedBrick> encode_by_steps_into(std::span<const EncodeJob> bricks,
+                                                const EncodeSettings& settings,
+                                                std::span<std::byte> room);
   template <class Deliver>
   void encode_batches(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
                       Deliver deliver);

@@ -1,4 +1,5 @@
-// The host's part in encoding: it describes the bricks, and says where each one goes.
+// The host's part in encoding bricks of blocks: it describes the bricks, and says where each one
+// goes.
 #include <algorithm>
 
 #include "codec/batch_run.hpp"
@@ -16,37 +17,6 @@ constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,  kGather,
                                kWeighClasses, kWriteClasses,  kWriteDirectory,
                                kCountSymbols, kMeasureStream, kLayOut};
 constexpr Step kWriteSteps[] = {kWritePart, kWriteRaw, kWriteFrames, kSumToSeal, kSeal};
-
-ErrorMode error_mode_of(const EncodeSettings& settings) {
-  return settings.bound == 0 ? ErrorMode::kLossless : settings.error_mode;
-}
-
-BrickHeader header_of(const EncodeJob& job, const EncodeSettings& settings) {
-  const Chunk& chunk = settings.chunk;
-  const Shape shape = job.values.shape;
-  check_argument(is_valid_brick_shape(shape, job.frame_count) &&
-                     is_valid_brick_shape(chunk.shape, chunk.frame_count) &&
-                     shape.z <= chunk.shape.z && shape.y <= chunk.shape.y &&
-                     shape.x <= chunk.shape.x && job.frame_count <= chunk.frame_count,
-                 "a brick is empty, or larger than its chunk or the limit");
-  check_argument(
-      chunk.frame_run >= 0 && (chunk.frame_run == 0 || chunk.shape.count() % chunk.frame_run == 0),
-      "the runs of a chunk's frames do not divide it");
-  check_argument(settings.bound >= 0 && std::isfinite(settings.bound),
-                 "the bound is negative or not finite");
-  check_argument(
-      job.planes.empty() || (std::ssize(job.planes) == int64_t{job.frame_count} * shape.z &&
-                             settings.error_mode != ErrorMode::kPointwise),
-      "the bounds of planes do not suit the brick");
-  BrickHeader header;
-  header.type = job.values.type;
-  header.shape = shape;
-  header.chunk = chunk;
-  header.error_mode = error_mode_of(settings);
-  header.bound = header.error_mode == ErrorMode::kLossless ? 0 : settings.bound;
-  header.frame_count = job.frame_count;
-  return header;
-}
 
 Batch batch_of(const EncodeSettings& settings) {
   Batch batch;
@@ -180,26 +150,18 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
   }
 }
 
-std::vector<EncodedBrick> Engine::encode(std::span<const EncodeJob> bricks,
-                                         const EncodeSettings& settings) {
-  std::vector<EncodedBrick> results;
+void Engine::encode_by_steps(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
+                             const Take& take) {
   encode_batches(bricks, settings, [&](MeasuredBatch& batch) {
     std::byte* next = reserve(kBytes, batch.size_bytes() + Pool::kSlack);
     batch.write(next);
-    for (const PlacedBrick& brick : batch.bricks()) {
-      results.push_back({Bytes(brick.size_bytes), brick.relative_squared_error, brick.worst_error,
-                         brick.is_exact});
-      transfer(next, results.back().bytes.data(), brick.size_bytes);
-      next += brick.size_bytes;
-    }
-    finish();
+    take(next, batch.bricks());
   });
-  return results;
 }
 
-std::vector<PlacedBrick> Engine::encode_into(std::span<const EncodeJob> bricks,
-                                             const EncodeSettings& settings,
-                                             std::span<std::byte> room) {
+std::vector<PlacedBrick> Engine::encode_by_steps_into(std::span<const EncodeJob> bricks,
+                                                      const EncodeSettings& settings,
+                                                      std::span<std::byte> room) {
   std::vector<PlacedBrick> results;
   encode_batches(bricks, settings, [&](MeasuredBatch& batch) {
     check_argument(batch.size_bytes() <= room.size(), "the bricks do not fit in the buffer");

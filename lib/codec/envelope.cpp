@@ -1,13 +1,44 @@
 #include "codec/envelope.hpp"
 
+#define XXH_STATIC_LINKING_ONLY  // for its default secret
 #include <xxhash.h>
 
 namespace cubelet {
-namespace {
 
-uint64_t checksum(ByteSpan bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+uint64_t checksum_of(ByteSpan bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
-}  // namespace
+void write_checksum_secret(uint8_t* secret) { XXH3_generateSecret_fromSeed(secret, 0); }
+
+ErrorMode error_mode_of(const EncodeSettings& settings) {
+  return settings.bound == 0 ? ErrorMode::kLossless : settings.error_mode;
+}
+
+BrickHeader header_of(const EncodeJob& job, const EncodeSettings& settings) {
+  const Chunk& chunk = settings.chunk;
+  const Shape shape = job.values.shape;
+  check_argument(is_valid_brick_shape(shape, job.frame_count) &&
+                     is_valid_brick_shape(chunk.shape, chunk.frame_count) &&
+                     shape.z <= chunk.shape.z && shape.y <= chunk.shape.y &&
+                     shape.x <= chunk.shape.x && job.frame_count <= chunk.frame_count,
+                 "a brick is empty, or larger than its chunk or the limit");
+  check_argument(
+      chunk.frame_run >= 0 && (chunk.frame_run == 0 || chunk.shape.count() % chunk.frame_run == 0),
+      "the runs of a chunk's frames do not divide it");
+  check_argument(settings.bound >= 0 && std::isfinite(settings.bound),
+                 "the bound is negative or not finite");
+  check_argument(
+      job.planes.empty() || (std::ssize(job.planes) == int64_t{job.frame_count} * shape.z &&
+                             settings.error_mode != ErrorMode::kPointwise),
+      "the bounds of planes do not suit the brick");
+  BrickHeader header;
+  header.type = job.values.type;
+  header.shape = shape;
+  header.chunk = chunk;
+  header.error_mode = error_mode_of(settings);
+  header.bound = header.error_mode == ErrorMode::kLossless ? 0 : settings.bound;
+  header.frame_count = job.frame_count;
+  return header;
+}
 
 Bytes begin_brick(BrickHeader header, Body body) {
   check_argument(body != Body::kShapeless || header.size_bytes <= kMaxShapelessBytes,
@@ -20,14 +51,14 @@ Bytes begin_brick(BrickHeader header, Body body) {
   return out;
 }
 
-void seal_brick(Bytes& brick) { put_fixed(brick, checksum(brick), kChecksumBytes); }
+void seal_brick(Bytes& brick) { put_fixed(brick, checksum_of(brick), kChecksumBytes); }
 
 OpenBrick open_brick(ByteSpan brick) {
   require(brick.size() > kChecksumBytes + 5, "it is too short");
   const ByteSpan content = brick.first(brick.size() - kChecksumBytes);
   require(ByteReader(content).fixed(4) == kMagic, "it does not start with cubelet's mark");
   // Before the version, so that a flipped bit there is not taken for a later format.
-  require(ByteReader(brick.last(kChecksumBytes)).fixed(kChecksumBytes) == checksum(content),
+  require(ByteReader(brick.last(kChecksumBytes)).fixed(kChecksumBytes) == checksum_of(content),
           "its checksum does not match");
   OpenBrick open;
   BitReader in(reinterpret_cast<const uint8_t*>(content.data()), content.size());

@@ -2,10 +2,12 @@
 
 #include "codec/batch_run.hpp"
 #include "codec/envelope.hpp"
+#include "codec/turbo_plan.hpp"
 #include "codec/v1/v1_decoder.hpp"
 #include "codec/verbatim.hpp"
 #include "codec/wanted_streams.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/turbo/turbo_coarse.hpp"
 
 namespace cubelet::cpu {
 namespace {
@@ -22,7 +24,7 @@ std::byte* room_in(Arena& arena, size_t size_bytes) {
 void CpuEngine::decode(std::span<DecodeJob> jobs) {
   for (DecodeJob& job : jobs) {
     try {
-      if (!like_gpu_) {
+      if (!like_gpu_ || claims_to_be_turbo(job.brick)) {
         decode_one(job);
       } else if (const char* fault = decode_by_steps({&job, 1}, false)[0]) {
         damaged(fault);
@@ -37,10 +39,17 @@ void CpuEngine::decode(std::span<DecodeJob> jobs) {
 void CpuEngine::decode_one(const DecodeJob& job) {
   OpenBrick brick = open_brick(job.brick);
   const BrickHeader& header = brick.header;
-  require(!header.shapeless && header.type == job.target.type && header.shape == job.target.shape &&
+  const int factor = job.coarseness;
+  check_argument(factor == 1 || (header.is_turbo && (factor == 2 || factor == 4 || factor == 8)),
+                 "only a turbo brick has coarse levels, at 2, 4 and 8");
+  require(!header.shapeless && header.type == job.target.type &&
+              coarse_shape(header.shape, factor) == job.target.shape &&
               header.frame_count == job.frame_count,
           "its type or shape is not the volume's");
-  if (brick.body == Body::kVerbatim) {
+  if (header.is_turbo) {
+    const StandardArithmetic standard;
+    turbo_bricks().decode(job, header);
+  } else if (brick.body == Body::kVerbatim) {
     const size_t frame_bytes = header.shape.count() * size_of(header.type);
     Bytes values = get_verbatim(brick.rest, frame_bytes * job.frame_count, sections_);
     const BrickJob target = brick_job(job.target, job.frame_count, job.frame_pitch);
@@ -54,6 +63,22 @@ void CpuEngine::decode_one(const DecodeJob& job) {
   } else if (const char* fault = decode_by_steps({&job, 1}, true)[0]) {
     damaged(fault);
   }
+}
+
+TurboBricks& CpuEngine::turbo_bricks() {
+  return turbo_bricks_ ? *turbo_bricks_ : turbo_bricks_.emplace();
+}
+
+std::optional<std::vector<PlacedBrick>> CpuEngine::encode_turbo(
+    std::span<const turbo::TurboPlan> plans, const turbo::TurboRules& rules,
+    std::span<std::byte> room) {
+  std::vector<PlacedBrick> bricks;
+  for (const turbo::TurboPlan& plan : plans) {
+    const std::optional<PlacedBrick> brick = turbo_bricks().encode(plan, rules, room);
+    if (!brick) return std::nullopt;
+    room = room.subspan(bricks.emplace_back(*brick).size_bytes);
+  }
+  return bricks;
 }
 
 std::span<std::byte> CpuEngine::staging(size_t size_bytes) {

@@ -3,6 +3,7 @@
 
 #include "codec/engine.hpp"
 #include "codec/sections.hpp"
+#include "cpu/turbo/turbo_bricks.hpp"
 #include "cpu/workspace.hpp"
 
 namespace cubelet::cpu {
@@ -26,6 +27,10 @@ class CpuEngine final : public Engine {
   void finish() override {}
 
  private:
+  std::optional<std::vector<PlacedBrick>> encode_turbo(std::span<const turbo::TurboPlan> plans,
+                                                       const turbo::TurboRules& rules,
+                                                       std::span<std::byte> room) override;
+  TurboBricks& turbo_bricks();
   void decode_one(const DecodeJob& job);
 
   bool like_gpu_;
@@ -33,6 +38,7 @@ class CpuEngine final : public Engine {
   SectionReader sections_;
   Arena areas_[kAreas];
   Arena staging_;
+  std::optional<TurboBricks> turbo_bricks_;
 };
 
 void copy_view(const View& from, const View& to);

@@ -4,13 +4,8 @@
 #pragma once
 
 #include "codec/blocks/team.hpp"
+#include "cpu/entry_point.hpp"
 
-#ifdef __clang__
-#define CUBELET_INDEPENDENT
-#else
-#define CUBELET_INDEPENDENT _Pragma("GCC ivdep")
-#endif
-#define CUBELET_ENTRY_POINT __attribute__((flatten, noinline))
 // For a loop that is not worth the time that turning it into SIMD code takes to build.
 #define CUBELET_SCALAR asm volatile("")
 

@@ -28,8 +28,9 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 PARENT_SCOPE)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 find_package(CUDAToolkit 12 REQUIRED)
 
-file(GLOB kernels CONFIGURE_DEPENDS *.cu)
-add_library(cubelet_cuda STATIC cuda_device.cpp cuda_engine.cpp current_context.cpp ${kernels})
+file(GLOB kernels CONFIGURE_DEPENDS *.cu turbo/*.cu)
+add_library(cubelet_cuda STATIC cuda_device.cpp cuda_engine.cpp current_context.cpp
+  turbo/turbo_batches.cpp ${kernels})
 # The static runtime looks for the driver only when it is asked for a GPU.
 target_link_libraries(cubelet_cuda PUBLIC cubelet_codec PRIVATE cubelet_cpu CUDA::cudart_static ${CMAKE_DL_LIBS})
 set_target_properties(cubelet_cuda PROPERTIES CUDA_RUNTIME_LIBRARY None)

@@ -85,7 +85,8 @@ Card start_card(int index, const Options& options) {
     }
     return {properties.name, index, properties.multiProcessorCount,
             !options.small_shared_memory && architecture >= kFirstArchitectureToHoldTile &&
-                properties.sharedMemPerBlockOptin >= shared_bytes(TileStorage::kSharedFloat)};
+                properties.sharedMemPerBlockOptin >= shared_bytes(TileStorage::kSharedFloat),
+            architecture >= kFirstArchitectureToHoldTile};
   } catch (const Error& error) {
     refuse(error.what());
   }

@@ -82,9 +82,12 @@ ScannedKeys CudaEngine::scan(const KeyScan& scan) {
 
 void CudaEngine::decode(std::span<DecodeJob> jobs) {
   const OnDevice on(card_.index);
-  const std::vector<const char*> faults = decode_by_steps(jobs, false);
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    if (faults[i] != nullptr) decode_on_cpu(jobs[i]);
+  const std::vector<DecodeJob*> others = decode_turbo(jobs);
+  std::vector<DecodeJob> copies;
+  for (const DecodeJob* job : others) copies.push_back(*job);
+  const std::vector<const char*> faults = decode_by_steps(copies, false);
+  for (size_t i = 0; i < others.size(); ++i) {
+    if (faults[i] != nullptr) decode_on_cpu(*others[i]);
   }
 }
 

@@ -15,8 +15,12 @@ struct Card {
   std::string model;
   int index = 0;
   int multiprocessors = 0;
-  bool holds_tile = false;  // in the shared memory of one thread block
+  bool holds_tile = false;         // in the shared memory of one thread block
+  bool holds_turbo_notes = false;  // there too, beside a turbo tile
 };
+
+struct TurboGrid;
+enum class TurboVerdict : int;
 
 // One for a device, whatever the count of its engines. It is allocated when first needed.
 class SharedScratch {
@@ -68,6 +72,13 @@ class CudaEngine final : public Engine {
   double time_stage(Stage stage, const View& values, const View& output);
 
  private:
+  std::optional<std::vector<PlacedBrick>> encode_turbo(std::span<const turbo::TurboPlan> plans,
+                                                       const turbo::TurboRules& rules,
+                                                       std::span<std::byte> room) override;
+  // Returns the bricks that are of another kind.
+  std::vector<DecodeJob*> decode_turbo(std::span<DecodeJob> jobs);
+  std::vector<TurboVerdict> run_turbo_decoder(std::span<DecodeJob* const> bricks, bool copies);
+  TurboGrid turbo_grid();
   void run_step(Step step, const Batch& batch, cudaStream_t stream);
   void encode_in_shared_memory(const Launch& teams, const Batch& batch);
   void make_wait(cudaStream_t waiting, cudaStream_t other);

@@ -61,6 +61,7 @@ struct Case {
   Volume volume;
   EncodeSettings settings;
   std::vector<PlaneBound> planes = {};
+  bool is_flat = false;
 };
 
 inline Case make_case(std::string name, Type type, Shape shape, ErrorMode error_mode,
@@ -163,6 +164,7 @@ inline std::vector<Case> codec_cases() {
   cases.push_back(make_case("fine", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.004));
   cases.push_back(make_case("fast", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.05));
   cases.back().settings.speed = Speed::kFast;
+  cases.back().settings.blocks_only = true;
   cases.push_back(make_case("wide", Type::kF64, kMixed, ErrorMode::kAbsolute, 1e-7));
   cases.push_back(make_case("near an ulp", Type::kF32, kSmall, ErrorMode::kAbsolute, 5e-6));
   cases.push_back(make_case("average", Type::kF32, kSmall, ErrorMode::kAverage, 0.3));
@@ -207,13 +209,17 @@ class Placed {
   DeviceMemory memory_;
 };
 
-inline EncodedBrick encode_on(Device& device, const Case& test) {
+inline EncodedBrick encode_on(Device& device, Coder& coder, const Case& test) {
   const Placed placed(device, test.volume);
   const int frame_count = test.settings.chunk.frame_count;
   View first = placed.view();
   first.shape.z /= frame_count;
-  const EncodeJob job{first, frame_count, first.shape.count(), test.planes};
-  return device.make_coder()->encode({&job, 1}, test.settings).front();
+  const EncodeJob job{first, frame_count, first.shape.count(), test.planes, test.is_flat};
+  return coder.encode({&job, 1}, test.settings).front();
+}
+
+inline EncodedBrick encode_on(Device& device, const Case& test) {
+  return encode_on(device, *device.make_coder(), test);
 }
 
 // Frames follow each other along z. `header` is the brick's, or was before it was damaged.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/reference.hpp"
+#include "base/turbo_cases.hpp"
 #include "codec/block_counts.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/cpu_engine.hpp"
@@ -115,7 +116,8 @@ TEST_F(Cpu, ABoundCostsNoMoreThanLosslessWhereValuesAreFew) {
 }
 
 TEST_F(Cpu, EveryInstructionSetWritesAndDecodesTheSameBits) {
-  const std::vector<Case> cases = codec_cases();
+  std::vector<Case> cases = codec_cases();
+  for (uint32_t seed = 0; seed < 40; ++seed) cases.push_back(turbo_case(seed));
   std::vector<std::pair<Bytes, Bytes>> wanted;
   for (const Case& test : cases) {
     const Bytes brick = encode_on(*device_, test).bytes;

@@ -7,7 +7,8 @@ std::vector<EncodedBrick> Placement::encode(Coder& coder, std::span<const Encode
   std::vector<EncodedBrick> results;
   for (const PlacedBrick& brick : coder.encode_into(bricks, settings, room_.subspan(size_bytes_))) {
     size_bytes_ += brick_sizes_.emplace_back(brick.size_bytes);
-    results.push_back({{}, brick.relative_squared_error, brick.worst_error, brick.is_exact});
+    results.push_back(
+        {{}, brick.relative_squared_error, brick.worst_error, brick.is_exact, brick.range});
   }
   return results;
 }

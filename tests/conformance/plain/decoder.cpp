@@ -7,6 +7,7 @@
 
 #include "conformance/v1/plain/blocks.hpp"
 #include "conformance/v2/plain/blocks.hpp"
+#include "conformance/v3/plain/turbo.hpp"
 
 namespace plain {
 namespace {
@@ -94,7 +95,7 @@ Bytes fill_chunk(const Chunk& chunk, const Description& brick, const Values& val
   return bytes;
 }
 
-Bytes read_shaped(Reader& in, uint64_t version, bool verbatim, Features& used) {
+Bytes read_shaped(Reader& in, uint64_t version, uint64_t kind, Features& used) {
   Chunk chunk;
   Description brick;
   const uint64_t type = in.u8();
@@ -115,7 +116,8 @@ Bytes read_shaped(Reader& in, uint64_t version, bool verbatim, Features& used) {
   if (brick.frame_count < chunk.frame_count) used.insert("padded frames");
   if (chunk.run > 0) used.insert("frames in runs");
 
-  if (!verbatim) {
+  if (kind == 3) return fill_chunk(chunk, brick, v3::read_turbo(in, brick, used));
+  if (kind == 0) {
     return fill_chunk(chunk, brick,
                       (version == 1 ? v1::read_blocks : v2::read_blocks)(in, brick, used));
   }
@@ -137,12 +139,11 @@ Bytes decode(std::span<const std::byte> brick, Features& used) {
   for (const uint64_t letter : {'C', 'B', 'L', 'T'})
     require(in.u8() == letter, "the magic is wrong");
   const uint64_t version = in.u8();
-  if (version > 2) throw NewerFormat("the version is a later one");
+  if (version > 3) throw NewerFormat("the version is a later one");
   const uint64_t kind = in.u8();
-  require(version > 0 && kind <= 2, "the version or the kind is unknown");
-  used.insert(std::array{"blocks", "verbatim", "shapeless"}[kind]);
-  Bytes bytes =
-      kind == 2 ? read_shuffled(in, in.varint()) : read_shaped(in, version, kind == 1, used);
+  require(version > 0 && kind <= (version < 3 ? 2 : 3), "the version or the kind is unknown");
+  used.insert(std::array{"blocks", "verbatim", "shapeless", "turbo"}[kind]);
+  Bytes bytes = kind == 2 ? read_shuffled(in, in.varint()) : read_shaped(in, version, kind, used);
   in.finish();
   return bytes;
 }

@@ -1,4 +1,4 @@
-// A second decoder, which follows docs/format.md and docs/format-v1.md. It shares no code with
+// A second decoder, which follows docs/format.md and the pages beside it. It shares no code with
 // lib/, and is meant to be read beside the text, not to be fast.
 #pragma once
 

@@ -51,7 +51,8 @@ class Reader {
     }
     return value;
   }
-  void skip_padding() { bits(static_cast<int>((8 - at_ % 8) % 8)); }
+  void skip_padding(int unit = 8) { bits(static_cast<int>((unit - at_ % unit) % unit)); }
+  [[nodiscard]] uint64_t position() const { return at_; }
 
   bool flag() { return bits(1) == 1; }
   uint64_t u8() { return bits(8); }

@@ -14,16 +14,6 @@ Integer integer_of(Type type, uint64_t bits) {
   return bits - (negative ? Integer{1} << type.bits : 0);
 }
 
-double number_of(Type type, uint64_t bits) {
-  if (type.kind != 'f') return static_cast<double>(integer_of(type, bits));
-  if (type.bits == 64) return std::bit_cast<double>(bits);
-  if (type.bits == 32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  const int exponent = static_cast<int>(bits / 1024 % 32);
-  if (exponent == 31) return NAN;
-  const auto digits = static_cast<double>(bits % 1024 + (exponent > 0 ? 1024 : 0));
-  return std::ldexp(bits >= 0x8000 ? -digits : digits, std::max(exponent, 1) - 25);
-}
-
 // A number that sorts as the values do, with -0 before +0.
 Integer rank_of(Type type, uint64_t bits) {
   if (type.kind != 'f') return integer_of(type, bits);
@@ -79,6 +69,16 @@ uint64_t linear_value(const Scale& scale, Carrier w) {
 }
 
 }  // namespace
+
+double number_of(Type type, uint64_t bits) {
+  if (type.kind != 'f') return static_cast<double>(integer_of(type, bits));
+  if (type.bits == 64) return std::bit_cast<double>(bits);
+  if (type.bits == 32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
+  const int exponent = static_cast<int>(bits / 1024 % 32);
+  if (exponent == 31) return NAN;
+  const auto digits = static_cast<double>(bits % 1024 + (exponent > 0 ? 1024 : 0));
+  return std::ldexp(bits >= 0x8000 ? -digits : digits, std::max(exponent, 1) - 25);
+}
 
 uint64_t float_bits(Type type, double number) {
   if (type.bits == 64) return std::bit_cast<uint64_t>(number);

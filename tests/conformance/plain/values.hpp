@@ -45,6 +45,7 @@ T clamp(T v, T low, T high) {
 inline uint64_t sign_bit(Type type) { return uint64_t{1} << (type.bits - 1); }
 inline uint64_t low_bits(Type type, uint64_t n) { return n & (2 * sign_bit(type) - 1); }
 
+double number_of(Type type, uint64_t bits);
 uint64_t float_bits(Type type, double number);
 bool is_sound(const Scale& scale);
 uint64_t value_of_work(const Scale& scale, double w, bool negative);

@@ -83,6 +83,7 @@ cubelet::Bytes encode(cubelet::Coder& coder, const Recipe& recipe, std::mt19937&
   settings.error_mode = recipe.error_mode;
   settings.bound = recipe.bound;
   settings.speed = recipe.fast ? Speed::kFast : Speed::kDefault;
+  settings.blocks_only = true;
   settings.keep_zeros = recipe.keep_zeros;
   settings.keep_extremes = recipe.keep_extremes;
   settings.fills = {1, {bits_from(recipe.type, kFill)}};

@@ -1,0 +1,219 @@
+// Code for 32 lanes, written once. On a GPU a warp runs it, and each thread holds one lane's part.
+// On a CPU each step is a loop over the lanes, which the compiler turns into vector code.
+// Everything outside the steps is the same for all lanes, and all of them must reach each step.
+#pragma once
+
+#include "base/number.hpp"
+
+#if defined(__clang__) || defined(__CUDACC__)
+#define CUBELET_ANY_ORDER
+#else
+#define CUBELET_ANY_ORDER _Pragma("GCC ivdep")
+#endif
+
+namespace cubelet::turbo {
+
+inline constexpr int kLanes = 32;
+
+#ifdef __CUDA_ARCH__
+
+// Rows that a warp asks memory for before it uses the first.
+inline constexpr int kRowsAtOnce = 8;
+
+template <class T>
+struct Lanes {
+  T own;
+  __device__ T& operator[](int) { return own; }
+  __device__ const T& operator[](int) const { return own; }
+  __device__ T of(int lane) const { return __shfl_sync(~0U, own, lane); }
+};
+
+template <class Step>
+CUBELET_HOST_DEVICE void each_lane(Step step) {
+  step(static_cast<int>(threadIdx.x % kLanes));
+}
+
+template <class Step>
+CUBELET_HOST_DEVICE void each_lane_in_turn(Step step) {
+  each_lane(step);
+}
+
+CUBELET_HOST_DEVICE void sync_lanes() { __syncwarp(); }
+
+template <class Part, class Join>
+CUBELET_HOST_DEVICE auto join_lanes(Part part, Join join) {
+  auto value = part(static_cast<int>(threadIdx.x % kLanes));
+  CUBELET_UNROLL
+  for (int span = 16; span > 0; span /= 2) value = join(value, __shfl_xor_sync(~0U, value, span));
+  return value;
+}
+
+template <class Test>
+CUBELET_HOST_DEVICE uint32_t lanes_where(Test test) {
+  return __ballot_sync(~0U, test(static_cast<int>(threadIdx.x % kLanes)));
+}
+
+// Sets `before` to the sum of `first` and the parts of earlier lanes, and returns that after all.
+template <class Part>
+CUBELET_HOST_DEVICE uint32_t running_sum(uint32_t first, Lanes<uint32_t>& before, Part part) {
+  const auto lane = static_cast<int>(threadIdx.x % kLanes);
+  const uint32_t own = part(lane);
+  uint32_t sum = own;
+  CUBELET_UNROLL
+  for (int span = 1; span < kLanes; span *= 2) {
+    const uint32_t other = __shfl_up_sync(~0U, sum, span);
+    if (lane >= span) sum += other;
+  }
+  before.own = first + sum - own;
+  return first + __shfl_sync(~0U, sum, kLanes - 1);
+}
+
+// Lanes past the row's end repeat its last value.
+template <class Word, class Bits>
+CUBELET_HOST_DEVICE void load_row(const Bits* row, int length, Lanes<Word>& words) {
+  words.own = __ldg(row + min<int>(threadIdx.x % kLanes, length - 1));
+}
+
+template <class Word, class Bits>
+CUBELET_HOST_DEVICE void store_row(const Lanes<Word>& words, int length, Bits* row) {
+  const auto lane = static_cast<int>(threadIdx.x % kLanes);
+  if (lane < length) __stcs(row + lane, static_cast<Bits>(words.own));
+}
+
+#else
+
+inline constexpr int kRowsAtOnce = 1;
+
+template <class T>
+struct Lanes {
+  alignas(64) T all[kLanes];
+  CUBELET_HOST_DEVICE T& operator[](int lane) { return all[lane]; }
+  CUBELET_HOST_DEVICE const T& operator[](int lane) const { return all[lane]; }
+  [[nodiscard]] CUBELET_HOST_DEVICE T of(int lane) const { return all[lane & (kLanes - 1)]; }
+};
+
+// No lane may touch what another writes.
+template <class Step>
+CUBELET_HOST_DEVICE void each_lane(Step step) {
+  CUBELET_ANY_ORDER
+  for (int lane = 0; lane < kLanes; ++lane) step(lane);
+}
+
+// For steps that are no vector code, or that use atomic_or.
+template <class Step>
+CUBELET_HOST_DEVICE void each_lane_in_turn(Step step) {
+  for (int lane = 0; lane < kLanes; ++lane) step(lane);
+}
+
+CUBELET_HOST_DEVICE void sync_lanes() {}
+
+// Joins by an operation that changes nothing if a part comes twice.
+template <class Part, class Join>
+CUBELET_HOST_DEVICE auto join_lanes(Part part, Join join) {
+  auto value = part(0);
+  for (int lane = 0; lane < kLanes; ++lane) value = join(value, part(lane));
+  return value;
+}
+
+template <class Test>
+CUBELET_HOST_DEVICE uint32_t lanes_where(Test test) {
+  uint32_t lanes = 0;
+  for (int lane = 0; lane < kLanes; ++lane) lanes |= static_cast<uint32_t>(test(lane)) << lane;
+  return lanes;
+}
+
+template <class Part>
+CUBELET_HOST_DEVICE uint32_t running_sum(uint32_t first, Lanes<uint32_t>& before, Part part) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    before[lane] = first;
+    first += part(lane);
+  }
+  return first;
+}
+
+template <class Word, class Bits>
+CUBELET_HOST_DEVICE void load_row(const Bits* row, int length, Lanes<Word>& words) {
+  if (length == kLanes) return each_lane([&](int x) { words[x] = row[x]; });
+  each_lane([&](int x) { words[x] = row[length - 1]; });
+  for (int x = 0; x < length; ++x) words[x] = row[x];
+}
+
+template <class Word, class Bits>
+CUBELET_HOST_DEVICE void store_row(const Lanes<Word>& words, int length, Bits* row) {
+  if (length == kLanes) return each_lane([&](int x) { row[x] = static_cast<Bits>(words[x]); });
+  for (int x = 0; x < length; ++x) row[x] = static_cast<Bits>(words[x]);
+}
+
+#endif
+
+// Cards from sm_80 on have an instruction for each of these, on 32 bits.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#define CUBELET_IN_ONE_STEP(instruction)                                   \
+  if constexpr (std::is_same_v<decltype(part(0)), uint32_t>)               \
+    return instruction(~0U, part(static_cast<int>(threadIdx.x % kLanes))); \
+  else
+#else
+#define CUBELET_IN_ONE_STEP(instruction)
+#endif
+
+template <class Part>
+CUBELET_HOST_DEVICE auto least_of_lanes(Part part) {
+  CUBELET_IN_ONE_STEP(__reduce_min_sync)
+  return join_lanes(part, [](auto a, auto b) { return min(a, b); });
+}
+
+template <class Part>
+CUBELET_HOST_DEVICE auto most_of_lanes(Part part) {
+  CUBELET_IN_ONE_STEP(__reduce_max_sync)
+  return join_lanes(part, [](auto a, auto b) { return max(a, b); });
+}
+
+template <class Part>
+CUBELET_HOST_DEVICE auto or_of_lanes(Part part) {
+  CUBELET_IN_ONE_STEP(__reduce_or_sync)
+  return join_lanes(part, [](auto a, auto b) { return a | b; });
+}
+
+template <class Part>
+CUBELET_HOST_DEVICE auto sum_of_lanes(Part part) {
+#ifdef __CUDA_ARCH__
+  CUBELET_IN_ONE_STEP(__reduce_add_sync)
+  return join_lanes(part, [](auto a, auto b) { return a + b; });
+#else
+  decltype(part(0)) sum = 0;
+  for (int lane = 0; lane < kLanes; ++lane) sum += part(lane);
+  return sum;
+#endif
+}
+
+#undef CUBELET_IN_ONE_STEP
+
+template <class Step>
+CUBELET_HOST_DEVICE void in_first_lane(Step step) {
+#ifdef __CUDA_ARCH__
+  if (threadIdx.x % kLanes != 0) return;
+#endif
+  step();
+}
+
+CUBELET_HOST_DEVICE uint32_t ones_in(uint32_t word) {
+#ifdef __CUDA_ARCH__
+  return __popc(word);
+#else
+  return __builtin_popcount(word);
+#endif
+}
+
+// `count` is 0 to 32.
+CUBELET_HOST_DEVICE uint32_t first_bits(int count) { return count >= 32 ? ~0U : (1U << count) - 1; }
+
+// The 32 bits from bit `skip` of `low` on; only the last five bits of `skip` count.
+CUBELET_HOST_DEVICE uint32_t bits_from(uint32_t low, uint32_t high, uint32_t skip) {
+#ifdef __CUDA_ARCH__
+  return __funnelshift_r(low, high, skip);
+#else
+  return low >> (skip & 31) | high << 1 << (~skip & 31);
+#endif
+}
+
+}  // namespace cubelet::turbo
