@@ -6,7 +6,7 @@
 namespace cubelet {
 
 inline constexpr std::array<const char*, kModeCount> kModeNames = {
-    "constant", "wavelet", "basis", "interpolate", "predict", "exact", "copy", "verbatim"};
+    "constant", "wavelet", "basis", "interpolate", "predict", "exact", "copy", "verbatim", "turbo"};
 
 // Any brick, shapeless ones too, as its whole chunk: padded, and in the file's byte order.
 Bytes decode_chunk(ByteSpan brick);

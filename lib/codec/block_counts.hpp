@@ -7,8 +7,8 @@
 
 namespace cubelet {
 
-// The block modes, in their order, and then verbatim.
-inline constexpr int kModeCount = 8;
+// The block modes, in their order, and then verbatim and turbo.
+inline constexpr int kModeCount = 9;
 
 // It checks the checksum first, and throws Error (kDamaged, kNewerFormat).
 std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan bytes);

@@ -34,6 +34,13 @@ void Coder::copy_strided(const StridedArray& from, const StridedArray& to,
   }
 }
 
+void Coder::gather(const ScatteredRuns& runs, std::byte* to) {
+  for (const uint64_t offset : runs.offset_bytes) {
+    for (uint64_t i = 0; i < runs.length; ++i, to += runs.value_size)
+      copy_bytes(runs.values + offset + i * runs.pitch_bytes, to, runs.value_size);
+  }
+}
+
 void Coder::copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes) {
   constexpr size_t kLongestRow = size_t{1} << 30;
   for (size_t done = 0; done < size_bytes; done += kLongestRow) {

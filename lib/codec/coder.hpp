@@ -2,6 +2,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -111,6 +112,15 @@ struct ScannedKeys {
   std::vector<SeenKey> listed;  // only some of them, if there are kMostListedKeys or more
 };
 
+// Short runs of values, anywhere in one array.
+struct ScatteredRuns {
+  const std::byte* values;
+  std::vector<uint64_t> offset_bytes;  // of each run's first value
+  uint64_t length;
+  uint64_t pitch_bytes;  // between the values of a run
+  int value_size;
+};
+
 // Memory that a device's coders can work on. It is freed with the last copy of the pointer.
 using DeviceMemory = std::shared_ptr<std::byte>;
 
@@ -137,7 +147,7 @@ class Coder {
   virtual void copy(const View& from, const View& to) = 0;
 
   // Puts any number of bricks end to end in `room`, in host or device memory. Throws Error
-  // (kInvalidArgument) if they do not fit; max_brick_bytes() each always does.
+  // (kInvalidArgument) if they do not fit; max_turbo_bytes() each always does.
   virtual std::vector<PlacedBrick> encode_into(std::span<const EncodeJob> bricks,
                                                const EncodeSettings& settings,
                                                std::span<std::byte> room);
@@ -147,6 +157,13 @@ class Coder {
   // Both are in the device's memory.
   virtual void copy_strided(const StridedArray& from, const StridedArray& to,
                             const std::array<uint64_t, 4>& shape, int value_size);
+  // Puts the runs end to end in host memory.
+  virtual void gather(const ScatteredRuns& runs, std::byte* to);
+
+  // Gives a GPU's coder something to do, once, in place of its next wait. It must not throw, nor
+  // use this coder. An empty one takes it back.
+  virtual void do_while_waiting(const std::function<void()>& /*work*/) {}
+
   // Between any two memories.
   virtual void copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes);
 };

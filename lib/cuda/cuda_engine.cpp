@@ -194,7 +194,25 @@ void CudaEngine::encode_in_shared_memory(const Launch& teams, const Batch& batch
   check(launch_encode(teams, batch, kLeftOverQueue));
 }
 
-void CudaEngine::finish() { check(cudaStreamSynchronize(stream_)); }
+void CudaEngine::finish() {
+  if (idle_work_) std::exchange(idle_work_, {})();
+  check(cudaStreamSynchronize(stream_));
+}
+
+// The kernel reads and writes the host's memory, which spares two copies.
+void CudaEngine::gather(const ScatteredRuns& runs, std::byte* to) {
+  const OnDevice on(card_.index);
+  const size_t count = runs.offset_bytes.size() * runs.length;
+  auto* offsets = reinterpret_cast<uint64_t*>(
+      reserve(kHostRecords, runs.offset_bytes.size() * sizeof(uint64_t)));
+  std::byte* values = reserve(kHostBytes, count * runs.value_size);
+  std::ranges::copy(runs.offset_bytes, offsets);
+  check(launch_gathering(stream_,
+                         {runs.values, offsets, runs.pitch_bytes, static_cast<int>(runs.length),
+                          static_cast<int>(count), runs.value_size, values}));
+  finish();
+  std::copy_n(values, count * runs.value_size, to);
+}
 
 std::span<std::byte> CudaEngine::staging(size_t size_bytes) {
   const OnDevice on(card_.index);

@@ -58,6 +58,8 @@ class CudaEngine final : public Engine {
   void use_stream(std::optional<void*> stream) override;
   void copy_strided(const StridedArray& from, const StridedArray& to,
                     const std::array<uint64_t, 4>& shape, int value_size) override;
+  void gather(const ScatteredRuns& runs, std::byte* to) override;
+  void do_while_waiting(const std::function<void()>& work) override { idle_work_ = work; }
   void copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes) override;
 
   [[nodiscard]] bool is_gpu() const override { return true; }
@@ -98,6 +100,7 @@ class CudaEngine final : public Engine {
   DeviceBuffer fast_path_room_;
   PinnedBuffer host_areas_[kAreas - kHostRecords];
   PinnedBuffer staging_;
+  std::function<void()> idle_work_;
 };
 
 }  // namespace cubelet::cuda

@@ -93,6 +93,17 @@ struct ScanOutput {
 cudaError_t launch_scan(cudaStream_t stream, int multiprocessors, const KeyScan& scan,
                         const ScanOutput& output);
 
+struct RunGathering {
+  const std::byte* values;
+  const uint64_t* offset_bytes;
+  uint64_t pitch_bytes;
+  int length;
+  int value_count;
+  int value_size;
+  std::byte* to;
+};
+cudaError_t launch_gathering(cudaStream_t stream, const RunGathering& runs);
+
 struct StridedCopy {
   const std::byte* from;
   std::byte* to;

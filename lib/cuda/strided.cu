@@ -1,4 +1,4 @@
-// Copies between arrays of any strides.
+// Copies between arrays of any strides, and gathers short runs from one.
 #include "cuda/launch.hpp"
 
 namespace cubelet::cuda {
@@ -28,7 +28,28 @@ __global__ void copy_values(const __grid_constant__ StridedCopy copy, uint64_t c
   }
 }
 
+// A thread owns one value.
+__global__ void gather_runs(const __grid_constant__ RunGathering runs) {
+  const auto i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+  if (i >= runs.value_count) return;
+  const std::byte* from =
+      runs.values + runs.offset_bytes[i / runs.length] + i % runs.length * runs.pitch_bytes;
+  const auto move = [&]<class T>(T) {
+    reinterpret_cast<T*>(runs.to)[i] = *reinterpret_cast<const T*>(from);
+  };
+  if (runs.value_size == 1) move(uint8_t{});
+  if (runs.value_size == 2) move(uint16_t{});
+  if (runs.value_size == 4) move(uint32_t{});
+  if (runs.value_size == 8) move(uint64_t{});
+}
+
 }  // namespace
+
+cudaError_t launch_gathering(cudaStream_t stream, const RunGathering& runs) {
+  constexpr int kThreads = 256;
+  gather_runs<<<divide_up(runs.value_count, kThreads), kThreads, 0, stream>>>(runs);
+  return cudaGetLastError();
+}
 
 cudaError_t launch_strided_copy(cudaStream_t stream, const StridedCopy& copy) {
   constexpr int kThreads = 256;

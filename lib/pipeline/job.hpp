@@ -71,6 +71,10 @@ class Job {
   // Adds the devices and the notes.
   CodecReport finish(CodecReport report);
 
+  // For the coder of values on a GPU to do while it waits, as Coder::do_while_waiting. It may not
+  // get to it.
+  std::function<void()> idle_work;
+
   // Host memory that the job keeps across passes.
   uint64_t held_bytes = 0;
 

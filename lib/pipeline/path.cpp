@@ -1,5 +1,7 @@
 #include "pipeline/path.hpp"
 
+#include <future>
+
 #include "guards/far_values.hpp"
 #include "guards/inspection.hpp"
 #include "guards/small_levels.hpp"
@@ -81,26 +83,43 @@ class Path {
   }
 
   // On a GPU a scan takes nearly half as long as the turbo coder does. So a plain probe decides,
-  // and the bricks' own ranges mostly show that a scan would add nothing. False if nothing was
+  // and the bricks' own ranges mostly show that a scan would add nothing. Judging the probe takes
+  // time too, so under turbo the host does that while the GPU encodes. False if nothing was
   // encoded.
   bool encode_before_scan() {
-    if (request_.speed != Speed::kTurbo || !source_.job().values_on_gpu() || !may_encode_first()) {
+    Job& job = source_.job();
+    if (request_.speed == Speed::kDefault || !job.values_on_gpu() || !may_encode_first())
       return false;
-    }
     Probe probe(element_.type, shape_);
     if (!source_.gather(probe)) return false;
-    Profile guess = profile_of_probe(std::move(probe), terms_.missing);
-    Decision early = decide(request_, element_, shape_, guess);
-    if (!guess.range || !guess.codes.empty() || early.rare_sign != 0 || early.may_drift ||
-        early.bound.value != decision_.bound.value ||
-        !doubtful_axes(guess.numbers, terms_.level_axes, early.bound.value).empty()) {
-      return false;
+    Profile guess;
+    std::packaged_task<std::optional<Decision>()> judge([&, asked = decision_.bound.value] {
+      guess = profile_of_probe(std::move(probe), terms_.missing);
+      Decision early = decide(request_, element_, shape_, guess);
+      const bool is_plain = guess.range && guess.codes.empty() && early.rare_sign == 0 &&
+                            !early.may_drift && early.bound.value == asked &&
+                            doubtful_axes(guess.numbers, terms_.level_axes, asked).empty();
+      return is_plain ? std::optional(std::move(early)) : std::nullopt;
+    });
+    auto verdict = judge.get_future();
+    const auto judge_once = [&] {
+      if (judge.valid()) std::exchange(judge, {})();
+    };
+    if (request_.speed == Speed::kTurbo) {
+      job.idle_work = judge_once;
+      report_ = encode(source_, decision_, sink_);
+      job.idle_work = {};
+      if (!report_) return true;
     }
-    decision_ = std::move(early);
-    report_ = encode(source_, decision_, sink_);
+    judge_once();
+    std::optional<Decision> early = verdict.get();
+    if (!early && !report_) return false;
+    if (early && !(report_ && early->codes_like(decision_)))
+      report_ = encode(source_, decision_ = *early, sink_);
     if (!report_) return true;
-    profile_ = take_brick_ranges(guess) ? std::move(guess)
-                                        : take_profile(element_.type, shape_, terms_, look());
+    profile_ = early && take_brick_ranges(guess)
+                   ? std::move(guess)
+                   : take_profile(element_.type, shape_, terms_, look());
     settle_and_mend();
     return true;
   }

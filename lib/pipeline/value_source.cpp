@@ -17,26 +17,6 @@ namespace {
 constexpr uint64_t kBoxValues = uint64_t{1} << 24;
 constexpr uint64_t kFewestBoxes = 8;
 
-// Runs of values in a GPU's memory.
-struct ScatteredRuns {
-  const std::byte* base;
-  std::vector<uint64_t> offset_bytes;  // of each run's first value
-  size_t run_length;
-  uint64_t step_bytes;  // from one value of a run to the next
-  int value_size;
-};
-
-// Puts them end to end in host memory.
-void gather_runs(Coder& gpu, const ScatteredRuns& runs, std::byte* to) {
-  const bool is_dense = std::cmp_equal(runs.step_bytes, runs.value_size);
-  const size_t piece_bytes = runs.value_size * (is_dense ? runs.run_length : 1);
-  for (const uint64_t offset : runs.offset_bytes) {
-    for (size_t i = 0; i < (is_dense ? 1 : runs.run_length); ++i, to += piece_bytes) {
-      gpu.copy_bytes(runs.base + offset + i * runs.step_bytes, to, piece_bytes);
-    }
-  }
-}
-
 // Passes on the bricks of batches that end in any order, in the order of their positions.
 class Reorderer {
  public:
@@ -183,7 +163,7 @@ bool Source::gather(Probe& probe) {
         std::inner_product(corner.begin(), corner.end(), pitch_bytes.begin(), uint64_t{0}));
   }
   return fits_device(job_.may_use_cpu(), [&] {
-    gather_runs(*job_.borrow_coder(job_.backend()), runs, probe.values.data());
+    job_.borrow_coder(job_.backend())->gather(runs, probe.values.data());
     std::ranges::fill(probe.seen, 1);
   });
 }

@@ -29,6 +29,22 @@ class Encoder {
     return report(trial);
   }
 
+  // The turbo coder's errors are spread evenly over its step unless the values are few or flat, so
+  // the step follows from the PSNR. With `delivers`, even a guess that misses has been put.
+  std::optional<CodecReport> to_psnr_at_once(double psnr, bool delivers) {
+    constexpr double kAim = 0.02;
+    const double bound =
+        std::exp2(trials_.range_log2() - (psnr + kAim) / (20 * std::log10(2))) * std::sqrt(3);
+    if (trials_.levels() != nullptr || !std::isnormal(bound)) return std::nullopt;
+    Trial trial = delivers ? trials_.deliver(ErrorMode::kAverage, bound, put_)
+                           : trials_.attempt(trials_.bricks(), bound);
+    if (!(trial.psnr >= psnr + kPsnrMargin && trial.psnr <= psnr + kPsnrWindow / 3))
+      return std::nullopt;
+    return delivers ? report(trial)
+                    : deliver(std::move(trial),
+                              {[&](const Trial& again) { return again.psnr - psnr; }, 0, 0, 0, 0});
+  }
+
   CodecReport to_psnr(double psnr) {
     const Goal goal{[&](const Trial& trial) { return trial.psnr - psnr - kPsnrMargin; }, -5,
                     trials_.range_log2() - psnr / (20 * std::log10(2)) + 1.2, 0.02, 0.25};
@@ -120,6 +136,10 @@ std::optional<CodecReport> encode(Source& source, const Decision& decision, Bric
   };
   Encoder encoder(trials, put);
   const auto report = [&, kind = decision.bound.kind, value = decision.bound.value] {
+    if (kind == BoundKind::kPsnr && decision.speed == Speed::kTurbo) {
+      if (const auto met = encoder.to_psnr_at_once(value, sink.can_begin_again())) return *met;
+      if (sink.can_begin_again()) sink.begin(decision);
+    }
     if (kind == BoundKind::kPsnr) return encoder.to_psnr(value);
     if (kind == BoundKind::kRatio) return encoder.to_ratio(value);
     return encoder.to_bound(

@@ -6,6 +6,24 @@
 
 namespace cubelet::pipeline {
 
+namespace {
+
+// A coder goes back to its pool, and must not keep a job's work.
+class IdleWork {
+ public:
+  IdleWork(Coder& coder, const std::function<void()>& work) : coder_(coder) {
+    coder.do_while_waiting(work);
+  }
+  IdleWork(const IdleWork&) = delete;
+  IdleWork& operator=(const IdleWork&) = delete;
+  ~IdleWork() { coder_.do_while_waiting({}); }
+
+ private:
+  Coder& coder_;
+};
+
+}  // namespace
+
 // False if the caller has to try again: with half the bricks, or, given one, on the CPU.
 template <class Action>
 bool Worker::fits(size_t brick_count, const Action& action) {
@@ -70,6 +88,7 @@ void Worker::encode_alike(std::span<const EncodeJob> bricks, const EncodeSetting
   Placement* placement = job_.placement();
   std::vector<EncodedBrick> encoded;
   const auto on_device = [&] {
+    const IdleWork meanwhile(*coder_, job_.idle_work);
     encoded = placement != nullptr ? placement->encode(*coder_, bricks, settings)
                                    : coder_->encode(bricks, settings);
   };

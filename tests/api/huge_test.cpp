@@ -64,10 +64,13 @@ TEST_P(Huge, more_than_two_to_the_32_values_keep_the_bound_within_a_gibibyte) {
   cubelet_layout layout{CUBELET_UINT8, {1, 1030, 2049, 2051}, {}, {1, 1, 2049, 2051}, 0, 0};
   ASSERT_EQ(cubelet_choose_brick(context, &layout), CUBELET_OK);
   HugeVolume volume;
-  cubelet_settings settings = bound(CUBELET_REL, 0.01);
-  settings.fast = 1;
+  cubelet_options options{};
+  options.size = sizeof options;
+  options.kind = CUBELET_REL;
+  options.fast = 1;
+  options.value = 0.01;
   const cubelet_encode_io in{&volume, read, put_brick, nullptr, nullptr};
-  ASSERT_EQ(cubelet_encode_bricks(context, &layout, &settings, &in, nullptr), CUBELET_OK);
+  ASSERT_EQ(cubelet_encode_bricks(context, &layout, &options, &in, nullptr), CUBELET_OK);
   const cubelet_decode_io out{&volume, find_brick, get_brick, check, nullptr, nullptr};
   ASSERT_EQ(cubelet_decode_bricks(context, &layout, nullptr, &out, nullptr), CUBELET_OK);
   EXPECT_EQ(volume.values_within_bound, uint64_t{1030} * 2049 * 2051);

@@ -75,7 +75,7 @@ CUBELET_HOST_DEVICE void begin_record(Team& team, const TurboBlock& block) {
   uint32_t* record = team.claim(size);
   sync_lanes();
   in_first_lane([&] {
-    state.head.kind = head.kind;
+    if (head.kind == RecordKind::kStored) state.head.kind = head.kind;
     state.record = record;
     if (record == nullptr) return;
     record[0] = head.first_word();

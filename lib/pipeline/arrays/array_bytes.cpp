@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "codec/envelope.hpp"
 #include "pipeline/sweep.hpp"
 
 namespace cubelet::pipeline {
@@ -111,9 +112,17 @@ uint64_t index_size_bytes(const ArrayLayout& layout) {
 }
 
 uint64_t max_array_bytes(const Layout& layout) {
-  // max_brick_bytes adds a constant.
+  // Folding a brick makes no more blocks, and one scale for each plane at most.
+  const Grid bricks = layout.bricks(layout.whole);
+  uint64_t overhead_bytes = 0;
+  if (bricks.size() > 0) {
+    const uint64_t blocks = block_count(bricks[0].count);
+    const uint64_t planes =
+        layout.brick[1] > 1 ? bricks[0].count[0] * bricks[0].count[1] : kBlockEdge * blocks;
+    overhead_bytes = max_turbo_bytes(0, blocks, planes);
+  }
   return sizes_end(layout) + (kMaxFills + 2) * kValueBytes + layout.bytes(layout.whole.size()) +
-         layout.bricks(layout.whole).size() * max_brick_bytes(0);
+         bricks.size() * overhead_bytes;
 }
 
 Bytes make_index(const ArrayLayout& layout, std::span<const uint64_t> brick_sizes) {
