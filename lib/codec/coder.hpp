@@ -86,9 +86,10 @@ struct DecodeJob {
   Shape wanted_shape{};
   // For a CPU's coder and a turbo brick alone: 2, 4 or 8 asks for a view that is so many times
   // shorter along each axis, and `target` is then of that shape, rounded up. Each value is near the
-  // mean of those in its box that are not marked, or is the first of the box if all are.
+  // mean of those in its box that are not `missing`, or is the first of the box if all are.
   int coarseness = 1;
   int wanted_frames = 0;  // only so many of the first frames need be decoded; 0 stands for all
+  Fills missing{};  // for a coarse view. The brick must have marked them, and may have marked more
 };
 
 // One look at the values that are not missing in a stack of volumes.

@@ -3,9 +3,15 @@
 #define XXH_STATIC_LINKING_ONLY  // for its default secret
 #include <xxhash.h>
 
+// The same hash by the widest vectors that the processor has. Not every build of libxxhash has it.
+extern "C" [[gnu::weak]] XXH64_hash_t XXH3_64bits_dispatch(const void* bytes, size_t size);
+
 namespace cubelet {
 
-uint64_t checksum_of(ByteSpan bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+uint64_t checksum_of(ByteSpan bytes) {
+  const auto hash_of = XXH3_64bits_dispatch != nullptr ? XXH3_64bits_dispatch : XXH3_64bits;
+  return hash_of(bytes.data(), bytes.size());
+}
 
 void write_checksum_secret(uint8_t* secret) { XXH3_generateSecret_fromSeed(secret, 0); }
 

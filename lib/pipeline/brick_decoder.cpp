@@ -9,6 +9,7 @@
 #include "base/strided.hpp"
 #include "codec/envelope.hpp"
 #include "cpu/cpu_device.hpp"
+#include "guards/range_bound.hpp"
 #include "pipeline/bricks/work_shapes.hpp"
 
 namespace cubelet::pipeline {
@@ -39,7 +40,7 @@ std::pair<Shape, Shape> folded_box(Shape own, Shape stored, Shape corner, Shape 
 // A folded brick's boxes are not the array's, and a lossless one need not mark what is missing.
 bool has_coarse_view(const DecodeJob& job, Shape own, const MissingValues& missing) {
   const std::optional<BrickHeader> header = peek_brick_header(job.brick);
-  return header && header->is_turbo && header->shape == own &&
+  return header && header->is_turbo && header->shape == own && missing.fills.size() <= kMaxFills &&
          (header->error_mode != ErrorMode::kLossless || missing == MissingValues{});
 }
 
@@ -104,6 +105,7 @@ BrickDecoder::Result BrickDecoder::decode_alone(Worker& worker, const DenseBox& 
     if (!job) return;
     if (coarseness > 1 && has_coarse_view(*job, shape_of(brick.box.count), missing)) {
       job->coarseness = coarseness;
+      job->missing = fills_of(missing, brick.type);
       job->target =
           dense_view(brick.data, brick.type, shape_of(coarse_count(brick.box.count, coarseness)));
       job->frame_pitch = job->target.shape.count();

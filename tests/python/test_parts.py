@@ -129,7 +129,7 @@ def test_zeros_count_in_the_means_unless_they_are_named(speed):
     assert np.allclose(cubelet.decode(data, coarse=4, fill=0), 8, atol=0.01)
 
 
-@pytest.mark.parametrize("speed", [{}, {"fast": True}])
+@pytest.mark.parametrize("speed", SPEEDS)
 def test_values_that_a_guard_keeps_exact_count_in_the_means(speed):
     saturated = np.minimum(field((40, 48, 70)) * 40, 4095).astype("u2")
     rarely_negative = field((40, 48, 70)) - 10.93

@@ -145,6 +145,7 @@ TEST(Turbo, a_coarse_view_is_near_the_means_of_what_is_not_missing) {
       const Bytes brick = encode_on(cpu_device(), test).bytes;
       Volume view{type, {divide_up(37, factor), divide_up(50, factor), divide_up(70, factor)}};
       DecodeJob job{.brick = brick, .target = view.view(), .fault = {}, .coarseness = factor};
+      job.missing = test.settings.fills;
       cpu_device().make_coder()->decode({&job, 1});
       std::vector<std::pair<double, int>> sums(view.shape.count());
       for (int64_t i = 0; i < test.volume.shape.count(); ++i) {

@@ -86,7 +86,7 @@ void TurboBricks::decode(const DecodeJob& job, const BrickHeader& header) {
     View view = job.target.window({corner.z / factor, corner.y / factor, corner.x / factor},
                                   coarse_shape(shape, factor));
     view.data += i / grid.count() * job.frame_pitch * size_of(header.type);
-    require(decode_coarse_block(*workspace_, block, record, factor, view),
+    require(decode_coarse_block(*workspace_, block, record, factor, job.missing, view),
             "a block's record is malformed");
   }
 }

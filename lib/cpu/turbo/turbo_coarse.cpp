@@ -3,6 +3,8 @@
 #include <cmath>
 #include <vector>
 
+#include "base/missing.hpp"
+
 namespace cubelet::cpu {
 namespace {
 
@@ -60,38 +62,27 @@ void write_smooth_part(TurboWorkspace& workspace, const TurboBlock& block, int f
   });
 }
 
-// A marked value is left out, unless it lies within the brick's range and was marked only because
-// it is off the lattice.
+// Guards mark values too, such as saturated ones, and those count.
 template <class S>
-void average(const TurboState& state, const TurboBlock& block, int factor, const View& target) {
+void average(const TurboBlock& block, int factor, const Fills& missing, const View& target) {
   using Word = typename S::Word;
-  const RecordHead& head = state.head;
   const Type type = block.values.type;
   const Word flip = S::sign_flip(type);
   const Shape shape = block.values.shape;
-  const bool marks_zeros =
-      S::kFloat && (head.is_exact || block.error_mode == ErrorMode::kPointwise);
-  const bool has_marks = head.kind == RecordKind::kCoded && head.has_mask[kMarks];
+  const MissingTest<S> is_missing({missing}, type);
   for_each_place({}, target.shape, [&](int box_z, int box_y, int box_x) {
     const Shape first{box_z * factor, box_y * factor, box_x * factor};
     const Shape end{min(first.z + factor, shape.z), min(first.y + factor, shape.y),
                     min(first.x + factor, shape.x)};
     long double sum = 0;
     int count = 0;
+    Word present = 0;
     for_each_place(first, end, [&](int z, int y, int x) {
       const Word bits = read_value<S>(block.values, z, y, x);
-      const Word key = S::key(bits, flip);
-      if (head.kind == RecordKind::kStored ||
-          (has_marks && (state.masks[kMarks][z][x] >> y & 1) != 0)) {
-        const TurboScale scale = block.scale(z);
-        if (key < S::key(static_cast<Word>(scale.lowest), flip) ||
-            key > S::key(static_cast<Word>(scale.highest), flip) ||
-            (has_marks && bits == head.common && !(marks_zeros && S::zero(bits)))) {
-          return;
-        }
-      }
+      if (is_missing(bits)) return;
+      if (count == 0) present = bits;
       if constexpr (S::kFloat) sum += S::number(bits);
-      if constexpr (!S::kFloat) sum += key;
+      if constexpr (!S::kFloat) sum += S::key(bits, flip);
       ++count;
     });
     Word mean = read_value<S>(block.values, first.z, first.y, first.x);
@@ -101,14 +92,14 @@ void average(const TurboState& state, const TurboBlock& block, int factor, const
       mean = S::from_key(static_cast<Word>(std::min<long double>(std::rint(sum / count), S::kAll)),
                          flip);
     }
-    write_value<S>(target, box_z, box_y, box_x, mean);
+    write_value<S>(target, box_z, box_y, box_x, count > 0 && is_missing(mean) ? present : mean);
   });
 }
 
 }  // namespace
 
 bool decode_coarse_block(TurboWorkspace& workspace, const TurboBlock& block, TurboRecord record,
-                         int factor, const View& target) {
+                         int factor, const Fills& missing, const View& target) {
   const Type type = block.values.type;
   const RecordHead head = RecordHead::of(record.words[0]);
   // Near the ends of a wide integer type, a mean that overshoots could not be told from a wrap.
@@ -129,7 +120,7 @@ bool decode_coarse_block(TurboWorkspace& workspace, const TurboBlock& block, Tur
       write_smooth_part<std::conditional_t<S::kFloat, LinearLattice<S>, CountingLattice<S>>>(
           workspace, block, factor, target);
     } else {
-      average<S>(workspace.state, block, factor, target);
+      average<S>(block, factor, missing, target);
     }
   });
   return true;

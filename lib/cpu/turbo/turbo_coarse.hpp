@@ -12,6 +12,7 @@ inline Shape coarse_shape(Shape shape, int factor) {
 // Where the wavelet's smooth part stands for means of the values, only that is read. Any other
 // block is decoded to `block.values` and averaged. Returns false for a malformed record.
 bool decode_coarse_block(TurboWorkspace& workspace, const turbo::TurboBlock& block,
-                         turbo::TurboRecord record, int factor, const View& target);
+                         turbo::TurboRecord record, int factor, const Fills& missing,
+                         const View& target);
 
 }  // namespace cubelet::cpu
