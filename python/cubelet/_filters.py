@@ -1,4 +1,4 @@
-"""Whether Zarr runs a filter ahead of the codec. It tells a codec nothing, so its calls are read."""
+"""Whether Zarr runs a filter ahead of the codec. It does not say, so its calls are read."""
 
 import sys
 from collections.abc import Iterator
