@@ -43,6 +43,11 @@ class MissingTest {
     return (key < lowest_key_) | (key > highest_key_) | (is_fill & any_fill_) | (zero & zeros_);
   }
 
+  [[nodiscard]] CUBELET_HOST_DEVICE bool tests_only_keys() const { return !any_fill_ && !zeros_; }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_outside(Word key) const {
+    return CUBELET_EITHER(key<lowest_key_, key> highest_key_);
+  }
+
  private:
   Word fills_[kMaxFills];
   Word flip_, lowest_key_, highest_key_;

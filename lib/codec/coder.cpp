@@ -34,7 +34,8 @@ void Coder::copy_strided(const StridedArray& from, const StridedArray& to,
   }
 }
 
-void Coder::gather(const ScatteredRuns& runs, std::byte* to) {
+void Coder::gather(const ScatteredRuns& runs) {
+  std::byte* to = runs.to;
   for (const uint64_t offset : runs.offset_bytes) {
     for (uint64_t i = 0; i < runs.length; ++i, to += runs.value_size)
       copy_bytes(runs.values + offset + i * runs.pitch_bytes, to, runs.value_size);

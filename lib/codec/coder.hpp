@@ -45,6 +45,12 @@ struct EncodeJob {
       false;  // a plane was folded into this box, so its values are no neighbours along z
 };
 
+// A coder sees every value anyway, and tells this much of a brick.
+struct BrickRange {
+  KeyInterval keys;       // of the values that are not missing to the coder
+  bool has_gaps = false;  // there may be others
+};
+
 struct EncodedBrick {
   Bytes bytes;
   // Measured for ErrorMode::kAverage only, on the values that a reader gets back. The sum is of
@@ -52,8 +58,7 @@ struct EncodedBrick {
   double relative_squared_error = 0;
   double worst_error = 0;
   bool is_exact = false;  // whatever the bound allowed
-  // The turbo coder sees every value anyway, and tells the range of those that are not missing.
-  std::optional<KeyInterval> range{};
+  BrickRange range{};
 
   static auto parts(auto& self) {
     return std::tie(self.bytes, self.relative_squared_error, self.worst_error, self.is_exact,
@@ -66,7 +71,7 @@ struct PlacedBrick {
   double relative_squared_error;
   double worst_error;
   bool is_exact;
-  std::optional<KeyInterval> range{};
+  BrickRange range{};
 };
 
 struct StridedArray {
@@ -120,6 +125,13 @@ struct ScatteredRuns {
   uint64_t length;
   uint64_t pitch_bytes;  // between the values of a run
   int value_size;
+  std::byte* to;  // they go end to end here, in host memory
+};
+
+// What a GPU's coder does beside a call: it gathers first, and has `then` run while it waits.
+struct SideTask {
+  ScatteredRuns runs;
+  std::function<void()> then;  // must not throw, nor use the coder
 };
 
 // Memory that a device's coders can work on. It is freed with the last copy of the pointer.
@@ -158,12 +170,9 @@ class Coder {
   // Both are in the device's memory.
   virtual void copy_strided(const StridedArray& from, const StridedArray& to,
                             const std::array<uint64_t, 4>& shape, int value_size);
-  // Puts the runs end to end in host memory.
-  virtual void gather(const ScatteredRuns& runs, std::byte* to);
-
-  // Gives a GPU's coder something to do, once, in place of its next wait. It must not throw, nor
-  // use this coder. An empty one takes it back.
-  virtual void do_while_waiting(const std::function<void()>& /*work*/) {}
+  virtual void gather(const ScatteredRuns& runs);
+  // For the next call, which need not get to it. Null takes it back.
+  virtual void do_beside(const SideTask* /*task*/) {}
 
   // Between any two memories.
   virtual void copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes);

@@ -12,7 +12,7 @@ namespace {
 using turbo::TurboPlan;
 
 // From this many bits a value, the wavelet's own bricks are seldom smaller than turbo's.
-constexpr double kLeastSureBits = 3;
+constexpr double kLeastSureBits = 3.875;
 
 bool tries_turbo(const EncodeSettings& settings) {
   // Under an average bound the two coders' errors differ, so sizes alone cannot decide.
@@ -67,7 +67,7 @@ void Engine::take_the_smaller(std::span<const EncodeJob> bricks, const EncodeSet
                       if (!wins || index != done) take_run();
                       if (wins) {
                         take_turbo_before(index);
-                        run.emplace_back(brick).range = turbo_bricks[index].range;
+                        run.push_back(brick);
                         bytes += turbo_bricks[done++].size_bytes;
                       }
                       next += brick.size_bytes;

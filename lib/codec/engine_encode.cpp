@@ -82,6 +82,7 @@ class MeasuredBatch {
                                           outcome.worst_error,
                                           error_mode_of(settings) == ErrorMode::kLossless}
                             : PlacedBrick{verbatim_[i].size(), 0, 0, true});
+      bricks_[i].range = {{outcome.lowest_key, outcome.highest_key}, outcome.has_missing};
       size_bytes_ += bricks_[i].size_bytes;
     }
   }

@@ -119,7 +119,7 @@ PlacedBrick TurboPlan::outcome(uint64_t size_bytes, const TurboTally& tally) con
                                  : bit_cast<float>(static_cast<uint32_t>(tally.worst));
   }
   return {size_bytes, static_cast<double>(tally.squares) * kSquareUnit, worst, tally.worst == 0,
-          KeyInterval{~tally.not_lowest, tally.highest}};
+          BrickRange{{~tally.not_lowest, tally.highest}, (tally.findings & kFoundMarks) != 0}};
 }
 
 }  // namespace cubelet::turbo

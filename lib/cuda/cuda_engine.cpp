@@ -30,6 +30,7 @@ CudaEngine::CudaEngine(const Card& card, SharedScratch& scratch) : card_(card), 
   stream_ = own_stream_.get();
   for (OwnedStream& track : side_tracks_) track = make_stream(cudaStreamNonBlocking);
   meeting_ = make_event(cudaEventDisableTiming);
+  has_gathered_ = make_event(cudaEventDisableTiming);
 }
 
 void CudaEngine::use_stream(std::optional<void*> stream) {
@@ -80,15 +81,28 @@ ScannedKeys CudaEngine::scan(const KeyScan& scan) {
   return found;
 }
 
+// The host cannot see what kind a brick in device memory is, and a wrong guess costs a wait.
 void CudaEngine::decode(std::span<DecodeJob> jobs) {
   const OnDevice on(card_.index);
-  const std::vector<DecodeJob*> others = decode_turbo(jobs);
-  std::vector<DecodeJob> copies;
-  for (const DecodeJob* job : others) copies.push_back(*job);
-  const std::vector<const char*> faults = decode_by_steps(copies, false);
-  for (size_t i = 0; i < others.size(); ++i) {
-    if (faults[i] != nullptr) decode_on_cpu(*others[i]);
+  std::vector<DecodeJob*> left;
+  for (DecodeJob& job : jobs) left.push_back(&job);
+  const bool turbo_first = expects_turbo_;
+  for (const bool as_turbo : {turbo_first, !turbo_first}) {
+    left = as_turbo ? decode_turbo(left) : decode_blocks(left);
+    if (as_turbo == turbo_first && left.size() == jobs.size()) expects_turbo_ = !turbo_first;
   }
+  for (DecodeJob* job : left) decode_on_cpu(*job);
+}
+
+std::vector<DecodeJob*> CudaEngine::decode_blocks(std::span<DecodeJob* const> jobs) {
+  std::vector<DecodeJob> copies;
+  for (const DecodeJob* job : jobs) copies.push_back(*job);
+  const std::vector<const char*> faults = decode_by_steps(copies, false);
+  std::vector<DecodeJob*> others;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (faults[i] != nullptr) others.push_back(jobs[i]);
+  }
+  return others;
 }
 
 // The steps turn down older and verbatim bricks as they do damaged ones. The CPU tells them apart.
@@ -195,23 +209,43 @@ void CudaEngine::encode_in_shared_memory(const Launch& teams, const Batch& batch
 }
 
 void CudaEngine::finish() {
-  if (idle_work_) std::exchange(idle_work_, {})();
+  if (const SideTask* task = std::exchange(side_task_, nullptr)) {
+    collect(task->runs);
+    task->then();
+  }
   check(cudaStreamSynchronize(stream_));
 }
 
-// The kernel reads and writes the host's memory, which spares two copies.
-void CudaEngine::gather(const ScatteredRuns& runs, std::byte* to) {
-  const OnDevice on(card_.index);
+// The kernel reads and writes the host's memory, which spares two copies. The values come first.
+void CudaEngine::queue_gathering(const ScatteredRuns& runs) {
   const size_t count = runs.offset_bytes.size() * runs.length;
-  auto* offsets = reinterpret_cast<uint64_t*>(
-      reserve(kHostRecords, runs.offset_bytes.size() * sizeof(uint64_t)));
-  std::byte* values = reserve(kHostBytes, count * runs.value_size);
-  std::ranges::copy(runs.offset_bytes, offsets);
-  check(launch_gathering(stream_,
-                         {runs.values, offsets, runs.pitch_bytes, static_cast<int>(runs.length),
-                          static_cast<int>(count), runs.value_size, values}));
-  finish();
-  std::copy_n(values, count * runs.value_size, to);
+  auto* words = reinterpret_cast<uint64_t*>(
+      gathered_.reserve((count + runs.offset_bytes.size()) * sizeof(uint64_t)));
+  std::ranges::copy(runs.offset_bytes, words + count);
+  check(launch_gathering(
+      stream_, {runs.values, words + count, runs.pitch_bytes, static_cast<int>(runs.length),
+                static_cast<int>(count), runs.value_size, reinterpret_cast<std::byte*>(words)}));
+  check(cudaEventRecord(has_gathered_.get(), stream_));
+}
+
+void CudaEngine::collect(const ScatteredRuns& runs) {
+  check(cudaEventSynchronize(has_gathered_.get()));
+  std::copy_n(gathered_.reserve(0), runs.offset_bytes.size() * runs.length * runs.value_size,
+              runs.to);
+}
+
+void CudaEngine::gather(const ScatteredRuns& runs) {
+  const OnDevice on(card_.index);
+  queue_gathering(runs);
+  collect(runs);
+}
+
+void CudaEngine::do_beside(const SideTask* task) {
+  if (std::exchange(side_task_, nullptr) != nullptr) cudaEventSynchronize(has_gathered_.get());
+  if (task == nullptr) return;
+  const OnDevice on(card_.index);
+  queue_gathering(task->runs);
+  side_task_ = task;
 }
 
 std::span<std::byte> CudaEngine::staging(size_t size_bytes) {

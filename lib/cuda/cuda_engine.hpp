@@ -58,8 +58,8 @@ class CudaEngine final : public Engine {
   void use_stream(std::optional<void*> stream) override;
   void copy_strided(const StridedArray& from, const StridedArray& to,
                     const std::array<uint64_t, 4>& shape, int value_size) override;
-  void gather(const ScatteredRuns& runs, std::byte* to) override;
-  void do_while_waiting(const std::function<void()>& work) override { idle_work_ = work; }
+  void gather(const ScatteredRuns& runs) override;
+  void do_beside(const SideTask* task) override;
   void copy_bytes(const std::byte* from, std::byte* to, size_t size_bytes) override;
 
   [[nodiscard]] bool is_gpu() const override { return true; }
@@ -77,8 +77,9 @@ class CudaEngine final : public Engine {
   std::optional<std::vector<PlacedBrick>> encode_turbo(std::span<const turbo::TurboPlan> plans,
                                                        const turbo::TurboRules& rules,
                                                        std::span<std::byte> room) override;
-  // Returns the bricks that are of another kind.
-  std::vector<DecodeJob*> decode_turbo(std::span<DecodeJob> jobs);
+  // These two return the bricks that they did not take.
+  std::vector<DecodeJob*> decode_turbo(std::span<DecodeJob* const> jobs);
+  std::vector<DecodeJob*> decode_blocks(std::span<DecodeJob* const> jobs);
   std::vector<TurboVerdict> run_turbo_decoder(std::span<DecodeJob* const> bricks, bool copies);
   TurboGrid turbo_grid();
   void run_step(Step step, const Batch& batch, cudaStream_t stream);
@@ -86,6 +87,8 @@ class CudaEngine final : public Engine {
   void make_wait(cudaStream_t waiting, cudaStream_t other);
   Launch team_launch(bool wide, bool with_frames);
   void decode_on_cpu(DecodeJob& job);
+  void queue_gathering(const ScatteredRuns& runs);
+  void collect(const ScatteredRuns& runs);
   void queue_copy(const View& from, const View& to);
 
   Card card_;
@@ -100,7 +103,10 @@ class CudaEngine final : public Engine {
   DeviceBuffer fast_path_room_;
   PinnedBuffer host_areas_[kAreas - kHostRecords];
   PinnedBuffer staging_;
-  std::function<void()> idle_work_;
+  PinnedBuffer gathered_;
+  Event has_gathered_;
+  const SideTask* side_task_ = nullptr;
+  bool expects_turbo_ = true;  // as the last bricks to decode were
 };
 
 }  // namespace cubelet::cuda

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
+
 #include "cuda/runtime.hpp"
 
 namespace cubelet::cuda {
@@ -24,7 +26,10 @@ void* current_context() {
 
 }  // namespace
 
-bool is_driver_loaded() { return driver_function<int(unsigned)>("cuInit") != nullptr; }
+bool is_driver_loaded() {
+  static std::atomic<bool> is_loaded = false;
+  return is_loaded || (is_loaded = driver_function<int(unsigned)>("cuInit") != nullptr);
+}
 
 KeptContext::KeptContext() noexcept : previous_(current_context()) {}
 

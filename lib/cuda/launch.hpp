@@ -33,7 +33,7 @@ inline constexpr int kScratchMargin = 128;
 inline constexpr size_t kSpareSlotBytes =
     sizeof(double) * ((kSpareCount + 1) * kBlockValues + 2 * kScratchMargin);
 inline constexpr size_t kFrameSlotBytes =
-    sizeof(double) * (kSpareCountWithFrames - kSpareCount) * kBlockValues;
+    sizeof(double) * ((kSpareCountWithFrames - kSpareCount) * kBlockValues + kScratchMargin);
 
 struct Launch {
   cudaStream_t stream;
@@ -53,9 +53,13 @@ bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
 // to try. They have kernels of their own, which share a `room` of fast_path_room_bytes.
 size_t fast_path_room_bytes(const Batch& batch);
 
+// The predictor's own kernel takes 280 us on an H200, however few its blocks are. Up to this many,
+// the general one is done sooner.
+inline constexpr int kMostBlocksWithoutPredictor = 128;
+
 CUBELET_HOST_DEVICE bool has_fast_path_predictor(const Batch& batch) {
   return !batch.fast && batch.error_mode == ErrorMode::kAbsolute && !batch.has_frames &&
-         batch.whole_column_count > 0;
+         batch.whole_column_count > kMostBlocksWithoutPredictor;
 }
 
 // These two are for a batch that has_fast_path_predictor. The second fills kUnusualQueue.
@@ -104,6 +108,7 @@ struct RunGathering {
 };
 cudaError_t launch_gathering(cudaStream_t stream, const RunGathering& runs);
 
+// Every value is aligned to its size.
 struct StridedCopy {
   const std::byte* from;
   std::byte* to;
@@ -112,6 +117,6 @@ struct StridedCopy {
   int value_size;
 };
 
-cudaError_t launch_strided_copy(cudaStream_t stream, const StridedCopy& copy);
+cudaError_t launch_strided_copy(cudaStream_t stream, StridedCopy copy);
 
 }  // namespace cubelet::cuda

@@ -10,6 +10,7 @@ using Wide = unsigned long long;
 constexpr int kLanes = 32;
 constexpr int kLaneColumns = 4;
 constexpr int kTileColumns = kLanes * kLaneColumns;
+constexpr int kRowsAtOnce = 4;
 constexpr int kThreads = 256;
 
 template <class Word>
@@ -44,7 +45,7 @@ struct Ends {
 };
 
 // A slot holds a key inverted, so the highest of 64 bits has the last slot to itself.
-__device__ void list_key(ScanRecord& record, uint64_t key) {
+__device__ __noinline__ void list_key(ScanRecord& record, uint64_t key) {
   const auto first = static_cast<unsigned>(key * 0x9e3779b97f4a7c15 >> 58);
   for (unsigned probe = 0; probe < kMostListedKeys; ++probe) {
     SeenKey& slot = record.listed[~key == 0 ? kMostListedKeys : (first + probe) % kMostListedKeys];
@@ -59,7 +60,7 @@ __device__ void list_key(ScanRecord& record, uint64_t key) {
 
 // A warp owns one tile of 32 rows at a time. A lane holds four columns, and the ends of one row.
 template <class S, bool kLists>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, sizeof(typename S::Word) == 8 ? 2 : 4)
     scan_keys(const __grid_constant__ KeyScan scan, const __grid_constant__ ScanOutput output) {
   using Word = typename S::Word;
   const MissingTest<S> is_missing({scan.fills}, scan.type);
@@ -86,27 +87,53 @@ __global__ void __launch_bounds__(kThreads)
     Ends<Word> columns[kLaneColumns];
     Ends<Word> own_row;
     int present = 0;
-#pragma unroll 4
-    for (int row = 0; row < row_count; ++row) {
+#pragma unroll 1
+    for (int top = 0; top < row_count; top += kRowsAtOnce) {
       if (kLists && __ldcg(&output.record->is_full) != 0) return;
-      Ends<Word> in_row;
+      Word bits[kRowsAtOnce * kLaneColumns];
+      uint32_t absent = 0;  // a bit for each of those
+      const bool is_whole = top + kRowsAtOnce <= row_count && room > kTileColumns - kLanes;
+      const auto load = [&](auto exists) {
 #pragma unroll
-      for (int i = 0; i < kLaneColumns; ++i) {
-        const Word bits = i * kLanes < room ? first[row * scan.pitch[2] + i * kLanes] : 0;
-        const Word key = S::key(bits, flip);
-        const bool counts = (i * kLanes < room) & !is_missing(bits);
-        if (kLists && counts && (key < scan.ordinary.lowest || key > scan.ordinary.highest)) {
-          repeats = key == last_key ? min(repeats + 1, 3) : 1;
-          last_key = key;
-          if (repeats < 3) list_key(*output.record, key);
+        for (int n = 0; n < kRowsAtOnce * kLaneColumns; ++n) {
+          const int x = n % kLaneColumns * kLanes;
+          const bool is_there = exists(top + n / kLaneColumns, x);
+          bits[n] = is_there ? __ldg(first + x) : 0;
+          absent |= is_there ? 0 : 1U << n;
+          if (n % kLaneColumns == kLaneColumns - 1) first += scan.pitch[2];
         }
-        const Ends<Word> one{counts ? ~key : 0, counts ? key : 0};
-        columns[i].add(one);
-        in_row.add(one);
-        present += counts;
+      };
+      is_whole ? load([](int, int) { return true; })
+               : load([&](int y, int x) { return y < row_count && x < room; });
+      if (!is_missing.tests_only_keys()) {
+#pragma unroll
+        for (int n = 0; n < kRowsAtOnce * kLaneColumns; ++n)
+          absent |= is_missing(bits[n]) ? 1U << n : 0;
       }
-      if constexpr (!kLists) in_row = in_row.over_warp();
-      if (row == lane) own_row = in_row;
+#pragma unroll
+      for (int row = 0; row < kRowsAtOnce; ++row) {
+        Ends<Word> in_row;
+#pragma unroll
+        for (int i = 0; i < kLaneColumns; ++i) {
+          const int n = row * kLaneColumns + i;
+          const Word key = S::key(bits[n], flip);
+          const bool counts = (absent >> n & 1) == 0 && !is_missing.is_outside(key);
+          if (kLists && counts && (key < scan.ordinary.lowest || key > scan.ordinary.highest)) {
+            repeats = key == last_key ? min(repeats + 1, 3) : 1;
+            last_key = key;
+            if (repeats < 3) list_key(*output.record, key);
+          }
+          const Ends<Word> one{counts ? ~key : 0, counts ? key : 0};
+          columns[i].add(one);
+          in_row.add(one);
+          present += counts;
+        }
+        if (kLists || !scan.by_index[2]) {
+          own_row.add(in_row);
+        } else if (in_row = in_row.over_warp(); top + row == lane) {
+          own_row = in_row;
+        }
+      }
     }
     if constexpr (!kLists) {
       const auto merge = [&](const Ends<Word>& ends, int axis, int offset) {

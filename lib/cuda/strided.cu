@@ -4,26 +4,36 @@
 namespace cubelet::cuda {
 namespace {
 
-__global__ void copy_values(const __grid_constant__ StridedCopy copy, uint64_t count) {
-  for (uint64_t i = uint64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count;
-       i += uint64_t{gridDim.x} * blockDim.x) {
-    const std::byte* from = copy.from;
-    std::byte* to = copy.to;
-    uint64_t rest = i;
-    for (int axis = 3; axis >= 0; rest /= copy.shape[axis--]) {
+constexpr int kPieceValues = 512;
+
+// A warp owns a piece of a row.
+template <class T>
+__global__ void copy_values(const __grid_constant__ StridedCopy copy, uint64_t piece_count) {
+  const uint64_t across = divide_up<uint64_t>(copy.shape[3], kPieceValues);
+  for (uint64_t piece = (uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) / 32; piece < piece_count;
+       piece += uint64_t{gridDim.x} * blockDim.x / 32) {
+    const auto first = static_cast<int64_t>(piece % across * kPieceValues);
+    const std::byte* __restrict__ from = copy.from + first * copy.from_strides[3];
+    std::byte* __restrict__ to = copy.to + first * copy.to_strides[3];
+    uint64_t rest = piece / across;
+    for (int axis = 2; axis >= 0; rest /= copy.shape[axis--]) {
       const auto at = static_cast<int64_t>(rest % copy.shape[axis]);
       from += at * copy.from_strides[axis];
       to += at * copy.to_strides[axis];
     }
-    const auto move = [&]<class T>(T) {
-      *reinterpret_cast<T*>(to) = *reinterpret_cast<const T*>(from);
-    };
-    if (((reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to)) &
-         (copy.value_size - 1)) != 0 ||
-        copy.value_size < 4) {
-      memcpy(to, from, copy.value_size);
-    } else {
-      copy.value_size == 4 ? move(uint32_t{}) : move(uint64_t{});
+    const auto count = static_cast<int>(min<uint64_t>(copy.shape[3] - first, kPieceValues));
+    for (int x = threadIdx.x % 32; x < count; x += 256) {
+      T values[8];
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        if (x + 32 * i < count)
+          values[i] = *reinterpret_cast<const T*>(from + (x + 32 * i) * copy.from_strides[3]);
+      }
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        if (x + 32 * i < count)
+          *reinterpret_cast<T*>(to + (x + 32 * i) * copy.to_strides[3]) = values[i];
+      }
     }
   }
 }
@@ -51,11 +61,23 @@ cudaError_t launch_gathering(cudaStream_t stream, const RunGathering& runs) {
   return cudaGetLastError();
 }
 
-cudaError_t launch_strided_copy(cudaStream_t stream, const StridedCopy& copy) {
-  constexpr int kThreads = 256;
-  const uint64_t count = copy.shape[0] * copy.shape[1] * copy.shape[2] * copy.shape[3];
-  const auto blocks = static_cast<int>(clamp<uint64_t>(count / kThreads, 1, 1 << 16));
-  copy_values<<<blocks, kThreads, 0, stream>>>(copy, count);
+cudaError_t launch_strided_copy(cudaStream_t stream, StridedCopy copy) {
+  constexpr int kWarps = 8;
+  // Rows that are far shorter than a warp give way to a longer axis.
+  for (int axis = 2; axis >= 0 && copy.shape[3] < 16; --axis) {
+    if (copy.shape[axis] <= copy.shape[3]) continue;
+    std::swap(copy.shape[axis], copy.shape[3]);
+    std::swap(copy.from_strides[axis], copy.from_strides[3]);
+    std::swap(copy.to_strides[axis], copy.to_strides[3]);
+  }
+  const uint64_t count = copy.shape[0] * copy.shape[1] * copy.shape[2] *
+                         divide_up<uint64_t>(copy.shape[3], kPieceValues);
+  const auto blocks =
+      static_cast<int>(clamp<uint64_t>(divide_up<uint64_t>(count, kWarps), 1, 1 << 16));
+  const int size = copy.value_size;
+  auto* kernel = size < 4 ? (size == 1 ? copy_values<uint8_t> : copy_values<uint16_t>)
+                          : (size == 4 ? copy_values<uint32_t> : copy_values<uint64_t>);
+  kernel<<<blocks, 32 * kWarps, 0, stream>>>(copy, count);
   return cudaGetLastError();
 }
 

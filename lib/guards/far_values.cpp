@@ -116,9 +116,20 @@ bool hangs_together(const ProbeNumbers& numbers, const std::vector<Interval>& pa
     return false;
   }
   std::vector<Interval> ranges = numbers.runs;
+  std::vector<double> ends;
   Interval all = numbers.range;
-  for (const Interval& part : parts) all.add(ranges.emplace_back(part));
-  return grown(seed.middle, ranges, kNearSpans).holds(all);
+  for (const Interval& part : parts) {
+    all.add(ranges.emplace_back(part));
+    ends.insert(ends.end(), {part.lowest, part.highest});
+  }
+  if (!grown(seed.middle, numbers.runs, kFarSpans).widened(kFarSpans).holds(all)) return false;
+  // A value with too many beyond it is no sentinel, however long the tail is.
+  std::ranges::sort(ends);
+  ends.erase(std::unique(ends.begin(), ends.end()), ends.end());
+  Interval ordinary = seed.middle;
+  if (ends.size() > 2 * kMaxSentinelsEachEnd)
+    ordinary.add({ends[kMaxSentinelsEachEnd], ends[ends.size() - 1 - kMaxSentinelsEachEnd]});
+  return grown(ordinary, ranges, kNearSpans).holds(all);
 }
 
 }  // namespace cubelet

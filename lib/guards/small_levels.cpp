@@ -29,6 +29,7 @@ bool is_doubtful(const ProbeNumbers& numbers, size_t axis, double bound) {
   constexpr uint64_t kStrata = 128;  // so that each has several runs
   constexpr uint32_t kLeastPresent = 12;
   const ProbePlaces& places = numbers.probe.places;
+  if (places.run_count() == 0) return false;
   const uint64_t length = places.shape()[axis];
   const int shift = static_cast<int>(std::bit_width((length - 1) / kStrata));
   const uint64_t step = axis == places.run_axis() ? 1 : 0;

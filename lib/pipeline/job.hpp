@@ -49,12 +49,18 @@ class Job {
   [[nodiscard]] bool has_stream() const { return stream_.has_value(); }
   std::shared_ptr<Coder> borrow_coder(Backend& from) const { return from.borrow_coder(stream_); }
 
-  // The bricks of the last pass, and not those of trials before it, go straight to `placement`.
-  void deliver_to(Placement& placement) {
+  // The bricks of the last pass go straight to `placement`. So do those of trials before it, if it
+  // `has_room_for_any`, since they then need not come to the host.
+  void deliver_to(Placement& placement, bool has_room_for_any) {
     placement_ = &placement;
+    places_trials_ = has_room_for_any;
     delivering_ = false;
   }
-  void begin_delivery() { delivering_ = true; }
+  [[nodiscard]] bool places_trials() const { return places_trials_; }
+  void begin_delivery() {
+    if (placement_ != nullptr) placement_->clear();
+    delivering_ = true;
+  }
   [[nodiscard]] Placement* placement() const { return delivering_ ? placement_ : nullptr; }
   [[nodiscard]] uint64_t placed_bytes() const {
     return placement() != nullptr ? placement_->size_bytes() : 0;
@@ -71,9 +77,8 @@ class Job {
   // Adds the devices and the notes.
   CodecReport finish(CodecReport report);
 
-  // For the coder of values on a GPU to do while it waits, as Coder::do_while_waiting. It may not
-  // get to it.
-  std::function<void()> idle_work;
+  // For the coder of values on a GPU, which may not get to it.
+  const SideTask* side_task = nullptr;
 
   // Host memory that the job keeps across passes.
   uint64_t held_bytes = 0;
@@ -85,6 +90,7 @@ class Job {
   bool values_on_gpu_ = false;
   Stream stream_;
   Placement* placement_ = nullptr;
+  bool places_trials_ = false;
   bool delivering_ = false;
   std::atomic<const Device*> credited_gpu_ = nullptr;
   std::atomic<bool> credited_cpu_ = false;

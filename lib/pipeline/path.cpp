@@ -82,18 +82,16 @@ class Path {
     if (!decision_.codes_like(first)) report_ = encode(source_, decision_, sink_);
   }
 
-  // On a GPU a scan takes nearly half as long as the turbo coder does. So a plain probe decides,
-  // and the bricks' own ranges mostly show that a scan would add nothing. Judging the probe takes
-  // time too, so under turbo the host does that while the GPU encodes. False if nothing was
-  // encoded.
+  // On a GPU a scan takes a third as long as the turbo coder does. So a plain probe decides, and
+  // the bricks' own ranges mostly show that a scan would add nothing. Judging the probe takes time
+  // too, so under turbo the host does that while the GPU encodes. False if nothing was encoded.
   bool encode_before_scan() {
     Job& job = source_.job();
-    if (request_.speed == Speed::kDefault || !job.values_on_gpu() || !may_encode_first())
-      return false;
+    if (!job.values_on_gpu() || !may_encode_first() || product(shape_) == 0) return false;
     Probe probe(element_.type, shape_);
-    if (!source_.gather(probe)) return false;
     Profile guess;
     std::packaged_task<std::optional<Decision>()> judge([&, asked = decision_.bound.value] {
+      std::ranges::fill(probe.seen, 1);
       guess = profile_of_probe(std::move(probe), terms_.missing);
       Decision early = decide(request_, element_, shape_, guess);
       const bool is_plain = guess.range && guess.codes.empty() && early.rare_sign == 0 &&
@@ -102,16 +100,19 @@ class Path {
       return is_plain ? std::optional(std::move(early)) : std::nullopt;
     });
     auto verdict = judge.get_future();
-    const auto judge_once = [&] {
-      if (judge.valid()) std::exchange(judge, {})();
+    const auto judge_now = [&] {
+      job.side_task = nullptr;
+      std::exchange(judge, {})();
     };
     if (request_.speed == Speed::kTurbo) {
-      job.idle_work = judge_once;
+      const SideTask task{source_.runs_of(probe), judge_now};
+      job.side_task = &task;
       report_ = encode(source_, decision_, sink_);
-      job.idle_work = {};
+      job.side_task = nullptr;
       if (!report_) return true;
     }
-    judge_once();
+    if (judge.valid() && !source_.gather(probe)) return false;
+    if (judge.valid()) judge_now();
     std::optional<Decision> early = verdict.get();
     if (!early && !report_) return false;
     if (early && !(report_ && early->codes_like(decision_)))
@@ -126,15 +127,16 @@ class Path {
 
   // False unless they show that the profile lacks nothing but the range, which they then give it.
   bool take_brick_ranges(Profile& profile) const {
-    const std::optional<std::vector<KeyInterval>>& ranges = source_.brick_ranges();
-    if (!ranges) return false;
+    // To a coder, marks and the zeros under a pointwise bound are missing too.
+    const bool hides = !decision_.marks.empty() || decision_.bound.kind == BoundKind::kPointwise;
+    if (hides && std::ranges::any_of(source_.brick_ranges(), &BrickRange::has_gaps)) return false;
     const Type type = element_.type;
     const auto bits_of = [&](const KeyInterval& keys) {
       return ValueRange{bits_of_key(type, keys.lowest), bits_of_key(type, keys.highest)};
     };
     KeyInterval all{key_of(type, profile.range->lowest), key_of(type, profile.range->highest)};
     std::vector<Interval> parts;
-    for (const KeyInterval& keys : *ranges) {
+    for (const auto& [keys, has_gaps] : source_.brick_ranges()) {
       all.add(keys);
       if (!keys.empty()) parts.push_back(Interval::of(type, bits_of(keys)));
     }

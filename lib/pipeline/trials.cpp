@@ -41,6 +41,7 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
   if (levels_.has_planes() && settings_.bound > 0)
     by_level = std::bind_front(&LevelBounds::planes_of, levels());
   Trial trial;
+  trial.ordinal = ++count_;
   trial.bound = bound;
   trial.speed = settings_.speed;
   trial.size_bytes = overhead_bytes_;
@@ -73,14 +74,15 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
 
 Trial Trials::attempt(const BrickSet& bricks, double bound) {
   const bool whole = bricks.brick_count() == source_.bricks().brick_count();
-  const uint64_t room = whole ? job_.context().memory_bytes() / 16 : 0;
+  const uint64_t room = whole && !job_.places_trials() ? job_.context().memory_bytes() / 16 : 0;
   std::vector<std::pair<Box, Bytes>> kept;
   uint64_t size_bytes = 0;
   job_.progress().begin_pass(whole ? 0.35 : 0.02);
+  if (job_.places_trials()) job_.begin_delivery();
   Trial trial = encode(bricks, ErrorMode::kAverage, bound, [&](const Box& box, Bytes&& bytes) {
     size_bytes += bytes.capacity();
     kept.emplace_back(box, std::move(bytes));
-    if (size_bytes > room) kept.clear();
+    if (size_bytes >= room) kept.clear();
   });
   trial.kept = std::move(kept);
   return trial;

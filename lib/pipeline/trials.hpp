@@ -17,6 +17,7 @@ struct Trial {
   double psnr = HUGE_VAL;
   double ratio = 0;
   bool is_exact = true;
+  int ordinal = 0;  // from 1, among the encodings of the volume
   // Empty unless it holds them all.
   std::vector<std::pair<Box, Bytes>> kept;
 };
@@ -35,6 +36,11 @@ class Trials {
   Trial deliver(ErrorMode error_mode, double bound, const PutBrick& put);
   // Under ErrorMode::kAverage. Keeps the bricks if they are the whole volume's, and fit.
   Trial attempt(const BrickSet& bricks, double bound);
+
+  // Whether its bricks lie where they are to be delivered.
+  [[nodiscard]] bool is_placed(const Trial& trial) const {
+    return job_.places_trials() && trial.ordinal == count_ && count_ > 0;
+  }
 
   void set_speed(Speed speed) { settings_.speed = speed; }
 
@@ -56,6 +62,7 @@ class Trials {
   LevelBounds levels_;
   uint64_t present_count_;
   long double range_ = 0;
+  int count_ = 0;
 };
 
 }  // namespace cubelet::pipeline

@@ -147,25 +147,30 @@ void Source::hand_to_pool(const BrickSet& chosen, BoxWork model, Profiler* profi
   });
 }
 
-bool Source::gather(Probe& probe) {
+ScatteredRuns Source::runs_of(Probe& probe) const {
   const ProbePlaces& places = probe.places;
-  if (places.run_count() == 0) return true;
   const Dims codec_pitch = volume_->strided(layout_.whole).pitch_bytes;
   Dims pitch_bytes(places.shape().size());
   for (size_t role = 0; role < kRank; ++role) {
     if (const auto axis = array_.fold.axis_of(role)) pitch_bytes[*axis] = codec_pitch[role];
   }
-  ScatteredRuns runs{
-      volume_->data, {}, places.run_length(), pitch_bytes[places.run_axis()], size_of(probe.type)};
+  ScatteredRuns runs{volume_->data,       {},
+                     places.run_length(), pitch_bytes[places.run_axis()],
+                     size_of(probe.type), probe.values.data()};
+  runs.offset_bytes.reserve(places.run_count());
   for (size_t run = 0; run < places.run_count(); ++run) {
     const std::span<const uint64_t> corner = places.corner(run);
     runs.offset_bytes.push_back(
         std::inner_product(corner.begin(), corner.end(), pitch_bytes.begin(), uint64_t{0}));
   }
-  return fits_device(job_.may_use_cpu(), [&] {
-    job_.borrow_coder(job_.backend())->gather(runs, probe.values.data());
-    std::ranges::fill(probe.seen, 1);
-  });
+  return runs;
+}
+
+bool Source::gather(Probe& probe) {
+  return probe.places.run_count() == 0 || fits_device(job_.may_use_cpu(), [&] {
+           job_.borrow_coder(job_.backend())->gather(runs_of(probe));
+           std::ranges::fill(probe.seen, 1);
+         });
 }
 
 void Source::scan(Profiler& profiler) {
@@ -230,10 +235,9 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
     return hand_to_pool(chosen, {fold.chunk(), fold.layout(array_.values.chunk()), {}, settings},
                         watcher_, planes_of, take);
   }
-  brick_ranges_.emplace();
+  brick_ranges_.clear();
   const Take take_with_range = [&](const Box& box, EncodedBrick&& brick) {
-    if (!brick.range) brick_ranges_.reset();
-    if (brick_ranges_) brick_ranges_->push_back(*brick.range);
+    if (job_.values_on_gpu()) brick_ranges_.push_back(brick.range);
     take(box, std::move(brick));
   };
   Reorderer reorderer(take_with_range);

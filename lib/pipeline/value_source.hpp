@@ -47,6 +47,7 @@ class Source {
   // A pass for a profile alone. It keeps the values for later passes if they fit in memory, and
   // leaves the GPU alone unless they are there already, so that CUDA starts meanwhile.
   void scan(Profiler& profiler);
+  [[nodiscard]] ScatteredRuns runs_of(Probe& probe) const;
   // Fills a probe of values that lie on a GPU. False if that has run out of memory.
   bool gather(Probe& probe);
   // Has the passes that encode feed a profiler too, until this comes again with none. They stop
@@ -60,10 +61,8 @@ class Source {
   void encode(const BrickSet& chosen, const EncodeSettings& settings, const PlanesOf& planes_of,
               const Take& take);
 
-  // Of the last such pass, if the coder told that of every brick.
-  [[nodiscard]] const std::optional<std::vector<KeyInterval>>& brick_ranges() const {
-    return brick_ranges_;
-  }
+  // Of the last such pass.
+  [[nodiscard]] const std::vector<BrickRange>& brick_ranges() const { return brick_ranges_; }
 
   // Passes then leave the rest of their work undone, until `watch` comes again.
   void stop() { is_stopped_ = true; }
@@ -86,7 +85,7 @@ class Source {
   DeviceMemory kept_values_;
   Profiler* watcher_ = nullptr;
   std::function<bool()> doubts_;
-  std::optional<std::vector<KeyInterval>> brick_ranges_;
+  std::vector<BrickRange> brick_ranges_;
   std::atomic<bool> is_stopped_ = false;
   std::atomic<bool> has_met_doubt_ = false;
 };

@@ -97,7 +97,7 @@ class Encoder {
   // Puts the bricks of a trial, encoding them again if they were not kept.
   CodecReport deliver(Trial trial, const Goal& goal) {
     for (auto& [box, bytes] : trial.kept) put_(box, std::move(bytes));
-    if (!trial.kept.empty()) return report(trial);
+    if (!trial.kept.empty() || trials_.is_placed(trial)) return report(trial);
     trials_.set_speed(trial.speed);
     const Trial again = trials_.deliver(ErrorMode::kAverage, trial.bound, put_);
     if (trial.bound > 0 && !trials_.is_stopped() &&

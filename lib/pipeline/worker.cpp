@@ -9,14 +9,12 @@ namespace cubelet::pipeline {
 namespace {
 
 // A coder goes back to its pool, and must not keep a job's work.
-class IdleWork {
+class SideTaskLoan {
  public:
-  IdleWork(Coder& coder, const std::function<void()>& work) : coder_(coder) {
-    coder.do_while_waiting(work);
-  }
-  IdleWork(const IdleWork&) = delete;
-  IdleWork& operator=(const IdleWork&) = delete;
-  ~IdleWork() { coder_.do_while_waiting({}); }
+  SideTaskLoan(Coder& coder, const SideTask* task) : coder_(coder) { coder.do_beside(task); }
+  SideTaskLoan(const SideTaskLoan&) = delete;
+  SideTaskLoan& operator=(const SideTaskLoan&) = delete;
+  ~SideTaskLoan() { coder_.do_beside(nullptr); }
 
  private:
   Coder& coder_;
@@ -88,7 +86,7 @@ void Worker::encode_alike(std::span<const EncodeJob> bricks, const EncodeSetting
   Placement* placement = job_.placement();
   std::vector<EncodedBrick> encoded;
   const auto on_device = [&] {
-    const IdleWork meanwhile(*coder_, job_.idle_work);
+    const SideTaskLoan loan(*coder_, job_.side_task);
     encoded = placement != nullptr ? placement->encode(*coder_, bricks, settings)
                                    : coder_->encode(bricks, settings);
   };

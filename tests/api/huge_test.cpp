@@ -65,7 +65,7 @@ TEST_P(Huge, more_than_two_to_the_32_values_keep_the_bound_within_a_gibibyte) {
   ASSERT_EQ(cubelet_choose_brick(context, &layout), CUBELET_OK);
   HugeVolume volume;
   cubelet_options options{};
-  options.size = sizeof options;
+  options.struct_size = sizeof options;
   options.kind = CUBELET_REL;
   options.fast = 1;
   options.value = 0.01;

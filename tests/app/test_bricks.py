@@ -28,7 +28,7 @@ def brick(values: np.ndarray, options: str, bound: float = 0.1) -> list[int]:
 def unrelated(count: int, shape: tuple[int, ...], axis: int) -> np.ndarray:
     """Fields that vary slowly along their first axis, and have nothing to do with one another."""
     random = np.random.default_rng(3)
-    drift = np.linspace(0, 1, shape[0]).reshape(-1, *[1] * (len(shape) - 1))
+    drift = np.sin(np.linspace(0, 2, shape[0])).reshape(-1, *[1] * (len(shape) - 1))
     cases = [random.normal(0, 20, shape[1:]) + drift for _ in range(count)]
     return np.stack(cases, axis).astype("f4")
 

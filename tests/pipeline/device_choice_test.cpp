@@ -164,7 +164,7 @@ TEST_F(DeviceChoice, an_array_on_the_gpu_takes_one_call_each_way_on_the_callers_
   int streams[2] = {};
   for (const cubelet::Dims& shape : {cubelet::Dims{8, 128, 256}, {2, 32, 64, 64}, {1 << 18}}) {
     gpu.call_count = 0;
-    const cubelet::CodecReport report =
+    const cubelet::EncodeReport report =
         context->encode_into({small.bytes.data(), cubelet::Type::kF32, shape},
                              {{}, cubelet::Speed::kFast}, bytes, streams);
     EXPECT_EQ(gpu.call_count, 1);

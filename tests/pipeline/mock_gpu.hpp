@@ -18,7 +18,6 @@ struct MockGpu {
   int max_coders = INT32_MAX;
   std::vector<const void*> own_addresses;  // count as GPU memory
   bool decodes_on_cpu = false;
-  bool tells_ranges = false;  // of each brick that it encodes
 
   std::atomic<int> start_count = 0;
   std::atomic<int> started_index = -1;
@@ -42,12 +41,7 @@ class MockCoder : public cubelet::Coder {
   std::vector<cubelet::EncodedBrick> encode(std::span<const cubelet::EncodeJob> bricks,
                                             const cubelet::EncodeSettings& settings) override {
     begin_call(bricks.size());
-    std::vector<cubelet::EncodedBrick> encoded = cpu_->encode(bricks, settings);
-    for (size_t i = 0; i < bricks.size(); ++i) {
-      encoded[i].range =
-          gpu_.tells_ranges ? std::optional(range_of(bricks[i], settings)) : std::nullopt;
-    }
-    return encoded;
+    return cpu_->encode(bricks, settings);
   }
   void decode(std::span<cubelet::DecodeJob> jobs) override {
     begin_call(jobs.size());
@@ -70,19 +64,6 @@ class MockCoder : public cubelet::Coder {
   void use_stream(std::optional<void*> stream) override { stream_ = stream.value_or(nullptr); }
 
  private:
-  static cubelet::KeyInterval range_of(const cubelet::EncodeJob& brick,
-                                       const cubelet::EncodeSettings& settings) {
-    const cubelet::View& view = brick.values;
-    const auto length = [](int count) { return static_cast<uint64_t>(count); };
-    return cubelet::test::plain_scan({view.data,
-                                      view.type,
-                                      {length(brick.frame_count), length(view.shape.z),
-                                       length(view.shape.y), length(view.shape.x)},
-                                      {brick.frame_pitch, view.plane_pitch, view.row_pitch},
-                                      settings.fills})
-        .range;
-  }
-
   void begin_call(size_t brick_count) {
     need_gpu_memory(brick_count <= gpu_.max_batch);
     ++gpu_.call_count;

@@ -69,7 +69,7 @@ void expect_promises_kept(const Case& test) {
     worst = std::max(worst, error);
   }
   EXPECT_TRUE(!brick.is_exact || worst == 0);
-  EXPECT_EQ(std::tie(brick.range->lowest, brick.range->highest),
+  EXPECT_EQ(std::tie(brick.range.keys.lowest, brick.range.keys.highest),
             std::tie(range.lowest, range.highest));
   if (range.empty()) return;
   for (const auto end : {&KeyInterval::lowest, &KeyInterval::highest}) {
@@ -157,7 +157,7 @@ TEST(Turbo, a_coarse_view_is_near_the_means_of_what_is_not_missing) {
       for (size_t i = 0; i < sums.size(); ++i) {
         const auto [sum, count] = sums[i];
         ASSERT_NEAR(to_double(type, view.bits(static_cast<int64_t>(i))),
-                    count > 0 ? sum / count : 5000, 45 * factor / 2)
+                    count > 0 ? sum / count : 5000, 22.5 * factor)
             << factor << ", " << i;
       }
     }
@@ -250,7 +250,7 @@ TEST(TurboOnGpu, writes_and_reads_the_same_bits_as_the_cpu) {
     const EncodedBrick got = encode_on(*gpu, *coder, test);
     const auto facts = [](const EncodedBrick& brick) {
       return std::tuple(brick.bytes.size(), brick.relative_squared_error, brick.worst_error,
-                        brick.is_exact, brick.range->lowest, brick.range->highest);
+                        brick.is_exact, brick.range.keys.lowest, brick.range.keys.highest);
     };
     EXPECT_EQ(facts(got), facts(wanted)) << test.name;
     EXPECT_TRUE(got.bytes == wanted.bytes)

@@ -144,7 +144,7 @@ class BlockEncoder {
   CUBELET_HOST_DEVICE void load() {
     if (mode_decision().has_begun && has_choice()) return restore_tile(team_, stash());
     apart<load_work<Team>>(team_);
-    if (shared_state().site.frame > 0) apart<subtract_frames<Team>>(team_);
+    if (shared_state().site.frame > 0) apart<subtract_frames<Team>>(team_, false);
     subtract_level(team_);
     if (has_choice()) {
       save_tile(team_, stash());

@@ -22,20 +22,33 @@ CUBELET_HOST_DEVICE void load_masks(Team& team) {
 
 // Takes the guess from earlier frames off tile(), if that leaves a cheaper wavelet spectrum.
 template <class Team>
-CUBELET_STAGE void subtract_frames(Team& team) {
+CUBELET_STAGE void subtract_frames(Team& team, bool is_exact) {
   using Real = typename Team::Real;
+  constexpr int kFramesForEachFit = 8;  // a fit for every frame gains nothing on real series
   SharedState& shared_state = team.shared_state();
   const Shape shape = shared_state.site.values.shape;
+  const int frame = shared_state.site.frame;
   Taps& taps = shared_state.trial.frame_taps;
-  fit_frame_taps(team, shape, shared_state.site.frame, 1, taps);
+  ColumnTaps& last = shared_state.column_taps;
+  const int fitted = is_exact ? -last.frame : last.frame;
+  const bool reuses =
+      fitted >= kHistoryFrames && frame - fitted < kFramesForEachFit && last.taps.count > 0;
+  if (reuses) {
+    team.once([&] { taps = last.taps; });
+  } else {
+    fit_frame_taps(team, shape, frame, 1, taps);
+  }
   if (taps.count == 0) return;
-  guess_from_frames(team, shape, shared_state.site.frame, taps);
+  guess_from_frames(team, shape, frame, taps);
+  const auto subtract = [&] {
+    beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot -= guess; });
+  };
+  if (reuses) return subtract();
   Real* stash = team.spare(kStashSpare);
   save_tile(team, stash);
   const auto reload = [&](bool less_guess) {
     restore_tile(team, stash);
-    if (!less_guess) return;
-    beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot -= guess; });
+    if (less_guess) subtract();
   };
   Cost saving = -Cost{kSpectrumBit} * taps.count * max<int>(taps.precision, 3);
   CUBELET_NO_UNROLL
@@ -44,7 +57,10 @@ CUBELET_STAGE void subtract_frames(Team& team) {
     saving += measure_spectrum(team, shape).cost * (turn == 0 ? 1 : -1);
     reload(turn == 0 || saving > 0);
   }
-  if (saving <= 0) team.once([&] { taps = {}; });
+  team.once([&] {
+    if (saving <= 0) taps = {};
+    last = {is_exact ? -frame : frame, taps};
+  });
 }
 
 // One row in sixteen is sampled: these are the first.
@@ -165,7 +181,7 @@ CUBELET_HOST_DEVICE int load_exact(Team& team, CodeFor<typename Team::Real>* wor
   });
   if (!with_frames) return tail_bits;
   if (shared_state.plan.masked) fill_gaps(team, shared_state.site.values.shape);
-  apart<subtract_frames<Team>>(team);
+  apart<subtract_frames<Team>>(team, true);
   if (shared_state.trial.frame_taps.count > 0) offset_words(team, words, false);
   return tail_bits;
 }

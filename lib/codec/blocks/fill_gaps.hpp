@@ -58,7 +58,7 @@ CUBELET_STAGE void fill_gaps(Team& team, Shape shape) {
   }
 
   // Red and black points take turns to move past the mean of their neighbours.
-  constexpr int kHalfSweeps = 12;  // 30 gain nothing
+  constexpr int kHalfSweeps = 6;  // 12 gain 0.1% on the size page's volumes
   for (int sweep = 0; sweep < kHalfSweeps; ++sweep) {
     team.rows(shape.z * kEdge, [&](int row) {
       const int z = row >> 5;

@@ -1,4 +1,4 @@
-// Predicts a block from the same block in earlier frames, with taps that are fitted for it alone.
+// Predicts a block from the same block in earlier frames, with taps that are fitted for its column.
 #pragma once
 
 #include "codec/blocks/least_squares.hpp"
@@ -23,24 +23,32 @@ class History {
 
   [[nodiscard]] CUBELET_HOST_DEVICE int tap_count() const { return 7 * depth_; }
 
-  struct Tap {
-    const Real* frame;
-    Shape step;
-  };
-  [[nodiscard]] CUBELET_HOST_DEVICE Tap tap(int k) const {
-    const int back = k < depth_ ? k : (k - depth_) / 6;
-    const int side = k < depth_ ? 6 : (k - depth_) % 6;
-    const auto step = [=](int axis) { return side / 2 == 2 - axis ? side % 2 * 2 - 1 : 0; };
-    return {back == 0 ? frames_[0] : (back == 1 ? frames_[1] : frames_[2]),
-            {step(0), step(1), step(2)}};
+  // Taps have a fixed order of their own: the frames' centres, and then six sides for each frame.
+  // This is where one comes in a block's list, which leaves out the frames that it lacks, or -1.
+  [[nodiscard]] CUBELET_HOST_DEVICE int rank_of(int tap) const {
+    if (tap < kHistoryFrames) return tap < depth_ ? tap : -1;
+    return tap - kHistoryFrames < 6 * depth_ ? tap - kHistoryFrames + depth_ : -1;
   }
-  // Past a face of the block, the value on it stands in.
-  [[nodiscard]] CUBELET_HOST_DEVICE const Real* row(const Tap& tap, int z, int y) const {
-    return tap.frame + PlainLayout::at(clamp(z + tap.step.z, 0, shape_.z - 1),
-                                       clamp(y + tap.step.y, 0, shape_.y - 1), 0);
-  }
-  [[nodiscard]] CUBELET_HOST_DEVICE Real at(const Tap& tap, int z, int y, int x) const {
-    return row(tap, z, y)[clamp(x + tap.step.x, 0, shape_.x - 1)];
+
+  // Calls use(tap, value) for each tap in order. Past a face of the block, the value on it stands
+  // in.
+  template <class Use>
+  CUBELET_HOST_DEVICE void for_taps(int z, int y, int x, Use use) const {
+    const int at = PlainLayout::at(z, y, x);
+    const int steps[4] = {y > 0 ? -kEdge : 0, y + 1 < shape_.y ? kEdge : 0, z > 0 ? -kBlockRows : 0,
+                          z + 1 < shape_.z ? kBlockRows : 0};
+    CUBELET_UNROLL
+    for (int back = 0; back < kHistoryFrames; ++back) use(back, frames_[back][at]);
+    CUBELET_UNROLL
+    for (int back = 0; back < kHistoryFrames; ++back) {
+      const Real* here = frames_[back] + at;
+      const Real left = here[-1], own = here[0], right = here[1];
+      const int first = kHistoryFrames + 6 * back;
+      use(first, x > 0 ? left : own);
+      use(first + 1, x + 1 < shape_.x ? right : own);
+      CUBELET_UNROLL
+      for (int side = 0; side < 4; ++side) use(first + 2 + side, here[steps[side]]);
+    }
   }
 
  private:
@@ -49,30 +57,32 @@ class History {
   int depth_;
 };
 
+inline constexpr int kFrameTaps = 7 * kHistoryFrames;
+
 // Leaves the guess in its spare tile, with zeros outside the block.
 template <class Team>
 CUBELET_STAGE void guess_from_frames(Team& team, Shape shape, int frame, const Taps& taps) {
   using Real = typename Team::Real;
   const History<Real> history(team, shape, frame);
   Real* guess = team.spare(kGuessSpare);
-  clear_spare(team, guess);
-  for (int k = 0; k < taps.count; ++k) {
-    if (taps.weights[k] == 0) continue;
-    const auto weight = static_cast<Real>(taps.weights[k] * power_of_two(-taps.precision));
-    const auto tap = history.tap(k);
-    team.rows(shape.z * shape.y, [&](int index) {
-      const int z = index / shape.y;
-      const int y = index - z * shape.y;
-      const Real* from = history.row(tap, z, y);
-      Real* to = guess + PlainLayout::at(z, y, 0);
-      const int edge = tap.step.x < 0 ? 0 : shape.x - 1;
-      const int skip = tap.step.x < 0 ? 1 : 0;
-      team.lanes(shape.x - (tap.step.x != 0 ? 1 : 0), [&](int x) {
-        to[x + skip] = fma(weight, from[x + skip + tap.step.x], to[x + skip]);
-      });
-      if (tap.step.x != 0 && team.is_first_lane()) to[edge] = fma(weight, from[edge], to[edge]);
-    });
+  if (shape.count() < kBlockValues) clear_spare(team, guess);
+  Real weights[kFrameTaps];
+  CUBELET_UNROLL
+  for (int tap = 0; tap < kFrameTaps; ++tap) {
+    const int k = history.rank_of(tap);
+    weights[tap] = k < 0 || k >= taps.count
+                       ? 0
+                       : static_cast<Real>(taps.weights[k] * power_of_two(-taps.precision));
   }
+  team.rows(shape.z * kEdge, [&](int row) {
+    if ((row & 31) >= shape.y) return;
+    team.lanes(shape.x, [&](int x) {
+      Real sum = 0;
+      history.for_taps(row >> 5, row & 31, x,
+                       [&](int tap, Real value) { sum = fma(weights[tap], value, sum); });
+      guess[row * kEdge + x] = sum;
+    });
+  });
 }
 
 // Fits the taps to tile(). What costs bits is what the block's own mode cannot foresee, so the fit
@@ -87,13 +97,13 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
     SampleRow rows[kSamples];
     float weights[kSamples];
   };
-  struct Solving {
-    Square products;
-    Equations equations;
-  };
   static_assert(sizeof(Memory) <= sizeof(float) * (kBlockValues - kBlockRows));
+  static_assert(sizeof(Equations) <= sizeof(BlockNotes::words));
   auto& memory = *reinterpret_cast<Memory*>(team.spare(kOddsSpare));
-  auto& solving = *reinterpret_cast<Solving*>(team.spare(kGuessSpare));
+  auto& products = *reinterpret_cast<Square*>(team.spare(kGuessSpare));
+  // Solving is serial, so on a GPU it needs the fast memory.
+  auto& equations = *static_cast<Equations*>(Team::kSolo ? static_cast<void*>(&products + 1)
+                                                         : team.notes().words);
   const History<Real> history(team, shape, frame);
   const int count = history.tap_count();
   const Real* tile = team.tile();
@@ -107,19 +117,19 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
       return a != axis ? i : (i > 0 ? i - 1 : min(1, shape[a] - 1));
     };
     const Shape other{beside(0, z), beside(1, y), beside(2, x)};
-    float* row = memory.rows[n].of;
+    Real changes[kFrameTaps];
+    history.for_taps(z, y, x, [&](int tap, Real value) { changes[tap] = value; });
+    history.for_taps(other.z, other.y, other.x,
+                     [&](int tap, Real value) { changes[tap] -= value; });
+    SampleRow& row = memory.rows[n] = {};
     float size = 0;
-    for (int k = 0; k < kMaxTaps; ++k) {
-      Real change = 0;
-      if (k < count) {
-        const auto tap = history.tap(k);
-        change = history.at(tap, z, y, x) - history.at(tap, other.z, other.y, other.x);
-      } else if (k == count) {
-        change = tile[Layout::at(z, y, x)] - tile[Layout::at(other.z, other.y, other.x)];
-      }
-      row[k] = static_cast<float>(clamp(change, Real{-1e30F}, Real{1e30F}));
-      size += absolute(row[k]);
-    }
+    const auto put = [&](int k, Real change) {
+      if (k < 0) return;
+      size += absolute(row.of[k] = static_cast<float>(clamp(change, Real{-1e30F}, Real{1e30F})));
+    };
+    CUBELET_UNROLL
+    for (int tap = 0; tap < kFrameTaps; ++tap) put(history.rank_of(tap), changes[tap]);
+    put(count, tile[Layout::at(z, y, x)] - tile[Layout::at(other.z, other.y, other.x)]);
     const bool present = !is_set(mask, z, y, x) && !is_set(mask, other.z, other.y, other.x);
     memory.weights[n] = present ? 1 / (size / static_cast<float>(count + 1) + noise) : 0;
     used += present && size > 0 ? 1 : 0;
@@ -128,12 +138,11 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
   sum_products(
       team, kSamples,
       [&](int n, int k) { return static_cast<double>(memory.rows[n].of[k]) * memory.weights[n]; },
-      memory.scratch, solving.products);
-  team.items(kMaxTaps * kMaxTaps, [&](int at) {
-    solving.equations.products[at >> 5][at & 31] = solving.products[at >> 5][at & 31];
-  });
+      memory.scratch, products);
+  team.items(kMaxTaps * kMaxTaps,
+             [&](int at) { equations.products[at >> 5][at & 31] = products[at >> 5][at & 31]; });
   const double population = static_cast<double>(shape.count()) * used / kSamples;
-  solve_taps(team, solving.equations, count, population / 4, 1.0 / max(used, 1), taps);
+  solve_taps(team, equations, count, population / 4, 1.0 / max(used, 1), taps);
 }
 
 }  // namespace cubelet

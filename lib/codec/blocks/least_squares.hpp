@@ -100,10 +100,10 @@ CUBELET_HOST_DEVICE Fit solve_taps(Team& team, Equations& equations, int count, 
   // L D L^T, with D on the diagonal and L D below it.
   for (int k = 0; k < count; ++k) {
     const double inverse = m[k][k] > 0 ? 1 / m[k][k] : 0;
-    team.tasks(count - k, [&](int below) {
+    team.rows(count - k, [&](int below) {
       const int i = k + 1 + below;
       const double factor = m[i][k] * inverse;
-      for (int j = k + 1; j <= i; ++j) m[i][j] -= factor * m[j][k];
+      team.spread(below + 1, [&](int n) { m[i][k + 1 + n] -= factor * m[k + 1 + n][k]; });
     });
   }
   const double after = team.share([&] {

@@ -33,6 +33,12 @@ struct ModeDecision {
   int tail_bits = 0;
 };
 
+// The frame taps that were last fitted in a column. They serve the next few frames too.
+struct ColumnTaps {
+  int frame = 0;  // negative if they are for exact numbers, and not for work values
+  Taps taps;      // none, if they did not pay
+};
+
 struct SharedState {
   ValueMap map;
   Model models[kModels];
@@ -43,6 +49,7 @@ struct SharedState {
   BlockPlan plan;
   BlockHeader trial;
   ModeDecision mode_decision;
+  ColumnTaps column_taps;
   uint32_t phases[kEdge];
 };
 

@@ -13,21 +13,32 @@ struct TurboTask {
   double most_units = 0;              // with a scale for each plane: the largest |value| / unit
 };
 
+// What a sample of a block suggests.
+struct TurboStart {
+  RecordHead head;
+  bool expects_marks;
+
+  CUBELET_HOST_DEVICE void put_in(TurboState& state) const {
+    state.head = head;
+    state.expects_marks = expects_marks;
+    state.keeps_extremes = false;
+  }
+};
+
 template <class S>
 class BlockChooser {
  public:
   using Word = typename S::Word;
 
   CUBELET_HOST_DEVICE BlockChooser(const TurboTask& task, const TurboBlock& block,
-                                   const TurboRules& rules, TurboState& state)
+                                   const TurboRules& rules)
       : task_(task),
         block_(block),
         rules_(rules),
-        state_(state),
         shape_(block.values.shape),
         flip_(S::sign_flip(block.values.type)) {}
 
-  CUBELET_HOST_DEVICE void choose_from_sample() const {
+  [[nodiscard]] CUBELET_HOST_DEVICE TurboStart choose_from_sample() const {
     Lanes<Word> bits[kRows];
     load_sample(bits);
     Lanes<uint32_t> present{};  // a bit for each row
@@ -35,7 +46,8 @@ class BlockChooser {
     const auto highest_key = static_cast<Word>(rules_.highest_key);
     for_rows([&](int i, int x) {
       const Word key = S::key(bits[i][x], flip_);
-      present[x] |= (x < shape_.x) & (key >= lowest_key) & (key <= highest_key) ? 1U << i : 0;
+      const bool is_valid = CUBELET_BOTH(key >= lowest_key, key <= highest_key);
+      present[x] |= CUBELET_BOTH(x < shape_.x, is_valid) ? 1U << i : 0;
     });
     CUBELET_NO_UNROLL
     for (int f = 0; f < rules_.fill_count; ++f) {
@@ -80,25 +92,21 @@ class BlockChooser {
       head.common = rules_.fill_count > 0 ? rules_.fills[0] : kUsualNan;
     }
     choose_window_and_wavelet(numbers, present, head);
-    in_first_lane([&] {
-      state_.head = head;
-      state_.expects_marks = gaps != 0;
-      state_.keeps_extremes = false;
-    });
+    return {head, gaps != 0};
   }
 
   // Settles the head, or asks for the block to be rounded once more with a better one.
-  CUBELET_HOST_DEVICE void review(bool may_round_again) const {
+  CUBELET_HOST_DEVICE void review(TurboState& state, bool may_round_again) const {
     const auto lowest = least_of_lanes(
-        [&](int z) { return z < shape_.z ? static_cast<Word>(state_.lowest[z]) : ~Word{0}; });
+        [&](int z) { return z < shape_.z ? static_cast<Word>(state.lowest[z]) : ~Word{0}; });
     const auto highest = most_of_lanes(
-        [&](int z) { return z < shape_.z ? static_cast<Word>(state_.highest[z]) : 0; });
+        [&](int z) { return z < shape_.z ? static_cast<Word>(state.highest[z]) : 0; });
     const uint32_t findings =
-        or_of_lanes([&](int z) { return z < shape_.z ? state_.findings[z] : 0U; });
+        or_of_lanes([&](int z) { return z < shape_.z ? state.findings[z] : 0U; });
     const uint32_t listed =
-        sum_of_lanes([&](int z) { return z < shape_.z ? state_.listed_count[z] : 0U; });
-    const uint32_t rows = or_of_lanes([&](int z) { return z < shape_.z ? state_.rows[z] : 0; });
-    RecordHead head = state_.head;
+        sum_of_lanes([&](int z) { return z < shape_.z ? state.listed_count[z] : 0U; });
+    const uint32_t rows = or_of_lanes([&](int z) { return z < shape_.z ? state.rows[z] : 0; });
+    RecordHead head = state.head;
     head.has_mask[kMarks] = (findings & kFoundMarks) != 0;
     head.has_mask[kSecondMask] = (findings & kFoundSecond) != 0;
     head.avoids_common = (findings & kFoundCommonPoint) != 0;
@@ -111,19 +119,19 @@ class BlockChooser {
       head.kind = RecordKind::kConstant;
     } else if (may_round_again && lowest <= highest) {
       again = listed * kListedBits > kBitsWorthRounding &&
-              widen(lowest, highest, listed, findings, head);
+              widen(state, lowest, highest, listed, findings, head);
       keeps_extremes = rules_.keep_extremes && !head.is_exact;
       if (keeps_extremes && !head.has_mask[kMarks]) head.common = likelier_extreme(lowest, highest);
     }
     sync_lanes();
-    if (head.kind == RecordKind::kConstant) forget_errors(state_, worst);
+    if (head.kind == RecordKind::kConstant) forget_errors(state, worst);
     in_first_lane([&] {
-      state_.head = head;
-      state_.rounds_again = again || keeps_extremes;
-      state_.expects_marks |= keeps_extremes;
-      state_.keeps_extremes = keeps_extremes;
-      state_.extremes[0] = S::from_key(lowest, flip_);
-      state_.extremes[1] = S::from_key(highest, flip_);
+      state.head = head;
+      state.rounds_again = again || keeps_extremes;
+      state.expects_marks |= keeps_extremes;
+      state.keeps_extremes = keeps_extremes;
+      state.extremes[0] = S::from_key(lowest, flip_);
+      state.extremes[1] = S::from_key(highest, flip_);
     });
   }
 
@@ -225,8 +233,8 @@ class BlockChooser {
   }
 
   // Takes a lattice and a window that suit all the values, if that saves enough.
-  CUBELET_HOST_DEVICE bool widen(Word lowest, Word highest, uint32_t listed, uint32_t findings,
-                                 RecordHead& head) const {
+  CUBELET_HOST_DEVICE bool widen(const TurboState& state, Word lowest, Word highest,
+                                 uint32_t listed, uint32_t findings, RecordHead& head) const {
     const Word low = S::from_key(lowest, flip_);
     const Word high = S::from_key(highest, flip_);
     RecordHead wide = head;
@@ -237,10 +245,10 @@ class BlockChooser {
     with_lattice<S>(block_, wide, [&](auto kind) {
       using Lattice = typename decltype(kind)::Type;
       each_lane_in_turn([&](int z) {
-        if (z >= shape_.z || state_.lowest[z] > state_.highest[z]) return;
+        if (z >= shape_.z || state.lowest[z] > state.highest[z]) return;
         const auto lattice = lattice_of<Lattice>(block_, wide, z);
-        const Word first = S::from_key(static_cast<Word>(state_.lowest[z]), flip_);
-        const Word last = S::from_key(static_cast<Word>(state_.highest[z]), flip_);
+        const Word first = S::from_key(static_cast<Word>(state.lowest[z]), flip_);
+        const Word last = S::from_key(static_cast<Word>(state.highest[z]), flip_);
         const Word a = lattice.round(first).number;
         const Word b = lattice.round(last).number;
         not_least[z] = ~(Lattice::kHasSigns && ((first ^ last) & S::kSign) != 0 ? 0 : min(a, b));
@@ -322,7 +330,6 @@ class BlockChooser {
   const TurboTask& task_;
   const TurboBlock& block_;
   const TurboRules& rules_;
-  TurboState& state_;
   Shape shape_;
   Word flip_;
 };

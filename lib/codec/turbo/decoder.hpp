@@ -15,8 +15,8 @@ struct TurboRecord {
 };
 
 // Fills in the head, and the places of runs and masks. Returns where those end, or 0 for a fault.
-CUBELET_HOST_DEVICE uint32_t open_record(const TurboBlock& block, TurboRecord record,
-                                         TurboState& state) {
+CUBELET_HOST_DEVICE uint32_t place_parts(const TurboBlock& block, TurboRecord record,
+                                         TurboOutline& state) {
   const Type type = block.values.type;
   const uint32_t value_words = block.value_words();
   const int depth = block.values.shape.z;
@@ -39,7 +39,7 @@ CUBELET_HOST_DEVICE uint32_t open_record(const TurboBlock& block, TurboRecord re
     head.common =
         low_bits(read_words(record.words + place - value_words, block.value_words()), value_bits);
   in_first_lane([&] { state.head = head; });
-  if (head.kind != RecordKind::kCoded) return place;
+  if (head.kind != RecordKind::kCoded) return place == record.size ? place : 0;
 
   const uint32_t busy = record.words[place];
   const uint32_t* entries = record.words + place + 1;
@@ -68,6 +68,14 @@ CUBELET_HOST_DEVICE uint32_t open_record(const TurboBlock& block, TurboRecord re
     place = place_mask(state, mask, depth, place);
   }
   return place <= record.size ? place : 0;
+}
+
+// On one warp. False for a fault.
+CUBELET_HOST_DEVICE bool open_record(const TurboBlock& block, TurboRecord record,
+                                     TurboOutline& outline) {
+  const uint32_t place = place_parts(block, record, outline);
+  in_first_lane([&] { outline.first_value_place = place; });
+  return place != 0;
 }
 
 // Follows read_mask_plane. Returns the end of the record's last part.
@@ -115,18 +123,19 @@ CUBELET_HOST_DEVICE void write_plane(const Lattice& lattice, const TurboBlock& b
   for (int mask = 0; mask < 2 && !kIsPlain; ++mask) {
     if (head.has_mask[mask]) each_lane([&](int x) { masks[mask][x] = state.masks[mask][z][x]; });
   }
-  auto* row = block.plane<S>(z);
-  const int64_t pitch = block.values.row_pitch;
+  constexpr int kRows = kIsPlain ? kPlainRowsAtOnce<Word> : kRowsAtOnce;
+  const auto values = block.rows<S>(z);
   CUBELET_NO_UNROLL
-  for (int first = 0; first < shape.y; first += kRowsAtOnce) {
-    Lanes<Word> words[kRowsAtOnce] = {};
+  for (int first = 0; first < shape.y; first += kRows) {
+    Lanes<Word> words[kRows] = {};
     // A row with no low bits takes some other's, and is all marked.
-    for (int skip = 0; skip < 8 * static_cast<int>(sizeof(Word)) && skip < shift && word_count > 0;
-         skip += 32) {
+    CUBELET_UNROLL
+    for (int skip = 0; skip < 8 * static_cast<int>(sizeof(Word)); skip += 32) {
+      if (skip >= shift || word_count == 0) break;
       const uint32_t kept = first_bits(shift - skip);
       uint32_t at = ones_in(rows & first_bits(first)) * shift + skip;
       CUBELET_UNROLL
-      for (int i = 0; i < kRowsAtOnce; ++i) {
+      for (int i = 0; i < kRows; ++i) {
         Lanes<uint32_t> low, high;
         load_row(lows + min(at / 32, word_count - 1) * shape.x, shape.x, low);
         load_row(lows + min(at / 32 + 1, word_count - 1) * shape.x, shape.x, high);
@@ -136,21 +145,19 @@ CUBELET_HOST_DEVICE void write_plane(const Lattice& lattice, const TurboBlock& b
       }
     }
     CUBELET_UNROLL
-    for (int i = 0; i < kRowsAtOnce; ++i) {
-      const int y = first + i;
+    for (int i = 0; i < kRows; ++i) {
       each_lane([&](int x) {
-        const auto upper = static_cast<Word>(tile.at(z, y, x));
-        Word bits =
-            lattice.value(middle + (upper << shift) + words[i][x], masks[kSecondMask][x] >> y & 1);
+        const auto upper = static_cast<Word>(tile.at(z, first, i, x));
+        Word bits = lattice.value(middle + (upper << shift) + words[i][x],
+                                  masks[kSecondMask][x] >> first >> i & 1);
         if constexpr (!kIsPlain) {
           bits = bits == common ? stand_in : bits;
-          bits = (masks[kMarks][x] >> y & 1) != 0 ? common : bits;
+          bits = (masks[kMarks][x] >> first >> i & 1) != 0 ? common : bits;
         }
         words[i][x] = bits;
       });
-      if (y < shape.y) store_row(words[i], shape.x, row);
-      row += pitch;
     }
+    values.store(first, words);
   }
   if constexpr (!kIsPlain) {
     for_each_listed(state, z, block.value_words(), [&](int y, int x, uint32_t place) {
@@ -183,25 +190,16 @@ CUBELET_HOST_DEVICE void write_planes(Team& team, const TurboBlock& block, const
   }
 }
 
-// Leaves the head, the masks and the upper parts of the numbers with the team. With a `level`
-// above 0, that is the smooth part of that level in the tile's corner, and finer runs are not read.
-// Returns false for a fault.
+// The state has the outline, and is not yet malformed. Leaves the masks and the upper parts of the
+// numbers with the team. With a `level` above 0, that is the smooth part of that level in the
+// tile's corner, and finer runs are not read. Returns false for a fault.
 template <class Team>
 CUBELET_HOST_DEVICE bool read_block(Team& team, const TurboBlock& block, TurboRecord record,
                                     int level = 0) {
   TurboState& state = team.state();
   const RecordHead& head = state.head;
   const Shape shape = block.values.shape;
-  team.lead([&] {
-    const uint32_t place = open_record(block, record, state);
-    in_first_lane([&] {
-      state.first_value_place = place;
-      state.is_malformed = false;
-    });
-  });
-  team.wait();
-  if (state.first_value_place == 0) return false;
-  if (head.kind != RecordKind::kCoded) return state.first_value_place == record.size;
+  if (head.kind != RecordKind::kCoded) return true;
   team.planes(kEdge, [&](int z) {
     if (z < kEdge >> level && holds_coefficients(z, shape.z, block.is_flat) &&
         !team.unpack(z, RunEntry{state.runs[z]}, record.words + state.run_place[z])) {

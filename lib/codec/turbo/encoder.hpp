@@ -23,6 +23,7 @@ struct TurboTally {
   uint64_t highest;
   uint64_t worst;
   uint64_t squares;
+  uint64_t findings;
 };
 
 // On one warp, after encode_block.
@@ -31,7 +32,8 @@ CUBELET_HOST_DEVICE TurboTally tally_of(const TurboState& state, int depth) {
     return most_of_lanes([&](int z) { return z < depth ? parts[z] ^ flip : 0; });
   };
   return {most(state.lowest, ~uint64_t{0}), most(state.highest, 0), most(state.worst, 0),
-          sum_of_lanes([&](int z) { return z < depth ? uint64_t{state.squares[z]} : 0; })};
+          sum_of_lanes([&](int z) { return z < depth ? uint64_t{state.squares[z]} : 0; }),
+          or_of_lanes([&](int z) { return z < depth ? state.findings[z] : 0U; })};
 }
 
 // Fills in the range of a brick that has one scale.
@@ -113,6 +115,7 @@ CUBELET_HOST_DEVICE void write_low_bits(const Lattice& lattice, const TurboBlock
   uint32_t* words = state.record + state.low_place[z];
   Lanes<uint32_t> marks, pending{};
   each_lane([&](int x) { marks[x] = state.masks[kMarks][z][x]; });
+  const auto values = block.rows<S>(z);
   int filled = 0;
   const auto put = [&](const Lanes<Word>& lows, int skip, int width) {
     each_lane([&](int x) { pending[x] |= static_cast<uint32_t>(lows[x] >> skip) << filled; });
@@ -128,7 +131,7 @@ CUBELET_HOST_DEVICE void write_low_bits(const Lattice& lattice, const TurboBlock
   CUBELET_NO_UNROLL
   for (int first = 0; first < shape.y; first += kRowsAtOnce) {
     Lanes<Word> lows[kRowsAtOnce];
-    load_rows<S>(block, z, first, lows);
+    values.load(first, lows);
     CUBELET_UNROLL
     for (int i = 0; i < kRowsAtOnce; ++i) {
       if ((rows >> (first + i) & 1) == 0) continue;
@@ -166,9 +169,7 @@ template <class S, class Team>
 CUBELET_HOST_DEVICE void round_block(Team& team, const TurboTask& task, const TurboBlock& block,
                                      const TurboRules& rules) {
   TurboState& state = team.state();
-  const BlockChooser<S> chooser(task, block, rules, state);
-  team.lead([&] { chooser.choose_from_sample(); });
-  team.wait();
+  const BlockChooser<S> chooser(task, block, rules);
   CUBELET_NO_UNROLL
   for (int attempt = 0; attempt == 0 || state.rounds_again; ++attempt) {
     on_each_plane<S>(team, block, state.head, [&](const auto& lattice, int z) {
@@ -176,12 +177,12 @@ CUBELET_HOST_DEVICE void round_block(Team& team, const TurboTask& task, const Tu
       PlaneRounder(lattice, block, rules, per_bound, team.tile(), state, z).run();
     });
     team.wait();
-    team.lead([&] { chooser.review(/*may_round_again=*/attempt == 0); });
+    team.lead([&] { chooser.review(state, /*may_round_again=*/attempt == 0); });
     team.wait();
   }
 }
 
-// Afterwards other warps may still be writing the record.
+// The state has the block's TurboStart. Afterwards other warps may still be writing the record.
 template <class Team>
 CUBELET_HOST_DEVICE void encode_block(Team& team, const TurboTask& task, const TurboBlock& block,
                                       const TurboRules& rules) {

@@ -19,6 +19,8 @@ inline constexpr int kLanes = 32;
 
 // Rows that a warp asks memory for before it uses the first.
 inline constexpr int kRowsAtOnce = 8;
+template <class Word>
+inline constexpr int kPlainRowsAtOnce = sizeof(Word) == 8 ? 8 : 16;
 
 template <class T>
 struct Lanes {
@@ -80,9 +82,67 @@ CUBELET_HOST_DEVICE void store_row(const Lanes<Word>& words, int length, Bits* r
   if (lane < length) __stcs(row + lane, static_cast<Bits>(words.own));
 }
 
+// `count` rows of `length` values. Most take one instruction to find, where the compiler's own
+// arithmetic took eight.
+template <class Bits>
+class PlaneRows {
+ public:
+  __device__ PlaneRows(Bits* first, int64_t pitch, int count, int length)
+      : column_(first + min<int>(threadIdx.x % kLanes, length - 1)),
+        pitch_(pitch),
+        count_(count),
+        near_count_(static_cast<uint64_t>(pitch) >> 28 == 0 ? count : 0),
+        is_inside_(static_cast<int>(threadIdx.x % kLanes) < length) {}
+
+  // Rows past the end repeat the last.
+  template <class Word, int kRows>
+  __device__ void load(int first, Lanes<Word> (&words)[kRows]) const {
+    if (first + kRows <= near_count_) {
+      const Bits* top = below(column_, first);
+      CUBELET_UNROLL
+      for (int i = 0; i < kRows; ++i) words[i].own = __ldg(below(top, i));
+    } else {
+      CUBELET_UNROLL
+      for (int i = 0; i < kRows; ++i)
+        words[i].own = __ldg(column_ + min(first + i, count_ - 1) * pitch_);
+    }
+  }
+
+  template <class Word, int kRows>
+  __device__ void store(int first, const Lanes<Word> (&words)[kRows]) const {
+    if (is_inside_ && first + kRows <= near_count_) {
+      const Bits* top = below(column_, first);
+      CUBELET_UNROLL
+      for (int i = 0; i < kRows; ++i) __stcs(below(top, i), static_cast<Bits>(words[i].own));
+    } else if (is_inside_) {
+      CUBELET_UNROLL
+      for (int i = 0; i < kRows; ++i) {
+        if (first + i < count_)
+          __stcs(column_ + (first + i) * pitch_, static_cast<Bits>(words[i].own));
+      }
+    }
+  }
+
+ private:
+  __device__ Bits* below(const Bits* place, int rows) const {
+    Bits* result;
+    asm("mad.wide.u32 %0, %1, %2, %3;"
+        : "=l"(result)
+        : "r"(static_cast<uint32_t>(pitch_)), "r"(rows * int{sizeof(Bits)}), "l"(place));
+    return result;
+  }
+
+  Bits* column_;
+  int64_t pitch_;
+  int count_, near_count_;
+  bool is_inside_;
+};
+
 #else
 
 inline constexpr int kRowsAtOnce = 1;
+template <class Word>
+inline constexpr int kPlainRowsAtOnce = 1;
 
 template <class T>
 struct Lanes {
@@ -143,6 +203,22 @@ CUBELET_HOST_DEVICE void store_row(const Lanes<Word>& words, int length, Bits* r
   if (length == kLanes) return each_lane([&](int x) { row[x] = static_cast<Bits>(words[x]); });
   for (int x = 0; x < length; ++x) row[x] = static_cast<Bits>(words[x]);
 }
+
+template <class Bits>
+struct PlaneRows {
+  template <class Word>
+  CUBELET_HOST_DEVICE void load(int y, Lanes<Word> (&words)[1]) const {
+    load_row(first + y * pitch, length, words[0]);
+  }
+  template <class Word>
+  CUBELET_HOST_DEVICE void store(int y, const Lanes<Word> (&words)[1]) const {
+    store_row(words[0], length, first + y * pitch);
+  }
+
+  Bits* first;
+  int64_t pitch;
+  int count, length;
+};
 
 #endif
 

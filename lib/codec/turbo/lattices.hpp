@@ -63,6 +63,14 @@ class LinearLattice {
     return bit_cast<Word>(absolute(S::number(a) - S::number(b)));
   }
   CUBELET_HOST_DEVICE static Float size_of_error(Word error) { return bit_cast<Float>(error); }
+  // For errors of finite values.
+  CUBELET_HOST_DEVICE static Word worse(Word a, Word b) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Word) == 4)
+      return bit_cast<Word>(::fmax(size_of_error(a), size_of_error(b)));
+#endif
+    return max(a, b);
+  }
 
   [[nodiscard]] CUBELET_HOST_DEVICE Word value(Word number, Word /*sign*/) const {
     const Float point = (bit_cast<Float>(number + origin_) - kRounder) * step_;
@@ -132,6 +140,8 @@ class CountingLattice {
   CUBELET_HOST_DEVICE static Float size_of_error(Word error) {
     return S::kFloat ? 0 : static_cast<Float>(error);
   }
+
+  CUBELET_HOST_DEVICE static Word worse(Word a, Word b) { return max(a, b); }
 
   // `sign` is 0 or 1.
   [[nodiscard]] CUBELET_HOST_DEVICE Word value(Word number, Word sign) const {

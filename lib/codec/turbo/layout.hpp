@@ -78,6 +78,10 @@ struct TurboBlock {
   [[nodiscard]] CUBELET_HOST_DEVICE typename S::Bits* plane(int z) const {
     return reinterpret_cast<typename S::Bits*>(values.data) + z * values.plane_pitch;
   }
+  template <class S>
+  [[nodiscard]] CUBELET_HOST_DEVICE PlaneRows<typename S::Bits> rows(int z) const {
+    return {plane<S>(z), values.row_pitch, values.shape.y, values.shape.x};
+  }
 
   View values;
   ErrorMode error_mode;
@@ -181,6 +185,16 @@ struct TurboTile {
   [[nodiscard]] CUBELET_HOST_DEVICE int16_t& at(int z, int y, int x) const {
     return plane(z)[in_plane(z, y, x)];
   }
+  // Of row `first + i`, where `i` is a constant. On a GPU `first` is a multiple of 8.
+  [[nodiscard]] CUBELET_HOST_DEVICE int16_t& at(int z, int first, int i, int x) const {
+#ifdef __CUDA_ARCH__
+    const int top = 2 * (z * kPlanePitch + first * kEdge + in_plane(z, 0, x));
+    return *reinterpret_cast<int16_t*>(reinterpret_cast<char*>(words) +
+                                       (top ^ 2 * in_plane(0, i % 8, 0)) + i / 8 * 16 * kEdge);
+#else
+    return at(z, first + i, x);
+#endif
+  }
   [[nodiscard]] CUBELET_HOST_DEVICE uint32_t* run(int z) const {
     return words + z * (kPlanePitch / 2);
   }
@@ -188,23 +202,25 @@ struct TurboTile {
   uint32_t* words;
 };
 
-// What the planes of a block tell each other. Arrays go by z, and places count a record's words.
-struct TurboState {
-  uint32_t masks[2][kEdge][kLanes];  // a word for each column, with a bit for each row
-  uint32_t changes[2][kEdge];        // the columns that differ from their guess
-  uint8_t guesses_left[2][kEdge];    // if not, the guess is the same column one plane before
-  uint16_t runs[kEdge];              // entries of the directory
-  uint32_t rows[kEdge];              // those with a value on the lattice
-  uint16_t listed_count[kEdge];
+// Where the parts of a record lie. Arrays go by z, and places count the record's words.
+struct TurboOutline {
+  RecordHead head;
+  uint32_t changes[2][kEdge];      // the columns of a mask that differ from their guess
+  uint8_t guesses_left[2][kEdge];  // if not, the guess is the same column one plane before
+  uint16_t runs[kEdge];            // entries of the directory
   uint16_t run_place[kEdge];
   uint16_t mask_place[2][kEdge];
+  uint32_t first_value_place;  // of low bits and listed values. Only the decoder sets it
+};
+
+// What the planes of a block tell each other.
+struct TurboState : TurboOutline {
+  uint32_t masks[2][kEdge][kLanes];  // a word for each column, with a bit for each row
+  uint32_t rows[kEdge];              // those with a value on the lattice
+  uint16_t listed_count[kEdge];
   uint32_t low_place[kEdge];
   uint32_t listed_place[kEdge];
-  RecordHead head;
-
-  // These two are the decoder's alone.
-  uint32_t first_value_place;  // of low bits and listed values
-  bool is_malformed;
+  bool is_malformed;  // the decoder's alone
 
   // The rest is the encoder's alone.
   uint64_t lowest[kEdge];  // keys of the values that are not missing

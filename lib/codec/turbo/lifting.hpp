@@ -12,6 +12,7 @@ inline constexpr int kLevels = 3;
 struct InShorts {
   using Number = int16_t;
   static constexpr uint32_t kOne = 1;
+  static constexpr uint32_t kCarry = 1;  // that makes a complement a negative
   CUBELET_HOST_DEVICE static Number whole(Number x) { return x; }
 };
 
@@ -19,6 +20,7 @@ struct InShorts {
 struct InUpperHalves {
   using Number = int32_t;
   static constexpr uint32_t kOne = 1 << 16;
+  static constexpr uint32_t kCarry = 0;  // it would not reach the upper half
   CUBELET_HOST_DEVICE static Number whole(Number x) { return x & ~0xffff; }
 };
 
@@ -46,14 +48,25 @@ class LiftedLine {
     }
   }
 
+  // Takes off what `lift` added. A GPU shifts and adds at once, but cannot shift and subtract, so
+  // this adds complements, to numbers whose fraction is filled with ones to make them round alike.
   template <bool kIsShort>
   CUBELET_HOST_DEVICE void unlift(int length, Number curve) {
+    constexpr auto kFraction = static_cast<Number>(Form::kOne - 1);
     if (kIsShort) repeat_last(odd, length / 2);
     CUBELET_UNROLL
-    for (int i = 0; i < kHalf; ++i) even[i] = sum(even[i], minus(Form::whole(update(i))));
+    for (int i = 0; i < kHalf; ++i) {
+      odd[i] |= kFraction;
+      const Number not_sum = sum(minus(odd[max(i - 1, 0)]), minus(odd[i]), ~2U);
+      even[i] = Form::whole(sum(even[i] | kFraction, not_sum >> 2, Form::kCarry));
+    }
     if (kIsShort) repeat_last(even, (length + 1) / 2);
     CUBELET_UNROLL
-    for (int i = 0; i < kHalf; ++i) odd[i] = sum(odd[i], minus(Form::whole(minus_guess(i, curve))));
+    for (int i = 0; i < kHalf; ++i) {
+      const Number minus_near = sum(0U - Form::kOne, even[i], even[min(i + 1, kHalf - 1)]);
+      const Number bend = sum(minus(minus_near), even[max(i - 1, 0)], even[min(i + 2, kHalf - 1)]);
+      odd[i] = sum(odd[i], sum(minus_near, ~(bend & curve) >> 3) >> 1, Form::kCarry);
+    }
   }
 
   // The values in the order of the line, or with `kAsBands` in that of its lifted form.

@@ -28,7 +28,7 @@ CUBELET_HOST_DEVICE void choose_mask_guess(TurboState& state, int mask, int z) {
 }
 
 // A mask's head is at `place`. Gives each plane's columns their place, and returns the mask's end.
-CUBELET_HOST_DEVICE uint32_t place_mask(TurboState& state, int mask, int depth, uint32_t place) {
+CUBELET_HOST_DEVICE uint32_t place_mask(TurboOutline& state, int mask, int depth, uint32_t place) {
   const auto changes = [&](int z) { return z < depth ? state.changes[mask][z] : 0; };
   const uint32_t busy = lanes_where([&](int z) { return changes(z) != 0; });
   Lanes<uint32_t> places;
@@ -55,7 +55,7 @@ CUBELET_HOST_DEVICE void write_mask_head(const TurboState& state, int mask, int 
 
 // False if the head does not fit in `room` words, or speaks of planes that are not there.
 CUBELET_HOST_DEVICE bool read_mask_head(const uint32_t* head, uint32_t room, int mask, int depth,
-                                        TurboState& state) {
+                                        TurboOutline& state) {
   if (room < 2) return false;
   const uint32_t busy = head[0];
   if ((busy & ~first_bits(depth)) != 0 || room < 2 + ones_in(busy)) return false;

@@ -24,17 +24,50 @@ struct TurboRules {
   }
 };
 
-// Rows past the block's end repeat its last.
-template <class S, int kRows>
-CUBELET_HOST_DEVICE void load_rows(const TurboBlock& block, int z, int first,
-                                   Lanes<typename S::Word> (&bits)[kRows]) {
-  const auto* row = block.plane<S>(z) + first * block.values.row_pitch;
-  CUBELET_UNROLL
-  for (int i = 0; i < kRows; ++i) {
-    load_row(row, block.values.shape.x, bits[i]);
-    if (first + i + 1 < block.values.shape.y) row += block.values.row_pitch;
+// The ends of the keys in a plane. Of float32, the ends of the bits cost less than keys do.
+template <class S>
+class KeyEnds {
+ public:
+  using Word = typename S::Word;
+
+  CUBELET_HOST_DEVICE explicit KeyEnds(Word flip) : flip_(flip) {
+    each_lane([&](int x) {
+      least_[x] = ~Word{0};
+      most_[x] = 0;
+      most_signed_[x] = INT32_MIN;
+    });
   }
-}
+
+  // Two at once, as a GPU has one instruction for that.
+  CUBELET_HOST_DEVICE void add(int x, Word a, Word b) {
+    if constexpr (kByBits) {
+      most_signed_[x] = max(most_signed_[x], max(bit_cast<int32_t>(a), bit_cast<int32_t>(b)));
+    } else {
+      a = S::key(a, flip_);
+      b = S::key(b, flip_);
+    }
+    least_[x] = min(least_[x], min(a, b));
+    most_[x] = max(most_[x], max(a, b));
+  }
+
+  [[nodiscard]] CUBELET_HOST_DEVICE Word lowest() const {
+    return least_of_lanes([&](int x) {
+      return kByBits ? min(S::key(least_[x], 0), S::key(most_[x], 0)) : least_[x];
+    });
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE Word highest() const {
+    return most_of_lanes([&](int x) {
+      return kByBits ? max(S::key(least_[x], 0), S::key(most_signed_[x], 0)) : most_[x];
+    });
+  }
+
+ private:
+  static constexpr bool kByBits = S::kFloat && S::kBits == 32;
+
+  Lanes<Word> least_, most_;
+  Lanes<int32_t> most_signed_;
+  Word flip_;
+};
 
 // For a block that is not rounded after all.
 CUBELET_HOST_DEVICE void forget_errors(TurboState& state, uint64_t worst) {
@@ -100,32 +133,33 @@ class PlaneRounder {
 
   // Takes it that no value needs a mark, and says afterwards whether that was so.
   CUBELET_HOST_DEVICE bool round_unmarked() {
+    constexpr int kRows = kPlainRowsAtOnce<Word>;
     Columns columns{};
-    Lanes<Word> lowest, uppers{};
-    each_lane([&](int x) { lowest[x] = ~Word{0}; });
+    Lanes<Word> uppers{};
+    KeyEnds<S> ends(flip_);
+    const auto rows = block_.rows<S>(z_);
     CUBELET_NO_UNROLL
-    for (int first = 0; first < shape_.y; first += kRowsAtOnce) {
-      Lanes<Word> bits[kRowsAtOnce], errors[kRowsAtOnce];
-      load_rows<S>(block_, z_, first, bits);
+    for (int first = 0; first < shape_.y; first += kRows) {
+      Lanes<Word> bits[kRows], errors[kRows];
+      rows.load(first, bits);
       each_lane([&](int x) {
+        uint32_t signs = 0;
         CUBELET_UNROLL
-        for (int i = 0; i < kRowsAtOnce; ++i) {
+        for (int i = 0; i < kRows; ++i) {
           const Rounded<Word> rounded = lattice_.round(bits[i][x]);
-          const Word key = S::key(bits[i][x], flip_);
           const Word upper = (rounded.number - base_) >> shift_;
-          lowest[x] = min(lowest[x], key);
-          columns.highest[x] = max(columns.highest[x], key);
-          columns.worst[x] = max(columns.worst[x], errors[i][x] = rounded.error);
+          if (i % 2 == 0) ends.add(x, bits[i][x], bits[min(i + 1, kRows - 1)][x]);
+          columns.worst[x] = Lattice::worse(columns.worst[x], errors[i][x] = rounded.error);
           uppers[x] |= upper;
-          if constexpr (Lattice::kHasSigns)
-            columns.second[x] |= static_cast<uint32_t>(bits[i][x] >> (S::kBits - 1)) << (first + i);
-          tile_.at(z_, first + i, x) = static_cast<int16_t>(upper - kUpperBias);
+          signs |= static_cast<uint32_t>(bits[i][x] >> (S::kBits - 1)) << i;
+          tile_.at(z_, first, i, x) = static_cast<int16_t>(upper - kUpperBias);
         }
+        if constexpr (Lattice::kHasSigns) columns.second[x] |= signs << first;
       });
       add_squares(first, errors, columns);
     }
-    const Word least = least_of_lanes([&](int x) { return lowest[x]; });
-    const Word most = most_of_lanes([&](int x) { return columns.highest[x]; });
+    const Word least = ends.lowest();
+    const Word most = ends.highest();
     if (least < rules_.lowest_key || most > rules_.highest_key || meets_fill(least, most) ||
         lanes_where([&](int x) {
           return CUBELET_EITHER(columns.worst[x] > lattice_.limit, uppers[x] >> kUpperBits != 0);
@@ -158,7 +192,7 @@ class PlaneRounder {
   }
 
   CUBELET_HOST_DEVICE void round_and_mark() {
-    constexpr int kRows = divide_up(kRowsAtOnce, sizeof(Word) == 8 ? 2 : 1);
+    constexpr int kRows = kRowsAtOnce;
     const auto common = static_cast<Word>(state_.head.common);
     const auto lowest_key = static_cast<Word>(rules_.lowest_key);
     const auto highest_key = static_cast<Word>(rules_.highest_key);
@@ -170,12 +204,13 @@ class PlaneRounder {
     Columns columns{};
     Lanes<uint32_t> findings{}, held;
     each_lane([&](int x) { held[x] = kUpperBias; });
+    const auto rows = block_.rows<S>(z_);
     CUBELET_NO_UNROLL
     for (int first = 0; first < shape_.y; first += kRows) {
       Lanes<Word> bits[kRows], backs[kRows], errors[kRows];
       Lanes<uint32_t> uppers[kRows];
       Lanes<uint32_t> fills{}, unfit{};  // a bit for each of these rows
-      load_rows<S>(block_, z_, first, bits);
+      rows.load(first, bits);
       each_lane([&](int x) {
         CUBELET_UNROLL
         for (int i = 0; i < kRows; ++i) {
@@ -219,26 +254,32 @@ class PlaneRounder {
         });
       }
       each_lane([&](int x) {
+        uint32_t marks = 0, second = 0;
         CUBELET_UNROLL
         for (int i = 0; i < kRows; ++i) {
           const Word key = S::key(bits[i][x], flip_);
-          const bool is_missing =
-              (key < lowest_key) | (key > highest_key) | ((fills[x] >> i & 1) != 0);
+          const bool is_invalid = CUBELET_EITHER(key<lowest_key, key> highest_key);
+          const bool is_missing = CUBELET_EITHER(is_invalid, (fills[x] >> i & 1) != 0);
           const bool is_off = errors[i][x] > lattice_.limit;
-          const bool is_marked =
-              is_missing | is_off | (uppers[i][x] >> kUpperBits != 0) | ((unfit[x] >> i & 1) != 0);
+          const bool is_unfit = (uppers[i][x] >> kUpperBits | (unfit[x] >> i & 1)) != 0;
+          const bool is_marked = CUBELET_EITHER(CUBELET_EITHER(is_missing, is_off), is_unfit);
           const bool is_negative = Lattice::kHasSigns && bits[i][x] >> (S::kBits - 1) != 0;
-          const bool is_second = (is_marked & (bits[i][x] != common)) | (!is_marked & is_negative);
-          if constexpr (!std::is_same_v<Lattice, LinearLattice<S>>)
-            findings[x] |= is_off & !is_missing & !S::zero(bits[i][x]) ? kFoundOffLattice : 0;
+          const bool is_second = CUBELET_EITHER(CUBELET_BOTH(is_marked, bits[i][x] != common),
+                                                CUBELET_BOTH(!is_marked, is_negative));
+          if constexpr (!std::is_same_v<Lattice, LinearLattice<S>>) {
+            const bool is_excused = CUBELET_EITHER(is_missing, S::zero(bits[i][x]));
+            findings[x] |= CUBELET_BOTH(is_off, !is_excused) ? kFoundOffLattice : 0;
+          }
           columns.not_lowest[x] = max<Word>(columns.not_lowest[x], is_missing ? 0 : ~key);
           columns.highest[x] = max<Word>(columns.highest[x], is_missing ? 0 : key);
           columns.worst[x] = max(columns.worst[x], errors[i][x] = is_marked ? 0 : errors[i][x]);
-          columns.marks[x] |= static_cast<uint32_t>(is_marked) << (first + i);
-          columns.second[x] |= static_cast<uint32_t>(is_second) << (first + i);
+          marks |= is_marked ? 1U << i : 0;
+          second |= is_second ? 1U << i : 0;
           held[x] = is_marked ? held[x] : uppers[i][x];
-          tile_.at(z_, first + i, x) = static_cast<int16_t>(held[x] - kUpperBias);
+          tile_.at(z_, first, i, x) = static_cast<int16_t>(held[x] - kUpperBias);
         }
+        columns.marks[x] |= marks << first;
+        columns.second[x] |= second << first;
       });
       add_squares(first, errors, columns);
     }

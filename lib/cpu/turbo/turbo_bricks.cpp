@@ -42,7 +42,7 @@ std::optional<PlacedBrick> TurboBricks::encode(const turbo::TurboPlan& plan,
     words[plan.head().size() + i] = end;
     const turbo::TurboTally own = turbo::tally_of(workspace_->state, block.values.shape.z);
     all = {std::max(all.not_lowest, own.not_lowest), std::max(all.highest, own.highest),
-           std::max(all.worst, own.worst), all.squares + own.squares};
+           std::max(all.worst, own.worst), all.squares + own.squares, all.findings | own.findings};
   }
   std::ranges::copy(plan.head(), words.begin());
   turbo::write_range(task.brick, all, &words[plan.first_scale_word()]);

@@ -15,7 +15,10 @@ namespace cubelet::cpu::HWY_NAMESPACE {
 CUBELET_ENTRY_POINT bool run_turbo_decode(TurboWorkspace& workspace, const turbo::TurboBlock& block,
                                           turbo::TurboRecord record, int level) {
   TurboThread team(workspace);
-  if (!turbo::read_block(team, block, record, level)) return false;
+  workspace.state.is_malformed = false;
+  if (!turbo::open_record(block, record, workspace.state) ||
+      !turbo::read_block(team, block, record, level))
+    return false;
   if (level == 0) turbo::write_block(team, block, record);
   return true;
 }

@@ -18,6 +18,9 @@ CUBELET_ENTRY_POINT uint32_t run_turbo_encode(TurboWorkspace& workspace,
                                               const turbo::TurboRules& rules,
                                               std::span<uint32_t> room) {
   TurboThread team(workspace, room);
+  TurboThread::with_type(block.values.type, [&]<class S>(S) {
+    turbo::BlockChooser<S>(task, block, rules).choose_from_sample().put_in(workspace.state);
+  });
   turbo::encode_block(team, task, block, rules);
   return team.claimed_words;
 }

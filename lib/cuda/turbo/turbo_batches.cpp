@@ -48,11 +48,12 @@ class Parcel {
   std::byte* device_ = nullptr;
 };
 
-uint64_t sum_count(uint64_t size_bytes) { return 8 * divide_up<uint64_t>(size_bytes, 1024); }
-
-int checked_block_count(uint64_t count) {
-  check_argument(count <= INT32_MAX / 2, "a call has more than 2^30 blocks");
-  return static_cast<int>(count);
+void add_brick(TurboPart& part, int block_count) {
+  check_argument(part.first_block + part.block_count <= INT32_MAX / 2 - block_count,
+                 "a call has more than 2^30 blocks");
+  part.brick_count += 1;
+  part.block_count += block_count;
+  part.most_blocks = std::max(part.most_blocks, block_count);
 }
 
 }  // namespace
@@ -68,23 +69,32 @@ TurboGrid CudaEngine::turbo_grid() {
 std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
     std::span<const turbo::TurboPlan> plans, const turbo::TurboRules& rules,
     std::span<std::byte> room) {
-  uint64_t block_count = 0, head_count = 0, bound_count = 0, sums_needed = 0;
+  // The parts take turns with the room in which records wait to be put in order.
+  std::vector<TurboPart> parts(1);
+  std::vector<uint64_t> record_offsets;
+  uint64_t head_count = 0, bound_count = 0, part_bytes = 0, most_bytes = 0;
   for (const turbo::TurboPlan& plan : plans) {
-    block_count += plan.block_count();
+    if (const TurboPart last = parts.back(); part_bytes >= pool_budget()) {
+      parts.push_back(
+          {last.first_brick + last.brick_count, 0, last.first_block + last.block_count, 0, 0});
+      part_bytes = 0;
+    }
+    add_brick(parts.back(), plan.block_count());
     head_count += plan.head().size();
     bound_count += plan.per_bound().size();
-    sums_needed += sum_count(plan.max_bytes());
+    record_offsets.push_back(part_bytes);
+    most_bytes = std::max(most_bytes, part_bytes += plan.max_bytes());
   }
   Parcel parcel;
   const auto jobs = parcel.add<TurboEncodeJob>(plans.size());
-  const auto tallies = parcel.add<turbo::TurboTally>(plans.size());
-  const auto progress = parcel.add<uint64_t>(checked_block_count(block_count));
-  const auto next_ticket = parcel.add<int>(1);
+  const auto tallies = parcel.add<TurboBrickTally>(plans.size());
   const auto secret = parcel.add<uint8_t>(kSecretBytes + Pool::kSlack);
   const auto heads = parcel.add<uint32_t>(head_count);
   const auto per_bounds = parcel.add<double>(bound_count);
   parcel.reserve(*this);
-  auto* sums = reinterpret_cast<uint64_t*>(reserve(kPool, sums_needed * sizeof(uint64_t)));
+  const size_t item_bytes =
+      (parts.back().first_block + parts.back().block_count) * sizeof(TurboEncodeItem);
+  std::byte* pool = reserve(kPool, item_bytes + most_bytes);
   auto* outcomes = reinterpret_cast<TurboEncodeOutcome*>(
       reserve(kHostBytes, plans.size() * sizeof(TurboEncodeOutcome)));
 
@@ -100,22 +110,21 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
                                plan.first_scale_word(),
                                first_block,
                                plan.block_count(),
-                               sums};
+                               reinterpret_cast<uint32_t*>(pool + item_bytes + record_offsets[i])};
     std::ranges::copy(plan.head(), parcel.on_host(heads) + head);
     std::ranges::copy(plan.per_bound(), parcel.on_host(per_bounds) + bound);
-    std::fill_n(parcel.on_host(progress) + first_block, plan.block_count(), i);
     first_block += plan.block_count();
     head += plan.head().size();
     bound += plan.per_bound().size();
-    sums += sum_count(plan.max_bytes());
   }
   const TurboGrid grid = turbo_grid();
   parcel.send(*this);
-  check(launch_turbo_encoder(
-      grid, {parcel.on_device(jobs), static_cast<int>(plans.size()), first_block, rules,
-             reinterpret_cast<uint32_t*>(room.data()), room.size() / 4, parcel.on_device(secret),
-             parcel.on_device(progress), parcel.on_device(next_ticket), parcel.on_device(tallies),
-             outcomes}));
+  for (const TurboPart& part : parts) {
+    check(launch_turbo_encoder(
+        grid, {parcel.on_device(jobs), rules, reinterpret_cast<uint32_t*>(room.data()),
+               room.size() / 4, parcel.on_device(secret), reinterpret_cast<TurboEncodeItem*>(pool),
+               parcel.on_device(tallies), outcomes, part}));
+  }
   finish();
 
   std::vector<PlacedBrick> bricks;
@@ -130,20 +139,20 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
 std::vector<TurboVerdict> CudaEngine::run_turbo_decoder(std::span<DecodeJob* const> bricks,
                                                         bool copies) {
   if (bricks.empty()) return {};
-  uint64_t block_count = 0, sums_needed = 0, size_bytes = 0;
+  TurboPart all{};
+  uint64_t size_bytes = 0;
   for (const DecodeJob* brick : bricks) {
     check_argument(is_valid_brick_shape(brick->target.shape, brick->frame_count),
                    "a brick is empty, or larger than the limit");
-    block_count += BlockGrid(brick->target.shape).count() * brick->frame_count;
-    sums_needed += sum_count(brick->brick.size());
+    add_brick(all, static_cast<int>(BlockGrid(brick->target.shape).count()) * brick->frame_count);
     size_bytes += divide_up<size_t>(brick->brick.size(), 4) * 4;
   }
   Parcel parcel;
   const auto jobs = parcel.add<TurboDecodeJob>(bricks.size());
-  const auto brick_of_block = parcel.add<int>(checked_block_count(block_count));
   const auto secret = parcel.add<uint8_t>(kSecretBytes + Pool::kSlack);
   parcel.reserve(*this);
-  auto* sums = reinterpret_cast<uint64_t*>(reserve(kPool, sums_needed * sizeof(uint64_t)));
+  auto* items =
+      reinterpret_cast<TurboDecodeItem*>(reserve(kPool, all.block_count * sizeof(TurboDecodeItem)));
   auto* verdicts =
       reinterpret_cast<TurboVerdict*>(reserve(kHostBytes, bricks.size() * sizeof(TurboVerdict)));
   std::byte* copy = copies ? reserve(kTurboBytes, size_bytes + Pool::kSlack) : nullptr;
@@ -166,39 +175,27 @@ std::vector<TurboVerdict> CudaEngine::run_turbo_decoder(std::span<DecodeJob* con
                  waiting.size() + brick.brick.size()};
     }
     const turbo::TurboBrick target{brick.target, brick.frame_pitch, brick.frame_count};
-    parcel.on_host(jobs)[i] = {{target},
-                               reinterpret_cast<const uint8_t*>(bytes),
-                               brick.brick.size(),
-                               first_block,
-                               sums,
-                               TurboVerdict::kSound,
-                               TurboVerdict::kSound};
-    std::fill_n(parcel.on_host(brick_of_block) + first_block, target.block_count(),
-                static_cast<int>(i));
+    parcel.on_host(jobs)[i] = {target, reinterpret_cast<const uint8_t*>(bytes), brick.brick.size(),
+                               first_block, false};
+    verdicts[i] = TurboVerdict::kSound;
     first_block += target.block_count();
-    sums += sum_count(brick.brick.size());
   }
   copy_waiting();
   parcel.send(*this);
   check(launch_turbo_decoder(
-      grid, {parcel.on_device(jobs), static_cast<int>(bricks.size()), first_block,
-             parcel.on_device(brick_of_block), parcel.on_device(secret), verdicts}));
+      grid, {parcel.on_device(jobs), parcel.on_device(secret), items, verdicts, all}));
   finish();
   return {verdicts, verdicts + bricks.size()};
 }
 
-std::vector<DecodeJob*> CudaEngine::decode_turbo(std::span<DecodeJob> jobs) {
+std::vector<DecodeJob*> CudaEngine::decode_turbo(std::span<DecodeJob* const> jobs) {
   std::vector<DecodeJob*> in_place, to_copy, others;
   bool is_here = false;
   const std::byte* last_end = nullptr;
-  for (DecodeJob& job : jobs) {
-    if (job.brick.data() != last_end) is_here = reaches(job.brick.data());
-    last_end = job.brick.data() + job.brick.size();
-    if (is_here) {
-      in_place.push_back(&job);
-    } else {
-      (claims_to_be_turbo(job.brick) ? to_copy : others).push_back(&job);
-    }
+  for (DecodeJob* job : jobs) {
+    if (job->brick.data() != last_end) is_here = reaches(job->brick.data());
+    last_end = job->brick.data() + job->brick.size();
+    (is_here ? in_place : (claims_to_be_turbo(job->brick) ? to_copy : others)).push_back(job);
   }
   for (const bool copies : {false, true}) {
     const std::vector<DecodeJob*> tried = copies ? to_copy : in_place;

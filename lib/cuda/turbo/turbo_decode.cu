@@ -1,93 +1,116 @@
-// Decodes turbo bricks in three launches: their heads, their blocks, and their checksums.
+// Decodes turbo bricks in two launches. The first reads the heads of bricks and records. The second
+// decodes the blocks, and tests the checksums beside them.
+#include "cuda/turbo/turbo_checksum.cuh"
 #include "cuda/turbo/turbo_team.cuh"
 
 namespace cubelet::cuda {
 namespace {
 
-// A warp owns a brick.
-__global__ void __launch_bounds__(32) open_turbo_bricks(TurboDecodeJob* jobs) {
-  TurboDecodeJob& job = jobs[blockIdx.x];
-  turbo::TurboBody body = job.body;
-  TurboVerdict verdict = TurboVerdict::kSound;
-  if (job.size_bytes <= 5 || job.bytes[5] != static_cast<uint8_t>(Body::kTurbo)) {
-    verdict = TurboVerdict::kNotTurbo;
-  } else if (reinterpret_cast<uintptr_t>(job.bytes) % 4 != 0) {
-    verdict = TurboVerdict::kNotAligned;
-  } else if (turbo::open_body(reinterpret_cast<const uint32_t*>(job.bytes), job.size_bytes, body) !=
-                 nullptr ||
-             !__all_sync(kAllLanes, turbo::has_sound_scales(body.brick, threadIdx.x, 32))) {
-    verdict = TurboVerdict::kFaulty;
+constexpr int kOpeningWarps = 16;
+
+__device__ TurboVerdict open_brick(const TurboDecodeJob& job, turbo::TurboBody& body) {
+  if (job.size_bytes <= 5 || job.bytes[5] != static_cast<uint8_t>(Body::kTurbo))
+    return TurboVerdict::kNotTurbo;
+  if (reinterpret_cast<uintptr_t>(job.bytes) % 4 != 0) return TurboVerdict::kNotAligned;
+  body = {job.target};
+  const char* fault =
+      turbo::open_body(reinterpret_cast<const uint32_t*>(job.bytes), job.size_bytes, body);
+  return fault == nullptr ? TurboVerdict::kSound : TurboVerdict::kFaulty;
+}
+
+// A warp owns a block. In the next kernel, seven others would wait for it.
+__global__ void __launch_bounds__(32 * kOpeningWarps, 2)
+    open_turbo_blocks(const __grid_constant__ TurboDecoding batch) {
+  __shared__ __align__(8) std::byte room[sizeof(turbo::TurboBody)];
+  auto& body = *reinterpret_cast<turbo::TurboBody*>(room);
+  GpuLoops<kOpeningWarps> team;
+  TurboDecodeJob& job = batch.jobs[blockIdx.x];
+  const TurboVerdict verdict = team.share([&] { return open_brick(job, body); });
+  const bool is_open = verdict == TurboVerdict::kSound;
+  if (blockIdx.y == 0 && threadIdx.x == 0) {
+    job.is_open = is_open;
+    if (!is_open) batch.verdicts[blockIdx.x] = verdict;
   }
-  __syncwarp();
-  if (threadIdx.x != 0) return;
-  job.body = body;
-  job.opening = verdict;
+  // A scale that is out of range spoils only values.
+  bool is_sound =
+      !is_open || turbo::has_sound_scales(body.brick, blockIdx.y * team.kThreads + team.thread(),
+                                          gridDim.y * team.kThreads);
+  if (const int index = blockIdx.y * kOpeningWarps + team.warp();
+      index < job.target.block_count()) {
+    TurboDecodeItem& item = batch.items[job.first_block + index];
+    turbo::TurboRecord record{};
+    if (is_open) {
+      const turbo::TurboBlock block(body.brick, index);
+      record = body.record(index);
+      if (record.size > 0 && !turbo::open_record(block, record, item.outline)) record.size = 0;
+      is_sound &= record.size > 0;
+      if (team.is_first_lane()) item.block = block;
+    }
+    if (team.is_first_lane()) {
+      item.record = record;
+      item.brick = blockIdx.x;
+    }
+  }
+  if (!is_sound) batch.verdicts[blockIdx.x] = TurboVerdict::kFaulty;
 }
 
-__device__ Checksum checksum_of(const TurboDecodeJob& job, const uint8_t* secret) {
-  return {job.bytes, job.size_bytes - kChecksumBytes, secret};
+__device__ __noinline__ void check_brick(const TurboDecodeJob& job, const uint8_t* secret,
+                                         TurboVerdict& verdict) {
+  using Hasher = BrickHasher<TurboPolicy::kWarps>;
+  if (!job.is_open) return;
+  const auto* words = in_global(reinterpret_cast<const uint32_t*>(job.bytes));
+  const auto size_words = static_cast<uint32_t>(job.size_bytes / 4 - turbo::kChecksumWords);
+  const auto words_from = [=](uint32_t first) {
+    // Four rounds ahead.
+    const uint32_t later = first + 1024 * Hasher::kRoundKibs + 32 * TurboWarps::lane();
+    if (later + 16 < size_words) prefetch(words + later), prefetch(words + later + 16);
+    return [=](uint32_t index) { return words[index]; };
+  };
+  const uint64_t sum = reinterpret_cast<Hasher*>(turbo_memory)
+                           ->run(Checksum(job.bytes, 4 * uint64_t{size_words}, secret), words_from,
+                                 [](uint32_t, uint32_t) {});
+  if (threadIdx.x == 0 && sum != turbo::read_words(words + size_words, turbo::kChecksumWords))
+    verdict = TurboVerdict::kFaulty;
 }
 
-// A thread block owns one block at a time. It first sums the KiBs of the brick that start within
-// its record, which also brings the record to the cache.
+CUBELET_DEVICE void decode_item(TurboWarps& team, const TurboDecodeItem& item,
+                                TurboVerdict* verdicts) {
+  TurboNotes& notes = team.notes;
+  copy_by_threads<turbo::TurboOutline>(item.outline, notes.state, 0);
+  copy_by_threads(item.block, notes.block, 128);
+  const turbo::TurboRecord record = item.record;
+  if (record.size == 0) return;
+  for (uint32_t at = 16 * team.thread(); at < record.size; at += 16 * team.kThreads)
+    prefetch(record.words + at);
+  team.once([&] { notes.state.is_malformed = false; });
+  if (turbo::read_block(team, notes.block, record))
+    return turbo::write_block(team, notes.block, record);
+  if (threadIdx.x == 0) verdicts[item.brick] = TurboVerdict::kFaulty;
+}
+
+// A thread block owns the checksum of one brick, or one block, at a time.
 __global__ void __launch_bounds__(TurboPolicy::kThreads, TurboPolicy::kResident)
     decode_turbo_blocks(const __grid_constant__ TurboDecoding batch, TurboNotes* spare_notes) {
   TurboWarps team(spare_notes);
-  TurboNotes& notes = team.notes;
-  for (int block = blockIdx.x; block < batch.block_count; block += gridDim.x) {
-    TurboDecodeJob& job = batch.jobs[batch.brick_of_block[block]];
-    if (job.opening != TurboVerdict::kSound) continue;
-    const int index = block - job.first_block;
-    const turbo::TurboRecord record = job.body.record(index);
-    bool is_sound = record.size > 0;
-    if (is_sound) {
-      if (threadIdx.x == TurboPolicy::kThreads - 1)
-        notes.block = turbo::TurboBlock(job.body.brick, index);
-      const uint64_t start = reinterpret_cast<const uint8_t*>(record.words) - job.bytes;
-      const uint64_t first = index == 0 ? 0 : divide_up<uint64_t>(start, 1024);
-      const uint64_t end = job.size_bytes - kChecksumBytes > 240
-                               ? divide_up<uint64_t>(start + 4 * uint64_t{record.size}, 1024)
-                               : first;
-      checksum_of(job, batch.secret).sum_blocks(team, first, end, job.sums);
-      is_sound = turbo::read_block(team, notes.block, record);
+  const int brick_count = batch.part.brick_count;
+  const int count = brick_count + batch.part.block_count;
+  for (int i = blockIdx.x; i < count; i += gridDim.x) {
+    if (i < brick_count) {
+      check_brick(batch.jobs[i], batch.secret, batch.verdicts[i]);
+    } else {
+      decode_item(team, batch.items[i - brick_count], batch.verdicts);
     }
-    if (is_sound) turbo::write_block(team, notes.block, record);
-    if (!is_sound && threadIdx.x == 0) job.reading = TurboVerdict::kFaulty;
-    if (block + gridDim.x < batch.block_count) team.wait();
+    if (i + gridDim.x < count) team.wait();
   }
-}
-
-// A thread block owns a brick.
-__global__ void __launch_bounds__(32 * TurboPolicy::kChecksumWarps)
-    check_turbo_bricks(const __grid_constant__ TurboDecoding batch) {
-  __shared__ Checksum::Scratch scratch;
-  GpuLoops<TurboPolicy::kChecksumWarps> team;
-  const TurboDecodeJob& job = batch.jobs[blockIdx.x];
-  TurboVerdict verdict = job.opening != TurboVerdict::kSound ? job.opening : job.reading;
-  if (verdict == TurboVerdict::kSound) {
-    const auto* stored =
-        reinterpret_cast<const uint32_t*>(job.bytes + job.size_bytes - kChecksumBytes);
-    if (checksum_of(job, batch.secret).finish(team, job.sums, scratch) !=
-        turbo::read_words(stored, turbo::kChecksumWords))
-      verdict = TurboVerdict::kFaulty;
-  }
-  if (threadIdx.x == 0) batch.verdicts[blockIdx.x] = verdict;
 }
 
 }  // namespace
 
 cudaError_t launch_turbo_decoder(const TurboGrid& grid, const TurboDecoding& batch) {
-  int shared_bytes = 0;
-  if (const cudaError_t status = allow_turbo_tile(decode_turbo_blocks, grid, shared_bytes))
-    return status;
-  const int teams = grid.spare_notes != nullptr ? min(batch.block_count, grid.multiprocessors)
-                                                : batch.block_count;
-  open_turbo_bricks<<<batch.brick_count, 32, 0, grid.stream>>>(batch.jobs);
-  decode_turbo_blocks<<<teams, TurboPolicy::kThreads, shared_bytes, grid.stream>>>(
-      batch, grid.spare_notes);
-  check_turbo_bricks<<<batch.brick_count, 32 * TurboPolicy::kChecksumWarps, 0, grid.stream>>>(
-      batch);
-  return cudaGetLastError();
+  const TurboPart& part = batch.part;
+  open_turbo_blocks<<<dim3(part.brick_count, divide_up(part.most_blocks, kOpeningWarps)),
+                      32 * kOpeningWarps, 0, grid.stream>>>(batch);
+  return launch_turbo_teams(decode_turbo_blocks, grid, part.brick_count + part.block_count, batch);
 }
 
 }  // namespace cubelet::cuda

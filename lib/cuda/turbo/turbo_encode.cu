@@ -1,5 +1,6 @@
-// Encodes turbo bricks end to end, in two launches. Thread blocks take blocks in order, and each
-// learns where its record goes from the sizes that those before it have announced.
+// Encodes turbo bricks end to end, in three launches. The first samples each block, the second
+// writes the records in any order, and the third puts them in order and hashes them on the way.
+#include "cuda/turbo/turbo_checksum.cuh"
 #include "cuda/turbo/turbo_team.cuh"
 
 namespace cubelet::cuda {
@@ -7,161 +8,167 @@ namespace {
 
 using Wide = unsigned long long;
 
-// A block's progress is its own size in words, and later the end of all up to it. That size takes
-// in a brick's head and index for its first block, and the checksum for its last.
-constexpr uint64_t kHasSize = uint64_t{1} << 62;
-constexpr uint64_t kHasEnd = uint64_t{1} << 63;
-constexpr uint64_t kCountBits = kHasSize - 1;
+constexpr int kSamplingWarps = 4;
+constexpr int kSealingWarps = 32;
 
-__device__ uint64_t await(const volatile uint64_t* progress, uint64_t flags) {
-  uint64_t seen = *progress;
-  while ((seen & flags) == 0) {
-    __nanosleep(40);
-    seen = *progress;
-  }
-  return seen;
+// A warp owns a block. In the next kernel, seven others would wait for it.
+__global__ void __launch_bounds__(32 * kSamplingWarps)
+    sample_turbo_blocks(const __grid_constant__ TurboEncoding batch) {
+  const int brick = batch.part.first_brick + blockIdx.x;
+  const TurboEncodeJob& job = batch.jobs[brick];
+  const int index = blockIdx.y * kSamplingWarps + threadIdx.x / 32;
+  if (index >= job.block_count) return;
+  const turbo::TurboBlock block(job.task.brick, index);
+  turbo::TurboStart start;
+  TurboWarps::with_type(block.values.type, [&]<class S>(S) {
+    start = turbo::BlockChooser<S>(job.task, block, batch.rules).choose_from_sample();
+  });
+  if (threadIdx.x % 32 == 0) batch.items[job.first_block + index] = {block, start, brick, 0, 0};
 }
 
 class EncodingWarps : public TurboWarps {
  public:
-  CUBELET_DEVICE EncodingWarps(const TurboEncoding& batch, TurboNotes* spare_notes)
-      : TurboWarps(spare_notes), batch_(batch) {}
+  CUBELET_DEVICE EncodingWarps(const TurboEncoding& batch, TurboEncodeItem& item,
+                               TurboNotes* spare_notes)
+      : TurboWarps(spare_notes), batch_(batch), item_(item) {}
 
-  // Every block before this one has been taken by a thread block that runs, so the waits end.
   CUBELET_DEVICE uint32_t* claim(uint32_t word_count) const {
-    const int block = notes.ticket;
-    const TurboEncodeJob& job = batch_.jobs[notes.brick];
-    const int index = block - job.first_block;
-    const uint32_t lead_words = index == 0 ? job.head_words + job.block_count : 0;
-    const uint64_t size =
-        lead_words + word_count + (index + 1 == job.block_count ? turbo::kChecksumWords : 0);
-    volatile uint64_t* progress = batch_.progress;
-    if (is_first_lane()) progress[block] = size | kHasSize;
-    uint64_t start = 0;
-    for (int nearest = block - 1; nearest >= 0; nearest -= 32) {
-      const uint64_t seen =
-          nearest < lane() ? kHasEnd : await(progress + nearest - lane(), kHasSize | kHasEnd);
-      const uint32_t ends = __ballot_sync(kAllLanes, (seen & kHasEnd) != 0);
-      start +=
-          reduce_in_warp((ends & turbo::first_bits(lane())) == 0 ? seen & kCountBits : 0, Sum{});
-      if (ends != 0) break;
-    }
+    uint32_t place = 0;
     if (is_first_lane()) {
-      progress[block] = (start + size) | kHasEnd;
-      notes.record_words = word_count;
+      item_.place = place = atomicAdd(&batch_.tallies[notes.brick].record_words, word_count);
+      item_.size = word_count;
     }
-    return start + size <= batch_.room_words ? batch_.room + start + lead_words : nullptr;
+    return batch_.jobs[notes.brick].records + __shfl_sync(kAllLanes, place, 0);
   }
 
  private:
   const TurboEncoding& batch_;
+  TurboEncodeItem& item_;
 };
 
-__device__ uint64_t start_of(const TurboEncoding& batch, int block) {
-  return block == 0 ? 0 : await(batch.progress + block - 1, kHasEnd) & kCountBits;
-}
-
-// While the first warp looks at its sample, the others have the values brought to the cache.
+// Each warp asks for the planes that it will round.
 __device__ void prefetch_block(const View& values) {
-  const int size = size_of(values.type);
-  for (int row = threadIdx.x - 32; row >= 0 && row < values.shape.z * kEdge;
-       row += TurboPolicy::kThreads - 32) {
-    if (row % kEdge >= values.shape.y) continue;
-    const std::byte* first = values.window({row / kEdge, row % kEdge, 0}, {}).data;
-    prefetch(first);
-    if (size == 8 && values.shape.x > 16) prefetch(first + 128);
+  const int row_bytes = values.shape.x * size_of(values.type);
+  if (TurboWarps::lane() >= values.shape.y) return;
+  for (int z = TurboWarps::warp(); z < values.shape.z; z += TurboPolicy::kWarps) {
+    const std::byte* first = values.window({z, TurboWarps::lane(), 0}, {}).data;
+    CUBELET_NO_UNROLL
+    for (int at = 0; at < row_bytes; at += 64) prefetch(first + at);
   }
 }
 
-// A thread block owns one block at a time. It also sums the KiBs of the brick that lie wholly
-// within its record, while they are still in the cache.
+// A thread block owns one block at a time.
 __global__ void __launch_bounds__(TurboPolicy::kThreads, TurboPolicy::kResident)
     encode_turbo_blocks(const __grid_constant__ TurboEncoding batch, TurboNotes* spare_notes) {
-  EncodingWarps team(batch, spare_notes);
-  TurboNotes& notes = team.notes;
-  for (;;) {
-    team.once([&] {
-      notes.ticket = atomicAdd(batch.next_ticket, 1);
-      if (notes.ticket >= batch.block_count) return;
-      notes.brick = static_cast<int>(batch.progress[notes.ticket]);
-      const TurboEncodeJob& job = batch.jobs[notes.brick];
-      notes.block = turbo::TurboBlock(job.task.brick, notes.ticket - job.first_block);
-    });
-    if (notes.ticket >= batch.block_count) return;
+  for (int index = blockIdx.x; index < batch.part.block_count; index += gridDim.x) {
+    TurboEncodeItem& item = batch.items[batch.part.first_block + index];
+    EncodingWarps team(batch, item, spare_notes);
+    TurboNotes& notes = team.notes;
+    copy_by_threads(item.block, notes.block, 0);
+    if (threadIdx.x == 32) item.start.put_in(notes.state);
+    if (threadIdx.x == 64) notes.brick = item.brick;
+    team.wait();
     prefetch_block(notes.block.values);
     turbo::encode_block(team, batch.jobs[notes.brick].task, notes.block, batch.rules);
-    const TurboEncodeJob& job = batch.jobs[notes.brick];
     if (team.warp() == TurboPolicy::kWarps - 1) {
       const turbo::TurboTally own = turbo::tally_of(notes.state, notes.block.values.shape.z);
-      turbo::TurboTally& all = batch.tallies[notes.brick];
+      turbo::TurboTally& all = batch.tallies[notes.brick].values;
       if (team.is_first_lane()) {
         atomicMax(reinterpret_cast<Wide*>(&all.not_lowest), own.not_lowest);
         atomicMax(reinterpret_cast<Wide*>(&all.highest), own.highest);
         atomicMax(reinterpret_cast<Wide*>(&all.worst), own.worst);
         atomicAdd(reinterpret_cast<Wide*>(&all.squares), own.squares);
-        notes.brick_start = start_of(batch, job.first_block);
+        atomicOr(reinterpret_cast<Wide*>(&all.findings), own.findings);
       }
     }
-    team.wait();
-    const uint32_t* brick = batch.room + notes.brick_start;
-    const uint64_t start = notes.state.record != nullptr ? 4 * (notes.state.record - brick) : 0;
-    const uint64_t first = divide_up<uint64_t>(start, 1024);
-    const uint64_t end =
-        notes.state.record != nullptr ? (start + 4 * notes.record_words) / 1024 : 0;
-    Checksum(reinterpret_cast<const uint8_t*>(brick), ~uint64_t{0}, batch.secret)
-        .sum_blocks(team, first, max(first, end), job.sums);
+    if (index + gridDim.x < batch.part.block_count) team.wait();
   }
 }
 
-// A thread block owns a brick. It writes the head and the index, sums the KiBs that no one record
-// holds, and ends with the checksum.
-__global__ void __launch_bounds__(32 * TurboPolicy::kChecksumWarps)
+// Finds the words of a brick where they lie now: its head and index in place, and its records
+// apart.
+class BrickWords {
+ public:
+  // No index below `first` is asked for.
+  __device__ BrickWords(const TurboEncodeJob& job, const TurboEncodeItem* items,
+                        const uint32_t* brick, uint32_t first)
+      : items_(items), records_(job.records), part_(brick), end_(job.head_words + job.block_count) {
+    if (first < end_) return;
+    const uint32_t* ends = brick + job.head_words;
+    for (int count = job.block_count; count > 1; count -= count / 2)
+      next_ += end_ + ends[next_ + count / 2 - 1] <= first ? count / 2 : 0;
+    if (next_ > 0) end_ += ends[next_ - 1];
+  }
+
+  __device__ uint32_t operator()(uint32_t index) {
+    CUBELET_NO_UNROLL
+    for (; __builtin_expect(index >= end_, 0); end_ += items_[next_++].size)
+      part_ = records_ + items_[next_].place - end_;
+    return in_global(part_)[index];
+  }
+
+ private:
+  const TurboEncodeItem* items_;
+  const uint32_t* records_;
+  const uint32_t* part_;  // where word 0 would be, if the part in hand went back so far
+  uint32_t end_;
+  int next_ = 0;
+};
+
+// A thread block owns a brick.
+__global__ void __launch_bounds__(32 * kSealingWarps)
     seal_turbo_bricks(const __grid_constant__ TurboEncoding batch) {
-  __shared__ Checksum::Scratch scratch;
-  GpuLoops<TurboPolicy::kChecksumWarps> team;
-  const TurboEncodeJob& job = batch.jobs[blockIdx.x];
-  const uint64_t start = start_of(batch, job.first_block);
-  const uint64_t end = start_of(batch, job.first_block + job.block_count);
-  const turbo::TurboTally tally = batch.tallies[blockIdx.x];
+  __shared__ BrickHasher<kSealingWarps> hasher;
+  GpuLoops<kSealingWarps> team;
+  const int own = batch.part.first_brick + blockIdx.x;
+  const TurboEncodeJob& job = batch.jobs[own];
+  const TurboEncodeItem* items = batch.items + job.first_block;
+  const auto hashed_words = [&](int brick) -> uint32_t {
+    return batch.jobs[brick].head_words + batch.jobs[brick].block_count +
+           batch.tallies[brick].record_words;
+  };
+  const uint32_t size_words = hashed_words(own);
+  uint64_t start = 0;
+  for (int i = team.thread(); i < own; i += team.kThreads)
+    start += hashed_words(i) + turbo::kChecksumWords;
+  start = team.sum(start);
+  const uint64_t end = start + size_words + turbo::kChecksumWords;
+  const turbo::TurboTally& tally = batch.tallies[own].values;
   if (threadIdx.x == 0)
-    batch.outcomes[blockIdx.x] = {end <= batch.room_words ? 4 * (end - start) : 0, tally};
+    batch.outcomes[own] = {end <= batch.room_words ? 4 * (end - start) : 0, tally};
   if (end > batch.room_words) return;
 
-  uint32_t* brick = batch.room + start;
-  const int first_record = job.head_words + job.block_count;
-  const uint64_t size_words = end - start - turbo::kChecksumWords;
-  const auto end_of = [&](int block) {
-    return min(start_of(batch, job.first_block + block + 1) - start, size_words);
-  };
-  team.tasks(first_record, [&](int i) {
-    brick[i] = i < job.head_words
-                   ? job.head[i]
-                   : static_cast<uint32_t>(end_of(i - job.head_words) - first_record);
-  });
-  team.once([&] { turbo::write_range(job.task.brick, tally, brick + job.first_scale_word); });
+  uint32_t* brick = in_global(batch.room + start);
+  for (int i = team.thread(); i < job.head_words; i += team.kThreads) brick[i] = job.head[i];
+  team.scan(
+      job.block_count, [&](int i) { return static_cast<int>(items[i].size); },
+      [&](int i, int before, int size) { brick[job.head_words + i] = before + size; });
+  if (threadIdx.x == 0) turbo::write_range(job.task.brick, tally, brick + job.first_scale_word);
 
-  const Checksum checksum(reinterpret_cast<const uint8_t*>(brick), 4 * size_words, batch.secret);
-  const int first_kibs = first_record / 256 + 1;
-  team.tasks(4 * size_words > 240 ? 4 * (first_kibs + job.block_count) : 0, [&](int i) {
-    const uint64_t kib = min<uint64_t>(
-        i / 4 < first_kibs ? i / 4 : end_of(i / 4 - first_kibs) / 256, (size_words - 1) / 256);
-    checksum.add_block(kib, i % 4, job.sums + 8 * kib + 2 * (i % 4));
+  const Checksum checksum(reinterpret_cast<const uint8_t*>(brick), 4 * uint64_t{size_words},
+                          batch.secret);
+  const auto words_from = [&](uint32_t first) { return BrickWords(job, items, brick, first); };
+  // The last KiB's sum may reach 16 words back.
+  const uint32_t rest = max(256 * static_cast<uint32_t>(checksum.whole_blocks()), 16U) - 16;
+  const uint32_t first_record = job.head_words + job.block_count;
+  team.items(size_words - rest, [&](int i) {
+    if (rest + i >= first_record) brick[rest + i] = words_from(rest + i)(rest + i);
   });
-  const uint64_t sum = checksum.finish(team, job.sums, scratch);
+  const uint64_t sum = hasher.run(checksum, words_from, [&](uint32_t index, uint32_t word) {
+    if (index - first_record < max(rest, first_record) - first_record) brick[index] = word;
+  });
   if (threadIdx.x == 0) turbo::write_words(sum, turbo::kChecksumWords, brick + size_words);
 }
 
 }  // namespace
 
 cudaError_t launch_turbo_encoder(const TurboGrid& grid, const TurboEncoding& batch) {
-  int shared_bytes = 0;
-  if (const cudaError_t status = allow_turbo_tile(encode_turbo_blocks, grid, shared_bytes))
-    return status;
-  const int teams =
-      min(batch.block_count, grid.multiprocessors * (grid.spare_notes != nullptr ? 1 : 3));
-  encode_turbo_blocks<<<teams, TurboPolicy::kThreads, shared_bytes, grid.stream>>>(
-      batch, grid.spare_notes);
-  seal_turbo_bricks<<<batch.brick_count, 32 * TurboPolicy::kChecksumWarps, 0, grid.stream>>>(batch);
+  const TurboPart& part = batch.part;
+  sample_turbo_blocks<<<dim3(part.brick_count, divide_up(part.most_blocks, kSamplingWarps)),
+                        32 * kSamplingWarps, 0, grid.stream>>>(batch);
+  const cudaError_t status = launch_turbo_teams(encode_turbo_blocks, grid, part.block_count, batch);
+  if (status != cudaSuccess) return status;
+  seal_turbo_bricks<<<part.brick_count, 32 * kSealingWarps, 0, grid.stream>>>(batch);
   return cudaGetLastError();
 }
 

@@ -12,10 +12,7 @@ namespace cubelet::cuda {
 struct TurboNotes {
   turbo::TurboState state;
   turbo::TurboBlock block;
-  int ticket;
-  int brick;
-  uint64_t brick_start;  // in words of the room
-  uint32_t record_words;
+  int brick;  // the encoder's alone
 };
 
 struct TurboGrid {
@@ -33,7 +30,22 @@ struct TurboEncodeJob {
   int first_scale_word;
   int first_block;  // among the batch's
   int block_count;
-  uint64_t* sums;  // eight for each KiB that the brick may take
+  uint32_t* records;  // room for them all, in the order in which they are made
+};
+
+// What the kernels pass on of a block.
+struct TurboEncodeItem {
+  turbo::TurboBlock block;
+  turbo::TurboStart start;
+  int brick;
+  uint32_t place;  // these two are of its record, in words
+  uint32_t size;
+};
+
+// What the blocks of a brick add up to. It starts as zeros.
+struct TurboBrickTally {
+  turbo::TurboTally values;
+  uint32_t record_words;
 };
 
 struct TurboEncodeOutcome {
@@ -41,18 +53,23 @@ struct TurboEncodeOutcome {
   turbo::TurboTally tally;
 };
 
+// Some neighbouring bricks of a batch, which follow those that have been encoded.
+struct TurboPart {
+  int first_brick, brick_count;
+  int first_block, block_count;
+  int most_blocks;  // of one brick
+};
+
 struct TurboEncoding {
   const TurboEncodeJob* jobs;
-  int brick_count;
-  int block_count;
   turbo::TurboRules rules;
   uint32_t* room;
   uint64_t room_words;
-  const uint8_t* secret;       // XXH3's
-  uint64_t* progress;          // of each block. It starts as the index of its brick
-  int* next_ticket;            // these two start as zeros
-  turbo::TurboTally* tallies;  // of each brick
+  const uint8_t* secret;  // XXH3's
+  TurboEncodeItem* items;
+  TurboBrickTally* tallies;
   TurboEncodeOutcome* outcomes;
+  TurboPart part;
 };
 
 cudaError_t launch_turbo_encoder(const TurboGrid& grid, const TurboEncoding& batch);
@@ -60,22 +77,26 @@ cudaError_t launch_turbo_encoder(const TurboGrid& grid, const TurboEncoding& bat
 enum class TurboVerdict : int { kSound, kFaulty, kNotTurbo, kNotAligned };
 
 struct TurboDecodeJob {
-  turbo::TurboBody body;  // the host gives the values' place and shape
+  turbo::TurboBrick target;  // only the values' place and shape
   const uint8_t* bytes;
   uint64_t size_bytes;
   int first_block;
-  uint64_t* sums;
-  TurboVerdict opening;  // these two start as kSound
-  TurboVerdict reading;
+  bool is_open;  // set by the first kernel
+};
+
+struct TurboDecodeItem {
+  turbo::TurboOutline outline;
+  turbo::TurboBlock block;
+  turbo::TurboRecord record;  // its size is 0 if it cannot be read
+  int brick;
 };
 
 struct TurboDecoding {
   TurboDecodeJob* jobs;
-  int brick_count;
-  int block_count;
-  const int* brick_of_block;
   const uint8_t* secret;
-  TurboVerdict* verdicts;
+  TurboDecodeItem* items;
+  TurboVerdict* verdicts;  // they start as kSound
+  TurboPart part;          // all the bricks
 };
 
 cudaError_t launch_turbo_decoder(const TurboGrid& grid, const TurboDecoding& batch);

@@ -1,7 +1,6 @@
 // The Team of codec/turbo/encoder.hpp, for one thread block. Its tile is in shared memory.
 #pragma once
 
-#include "codec/blocks/body/checksum.hpp"
 #include "cuda/loops.cuh"
 #include "cuda/turbo/turbo_launch.hpp"
 
@@ -17,14 +16,28 @@ struct TurboPolicy {
   static constexpr int kResident = 2;
 #endif
   static constexpr int kTileBytes = 2 * kBlockValues;
-  static constexpr int kChecksumWarps = 32;
 };
 
-// Allows the kernel its shared memory, and returns how much that is.
-template <class Kernel>
-cudaError_t allow_turbo_tile(Kernel* kernel, const TurboGrid& grid, int& size_bytes) {
-  size_bytes = TurboPolicy::kTileBytes + (grid.spare_notes != nullptr ? 0 : sizeof(TurboNotes));
-  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, size_bytes);
+// With a thread block for each item, or else as many as there are spare notes.
+template <class Batch>
+cudaError_t launch_turbo_teams(void (*kernel)(Batch, TurboNotes*), const TurboGrid& grid,
+                               int item_count, const Batch& batch) {
+  const bool has_spares = grid.spare_notes != nullptr;
+  const int size_bytes = TurboPolicy::kTileBytes + (has_spares ? 0 : sizeof(TurboNotes));
+  const cudaError_t status =
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, size_bytes);
+  if (status != cudaSuccess) return status;
+  kernel<<<has_spares ? min(item_count, grid.multiprocessors) : item_count, TurboPolicy::kThreads,
+           size_bytes, grid.stream>>>(batch, grid.spare_notes);
+  return cudaGetLastError();
+}
+
+// By the threads from `first_thread` on.
+template <class T>
+CUBELET_DEVICE void copy_by_threads(const T& from, T& to, int first_thread) {
+  static_assert(sizeof(T) % 8 == 0 && alignof(T) == 8);
+  if (const unsigned i = threadIdx.x - first_thread; i < sizeof(T) / 8)
+    reinterpret_cast<uint64_t*>(&to)[i] = reinterpret_cast<const uint64_t*>(&from)[i];
 }
 
 extern __shared__ __align__(128) uint32_t turbo_memory[];

@@ -67,16 +67,14 @@ class CallersReader final : public MemoryReader {
     const Box all = Box::whole(part.count);
     std::optional<DenseBox> dense = part.as_dense();
     DeviceMemory gathered;
-    if (!dense) {
+    // Each copy to the host is a wait.
+    if (!dense || !dense->is_run(all)) {
       gathered = gpu.borrow_memory(all.size() * size_);
       coder->copy_strided(part.strided, dense_strides(gathered.get(), type_, part.count),
                           part.count, size_of(type_));
       dense = {gathered.get(), type_, all};
     }
-    const DenseBox sample{to.data, type_, all};  // which is dense
-    const Grid volumes = volumes_of(all);
-    for (uint64_t i = 0; i < volumes.size(); ++i)
-      coder->copy(dense->view(volumes[i]), sample.view(volumes[i]));
+    coder->copy_bytes(dense->data, to.data, all.size() * size_);  // a sample is dense
   }
 
   SampleSource samples;
@@ -128,7 +126,8 @@ class ArrayEncoder final : public BrickSink {
     layout_.missing = decision.missing;
     if (writer_) return writer_->begin_again();
     check_argument(overhead_bytes() <= room_.size(), kBufferTooSmall);
-    job_.deliver_to(placement_.emplace(room_.subspan(overhead_bytes())));
+    job_.deliver_to(placement_.emplace(room_.subspan(overhead_bytes())),
+                    room_.size() >= max_bytes());
   }
 
   // Only the bricks that a search has kept come to a placement with their bytes.

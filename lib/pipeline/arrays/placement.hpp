@@ -14,6 +14,7 @@ class Placement {
   std::vector<EncodedBrick> encode(Coder& coder, std::span<const EncodeJob> bricks,
                                    const EncodeSettings& settings);
   void append(Coder& coder, ByteSpan brick);
+  void clear() { *this = Placement(room_); }
 
   [[nodiscard]] const std::vector<uint64_t>& brick_sizes() const { return brick_sizes_; }
   [[nodiscard]] uint64_t size_bytes() const { return size_bytes_; }

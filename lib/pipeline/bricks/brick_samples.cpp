@@ -4,6 +4,7 @@
 
 #include "guards/inspection.hpp"
 #include "guards/range_bound.hpp"
+#include "pipeline/sweep.hpp"
 #include "pipeline/volume_encoder.hpp"
 
 namespace cubelet::pipeline {
@@ -171,13 +172,20 @@ std::vector<uint64_t> BrickSamples::encoded_bytes(const std::vector<BrickChunk>&
       std::min(reading_budget() / reading_bytes(count),
                std::clamp<uint64_t>(total / kShare / product(count), 1, kMostTiles));
   if (tile_count == 0) return {};
-  std::vector<uint64_t> sizes(chunks.size());
-  for (uint64_t ordinal = 0; ordinal < tile_count; ++ordinal) {
-    Sample sample(values_, element_, place(count, ordinal));
-    for (size_t i = 0; i < chunks.size(); ++i)
-      sizes[i] += encode(sample, chunks[i], decision_.bound);
-  }
-  return sizes;
+  std::vector<Sample> samples;
+  samples.reserve(tile_count);
+  for (uint64_t ordinal = 0; ordinal < tile_count; ++ordinal)
+    samples.emplace_back(values_, element_, place(count, ordinal));
+  // One is too small to fill a GPU, so they run side by side.
+  std::vector<std::atomic<uint64_t>> sizes(chunks.size());
+  Context& context = source_.context;
+  Job job(context, 0, nullptr);
+  run_tasks(job, context.cpu(), context.threads_for(total / kShare / kLeastTileValues),
+            tile_count * chunks.size(), [&](Worker&, uint64_t i) {
+              sizes[i / tile_count] +=
+                  encode(samples[i % tile_count], chunks[i / tile_count], decision_.bound);
+            });
+  return {sizes.begin(), sizes.end()};
 }
 
 }  // namespace cubelet::pipeline

@@ -101,7 +101,10 @@ struct Outcome {
   double relative_squared_error = 0;
   double worst_error = 0;
   const char* fault = nullptr;  // why it could not be decoded. The text is in the device's memory
-  bool repeats = false;         // long runs of its values occur more than once
+  uint64_t lowest_key = 0;      // these two are of the values that are not missing
+  uint64_t highest_key = 0;
+  bool has_missing = false;
+  bool repeats = false;  // long runs of its values occur more than once
 };
 
 inline constexpr int kMaxSamples = 32;
@@ -124,13 +127,13 @@ struct Learning {
   float* weights = nullptr;
   Square* products = nullptr;  // of the rows, for each model
   int trial_count = 0;
-  int trials[kMaxTrials] = {};  // the columns on which every mode is tried
+  int trials[kMaxTrials] = {};  // the blocks on which every mode is tried
   uint32_t modes = 0;           // for the others
   bool labels = false;
 
-  [[nodiscard]] CUBELET_HOST_DEVICE bool has_trial(int column) const {
+  [[nodiscard]] CUBELET_HOST_DEVICE bool has_trial(int block) const {
     bool found = false;
-    for (int i = 0; i < trial_count; ++i) found |= trials[i] == column;
+    for (int i = 0; i < trial_count; ++i) found |= trials[i] == block;
     return found;
   }
 };
@@ -164,7 +167,7 @@ struct Block {
 
 struct WorkItem {
   int brick;
-  int index;  // of a sample, or of a column
+  int index;  // of a sample, a trial's block, or a column
 };
 
 struct Queue {

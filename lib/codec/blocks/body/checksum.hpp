@@ -25,49 +25,68 @@ class Checksum {
 
   template <class Team>
   CUBELET_HOST_DEVICE void sum_slice(Team& team, int slice, int slice_count, uint64_t* sums) const {
-    const uint64_t count = size_ <= 240 ? 0 : divide_up<uint64_t>(size_, 1024);
-    sum_blocks(team, count * slice / slice_count, count * (slice + 1) / slice_count, sums);
-  }
-
-  template <class Team>
-  CUBELET_HOST_DEVICE void sum_blocks(Team& team, uint64_t first, uint64_t end,
-                                      uint64_t* sums) const {
-    team.tasks(static_cast<int>(4 * (end - first)),
+    const uint64_t count = has_blocks() ? whole_blocks() + 1 : 0;
+    const uint64_t first = count * slice / slice_count;
+    team.tasks(static_cast<int>(4 * (count * (slice + 1) / slice_count - first)),
                [&](int i) { add_block(first + i / 4, i % 4, sums + 8 * first + 2 * i); });
   }
 
   template <class Team>
   CUBELET_HOST_DEVICE uint64_t finish(Team& team, const uint64_t* sums, Scratch& scratch) const {
-    if (size_ <= 240) return team.share([&] { return size_ <= 128 ? of_short() : of_medium(); });
-    team.items(8, [&](int lane) {
-      constexpr uint64_t kStarts[8] = {
-          0xc2b2ae3d,         kPrime,     0xc2b2ae3d27d4eb4f, 0x165667b19e3779f9,
-          0x85ebca77c2b2ae63, 0x85ebca77, 0x27d4eb2f165667c5, kSmallPrime};
-      scratch.lanes[lane] = kStarts[lane];
-    });
-    const uint64_t whole_blocks = (size_ - 1) / 1024;
-    for (uint64_t first = 0; first <= whole_blocks; first += kBlocksAtOnce) {
-      const auto count = static_cast<int>(min<uint64_t>(whole_blocks + 1 - first, kBlocksAtOnce));
+    team.items(8, [&](int lane) { scratch.lanes[lane] = first_state(lane); });
+    for (uint64_t first = 0; first < whole_blocks(); first += kBlocksAtOnce) {
+      const auto count = static_cast<int>(min<uint64_t>(whole_blocks() - first, kBlocksAtOnce));
       team.items(8 * count, [&](int i) { scratch.sums[i] = sums[8 * first + i]; });
       team.tasks(8, [&](int lane) {
-        const uint64_t key = load_eight(secret_ + 128 + 8 * lane);
-        uint64_t sum = scratch.lanes[lane];
-        const auto whole = static_cast<int>(min<uint64_t>(whole_blocks - first, count));
-        CUBELET_UNROLL_4
-        for (int i = 0; i < whole; ++i) {
-          sum += scratch.sums[8 * i + lane];
-          sum = (sum ^ sum >> 47 ^ key) * kSmallPrime;
-        }
-        if (whole < count) sum += scratch.sums[8 * whole + lane];
-        scratch.lanes[lane] = sum;
+        scratch.lanes[lane] = advanced(scratch.lanes[lane], lane, scratch.sums, count);
       });
     }
-    return team.share([&] {
-      uint64_t sum = size_ * kPrime;
-      for (int i = 0; i < 8; i += 2)
-        sum += fold(scratch.lanes[i], scratch.lanes[i + 1], 11 + 8 * i);
-      return avalanche(sum);
-    });
+    return team.share([&] { return result(scratch.lanes, sums + 8 * whole_blocks()); });
+  }
+
+  // The last block is never counted as whole.
+  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t whole_blocks() const { return (size_ - 1) / 1024; }
+  [[nodiscard]] CUBELET_HOST_DEVICE bool has_blocks() const { return size_ > 240; }
+
+  CUBELET_HOST_DEVICE static uint64_t first_state(int lane) {
+    constexpr uint64_t kStarts[8] = {
+        0xc2b2ae3d,         kPrime,     0xc2b2ae3d27d4eb4f, 0x165667b19e3779f9,
+        0x85ebca77c2b2ae63, 0x85ebca77, 0x27d4eb2f165667c5, kSmallPrime};
+    return kStarts[lane];
+  }
+
+  // Past `count` whole blocks, which is at least one. This is the one serial chain.
+  CUBELET_HOST_DEVICE uint64_t advanced(uint64_t state, int lane, const uint64_t* sums,
+                                        int count) const {
+    const uint64_t key = load_eight(secret_ + 128 + 8 * lane);
+    const auto scrambled = [=](uint64_t sum) { return (sum ^ sum >> 47 ^ key) * kSmallPrime; };
+    state += sums[lane];
+    int i = 1;
+    for (; i + 8 <= count; i += 8) {
+      uint64_t next[8];
+      CUBELET_UNROLL
+      for (int k = 0; k < 8; ++k) next[k] = sums[8 * (i + k) + lane];
+      CUBELET_UNROLL
+      for (const uint64_t sum : next) state = scrambled(state) + sum;
+    }
+    for (; i < count; ++i) state = scrambled(state) + sums[8 * i + lane];
+    return scrambled(state);
+  }
+
+  // From the lanes' states and the last block's sums.
+  CUBELET_HOST_DEVICE uint64_t result(const uint64_t* states, const uint64_t* last) const {
+    if (!has_blocks()) return size_ <= 128 ? of_short() : of_medium();
+    uint64_t sum = size_ * kPrime;
+    for (int i = 0; i < 8; i += 2)
+      sum += fold(states[i] + last[i], states[i + 1] + last[i + 1], 11 + 8 * i);
+    return avalanche(sum);
+  }
+
+  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t key_of_word(int stripe, int lane) const {
+    return load_eight(secret_ + 8 * stripe + 8 * lane);
+  }
+  CUBELET_HOST_DEVICE static uint64_t product_of_halves(uint64_t word) {
+    return (word & 0xffffffff) * (word >> 32);
   }
 
   // For two neighbouring lanes. The last block ends with the last 64 bytes.
@@ -76,8 +95,7 @@ class Checksum {
     uint64_t second = 0;
     const auto add = [&](uint64_t at, int key) {
       const auto product = [&](uint64_t word, int lane) {
-        word ^= load_eight(secret_ + key + 8 * lane);
-        return (word & 0xffffffff) * (word >> 32);
+        return product_of_halves(word ^ load_eight(secret_ + key + 8 * lane));
       };
       const uint64_t a = load_eight(bytes_ + at + 16 * pair);
       const uint64_t b = load_eight(bytes_ + at + 16 * pair + 8);

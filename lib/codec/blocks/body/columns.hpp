@@ -49,35 +49,50 @@ CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* r
   });
 }
 
-// The frames before the sample are taken as they are, not as they will be decoded.
+// No frame taps have been fitted in it yet.
+template <class Team>
+CUBELET_HOST_DEVICE void begin_column(Team& team) {
+  team.once([&] { team.shared_state().column_taps.frame = 0; });
+}
+
+// Loads the frames that a block is predicted from, as they are and not as they will be decoded.
+// With `and_own`, it goes on to the block itself.
+template <class Team>
+CUBELET_HOST_DEVICE void load_frames(Team& team, const Batch& batch, int brick, int block,
+                                     bool and_own) {
+  SharedState& shared_state = team.shared_state();
+  const int columns = batch.jobs[brick].column_count();
+  const int frame = block / columns;
+  CUBELET_NO_UNROLL
+  for (int back = min(frame, kHistoryFrames); back >= (and_own ? 0 : 1); --back) {
+    const int index = block - back * columns;
+    take_block(team, batch, brick, index,
+               [&] { shared_state.plan = batch.blocks_of(brick)[index].plan; });
+    if (shared_state.plan.flat) {
+      clear_history(team);
+    } else {
+      load_masks(team);
+      const bool with_frames = back == 0 && frame > 0;
+      if (shared_state.map.lossy || !and_own) {
+        apart<load_work<Team>>(team);
+        if (with_frames) apart<subtract_frames<Team>>(team, false);
+      } else {
+        load_exact(team, code_spare(team, 0), stray_rows(team), with_frames);
+      }
+      if (back > 0) keep_history(team);
+    }
+    team.wait();
+  }
+}
+
 template <class Team>
 CUBELET_HOST_DEVICE void sample_block(Team& team, const Batch& batch, WorkItem work_item) {
   const BrickJob& job = batch.jobs[work_item.brick];
   Learning& learning = batch.bricks[work_item.brick].learning;
   SampledBlock& sample = learning.samples[work_item.index];
   SharedState& shared_state = team.shared_state();
-  const int columns = job.column_count();
-  const int frame = sample.block / columns;
-  CUBELET_NO_UNROLL
-  for (int back = min(frame, kHistoryFrames); back >= 0; --back) {
-    const int index = sample.block - back * columns;
-    team.wait();
-    take_block(team, batch, work_item.brick, index,
-               [&] { shared_state.plan = batch.blocks_of(work_item.brick)[index].plan; });
-    if (shared_state.plan.flat) {
-      clear_history(team);
-      continue;
-    }
-    load_masks(team);
-    const bool with_frames = back == 0 && frame > 0;
-    if (shared_state.map.lossy) {
-      apart<load_work<Team>>(team);
-      if (with_frames) apart<subtract_frames<Team>>(team);
-    } else {
-      load_exact(team, code_spare(team, 0), stray_rows(team), with_frames);
-    }
-    if (back > 0) keep_history(team);
-  }
+  begin_column(team);
+  load_frames(team, batch, work_item.brick, sample.block, /*and_own=*/true);
   const Shape shape = shared_state.site.values.shape;
   const Shape whole = job.values.shape;
   const bool has_rows = has_same_places(shape, whole) && min(shape.z, 3) == min(whole.z, 3);
@@ -101,10 +116,13 @@ CUBELET_HOST_DEVICE bool next_frame(Team& team, const Batch& batch, WorkItem& wo
   return true;
 }
 
+// A trial is of one block, of any frame.
 template <class Team>
 CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem work_item,
                                        bool trial) {
   SharedState& shared_state = team.shared_state();
+  if (batch.has_frames) begin_column(team);
+  if (trial) load_frames(team, batch, work_item.brick, work_item.index, /*and_own=*/false);
   do {
     take_block(team, batch, work_item.brick, work_item.index, [&] {
       const BrickJob& job = batch.jobs[work_item.brick];
@@ -125,7 +143,7 @@ CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem 
       BlockEncoder(team).run();
       copy_record(team, shared_state.code, *shared_state.mode_decision.result);
     }
-  } while (next_frame(team, batch, work_item));
+  } while (!trial && next_frame(team, batch, work_item));
 }
 
 // As take_block, with the block's code.

@@ -150,7 +150,7 @@ struct WeighRowsStep {
 };
 
 struct SolveTapsStep {
-  static constexpr int kThreads = 32;
+  static constexpr int kThreads = 64;
   struct Scratch {
     Equations equations;
     Taps taps;

@@ -38,26 +38,32 @@ CUBELET_HOST_DEVICE bool has_repeats(Team& team, const Pool& pool, const BrickJo
   const Palette table = make_table(team, pool, count);
   if (table.slots == nullptr) return false;
   int repeats = 0;
+  const auto reader = [&](int row) {
+    const View line = job.frame(row / shape.y / shape.z)
+                          .window({row / shape.y % shape.z, row % shape.y, 0}, {1, 1, shape.x});
+    return [=](int x) { return read_bits(line, 0, 0, min(x, shape.x - 1)); };
+  };
   team.tasks(count, [&](int row) {
-    const View values = job.frame(row / shape.y / shape.z);
-    const auto at = [&](int x) {
-      return read_bits(values, row / shape.y % shape.z, row % shape.y, min(x, shape.x - 1));
-    };
+    const auto at = reader(row);
     uint64_t hash = 0;
     int changes = 0;
     for (int i = 0; i < kRun; ++i) {
       hash = (hash ^ hash >> 31 ^ at(shape.x / 4 + i)) * 0x9e3779b97f4a7c15;
       changes += at(shape.x / 4 + i) != at(shape.x / 4) ? 1 : 0;
     }
-    if (changes < kRun / 2) return;
-    repeats += insert_key(table, hash) ? 0 : 1;
-    for (int x = kRun; row % 64 == 0 && x + kRun <= min(shape.x, 1 << 12); ++x) {
+    if (changes >= kRun / 2) repeats += insert_key(table, hash) ? 0 : 1;
+  });
+  // A few rows are searched for their own start.
+  constexpr int kSpacing = 64;
+  team.rows(divide_up(count, kSpacing), [&](int i) {
+    const auto at = reader(i * kSpacing);
+    int found = 0;
+    team.spread(at(0) == at(1) ? 0 : min(shape.x, 1 << 12) + 1 - 2 * kRun, [&](int x) {
       int same = 0;
-      while (same < kRun && at(x + same) == at(same)) ++same;
-      if (same < kRun || at(0) == at(1)) continue;
-      repeats += 64;
-      break;
-    }
+      while (same < kRun && at(kRun + x + same) == at(same)) ++same;
+      found += same == kRun ? 1 : 0;
+    });
+    if (team.sum_of_lanes(found) > 0 && team.is_first_lane()) repeats += kSpacing;
   });
   return team.sum(repeats) > count / 8;
 }

@@ -121,7 +121,11 @@ struct PlanBrickStep {
       Brick& state = batch.bricks[brick];
       state.map = map;
       for (Model& model : state.models) model = {};
-      batch.outcomes[brick].repeats = repeats;
+      Outcome& outcome = batch.outcomes[brick];
+      outcome.lowest_key = all.lowest_key;
+      outcome.highest_key = all.highest_key;
+      outcome.has_missing = all.missing_count > 0;
+      outcome.repeats = repeats;
     });
     team.items(kPartCount, [&](int part) { batch.bricks[brick].sections[part] = {}; });
   }
@@ -135,6 +139,7 @@ struct PlanBrickStep {
     uint32_t exact = 0;
     team.tasks(job.block_count(), [&](int block) {
       const BlockSurvey& survey = batch.surveys[job.first_block + block];
+      all.missing_count += survey.missing_count;
       if (survey.missing_count == job.shape_of(block).count()) return;
       all.lowest_key = min(all.lowest_key, survey.lowest_key);
       all.highest_key = max(all.highest_key, survey.highest_key);
@@ -143,8 +148,13 @@ struct PlanBrickStep {
       exact |= survey.lowest_key != survey.highest_key && is_exact_promising(map, survey) ? 1 : 0;
     });
     any_exact = team.any_bits(exact) != 0;
-    return {team.least(all.lowest_key), team.most(all.highest_key), team.least(all.least_magnitude),
-            team.any_bits(all.used_bits)};
+    return {team.least(all.lowest_key),
+            team.most(all.highest_key),
+            team.least(all.least_magnitude),
+            team.any_bits(all.used_bits),
+            0,
+            0,
+            team.sum(all.missing_count)};
   }
 
   // True if most values other than 0 equal a neighbour, as labels do.

@@ -84,11 +84,14 @@ struct ChooseSamplesStep {
     if (batch.bricks[brick].map.lossy) choose_trials(team, batch, brick, scratch);
     team.once([&] { batch.bricks[brick].learning = learning; });
     team.tasks(learning.sample_count, [&](int i) { batch.push(Phase::kSample, brick, i); });
+    team.tasks(learning.trial_count,
+               [&](int i) { batch.push(Phase::kTrial, brick, learning.trials[i]); });
     team.tasks(columns, [&](int column) {
       bool flat = true;
       for (int i = column; i < count; i += columns) flat &= blocks[i].plan.flat;
-      if (!flat)
-        batch.push(learning.has_trial(column) ? Phase::kTrial : Phase::kEncode, brick, column);
+      // Without frames, a trial's result is kept.
+      if (!flat && (job.frame_count > 1 || !learning.has_trial(column)))
+        batch.push(Phase::kEncode, brick, column);
     });
   }
 
@@ -159,18 +162,17 @@ struct ChooseSamplesStep {
     });
     team.once([&] {
       // A sixteenth of a usual brick. More are tried where blocks are short.
-      const int wanted = clamp(max(4 * count / 15, 1) / job.frame_count, 2, int{kMaxTrials});
+      const int wanted = clamp(4 * count / 15, 2, int{kMaxTrials});
       const auto bytes = [&](int i) { return learning.samples[i].stands_for * scratch.ranges[i]; };
       float total = 0;
       for (int i = 0; i < count; ++i) total += bytes(i);
-      const float share = total / static_cast<float>(max(wanted, min(count, 4 / job.frame_count)));
+      const float share = total / static_cast<float>(max(wanted, min(count, 4)));
       float due = share / 2;
       for (int rank = 0; rank < count && learning.trial_count < kMaxTrials; ++rank) {
         const int i = scratch.rising[rank];
-        const int column = learning.samples[i].block % job.column_count();
         due -= bytes(i);
-        if (!(due < 0) || learning.has_trial(column)) continue;
-        learning.trials[learning.trial_count++] = column;
+        if (!(due < 0)) continue;
+        learning.trials[learning.trial_count++] = learning.samples[i].block;
         due += share;
       }
     });
@@ -196,16 +198,12 @@ struct ChooseModesStep {
 
   template <class Team>
   CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int brick, Scratch&) {
-    const BrickJob& job = batch.jobs[brick];
     Learning& learning = batch.bricks[brick].learning;
     if (learning.trial_count == 0) return;
     const auto total = [&](uint32_t modes) {
       Cost sum = 0;
-      team.tasks(learning.trial_count * job.frame_count, [&](int i) {
-        const int column = learning.trials[i / job.frame_count];
-        const Block& block =
-            batch.blocks_of(brick)[i % job.frame_count * job.column_count() + column];
-        if (block.plan.flat) return;
+      team.tasks(learning.trial_count, [&](int i) {
+        const Block& block = batch.blocks_of(brick)[learning.trials[i]];
         Cost best = kUnaffordable;
         Cost allowed = kUnaffordable;
         for (int mode = 0; mode < kBlockModes; ++mode) {
