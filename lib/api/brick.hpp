@@ -6,7 +6,8 @@
 namespace cubelet {
 
 inline constexpr std::array<const char*, kModeCount> kModeNames = {
-    "constant", "wavelet", "basis", "interpolate", "predict", "exact", "copy", "verbatim", "turbo"};
+    "constant", "wavelet", "basis",    "interpolate", "predict",
+    "exact",    "copy",    "verbatim", "turbo",       "pyramid"};
 
 // Any brick, shapeless ones too, as its whole chunk: padded, and in the file's byte order.
 Bytes decode_chunk(ByteSpan brick);

@@ -256,11 +256,11 @@ cubelet_status cubelet_decode_bricks(cubelet_context* context, const cubelet_lay
 
 /* ---- One brick ---- */
 
-#define CUBELET_MODE_COUNT 9
+#define CUBELET_MODE_COUNT 10
 
 typedef struct cubelet_brick_info {
   int format_version;
-  /* constant, wavelet, basis, interpolate, predict, exact, copy, verbatim, turbo */
+  /* constant, wavelet, basis, interpolate, predict, exact, copy, verbatim, turbo, pyramid */
   uint64_t blocks_by_mode[CUBELET_MODE_COUNT];
 } cubelet_brick_info;
 

@@ -1,6 +1,8 @@
 #include "codec/batch_run.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "codec/envelope.hpp"
 
@@ -19,6 +21,42 @@ BrickJob brick_job(const View& values, int frame_count, int64_t frame_pitch) {
   job.frame_count = frame_count;
   job.frame_pitch = frame_pitch;
   return job;
+}
+
+BrickJob encoder_job(const EncodeJob& brick, const EncodeSettings& settings, Body body,
+                     std::vector<Scale>& scales) {
+  const Bytes envelope = begin_brick(header_of(brick, settings), body);
+  BrickJob job = brick_job(brick.values, brick.frame_count, brick.frame_pitch);
+  std::memcpy(job.envelope, envelope.data(), envelope.size());
+  job.envelope_bytes = static_cast<int>(envelope.size());
+  for (const PlaneBound& plane : brick.planes)
+    scales.push_back({0, plane.lowest, plane.highest, plane.bound});
+  if (!scales.empty()) job.planes = scales.data();
+  return job;
+}
+
+Batch batch_of(const EncodeSettings& settings) {
+  Batch batch;
+  batch.error_mode = error_mode_of(settings);
+  batch.bound = batch.error_mode == ErrorMode::kLossless ? 0 : settings.bound;
+  batch.fast = settings.speed != Speed::kDefault;
+  batch.keep_zeros = settings.keep_zeros;
+  batch.keep_extremes = settings.keep_extremes;
+  batch.missing = {settings.fills, batch.error_mode == ErrorMode::kPointwise};
+  return batch;
+}
+
+uint64_t total_bytes(std::span<const PlacedBrick> bricks) {
+  return std::transform_reduce(bricks.begin(), bricks.end(), uint64_t{0}, std::plus(),
+                               [](const PlacedBrick& brick) { return brick.size_bytes; });
+}
+
+std::byte* claim(std::span<std::byte>& room, std::span<const PlacedBrick> bricks,
+                 std::vector<PlacedBrick>& placed) {
+  const uint64_t size_bytes = total_bytes(bricks);
+  check_argument(size_bytes <= room.size(), "the bricks do not fit in the buffer");
+  placed.insert(placed.end(), bricks.begin(), bricks.end());
+  return std::exchange(room, room.subspan(size_bytes)).data();
 }
 
 BatchRun::BatchRun(Engine& engine, const Batch& settings, std::vector<BrickJob> jobs,

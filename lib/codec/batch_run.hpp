@@ -8,6 +8,17 @@ namespace cubelet {
 
 BrickJob brick_job(const View& values, int frame_count, int64_t frame_pitch);
 
+// Its `planes` are left in `scales`.
+BrickJob encoder_job(const EncodeJob& brick, const EncodeSettings& settings, Body body,
+                     std::vector<Scale>& scales);
+Batch batch_of(const EncodeSettings& settings);
+
+uint64_t total_bytes(std::span<const PlacedBrick> bricks);
+// Takes the start of `room` for the bricks, and adds them to `placed`. Throws Error
+// (kInvalidArgument) if they do not fit.
+std::byte* claim(std::span<std::byte>& room, std::span<const PlacedBrick> bricks,
+                 std::vector<PlacedBrick>& placed);
+
 class BatchRun {
  public:
   // Each job's `planes` are in the host's memory, and last as long as this does. A batch that only

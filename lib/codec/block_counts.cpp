@@ -15,8 +15,8 @@ std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan bytes) {
   job.values = dense_view(nullptr, header.type, header.shape);
   job.frame_count = header.frame_count;
   if (open.body != Body::kBlocks) {
-    counts[header.is_turbo ? kModeCount - 1 : kModeCount - 2] =
-        header.shapeless ? 1 : job.block_count();
+    counts[kBlockModes + std::max(static_cast<int>(open.body) - static_cast<int>(Body::kShapeless),
+                                  0)] = header.shapeless ? 1 : job.block_count();
     return counts;
   }
   if (header.format_version == 1) {  // whose `difference` counts as `predict`

@@ -7,8 +7,8 @@
 
 namespace cubelet {
 
-// The block modes, in their order, and then verbatim and turbo.
-inline constexpr int kModeCount = 9;
+// The block modes, in their order, and then verbatim, turbo and pyramid.
+inline constexpr int kModeCount = 10;
 
 // It checks the checksum first, and throws Error (kDamaged, kNewerFormat).
 std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan bytes);

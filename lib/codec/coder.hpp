@@ -24,7 +24,7 @@ struct EncodeSettings {
   // Turbo bricks round every value to one lattice, whose step is a power of two for floats. That
   // keeps order, and coding the result again changes nothing.
   bool fixed_lattice = false;
-  bool blocks_only = false;  // Speed::kFast does not try the turbo coder
+  bool blocks_only = false;  // neither the turbo coder nor a pyramid is tried in their place
 };
 
 struct PlaneBound {
@@ -41,8 +41,11 @@ struct EncodeJob {
   // then be above 0 and no less than these. For kAbsolute and kAverage. Under kAverage,
   // `relative_squared_error` counts each error in its own plane's bound.
   std::span<const PlaneBound> planes = {};
-  bool is_flat =
-      false;  // a plane was folded into this box, so its values are no neighbours along z
+  // The length of a row before a line or a plane was folded into this box, or 0 if none was.
+  int own_width = 0;
+
+  // Then its values are no neighbours along z.
+  [[nodiscard]] bool is_flat() const { return own_width == values.shape.x; }
 };
 
 // A coder sees every value anyway, and tells this much of a brick.

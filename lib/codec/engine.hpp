@@ -39,7 +39,7 @@ class Engine : public Coder {
                                        std::span<std::byte> room) override;
 
   // The last two are in the host's memory.
-  enum Area : uint8_t { kRecords, kPool, kBytes, kTurboBytes, kHostRecords, kHostBytes, kAreas };
+  enum Area : uint8_t { kRecords, kPool, kBytes, kAsideBytes, kHostRecords, kHostBytes, kAreas };
 
   [[nodiscard]] virtual bool is_gpu() const = 0;
   // An area's content is lost when it grows.
@@ -60,9 +60,10 @@ class Engine : public Coder {
       std::span<const turbo::TurboPlan> plans, const turbo::TurboRules& rules,
       std::span<std::byte> room) = 0;
 
-  // For bricks of blocks, of the current format. Returns the fault of each, or null. With
-  // `is_checked`, their checksums are known to be right.
-  std::vector<const char*> decode_by_steps(std::span<const DecodeJob> bricks, bool is_checked);
+  // For bricks of blocks or for pyramids, of the current format. Returns the fault of each, or
+  // null. With `is_checked`, their checksums are known to be right.
+  std::vector<const char*> decode_by_steps(std::span<const DecodeJob> bricks, Body body,
+                                           bool is_checked);
 
  private:
   // Gets bricks that lie end to end in the engine's memory, until its next work is queued.
@@ -78,9 +79,13 @@ class Engine : public Coder {
   std::vector<PlacedBrick> encode_by_steps_into(std::span<const EncodeJob> bricks,
                                                 const EncodeSettings& settings,
                                                 std::span<std::byte> room);
-  template <class Deliver>
+  template <class Place>
   void encode_batches(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
-                      Deliver deliver);
+                      Place place, const Take& take);
+  // `made` lie at `bytes`. Those that are `hopeful` are encoded again, as pyramids.
+  void take_pyramids(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
+                     const std::byte* bytes, std::span<const PlacedBrick> made,
+                     std::span<const size_t> hopeful, const Take& take);
 
   double pool_growth_ = 1;  // by which the estimates of this engine's pools have fallen short
 };

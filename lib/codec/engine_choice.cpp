@@ -1,8 +1,7 @@
 // Gives each brick to the coder that its speed calls for, and brings the bytes to the caller.
 #include <algorithm>
-#include <numeric>
 
-#include "codec/engine.hpp"
+#include "codec/batch_run.hpp"
 #include "codec/envelope.hpp"
 #include "codec/turbo_plan.hpp"
 
@@ -26,11 +25,6 @@ bool has_candidate(const EncodeJob& job, const EncodeSettings& settings,
   const auto count = static_cast<double>(job.values.shape.count() * job.frame_count);
   return settings.speed == Speed::kFast &&
          8 * static_cast<double>(turbo_brick.size_bytes) < kLeastSureBits * count;
-}
-
-uint64_t total_bytes(std::span<const PlacedBrick> bricks) {
-  return std::transform_reduce(bricks.begin(), bricks.end(), uint64_t{0}, std::plus(),
-                               [](const PlacedBrick& brick) { return brick.size_bytes; });
 }
 
 }  // namespace
@@ -86,7 +80,7 @@ void Engine::encode_in_turn(std::span<const EncodeJob> bricks, const EncodeSetti
     do {
       most_bytes += plans.emplace_back(bricks[plans.size()], settings).max_bytes();
     } while (plans.size() < bricks.size() && most_bytes < pool_budget() / 2);
-    std::byte* room = reserve(kTurboBytes, most_bytes + Pool::kSlack);
+    std::byte* room = reserve(kAsideBytes, most_bytes + Pool::kSlack);
     const auto made =
         encode_turbo(plans, turbo::rules_of(settings, bricks[0].values.type), {room, most_bytes});
     take_the_smaller(bricks.first(plans.size()), settings, room, made.value(), take);
@@ -117,11 +111,7 @@ std::vector<PlacedBrick> Engine::encode_into(std::span<const EncodeJob> bricks,
   const StandardArithmetic standard;
   std::vector<PlacedBrick> results;
   const Take copy_to_room = [&](const std::byte* bytes, std::span<const PlacedBrick> made) {
-    const uint64_t size_bytes = total_bytes(made);
-    check_argument(size_bytes <= room.size(), "the bricks do not fit in the buffer");
-    transfer(bytes, room.data(), size_bytes);
-    room = room.subspan(size_bytes);
-    results.insert(results.end(), made.begin(), made.end());
+    transfer(bytes, claim(room, made, results), total_bytes(made));
   };
   std::optional<std::vector<PlacedBrick>> made;
   if (reinterpret_cast<uintptr_t>(room.data()) % 4 == 0 && reaches(room.data())) {
@@ -135,7 +125,7 @@ std::vector<PlacedBrick> Engine::encode_into(std::span<const EncodeJob> bricks,
       return !has_candidate(job, settings, brick);
     };
     if (std::ranges::equal(bricks, *made, is_settled)) return std::move(*made);
-    std::byte* aside = reserve(kTurboBytes, total_bytes(*made));
+    std::byte* aside = reserve(kAsideBytes, total_bytes(*made));
     transfer(room.data(), aside, total_bytes(*made));
     take_the_smaller(bricks, settings, aside, *made, copy_to_room);
   } else {

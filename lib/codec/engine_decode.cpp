@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "codec/batch_run.hpp"
+#include "codec/pyramid_choice.hpp"
 
 namespace cubelet {
 namespace {
@@ -63,7 +64,7 @@ void leave_out_unwanted(const DecodeJob& brick, BrickJob& job) {
 
 }  // namespace
 
-std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bricks,
+std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bricks, Body body,
                                                  bool is_checked) {
   using enum Step;
   const StandardArithmetic standard;
@@ -74,6 +75,7 @@ std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bric
     std::erase(steps, kInflate);
     steps.insert(steps.end() - 1, kInflate);
   }
+  if (body == Body::kPyramid) steps = {kOpenPyramid, kSumToCheck, kCheck, kDecodePyramid};
   if (is_checked)
     std::erase_if(steps, [](Step step) { return step == kSumToCheck || step == kCheck; });
   std::vector<const char*> faults;
@@ -91,7 +93,7 @@ std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bric
       job.size_bytes = brick.brick.size();
       // A GPU's fast path takes every whole block.
       if (!is_gpu()) leave_out_unwanted(brick, job);
-      pool_bytes += usual_pool_bytes(job);
+      pool_bytes += body == Body::kPyramid ? pyramid_pool_bytes(job, 15) : usual_pool_bytes(job);
       other_bytes += job.size_bytes + job.block_count() * sizeof(Block);
     } while (faults.size() + jobs.size() < bricks.size() &&
              pool_bytes + other_bytes < pool_budget());

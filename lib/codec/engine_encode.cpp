@@ -4,6 +4,7 @@
 
 #include "codec/batch_run.hpp"
 #include "codec/envelope.hpp"
+#include "codec/pyramid_choice.hpp"
 #include "codec/verbatim.hpp"
 
 namespace cubelet {
@@ -17,17 +18,6 @@ constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,  kGather,
                                kWeighClasses, kWriteClasses,  kWriteDirectory,
                                kCountSymbols, kMeasureStream, kLayOut};
 constexpr Step kWriteSteps[] = {kWritePart, kWriteRaw, kWriteFrames, kSumToSeal, kSeal};
-
-Batch batch_of(const EncodeSettings& settings) {
-  Batch batch;
-  batch.error_mode = error_mode_of(settings);
-  batch.bound = batch.error_mode == ErrorMode::kLossless ? 0 : settings.bound;
-  batch.fast = settings.speed != Speed::kDefault;
-  batch.keep_zeros = settings.keep_zeros;
-  batch.keep_extremes = settings.keep_extremes;
-  batch.missing = {settings.fills, batch.error_mode == ErrorMode::kPointwise};
-  return batch;
-}
 
 uint64_t raw_bytes_of(const BrickJob& job) { return job.value_count() * size_of(job.values.type); }
 
@@ -84,10 +74,13 @@ class MeasuredBatch {
                             : PlacedBrick{verbatim_[i].size(), 0, 0, true});
       bricks_[i].range = {{outcome.lowest_key, outcome.highest_key}, outcome.has_missing};
       size_bytes_ += bricks_[i].size_bytes;
+      if (suits_pyramid(jobs[i], settings, outcome)) hopeful_.push_back(i);
     }
   }
 
   [[nodiscard]] std::span<const PlacedBrick> bricks() const { return bricks_; }
+  // The bricks that may be smaller as pyramids.
+  [[nodiscard]] std::span<const size_t> hopeful() const { return hopeful_; }
   [[nodiscard]] uint64_t size_bytes() const { return size_bytes_; }
 
   // End to end, in any memory.
@@ -110,14 +103,16 @@ class MeasuredBatch {
   BatchRun& run_;
   std::vector<Bytes> verbatim_;
   std::vector<PlacedBrick> bricks_;
+  std::vector<size_t> hopeful_;
   uint64_t size_bytes_ = 0;
 };
 
 }  // namespace
 
-template <class Deliver>
+// A batch in which no brick may give way to a pyramid goes to `place`, which has it written.
+template <class Place>
 void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
-                            Deliver deliver) {
+                            Place place, const Take& take) {
   const StandardArithmetic standard;
   const Batch batch = batch_of(settings);
   std::vector<Step> steps(std::begin(kPlanSteps), std::end(kPlanSteps));
@@ -128,16 +123,8 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
     std::vector<std::vector<Scale>> planes;
     uint64_t pool_bytes = 0;
     do {
-      const EncodeJob& brick = bricks[jobs.size()];
-      const Bytes envelope = begin_brick(header_of(brick, settings), Body::kBlocks);
-      BrickJob& job =
-          jobs.emplace_back(brick_job(brick.values, brick.frame_count, brick.frame_pitch));
-      std::memcpy(job.envelope, envelope.data(), envelope.size());
-      job.envelope_bytes = static_cast<int>(envelope.size());
-      auto& scales = planes.emplace_back();
-      for (const PlaneBound& plane : brick.planes)
-        scales.push_back({0, plane.lowest, plane.highest, plane.bound});
-      if (!scales.empty()) job.planes = scales.data();
+      const BrickJob& job = jobs.emplace_back(
+          encoder_job(bricks[jobs.size()], settings, Body::kBlocks, planes.emplace_back()));
       pool_bytes +=
           static_cast<uint64_t>(static_cast<double>(usual_pool_bytes(job, batch)) * pool_growth_);
     } while (jobs.size() < bricks.size() && pool_bytes < pool_budget());
@@ -146,30 +133,40 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
     BatchRun run(*this, batch, std::move(jobs), pool_bytes);
     pool_growth_ = std::min(pool_growth_ * run.run(steps), 8.0);
     MeasuredBatch measured(*this, run, bricks.first(count), settings);
-    deliver(measured);
+    if (measured.hopeful().empty()) {
+      place(measured);
+    } else {
+      std::byte* aside = reserve(kAsideBytes, measured.size_bytes() + Pool::kSlack);
+      measured.write(aside);
+      take_pyramids(bricks.first(count), settings, aside, measured.bricks(), measured.hopeful(),
+                    take);
+    }
     bricks = bricks.subspan(count);
   }
 }
 
 void Engine::encode_by_steps(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
                              const Take& take) {
-  encode_batches(bricks, settings, [&](MeasuredBatch& batch) {
+  const auto place = [&](MeasuredBatch& batch) {
     std::byte* next = reserve(kBytes, batch.size_bytes() + Pool::kSlack);
     batch.write(next);
     take(next, batch.bricks());
-  });
+  };
+  encode_batches(bricks, settings, place, take);
 }
 
 std::vector<PlacedBrick> Engine::encode_by_steps_into(std::span<const EncodeJob> bricks,
                                                       const EncodeSettings& settings,
                                                       std::span<std::byte> room) {
   std::vector<PlacedBrick> results;
-  encode_batches(bricks, settings, [&](MeasuredBatch& batch) {
-    check_argument(batch.size_bytes() <= room.size(), "the bricks do not fit in the buffer");
-    batch.write(room.data());
-    room = room.subspan(batch.size_bytes());
-    results.insert(results.end(), batch.bricks().begin(), batch.bricks().end());
-  });
+  const auto place = [&](MeasuredBatch& batch) {
+    batch.write(claim(room, batch.bricks(), results));
+  };
+  encode_batches(bricks, settings, place,
+                 [&](const std::byte* bytes, std::span<const PlacedBrick> made) {
+                   transfer(bytes, claim(room, made, results), total_bytes(made));
+                 });
+  finish();
   return results;
 }
 

@@ -8,9 +8,9 @@
 namespace cubelet {
 
 // The numbers are part of the format.
-enum class Body : uint8_t { kBlocks, kVerbatim, kShapeless, kTurbo };
+enum class Body : uint8_t { kBlocks, kVerbatim, kShapeless, kTurbo, kPyramid };
 
-CUBELET_HOST_DEVICE int version_of(Body body) { return body == Body::kTurbo ? 3 : 2; }
+CUBELET_HOST_DEVICE int version_of(Body body) { return body >= Body::kTurbo ? 3 : 2; }
 
 inline constexpr uint64_t kMagic = 0x544c4243;  // "CBLT"
 inline constexpr int kChecksumBytes = 8;
@@ -70,7 +70,7 @@ CUBELET_HOST_DEVICE void code_envelope(Io& io, BrickHeader& header, Body& body) 
   code_bits(io, header.format_version, 8);
   if (header.format_version > kFormatVersion) return;
   code_bits(io, body, 8);
-  const Body last = header.format_version < 3 ? Body::kShapeless : Body::kTurbo;
+  const Body last = header.format_version < 3 ? Body::kShapeless : Body::kPyramid;
   io.check(header.format_version > 0 && body <= last, "its kind is unknown");
   header.is_turbo = body == Body::kTurbo;
   header.shapeless = body == Body::kShapeless;

@@ -82,7 +82,7 @@ TurboPlan::TurboPlan(const EncodeJob& job, const EncodeSettings& settings) {
     per_bound_.clear();
   }
   const uint32_t flags =
-      (job.is_flat ? kFlatFlag : 0) | (is_lossy && !job.planes.empty() ? kByPlaneFlag : 0);
+      (job.is_flat() ? kFlatFlag : 0) | (is_lossy && !job.planes.empty() ? kByPlaneFlag : 0);
   task_.brick = {job.values, job.frame_pitch, job.frame_count, header.error_mode, flags};
 
   const Bytes envelope = begin_brick(header, Body::kTurbo);

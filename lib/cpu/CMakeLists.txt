@@ -1,7 +1,7 @@
 find_package(hwy REQUIRED)
 
 # Highway includes each of these again for each instruction set.
-set(kernels encode.cpp decode.cpp planning.cpp key_ranges.cpp
+set(kernels encode.cpp decode.cpp planning.cpp pyramids.cpp key_ranges.cpp
             turbo/turbo_encode.cpp turbo/turbo_decode.cpp)
 add_library(cubelet_cpu STATIC
   ${kernels} cpu_device.cpp cpu_engine.cpp instruction_sets.cpp plain_bases.cpp streams.cpp

@@ -26,8 +26,8 @@ void CpuEngine::decode(std::span<DecodeJob> jobs) {
     try {
       if (!like_gpu_ || claims_to_be_turbo(job.brick)) {
         decode_one(job);
-      } else if (const char* fault = decode_by_steps({&job, 1}, false)[0]) {
-        damaged(fault);
+      } else if (const char* fault = decode_by_steps({&job, 1}, Body::kBlocks, false)[0]) {
+        if (decode_by_steps({&job, 1}, Body::kPyramid, false)[0] != nullptr) damaged(fault);
       }
     } catch (const Error& error) {
       if (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat) throw;
@@ -60,7 +60,7 @@ void CpuEngine::decode_one(const DecodeJob& job) {
   } else if (header.format_version == 1) {
     const StandardArithmetic standard;
     v1::decode_blocks(header, brick.rest, job.target);
-  } else if (const char* fault = decode_by_steps({&job, 1}, true)[0]) {
+  } else if (const char* fault = decode_by_steps({&job, 1}, brick.body, true)[0]) {
     damaged(fault);
   }
 }
@@ -102,7 +102,8 @@ void CpuEngine::run(std::span<const Step> steps, const Batch& batch) {
       inflate_wanted_streams(batch, sections_);
     } else if (step == Step::kDecodeBlocks) {
       decode_blocks(workspace_, batch);
-    } else if (!plan(step, batch) && !work_on_streams(step, batch)) {
+    } else if (!plan(step, batch) && !work_on_streams(step, batch) &&
+               !work_on_pyramids(step, batch)) {
       encode_blocks(workspace_, batch, phase_of(step));
     }
   }

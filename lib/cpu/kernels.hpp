@@ -9,9 +9,10 @@ namespace cubelet::cpu {
 
 const char* instruction_set();
 
-// These two return whether the step is one of theirs.
+// These return whether the step is one of theirs.
 bool plan(Step step, const Batch& batch);
 bool work_on_streams(Step step, const Batch& batch);
+bool work_on_pyramids(Step step, const Batch& batch);
 
 void encode_blocks(Workspace& workspace, const Batch& batch, Phase phase);
 void decode_blocks(Workspace& workspace, const Batch& batch);

@@ -10,22 +10,13 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/step_team-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
 
-// A type of its own for each target, or they would share one copy of the loops, built for none.
-struct Planner : CpuLoops {};
-
-template <class Step>
-CUBELET_ENTRY_POINT void run_planning_step(const Batch& batch, int count) {
-  Planner team;
-  typename Step::Scratch scratch;
-  for (int index = 0; index < count; ++index) Step::run(team, batch, index, scratch);
-}
-
 bool run_planning(Step step, const Batch& batch) {
-  return with_planning_step(step, batch,
-                            [&]<class S>(S, int count) { run_planning_step<S>(batch, count); });
+  return with_planning_step(step, batch, [&]<class S>(S, int count) { run_step<S>(batch, count); });
 }
 
 }  // namespace cubelet::cpu::HWY_NAMESPACE

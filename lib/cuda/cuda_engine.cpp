@@ -86,18 +86,23 @@ void CudaEngine::decode(std::span<DecodeJob> jobs) {
   const OnDevice on(card_.index);
   std::vector<DecodeJob*> left;
   for (DecodeJob& job : jobs) left.push_back(&job);
-  const bool turbo_first = expects_turbo_;
-  for (const bool as_turbo : {turbo_first, !turbo_first}) {
-    left = as_turbo ? decode_turbo(left) : decode_blocks(left);
-    if (as_turbo == turbo_first && left.size() == jobs.size()) expects_turbo_ = !turbo_first;
+  size_t most_taken = 0;
+  for (const Body body : std::array(likeliest_first_)) {
+    const size_t count = left.size();
+    if (count == 0) break;
+    left = body == Body::kTurbo ? decode_turbo(left) : decode_bodies(left, body);
+    if (count - left.size() <= most_taken) continue;
+    most_taken = count - left.size();
+    auto* const place = std::ranges::find(likeliest_first_, body);
+    std::rotate(likeliest_first_.begin(), place, place + 1);
   }
   for (DecodeJob* job : left) decode_on_cpu(*job);
 }
 
-std::vector<DecodeJob*> CudaEngine::decode_blocks(std::span<DecodeJob* const> jobs) {
+std::vector<DecodeJob*> CudaEngine::decode_bodies(std::span<DecodeJob* const> jobs, Body body) {
   std::vector<DecodeJob> copies;
   for (const DecodeJob* job : jobs) copies.push_back(*job);
-  const std::vector<const char*> faults = decode_by_steps(copies, false);
+  const std::vector<const char*> faults = decode_by_steps(copies, body, false);
   std::vector<DecodeJob*> others;
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (faults[i] != nullptr) others.push_back(jobs[i]);
@@ -171,7 +176,8 @@ void CudaEngine::run(std::span<const Step> steps, const Batch& batch) {
 }
 
 void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
-  if (launch_planning(stream, step, batch) || launch_stream_step(stream, step, batch))
+  if (launch_planning(stream, step, batch) || launch_stream_step(stream, step, batch) ||
+      launch_pyramid_step(stream, step, batch))
     return check(cudaGetLastError());
   const Phase phase = phase_of(step);
   const auto launch = phase == Phase::kSample

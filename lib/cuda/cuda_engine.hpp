@@ -79,7 +79,7 @@ class CudaEngine final : public Engine {
                                                        std::span<std::byte> room) override;
   // These two return the bricks that they did not take.
   std::vector<DecodeJob*> decode_turbo(std::span<DecodeJob* const> jobs);
-  std::vector<DecodeJob*> decode_blocks(std::span<DecodeJob* const> jobs);
+  std::vector<DecodeJob*> decode_bodies(std::span<DecodeJob* const> jobs, Body body);
   std::vector<TurboVerdict> run_turbo_decoder(std::span<DecodeJob* const> bricks, bool copies);
   TurboGrid turbo_grid();
   void run_step(Step step, const Batch& batch, cudaStream_t stream);
@@ -106,7 +106,8 @@ class CudaEngine final : public Engine {
   PinnedBuffer gathered_;
   Event has_gathered_;
   const SideTask* side_task_ = nullptr;
-  bool expects_turbo_ = true;  // as the last bricks to decode were
+  // By the last bricks that were decoded.
+  std::array<Body, 3> likeliest_first_{Body::kTurbo, Body::kBlocks, Body::kPyramid};
 };
 
 }  // namespace cubelet::cuda

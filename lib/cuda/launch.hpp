@@ -45,9 +45,10 @@ struct Launch {
 // older than the device where the driver compiled them from PTX.
 int kernel_architecture();
 
-// These two return whether the step is one of theirs, and leave any error for cudaGetLastError.
+// These return whether the step is one of theirs, and leave any error for cudaGetLastError.
 bool launch_planning(cudaStream_t stream, Step step, const Batch& batch);
 bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
+bool launch_pyramid_step(cudaStream_t stream, Step step, const Batch& batch);
 
 // Most blocks of a large volume take the fast path: whole, with nothing missing, and with few modes
 // to try. They have kernels of their own, which share a `room` of fast_path_room_bytes.

@@ -68,8 +68,11 @@ void try_wavelet_alone(Trials& trials, const Goal& goal, RootSearch root, Search
   trials.set_speed(Speed::kFast);
   SearchResult other = home_in(trials, goal, trials.bricks(), root, goal.tolerance);
   look_around(trials, goal, other);
+  // Past a PSNR, unlike past a ratio, nothing is lost but bytes.
+  const uint64_t spare_bytes =
+      goal.slope > 0 ? kNegligibleBytes : std::min(kNegligibleBytes, best.met->size_bytes / 4);
   if (other.met && goal.excess(*other.met) <= goal.last_tolerance &&
-      other.met->size_bytes <= best.met->size_bytes + kNegligibleBytes)
+      other.met->size_bytes <= best.met->size_bytes + spare_bytes)
     best = std::move(other);
 }
 

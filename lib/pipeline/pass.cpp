@@ -95,8 +95,11 @@ void Pass::share_memory(uint64_t device_budget_bytes) {
     spare = less(spare, max_transfers_ * transfer_bytes(layout_));
     task_count = std::max(task_count, layout_.bytes(layout_.region.size()) / kPieceBytes);
   }
-  // A CPU coder takes three times its brick; a fourth is the result, and a fifth the next input.
-  const uint64_t thread_bytes = gpu ? kGpuCoderHostBytes + brick_bytes : 5 * brick_bytes;
+  // A CPU coder takes three times its brick, or 16 bytes a value for a pyramid. The result and the
+  // next input take a brick each.
+  const uint64_t coder_bytes = std::max(3 * brick_bytes, 16 * brick_values);
+  const uint64_t thread_bytes =
+      gpu ? kGpuCoderHostBytes + brick_bytes : coder_bytes + 2 * brick_bytes;
   thread_count_ = how_many_fit(spare, thread_bytes, thread_count_);
   thread_count_ = static_cast<int>(std::min<uint64_t>(thread_count_, task_count));
   spare = less(spare, thread_count_ * (thread_bytes - brick_bytes));

@@ -72,7 +72,7 @@ std::vector<EncodedBrick> Worker::encode(std::span<const EncodeJob> bricks,
       }
       brick.planes = repeated;
     }
-    brick.is_flat = shapes.brick != brick.values.shape && shapes.brick.x == brick.values.shape.x;
+    if (shapes.brick != brick.values.shape) brick.own_width = brick.values.shape.x;
     brick.values = folded_view(brick.values, settings.chunk.shape, shapes);
     alike.push_back(brick);
   }
@@ -99,7 +99,7 @@ void Worker::encode_alike(std::span<const EncodeJob> bricks, const EncodeSetting
     const EncodeJob& brick = bricks[0];
     const auto [cpu, values] = stand_in(brick.values, brick.frame_count);
     const EncodeJob on_cpu{values, brick.frame_count, values.shape.count(), brick.planes,
-                           brick.is_flat};
+                           brick.own_width};
     copy_frames(brick.values, brick.frame_pitch, values, on_cpu.frame_pitch, brick.frame_count);
     encoded = cpu.encode({&on_cpu, 1}, settings);
     if (placement != nullptr) placement->append(*coder_, std::exchange(encoded[0].bytes, {}));

@@ -214,7 +214,8 @@ inline EncodedBrick encode_on(Device& device, Coder& coder, const Case& test) {
   const int frame_count = test.settings.chunk.frame_count;
   View first = placed.view();
   first.shape.z /= frame_count;
-  const EncodeJob job{first, frame_count, first.shape.count(), test.planes, test.is_flat};
+  const EncodeJob job{first, frame_count, first.shape.count(), test.planes,
+                      test.is_flat ? first.shape.x : 0};
   return coder.encode({&job, 1}, test.settings).front();
 }
 

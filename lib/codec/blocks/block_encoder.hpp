@@ -101,10 +101,8 @@ class BlockEncoder {
     return static_cast<Cost>(bits * kBitCost * static_cast<float>(count()));
   }
 
-  // Where no bound is kept, a squared unit of error weighs as much as this many bits: the slope of
-  // a uniform quantiser whose step is two units.
   CUBELET_HOST_DEVICE static Cost error_cost(double squares) {
-    return static_cast<Cost>(min(squares * (2.16 * kBitCost), 0x1p38));
+    return static_cast<Cost>(min(squares * (kBitsForSquaredUnit * kBitCost), 0x1p38));
   }
 
   [[nodiscard]] CUBELET_HOST_DEVICE bool is_worth(int trial) const {

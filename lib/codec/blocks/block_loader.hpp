@@ -20,30 +20,52 @@ CUBELET_HOST_DEVICE void load_masks(Team& team) {
                           shared_state.plan.signs);
 }
 
+// About the bits a value, in kLogOne, of the differences along x in what the guess leaves of
+// tile().
+template <class Team>
+CUBELET_HOST_DEVICE int roughness_beside_guess(Team& team, Shape shape) {
+  constexpr int kSamples = 512;
+  const auto miss = [tile = team.tile(), guess = team.spare(kGuessSpare)](int z, int y, int x) {
+    return static_cast<float>(tile[Team::Layout::at(z, y, x)] - guess[PlainLayout::at(z, y, x)]);
+  };
+  int sum = 0;
+  team.tasks(kSamples, [&](int n) {
+    const auto [z, y, x] = scattered_place(n, shape);
+    sum += coarse_log2(min(1 + absolute(miss(z, y, x) - miss(z, y, max(x - 1, 0))), 0x1p64F));
+  });
+  return team.sum(sum) / kSamples;
+}
+
 // Takes the guess from earlier frames off tile(), if that leaves a cheaper wavelet spectrum.
 template <class Team>
 CUBELET_STAGE void subtract_frames(Team& team, bool is_exact) {
   using Real = typename Team::Real;
-  constexpr int kFramesForEachFit = 8;  // a fit for every frame gains nothing on real series
+  constexpr int kFramesForEachFit = 8;
+  constexpr int kSlack = kLogOne / 8;
   SharedState& shared_state = team.shared_state();
   const Shape shape = shared_state.site.values.shape;
   const int frame = shared_state.site.frame;
   Taps& taps = shared_state.trial.frame_taps;
   ColumnTaps& last = shared_state.column_taps;
-  const int fitted = is_exact ? -last.frame : last.frame;
-  const bool reuses =
-      fitted >= kHistoryFrames && frame - fitted < kFramesForEachFit && last.taps.count > 0;
-  if (reuses) {
-    team.once([&] { taps = last.taps; });
-  } else {
-    fit_frame_taps(team, shape, frame, 1, taps);
-  }
-  if (taps.count == 0) return;
-  guess_from_frames(team, shape, frame, taps);
   const auto subtract = [&] {
     beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot -= guess; });
   };
-  if (reuses) return subtract();
+  int roughness = 0;
+  CUBELET_NO_UNROLL
+  for (bool reuses = last.uses_left > 0 && last.is_exact == is_exact;; reuses = false) {
+    if (reuses) {
+      team.once([&] { taps = last.taps; });
+    } else {
+      fit_frame_taps(team, shape, frame, 1, taps);
+    }
+    if (taps.count == 0) return;
+    guess_from_frames(team, shape, frame, taps);
+    roughness = roughness_beside_guess(team, shape);
+    if (!reuses) break;
+    if (roughness > last.roughness + kSlack) continue;
+    team.once([&] { --last.uses_left; });
+    return subtract();
+  }
   Real* stash = team.spare(kStashSpare);
   save_tile(team, stash);
   const auto reload = [&](bool less_guess) {
@@ -59,7 +81,9 @@ CUBELET_STAGE void subtract_frames(Team& team, bool is_exact) {
   }
   team.once([&] {
     if (saving <= 0) taps = {};
-    last = {is_exact ? -frame : frame, taps};
+    const bool lasts = saving > 0 && frame >= kHistoryFrames;
+    last = {static_cast<uint8_t>(lasts ? kFramesForEachFit - 1 : 0), is_exact,
+            static_cast<int16_t>(roughness), taps};
   });
 }
 

@@ -11,6 +11,10 @@ using Cost = int64_t;
 inline constexpr int kBitCost = 16;
 inline constexpr Cost kUnaffordable = Cost{1} << 40;
 
+// Where no bound is kept, a squared unit of error weighs as much as this many bits: the slope of a
+// uniform quantiser whose step is two units.
+inline constexpr double kBitsForSquaredUnit = 2.16;
+
 CUBELET_HOST_DEVICE int log_size(float code) { return coarse_log2(1.0F + absolute(code)); }
 
 // Bits for each code, sign included, if magnitudes are geometric about `mean`.

@@ -33,10 +33,13 @@ struct ModeDecision {
   int tail_bits = 0;
 };
 
-// The frame taps that were last fitted in a column. They serve the next few frames too.
+// The frame taps that were last fitted in a column. They serve the next few frames too, while
+// they do about as well.
 struct ColumnTaps {
-  int frame = 0;  // negative if they are for exact numbers, and not for work values
-  Taps taps;      // none, if they did not pay
+  uint8_t uses_left = 0;
+  bool is_exact = false;  // they are for exact numbers, and not for work values
+  int16_t roughness = 0;  // of what they left of the frame that they were fitted to
+  Taps taps;              // none, if they did not pay
 };
 
 struct SharedState {

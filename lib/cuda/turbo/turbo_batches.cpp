@@ -155,7 +155,7 @@ std::vector<TurboVerdict> CudaEngine::run_turbo_decoder(std::span<DecodeJob* con
       reinterpret_cast<TurboDecodeItem*>(reserve(kPool, all.block_count * sizeof(TurboDecodeItem)));
   auto* verdicts =
       reinterpret_cast<TurboVerdict*>(reserve(kHostBytes, bricks.size() * sizeof(TurboVerdict)));
-  std::byte* copy = copies ? reserve(kTurboBytes, size_bytes + Pool::kSlack) : nullptr;
+  std::byte* copy = copies ? reserve(kAsideBytes, size_bytes + Pool::kSlack) : nullptr;
   const TurboGrid grid = turbo_grid();
 
   write_checksum_secret(parcel.on_host(secret));

@@ -68,13 +68,17 @@ class CallersReader final : public MemoryReader {
     std::optional<DenseBox> dense = part.as_dense();
     DeviceMemory gathered;
     // Each copy to the host is a wait.
-    if (!dense || !dense->is_run(all)) {
-      gathered = gpu.borrow_memory(all.size() * size_);
+    const auto gather = [&] { gathered = gpu.borrow_memory(all.size() * size_); };
+    if (!(dense && dense->is_run(all)) && fits_device(dense.has_value(), gather)) {
       coder->copy_strided(part.strided, dense_strides(gathered.get(), type_, part.count),
                           part.count, size_of(type_));
       dense = {gathered.get(), type_, all};
     }
-    coder->copy_bytes(dense->data, to.data, all.size() * size_);  // a sample is dense
+    const DenseBox sample{to.data, type_, all};  // it is dense
+    if (dense->is_run(all)) return coder->copy_bytes(dense->data, to.data, all.size() * size_);
+    const Grid volumes = volumes_of(all);
+    for (uint64_t i = 0; i < volumes.size(); ++i)
+      coder->copy(dense->view(volumes[i]), sample.view(volumes[i]));
   }
 
   SampleSource samples;

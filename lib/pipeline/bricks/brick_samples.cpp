@@ -149,13 +149,14 @@ std::vector<double> BrickSamples::roughness(const AxisList& axes) const {
   return bits;
 }
 
-uint64_t BrickSamples::encode(Sample& tile, BrickChunk chunk, Bound bound) const {
+uint64_t BrickSamples::encode(Sample& tile, BrickChunk chunk, Bound bound, bool blocks_only) const {
   const Dims& count = tile.shape();
   for (size_t i = 0; i < count.size(); ++i) chunk.lengths[i] = chunk.lengths[i] > 1 ? count[i] : 1;
   const ArraySource array{tile, Fold(element_, count, chunk)};
   const Layout layout = checked_layout(array.fold.layout(tile.chunk()));
   Job job(source_.context, encoding_work(layout, {}, decision_.speed), nullptr);
   if (source_.gpu) job.use_gpu(*source_.gpu);
+  job.blocks_only = blocks_only;
   Source source(job, layout, array);
   DiscardingSink sink;
   return pipeline::encode(source, quick_decision(decision_, bound, element_.type, tile), sink)
@@ -176,14 +177,15 @@ std::vector<uint64_t> BrickSamples::encoded_bytes(const std::vector<BrickChunk>&
   samples.reserve(tile_count);
   for (uint64_t ordinal = 0; ordinal < tile_count; ++ordinal)
     samples.emplace_back(values_, element_, place(count, ordinal));
-  // One is too small to fill a GPU, so they run side by side.
+  // One is too small to fill a GPU, so they run side by side. A pyramid would be much the same
+  // for any chunk.
   std::vector<std::atomic<uint64_t>> sizes(chunks.size());
   Context& context = source_.context;
   Job job(context, 0, nullptr);
   run_tasks(job, context.cpu(), context.threads_for(total / kShare / kLeastTileValues),
             tile_count * chunks.size(), [&](Worker&, uint64_t i) {
-              sizes[i / tile_count] +=
-                  encode(samples[i % tile_count], chunks[i / tile_count], decision_.bound);
+              sizes[i / tile_count] += encode(samples[i % tile_count], chunks[i / tile_count],
+                                              decision_.bound, /*blocks_only=*/true);
             });
   return {sizes.begin(), sizes.end()};
 }

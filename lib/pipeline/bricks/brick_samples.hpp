@@ -44,7 +44,8 @@ class BrickSamples {
   // With NaN for a fill value.
   [[nodiscard]] std::vector<double> numbers_in(const Sample& tile) const;
   // Returns the number of bytes.
-  [[nodiscard]] uint64_t encode(Sample& tile, BrickChunk chunk, Bound bound) const;
+  [[nodiscard]] uint64_t encode(Sample& tile, BrickChunk chunk, Bound bound,
+                                bool blocks_only = false) const;
 
  private:
   [[nodiscard]] Dims tile(const AxisList& axes, const AxisList& plane, uint64_t edge,

@@ -85,8 +85,10 @@ std::vector<SlabLength> extents(const Layout& layout, int axis) {
 // One frame of a brick that has this many, for a volume of these lengths.
 Index choose_frame(const Layout& layout, const Index& lengths, uint64_t memory_bytes,
                    uint64_t frame_count) {
-  uint64_t value_count = divide_up(
-      std::clamp(memory_bytes / layout.bytes(16), kLeastBrickValues, kBrickValues), frame_count);
+  uint64_t value_count =
+      divide_up(std::clamp(memory_bytes / std::max<uint64_t>(layout.bytes(16), 64),
+                           kLeastBrickValues, kBrickValues),
+                frame_count);
   value_count = std::max(value_count, kLeastBrickValues);
   const auto is_legal = [&](const Index& frame) {
     return block_count(frame) * frame_count <= kMaxBrickBlocks;

@@ -11,6 +11,10 @@
 
 namespace cubelet {
 
+namespace pyramid {
+struct Pyramid;
+}
+
 // The parts of a brick's body, in order. The numbers are part of the format.
 inline constexpr int kStreams = kClassPiece;  // each joins one piece of every block
 enum Part : uint8_t {
@@ -37,6 +41,7 @@ struct BrickJob {
   uint64_t size_bytes = 0;
   uint8_t envelope[kMaxEnvelopeBytes] = {};
   int envelope_bytes = 0;
+  Shape unfolded;  // for the encoder of a pyramid: the box in which its values are neighbours
   // What a decoder may leave out: the last frames, and the columns outside a box.
   int unwanted_frames = 0;
   int first_wanted_column = 0;
@@ -103,6 +108,10 @@ struct Outcome {
   const char* fault = nullptr;  // why it could not be decoded. The text is in the device's memory
   uint64_t lowest_key = 0;      // these two are of the values that are not missing
   uint64_t highest_key = 0;
+  uint8_t* bytes = nullptr;  // of a pyramid, in the device's memory
+  bool is_exact = false;     // likewise
+  // Of the trial blocks: their bits by the modes that learn nothing, over those by the best.
+  float learning_gain = 0;
   bool has_missing = false;
   bool repeats = false;  // long runs of its values occur more than once
 };
@@ -152,7 +161,8 @@ struct Brick {
   Model models[kModels];
   Section sections[kPartCount];
   Learning learning;
-  uint64_t* stripe_sums = nullptr;  // on the way to its checksum
+  pyramid::Pyramid* pyramid = nullptr;  // the decoder's, for a brick that is one
+  uint64_t* stripe_sums = nullptr;      // on the way to its checksum
 };
 
 struct Block {

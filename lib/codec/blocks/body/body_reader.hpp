@@ -10,6 +10,25 @@
 
 namespace cubelet {
 
+// Reads the envelope of a brick that should be of this kind, and starts its map.
+CUBELET_HOST_DEVICE BitReader open_body(const BrickJob& job, Body kind, ValueMap& map) {
+  const bool is_long_enough = job.size_bytes > 16 + kChecksumBytes;
+  BitReader in(job.bytes, is_long_enough ? job.size_bytes - kChecksumBytes : 0);
+  in.check(is_long_enough, "it is too short");
+  BrickHeader header;
+  Body body = Body::kShapeless;
+  code_envelope(in, header, body);
+  in.check(header.format_version > 1 && header.format_version <= kFormatVersion && body == kind,
+           "it is not for these steps");
+  const Shape shape = job.values.shape;
+  in.check(header.type == job.values.type && header.frame_count == job.frame_count &&
+               header.shape.z == shape.z && header.shape.y == shape.y && header.shape.x == shape.x,
+           "its type or shape is not the volume's");
+  map.type = job.values.type;
+  map.error_mode = header.error_mode;
+  return in;
+}
+
 // Reads the envelope, the table of parts, the map and the palette, and makes room for the streams.
 struct OpenStep {
   static constexpr int kThreads = 32;
@@ -44,19 +63,7 @@ struct OpenStep {
 
   CUBELET_HOST_DEVICE static const char* open(const Pool& pool, const BrickJob& job, Brick& brick,
                                               ValueMap& map) {
-    if (job.size_bytes <= 16 + kChecksumBytes) return "it is too short";
-    BitReader in(job.bytes, job.size_bytes - kChecksumBytes);
-    BrickHeader header;
-    Body body = Body::kShapeless;
-    code_envelope(in, header, body);
-    in.check(header.format_version > 1 && header.format_version <= kFormatVersion &&
-                 body == Body::kBlocks,
-             "it is not for these steps");
-    const Shape shape = job.values.shape;
-    in.check(header.type == job.values.type && header.frame_count == job.frame_count &&
-                 header.shape.z == shape.z && header.shape.y == shape.y &&
-                 header.shape.x == shape.x,
-             "its type or shape is not the volume's");
+    BitReader in = open_body(job, Body::kBlocks, map);
     const uint64_t present = code_varint(in, 0);
     in.check(present >> kPartCount == 0, "it has an unknown part");
     BitReader tags = in;
@@ -72,8 +79,6 @@ struct OpenStep {
     in.check_end();
     if (in.fault() != nullptr) return in.fault();
 
-    map.type = header.type;
-    map.error_mode = header.error_mode;
     BitReader own(brick.sections[kMapPart].content);
     code_map(own, pool, job, map);
     own.check_end();

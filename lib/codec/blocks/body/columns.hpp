@@ -52,7 +52,7 @@ CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* r
 // No frame taps have been fitted in it yet.
 template <class Team>
 CUBELET_HOST_DEVICE void begin_column(Team& team) {
-  team.once([&] { team.shared_state().column_taps.frame = 0; });
+  team.once([&] { team.shared_state().column_taps.uses_left = 0; });
 }
 
 // Loads the frames that a block is predicted from, as they are and not as they will be decoded.

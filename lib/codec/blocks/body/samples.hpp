@@ -230,7 +230,13 @@ struct ChooseModesStep {
       modes = next;
       now = least;
     }
-    team.once([&] { learning.modes = modes; });
+    const auto plain =
+        static_cast<float>(total(mode_bit(Mode::kWavelet) | mode_bit(Mode::kInterpolate)));
+    const auto best = static_cast<float>(total(modes));
+    team.once([&] {
+      learning.modes = modes;
+      batch.outcomes[brick].learning_gain = plain / max(best, 1.0F);
+    });
   }
 };
 

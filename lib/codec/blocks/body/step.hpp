@@ -42,6 +42,10 @@ enum class Step : uint8_t {
   kReadClasses,
   kLink,
   kDecodeBlocks,
+
+  kEncodePyramid,
+  kOpenPyramid,
+  kDecodePyramid,
 };
 
 // Most steps have too little work to fill a GPU, so some run beside the others, on side tracks. A
@@ -60,7 +64,8 @@ constexpr int track_of(Step step) {
 // Whether the step waits for every track.
 constexpr bool joins_tracks(Step step) {
   using enum Step;
-  return step == kTryBlocks || step == kLayOut || step == kSumToSeal || step == kLink;
+  return step == kTryBlocks || step == kLayOut || step == kSumToSeal || step == kLink ||
+         step == kDecodePyramid;
 }
 
 // Work for the Teams that code blocks. Each kind has a queue for narrow bricks and one for wide.
