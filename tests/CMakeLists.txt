@@ -17,6 +17,6 @@ function(cubelet_add_test name)
                        PROPERTIES LABELS ${name})
 endfunction()
 
-foreach(part base codec cpu cuda turbo guards api pipeline conformance formats app fuzz)
+foreach(part base codec cpu cuda turbo pyramid guards api pipeline conformance formats app fuzz)
   add_subdirectory(${part})
 endforeach()

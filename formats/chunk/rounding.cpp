@@ -39,7 +39,7 @@ class Rounder {
     const double asked = decision.bound.value;
     std::vector<Bits> rounded = round(decision);
     while (decision.may_drift && drifts(decision, rounded, written.size(), asked)) {
-      lower_bound_for_mean(decision, type_);
+      lower_bound_for_mean(decision, type_, 0.6);
       rounded = round(decision);
     }
     for (size_t n = 0; n < fresh_.size(); ++n) words_[fresh_[n]] = rounded[n];

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <string>
 #include <utility>
@@ -51,6 +52,7 @@ class File {
 
  private:
   int descriptor_;
+  std::mutex writing_;
   std::atomic<uint64_t> unflushed_bytes_ = 0;
 };
 

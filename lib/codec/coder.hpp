@@ -25,6 +25,9 @@ struct EncodeSettings {
   // keeps order, and coding the result again changes nothing.
   bool fixed_lattice = false;
   bool blocks_only = false;  // neither the turbo coder nor a pyramid is tried in their place
+  // Under Speed::kFast the wavelet aims this many bounds below each value, to make up for
+  // corrections that mostly go up.
+  float lean = 0;
 };
 
 struct PlaneBound {

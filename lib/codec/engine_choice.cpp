@@ -11,7 +11,7 @@ namespace {
 using turbo::TurboPlan;
 
 // From this many bits a value, the wavelet's own bricks are seldom smaller than turbo's.
-constexpr double kLeastSureBits = 3.875;
+constexpr double kLeastSureBits = 3;
 
 bool tries_turbo(const EncodeSettings& settings) {
   // Under an average bound the two coders' errors differ, so sizes alone cannot decide.

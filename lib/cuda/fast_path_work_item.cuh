@@ -86,8 +86,9 @@ CUBELET_DEVICE bool is_fast_path(const Batch& batch, WorkItem work_item) {
   with_fast_path_storage(map.type, [&](auto) { has_converter = true; });
   return has_converter && job.shape_of(work_item.index).count() == kBlockValues &&
          job.frame_count == 1 && map.lossy && map.error_mode == ErrorMode::kAbsolute &&
-         !map.by_plane && !map.fill_in_range && !plan.masked && !plan.pinned && !plan.patchy &&
-         !plan.try_exact && !plan.must_be_exact && (modes & mode_bit(Mode::kInterpolate)) == 0 &&
+         map.lean == 0 && !map.by_plane && !map.fill_in_range && !plan.masked && !plan.pinned &&
+         !plan.patchy && !plan.try_exact && !plan.must_be_exact &&
+         (modes & mode_bit(Mode::kInterpolate)) == 0 &&
          (modes & kTransformModes) != kTransformModes;
 }
 

@@ -341,7 +341,7 @@ MissingValues Decision::exact_values(Type type) const {
 bool Decision::codes_like(const Decision& other) const {
   const auto orders = [](const Decision& one) {
     return std::tie(one.bound.kind, one.bound.value, one.speed, one.missing, one.marks,
-                    one.keeps_order);
+                    one.keeps_order, one.lean);
   };
   const auto is_plain = [](const Decision& one) {
     return one.rare_sign == 0 && one.levels.empty() && one.small_levels.empty();
@@ -406,9 +406,8 @@ std::optional<Decision> decide_for_search(const Request& request, Element elemen
   return is_harmed ? std::optional(with_share(rmse_share)) : std::nullopt;
 }
 
-void lower_bound_for_mean(Decision& decision, Type type) {
-  constexpr double kStep = 0.6;
-  const double lower = kStep * decision.bound.value;
+void lower_bound_for_mean(Decision& decision, Type type, double factor) {
+  const double lower = factor * decision.bound.value;
   const double bound = decision.bound.value = is_float(type) ? lower : std::floor(lower);
   const auto cap = [&](std::vector<Level>& levels) {
     for (Level& level : levels) level.bound = std::min(level.bound, bound);

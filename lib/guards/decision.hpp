@@ -23,6 +23,7 @@ struct Decision {
   uint64_t present_count = 0;
   bool may_drift = false;   // only a trial can tell
   bool of_counts = false;   // the total matters too
+  float lean = 0;           // as in EncodeSettings
   std::string why_exact{};  // if a bound was asked for, and is not given
   Guarantee guarantee{};    // but for the numbers that only encoding tells
 
@@ -43,7 +44,7 @@ Decision decide(const Request& request, Element element, const Dims& shape, cons
 std::optional<Decision> decide_for_search(const Request& request, Element element,
                                           const Dims& shape, const Profile& profile, double psnr);
 // For a decision whose trial has drifted.
-void lower_bound_for_mean(Decision& decision, Type type);
+void lower_bound_for_mean(Decision& decision, Type type, double factor);
 
 // Of a decision that was made before any value was seen.
 ProfileTerms profile_terms(const Request& request, const Decision& decision, const Dims& shape);

@@ -141,12 +141,14 @@ class DriftTrial {
   }
 
   [[nodiscard]] bool is_whole() const { return is_whole_; }
+  [[nodiscard]] double mean_error() const { return mean_error_; }  // of the last run
 
   // The mean error, as a share of what a bound of `asked` allows.
   double run(const Decision& decision, double asked) {
     Drift drift;
     for (DriftTile& tile : tiles_) tile.measure(decision, drift);
     if (drift.error_sum == 0) return 0;
+    mean_error_ = static_cast<double>(drift.error_sum / drift.count);
     const double allowed = allowed_drift(asked, decision.of_counts && drift.is_whole,
                                          static_cast<double>(drift.value_sum / drift.count));
     return static_cast<double>(std::abs(drift.error_sum) / drift.count / allowed);
@@ -155,28 +157,44 @@ class DriftTrial {
  private:
   std::vector<DriftTile> tiles_;
   bool is_whole_ = false;
+  double mean_error_ = 0;
 };
 
 }  // namespace
 
 void hold_the_mean(const Source& source, const SampleSource& samples, Decision& decision) {
-  if (!decision.may_drift) return;
+  if (!decision.may_drift || decision.bound.value == 0) return;
   constexpr double kClearFactor = 2;
   const double asked = decision.bound.value;
   DriftTrial first(source, samples, kFirstTrialValues);
   std::optional<DriftTrial> larger;
+  double mean_error = 0;
   const auto drifts = [&] {
     double share = first.run(decision, asked);
+    mean_error = first.mean_error();
     bool is_whole = first.is_whole();
     if (!is_whole && share > 1 / kClearFactor && share < kClearFactor) {
       if (!larger) larger.emplace(source, samples, kLargerTrialValues);
       share = larger->run(decision, asked);
       is_whole = larger->is_whole();
+      mean_error = larger->mean_error();
     }
     // A part may drift less than the whole does.
     return share > (is_whole ? 0.98 : 0.85);
   };
-  while (decision.bound.value > 0 && drifts()) lower_bound_for_mean(decision, source.layout().type);
+  if (!drifts()) return;
+  if (decision.speed == Speed::kFast) {
+    constexpr double kMostLean = 0.25;
+    decision.lean = static_cast<float>(std::clamp(mean_error / asked, -kMostLean, kMostLean));
+    if (!drifts()) return;
+    decision.lean = 0;
+  }
+  // Errors often lean only because the steps are in time with the values, so a small change may do.
+  constexpr int kGentleTurns = 4;
+  int turn = 0;
+  do {
+    lower_bound_for_mean(decision, source.layout().type, turn++ < kGentleTurns ? 0.9 : 0.6);
+  } while (decision.bound.value > 0 && drifts());
 }
 
 }  // namespace cubelet::pipeline

@@ -14,7 +14,8 @@ EncodeSettings settings_for(const Decision& decision, const Layout& layout) {
           .chunk = layout.chunk,
           .keep_zeros = decision.keep_zeros,
           .keep_extremes = is_lossy && decision.keep_extremes,
-          .fixed_lattice = is_lossy && decision.keeps_order};
+          .fixed_lattice = is_lossy && decision.keeps_order,
+          .lean = decision.lean};
 }
 
 Trials::Trials(Source& source, const Decision& decision, uint64_t overhead_bytes)

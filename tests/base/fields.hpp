@@ -61,7 +61,7 @@ struct Case {
   Volume volume;
   EncodeSettings settings;
   std::vector<PlaneBound> planes = {};
-  bool is_flat = false;
+  int own_width = 0;  // as in an EncodeJob
 };
 
 inline Case make_case(std::string name, Type type, Shape shape, ErrorMode error_mode,
@@ -156,6 +156,7 @@ inline void add_special_cases(std::vector<Case>& cases) {
   }));
 }
 
+// For the coder of blocks.
 inline std::vector<Case> codec_cases() {
   constexpr Shape kMixed{39, 50, 85};
   constexpr Shape kSmall{32, 37, 66};
@@ -164,7 +165,6 @@ inline std::vector<Case> codec_cases() {
   cases.push_back(make_case("fine", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.004));
   cases.push_back(make_case("fast", Type::kF32, kMixed, ErrorMode::kAbsolute, 0.05));
   cases.back().settings.speed = Speed::kFast;
-  cases.back().settings.blocks_only = true;
   cases.push_back(make_case("wide", Type::kF64, kMixed, ErrorMode::kAbsolute, 1e-7));
   cases.push_back(make_case("near an ulp", Type::kF32, kSmall, ErrorMode::kAbsolute, 5e-6));
   cases.push_back(make_case("average", Type::kF32, kSmall, ErrorMode::kAverage, 0.3));
@@ -184,6 +184,7 @@ inline std::vector<Case> codec_cases() {
     cases.push_back(make_case(name + " lossless", type, {9, 32, 45}, ErrorMode::kLossless, 0));
   }
   add_special_cases(cases);
+  for (Case& test : cases) test.settings.blocks_only = true;
   return cases;
 }
 
@@ -214,8 +215,7 @@ inline EncodedBrick encode_on(Device& device, Coder& coder, const Case& test) {
   const int frame_count = test.settings.chunk.frame_count;
   View first = placed.view();
   first.shape.z /= frame_count;
-  const EncodeJob job{first, frame_count, first.shape.count(), test.planes,
-                      test.is_flat ? first.shape.x : 0};
+  const EncodeJob job{first, frame_count, first.shape.count(), test.planes, test.own_width};
   return coder.encode({&job, 1}, test.settings).front();
 }
 

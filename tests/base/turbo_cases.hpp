@@ -19,7 +19,7 @@ class TurboCaseMaker {
     made_.settings.chunk = {shape, 0, false, frame_count};
     made_.settings.fixed_lattice = pick(6) == 0;
     made_.settings.keep_extremes = pick(8) == 0;
-    made_.is_flat = pick(6) == 0;
+    made_.own_width = pick(6) == 0 ? shape.x : 0;
     make_values();
     choose_bound();
     if (pick(2) == 0) add_missing();

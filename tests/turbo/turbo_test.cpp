@@ -1,8 +1,8 @@
 // The turbo coder keeps its promises on the CPU, and a GPU writes and reads the same bits.
 #include <gtest/gtest.h>
 
+#include "base/promises.hpp"
 #include "base/turbo_cases.hpp"
-#include "cpu/cpu_device.hpp"
 #include "cuda/cuda_device.hpp"
 #include "without_gpu.hpp"
 
@@ -12,16 +12,6 @@ namespace {
 uint32_t case_count(uint32_t usual) {
   const char* asked = std::getenv("CUBELET_TURBO_CASES");
   return asked != nullptr ? std::stoul(asked) : usual;
-}
-
-Device& cpu_device() {
-  static const auto device = cpu::open_device();
-  return *device;
-}
-
-long double exact_number(Type type, uint64_t bits) {
-  if (is_float(type)) return to_double(type, bits);
-  return static_cast<long double>(key_of(type, bits)) - static_cast<long double>(key_of(type, 0));
 }
 
 Case smooth_case(Type type, Shape shape, double bound,
@@ -37,50 +27,13 @@ Case smooth_case(Type type, Shape shape, double bound,
 }
 
 void expect_promises_kept(const Case& test) {
-  SCOPED_TRACE(test.name);
-  const EncodeSettings& settings = test.settings;
-  const Type type = test.volume.type;
   const EncodedBrick brick = encode_on(cpu_device(), test);
-  ASSERT_TRUE(read_brick_header(brick.bytes).is_turbo);
-  const int64_t blocks = BlockGrid(settings.chunk.shape).count() * settings.chunk.frame_count;
+  ASSERT_TRUE(read_brick_header(brick.bytes).is_turbo) << test.name;
+  const Chunk& chunk = test.settings.chunk;
+  const int64_t blocks = BlockGrid(chunk.shape).count() * chunk.frame_count;
   EXPECT_LE(brick.bytes.size(),
             max_turbo_bytes(test.volume.bytes.size(), blocks, test.planes.size()));
-  const Volume back = decode_on(cpu_device(), brick.bytes);
-  KeyInterval range, back_range;
-  long double squares = 0, worst = 0;
-  for (int64_t i = 0; i < back.shape.count(); ++i) {
-    const uint64_t before = test.volume.bits(i), after = back.bits(i);
-    const bool missing = is_missing({settings.fills}, type, before);
-    ASSERT_TRUE(after == before || !(missing || settings.error_mode == ErrorMode::kLossless)) << i;
-    if (missing) continue;
-    ASSERT_FALSE(is_missing({settings.fills}, type, after)) << i;
-    range.add({key_of(type, before), key_of(type, before)});
-    back_range.add({key_of(type, after), key_of(type, after)});
-    const long double value = exact_number(type, before),
-                      error = std::abs(exact_number(type, after) - value);
-    const double bound =
-        test.planes.empty() ? settings.bound : test.planes[i / back.shape.x / back.shape.y].bound;
-    ASSERT_LE(error,
-              value == 0
-                  ? 0
-                  : bound * (settings.error_mode == ErrorMode::kPointwise ? std::abs(value) : 1))
-        << i;
-    if (error > 0) squares += error / bound * (error / bound);
-    worst = std::max(worst, error);
-  }
-  EXPECT_TRUE(!brick.is_exact || worst == 0);
-  EXPECT_EQ(std::tie(brick.range.keys.lowest, brick.range.keys.highest),
-            std::tie(range.lowest, range.highest));
-  if (range.empty()) return;
-  for (const auto end : {&KeyInterval::lowest, &KeyInterval::highest}) {
-    const long double inward = (exact_number(type, bits_of_key(type, back_range.*end)) -
-                                exact_number(type, bits_of_key(type, range.*end))) *
-                               (end == &KeyInterval::lowest ? 1 : -1);
-    settings.keep_extremes ? [&] { EXPECT_EQ(inward, 0); }() : [&] { EXPECT_GE(inward, 0); }();
-  }
-  if (settings.error_mode != ErrorMode::kAverage) return;
-  EXPECT_GE(brick.relative_squared_error * (1 + 1e-5), squares);
-  EXPECT_GE(brick.worst_error, static_cast<double>(worst));
+  expect_promises_kept_by(brick, test);
 }
 
 TEST(Turbo, random_volumes_keep_their_bounds_ranges_zeros_and_missing_values) {
@@ -244,36 +197,8 @@ TEST(TurboOnGpu, writes_and_reads_the_same_bits_as_the_cpu) {
   const auto gpu = cuda::open_device(0);
   const auto coder = gpu->make_coder();
   std::mt19937 random(1);
-  for (uint32_t seed = 0, failures = 0; seed < case_count(400) && failures < 5; ++seed) {
-    const Case test = turbo_case(seed, 300'000);
-    const EncodedBrick wanted = encode_on(cpu_device(), test);
-    const EncodedBrick got = encode_on(*gpu, *coder, test);
-    const auto facts = [](const EncodedBrick& brick) {
-      return std::tuple(brick.bytes.size(), brick.relative_squared_error, brick.worst_error,
-                        brick.is_exact, brick.range.keys.lowest, brick.range.keys.highest);
-    };
-    EXPECT_EQ(facts(got), facts(wanted)) << test.name;
-    EXPECT_TRUE(got.bytes == wanted.bytes)
-        << test.name << ", from byte "
-        << std::ranges::mismatch(got.bytes, wanted.bytes).in1 - got.bytes.begin();
-    failures += got.bytes != wanted.bytes ? 1 : 0;
-    const BrickHeader header = read_brick_header(wanted.bytes);
-    const auto decoded_by = [&](Device& device, Coder& own, const Bytes& brick) {
-      try {
-        bool on_cpu = false;
-        const Volume volume = decode_on(device, own, brick, header, &on_cpu);
-        return on_cpu ? Bytes(1) : volume.bytes;
-      } catch (const Error& error) {
-        if (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat) throw;
-        return Bytes();
-      }
-    };
-    for (const Bytes& brick :
-         {wanted.bytes, damage(wanted.bytes, random), damage(wanted.bytes, random)})
-      EXPECT_TRUE(decoded_by(*gpu, *coder, brick) ==
-                  decoded_by(cpu_device(), *cpu_device().make_coder(), brick))
-          << test.name;
-  }
+  for (uint32_t seed = 0; seed < case_count(400) && !HasFailure(); ++seed)
+    expect_same_bits(*gpu, *coder, turbo_case(seed, 300'000), random);
 }
 
 }  // namespace

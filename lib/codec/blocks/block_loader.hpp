@@ -175,10 +175,9 @@ CUBELET_STAGE void subtract_level(Team& team) {
     shared_state.trial.reach = static_cast<uint8_t>(min(reach, kMaxReach<Real>));
     shared_state.trial.snaps = shared_state.plan.snaps;
   });
-  if (level == 0) return;
-  team.each(shape, [=, offset = static_cast<Real>(level)](int z, int y, int x) {
-    tile[Team::Layout::at(z, y, x)] -= offset;
-  });
+  const Real offset = static_cast<Real>(level) + shared_state.map.lean;
+  if (offset == 0) return;
+  team.each(shape, [=](int z, int y, int x) { tile[Team::Layout::at(z, y, x)] -= offset; });
 }
 
 // The end of the scratch tile, which no stage of an exact trial uses.

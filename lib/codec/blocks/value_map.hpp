@@ -49,6 +49,7 @@ struct ValueMap {
   bool fast = false;
   bool fill_in_range = false;  // so a decoded value could be mistaken for a missing one
   bool pinned = false;         // the values of these bits stay exact
+  float lean = 0;              // as in EncodeSettings
   uint64_t pinned_lowest = 0;
   uint64_t pinned_highest = 0;
 

@@ -6,6 +6,7 @@
 #include "codec/turbo/lifting.hpp"
 #include "codec/turbo/masks.hpp"
 #include "codec/turbo/runs.hpp"
+#include "codec/turbo/short_planes.hpp"
 
 namespace cubelet::turbo {
 
@@ -201,9 +202,11 @@ CUBELET_HOST_DEVICE bool read_block(Team& team, const TurboBlock& block, TurboRe
   const Shape shape = block.values.shape;
   if (head.kind != RecordKind::kCoded) return true;
   team.planes(kEdge, [&](int z) {
-    if (z < kEdge >> level && holds_coefficients(z, shape.z, block.is_flat) &&
-        !team.unpack(z, RunEntry{state.runs[z]}, record.words + state.run_place[z])) {
-      in_first_lane([&] { state.is_malformed = true; });
+    if (z < kEdge >> level && holds_coefficients(z, shape.z, block.is_flat)) {
+      if (!team.unpack(z, RunEntry{state.runs[z]}, record.words + state.run_place[z]))
+        in_first_lane([&] { state.is_malformed = true; });
+      if (ShortPlane::has_holes(shape) && state.runs[z] != 0)
+        open_out_plane(team.tile(), shape, block.is_flat, z);
     }
     for (int mask = 0; mask < 2 && z < shape.z; ++mask) {
       if (head.has_mask[mask]) read_mask_plane(record.words, mask, z, state);

@@ -14,6 +14,7 @@
 #include "codec/turbo/choices.hpp"
 #include "codec/turbo/lifting.hpp"
 #include "codec/turbo/runs.hpp"
+#include "codec/turbo/short_planes.hpp"
 
 namespace cubelet::turbo {
 
@@ -193,8 +194,10 @@ CUBELET_HOST_DEVICE void encode_block(Team& team, const TurboTask& task, const T
   if (head.kind == RecordKind::kCoded) {
     team.template transform<false>(shape, block.is_flat, head.is_curved, 0);
     team.planes(kEdge, [&](int z) {
-      const RunEntry entry =
-          holds_coefficients(z, shape.z, block.is_flat) ? team.pack(z) : RunEntry{0};
+      const bool is_used = holds_coefficients(z, shape.z, block.is_flat);
+      if (is_used && ShortPlane::has_holes(shape))
+        close_up_plane(team.tile(), shape, block.is_flat, z);
+      const RunEntry entry = is_used ? team.pack(z) : RunEntry{0};
       in_first_lane([&] { state.runs[z] = static_cast<uint16_t>(entry.bits); });
       for (int mask = 0; mask < 2 && z < shape.z; ++mask) {
         if (head.has_mask[mask]) choose_mask_guess(state, mask, z);

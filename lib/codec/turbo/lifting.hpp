@@ -63,9 +63,9 @@ class LiftedLine {
     if (kIsShort) repeat_last(even, (length + 1) / 2);
     CUBELET_UNROLL
     for (int i = 0; i < kHalf; ++i) {
-      const Number minus_near = sum(0U - Form::kOne, even[i], even[min(i + 1, kHalf - 1)]);
+      const Number minus_near = sum(minus(kLean), even[i], even[min(i + 1, kHalf - 1)]);
       const Number bend = sum(minus(minus_near), even[max(i - 1, 0)], even[min(i + 2, kHalf - 1)]);
-      odd[i] = sum(odd[i], sum(minus_near, ~(bend & curve) >> 3) >> 1, Form::kCarry);
+      odd[i] = sum(odd[i], sum(minus_near, kLean, ~(bend & curve) >> 3) >> 1, Form::kCarry);
     }
   }
 
@@ -77,6 +77,8 @@ class LiftedLine {
   }
 
  private:
+  static constexpr Number kLean = 5 * Form::kOne;
+
   CUBELET_HOST_DEVICE static uint32_t minus(Number x) { return 0U - static_cast<uint32_t>(x); }
   CUBELET_HOST_DEVICE static Number sum(uint32_t a, uint32_t b, uint32_t c = 0) {
     return static_cast<Number>(a + b + c);
@@ -88,11 +90,12 @@ class LiftedLine {
     for (int i = 1; i < kHalf; ++i) part[i] = i < count ? part[i] : part[i - 1];
   }
 
-  // About (c + d - 9 (a + b)) / 16, in steps whose sums stay small.
+  // About (c + d - 9 (a + b)) / 16, in steps whose sums stay small. Guesses lean upward, since -1
+  // has a shorter code than 1: that saves 7% on the size page's volumes.
   [[nodiscard]] CUBELET_HOST_DEVICE Number minus_guess(int i, Number curve) const {
-    const Number near = sum(Form::kOne, minus(even[i]), minus(even[min(i + 1, kHalf - 1)]));
+    const Number near = sum(kLean, minus(even[i]), minus(even[min(i + 1, kHalf - 1)]));
     const Number bend = sum(near, even[max(i - 1, 0)], even[min(i + 2, kHalf - 1)]);
-    return static_cast<Number>(sum(near, (bend & curve) >> 3) >> 1);
+    return static_cast<Number>(sum(near, minus(kLean), (bend & curve) >> 3) >> 1);
   }
 
   [[nodiscard]] CUBELET_HOST_DEVICE Number update(int i) const {

@@ -95,12 +95,12 @@ class TurboThread {
   template <bool kInverse>
   __attribute__((noinline)) void transform(Shape shape, bool is_flat, bool is_curved,
                                            int finest) const {
-    const int16_t curve = is_curved ? -1 : 0;
     for (int i = finest; i < turbo::kLevels; ++i) {
       const int level = kInverse ? turbo::kLevels - 1 - i + finest : i;
       auto* lift = level == 0 ? lift_level<32, kInverse>
                               : (level == 1 ? lift_level<16, kInverse> : lift_level<8, kInverse>);
-      lift(tile(), turbo::shape_at_level(shape, is_flat, level), is_flat, curve);
+      lift(tile(), turbo::shape_at_level(shape, is_flat, level), is_flat,
+           is_curved || level > 0 ? -1 : 0);
     }
   }
 

@@ -121,8 +121,9 @@ CUBELET_DEVICE void lift_corner(Shape shape, bool is_flat, int curve) {
 }
 
 template <int kLevel, bool kInverse>
-CUBELET_DEVICE void lift_level(Shape block, bool is_flat, int curve) {
+CUBELET_DEVICE void lift_level(Shape block, bool is_flat, bool is_curved) {
   const Shape shape = turbo::shape_at_level(block, is_flat, kLevel);
+  const int curve = is_curved || kLevel > 0 ? -1 : 0;
   lift_corner<(kEdge >> kLevel), kInverse, kInverse ? 0 : 1>(shape, is_flat, curve);
   lift_corner<(kEdge >> kLevel), kInverse, 2>(shape, is_flat, curve);
   lift_corner<(kEdge >> kLevel), kInverse, kInverse ? 1 : 0>(shape, is_flat, curve);
@@ -158,10 +159,9 @@ class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
 
   template <bool kInverse>
   CUBELET_DEVICE static void transform(Shape shape, bool is_flat, bool is_curved, int /*finest*/) {
-    const int curve = is_curved ? -1 : 0;
-    lift_level<kInverse ? 2 : 0, kInverse>(shape, is_flat, curve);
-    lift_level<1, kInverse>(shape, is_flat, curve);
-    lift_level<kInverse ? 0 : 2, kInverse>(shape, is_flat, curve);
+    lift_level<kInverse ? 2 : 0, kInverse>(shape, is_flat, is_curved);
+    lift_level<1, kInverse>(shape, is_flat, is_curved);
+    lift_level<kInverse ? 0 : 2, kInverse>(shape, is_flat, is_curved);
   }
 
   CUBELET_DEVICE static turbo::RunEntry pack(int z) {

@@ -7,6 +7,7 @@
 
 #include "conformance/v1/plain/blocks.hpp"
 #include "conformance/v2/plain/blocks.hpp"
+#include "conformance/v3/plain/pyramid.hpp"
 #include "conformance/v3/plain/turbo.hpp"
 
 namespace plain {
@@ -117,6 +118,7 @@ Bytes read_shaped(Reader& in, uint64_t version, uint64_t kind, Features& used) {
   if (chunk.run > 0) used.insert("frames in runs");
 
   if (kind == 3) return fill_chunk(chunk, brick, v3::read_turbo(in, brick, used));
+  if (kind == 4) return fill_chunk(chunk, brick, v3::read_pyramid(in, brick, used));
   if (kind == 0) {
     return fill_chunk(chunk, brick,
                       (version == 1 ? v1::read_blocks : v2::read_blocks)(in, brick, used));
@@ -141,8 +143,8 @@ Bytes decode(std::span<const std::byte> brick, Features& used) {
   const uint64_t version = in.u8();
   if (version > 3) throw NewerFormat("the version is a later one");
   const uint64_t kind = in.u8();
-  require(version > 0 && kind <= (version < 3 ? 2 : 3), "the version or the kind is unknown");
-  used.insert(std::array{"blocks", "verbatim", "shapeless", "turbo"}[kind]);
+  require(version > 0 && kind <= (version < 3 ? 2 : 4), "the version or the kind is unknown");
+  used.insert(std::array{"blocks", "verbatim", "shapeless", "turbo", "pyramid"}[kind]);
   Bytes bytes = kind == 2 ? read_shuffled(in, in.varint()) : read_shaped(in, version, kind, used);
   in.finish();
   return bytes;

@@ -221,6 +221,7 @@ struct Batch {
   // The encoder's alone.
   ErrorMode error_mode = ErrorMode::kLossless;
   double bound = 0;
+  float lean = 0;
   bool fast = false;
   bool keep_zeros = false;
   bool keep_extremes = false;

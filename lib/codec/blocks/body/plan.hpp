@@ -99,6 +99,7 @@ struct PlanBrickStep {
       map.scale.bound = batch.bound;
       map.missing = batch.missing;
       map.fast = batch.fast;
+      map.lean = batch.lean;
       batch.outcomes[brick] = {};
     });
     const bool long_values = size_of(map.type) == 8;

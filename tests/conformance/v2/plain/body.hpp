@@ -107,6 +107,7 @@ struct Pieces {
 };
 
 Body read_parts(Reader& in, const Description& brick, Features& used);
+void read_map(Reader& in, Body& body, Features& used);
 Taps read_taps(Reader& in);
 void read_directory(Reader& in, Body& body, Features& used);
 // By cell, in raster order. It moves `run` past them.

@@ -32,29 +32,6 @@ Parts split_parts(Reader& in, const Description& brick, Features& used) {
   return parts;
 }
 
-void read_map(Reader& in, Body& body, Features& used) {
-  body.wide = in.flag();
-  if (!in.flag()) return;
-  require(body.error_mode != 0, "a lossless brick has a lossy map");
-  Scale scale{body.type, body.pointwise(), body.wide};
-  scale.anchored = in.flag();
-  const bool by_plane = in.flag();
-  if (scale.pointwise) scale.log_base = static_cast<int>(in.bits(12)) - 2048;
-  for (int plane = 0; plane < body.frame_count * body.shape[0]; ++plane) {
-    if (plane == 0 || by_plane) {
-      scale.unit = std::bit_cast<double>(in.bits(24) << 40);
-      scale.lowest = in.bits(body.type.bits);
-      scale.highest = in.bits(body.type.bits);
-      require(is_sound(scale), "a scale is impossible");
-    }
-    body.scales.push_back(scale);
-  }
-  if (by_plane) used.insert(body.frame_count > 1 ? "plane scales in frames" : "plane scales");
-  if (scale.anchored) used.insert(body.type.kind == 'f' ? "anchored floats" : "anchored integers");
-  if (scale.pointwise)
-    used.insert(body.type.kind == 'f' ? "pointwise floats" : "pointwise integers");
-}
-
 Values read_palette(Reader& in, Type type) {
   Values keys(in.bits(15) + 1);
   keys[0] = in.bits(type.bits);
@@ -102,6 +79,29 @@ void read_model(Parts& parts, int model, Body& body) {
 }
 
 }  // namespace
+
+void read_map(Reader& in, Body& body, Features& used) {
+  body.wide = in.flag();
+  if (!in.flag()) return;
+  require(body.error_mode != 0, "a lossless brick has a lossy map");
+  Scale scale{body.type, body.pointwise(), body.wide};
+  scale.anchored = in.flag();
+  const bool by_plane = in.flag();
+  if (scale.pointwise) scale.log_base = static_cast<int>(in.bits(12)) - 2048;
+  for (int plane = 0; plane < body.frame_count * body.shape[0]; ++plane) {
+    if (plane == 0 || by_plane) {
+      scale.unit = std::bit_cast<double>(in.bits(24) << 40);
+      scale.lowest = in.bits(body.type.bits);
+      scale.highest = in.bits(body.type.bits);
+      require(is_sound(scale), "a scale is impossible");
+    }
+    body.scales.push_back(scale);
+  }
+  if (by_plane) used.insert(body.frame_count > 1 ? "plane scales in frames" : "plane scales");
+  if (scale.anchored) used.insert(body.type.kind == 'f' ? "anchored floats" : "anchored integers");
+  if (scale.pointwise)
+    used.insert(body.type.kind == 'f' ? "pointwise floats" : "pointwise integers");
+}
 
 Taps read_taps(Reader& in) {
   Taps taps(in.bits(5));

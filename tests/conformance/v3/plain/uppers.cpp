@@ -77,6 +77,25 @@ bool is_read(int z, const Point& shape, bool flat) {
   return found;
 }
 
+// Where the codes of a plane go, strip by strip.
+std::vector<Point> places_of(int z, const Point& shape, bool flat) {
+  std::vector<Point> places;
+  for (const auto& [strip, y, column] : points_of({4, 32, 8})) {
+    const Point p{z, y, 8 * strip + column};
+    const int farthest = std::max({flat ? 0 : z, y, p[2]});
+    const int level = farthest < 8 ? 2 : (farthest < 16 ? 1 : 0);
+    const int half = 16 >> level;
+    const Point n = lengths_at(shape, flat, level);
+    const auto has = [&](int a) {
+      return p[a] < half ? p[a] < (n[a] + 1) / 2 : p[a] - half < n[a] / 2;
+    };
+    const bool is_kept =
+        (flat || has(0)) && has(1) && (has(2) || (level == 2 && n[2] > 1 && p[2] < 4));
+    if (is_kept || (shape[1] == 32 && shape[2] == 32)) places.push_back(p);
+  }
+  return places;
+}
+
 void unlift(int16_t* line, ptrdiff_t pitch, int half, int n, bool curved) {
   std::vector<int16_t> e, o;
   for (int i = 0; i < (n + 1) / 2; ++i) e.push_back(line[i * pitch]);
@@ -88,8 +107,8 @@ void unlift(int16_t* line, ptrdiff_t pitch, int half, int n, bool curved) {
   for (int i = 0; i < (n + 1) / 2; ++i)
     e[i] = wrap(e[i] - (wrap(at(o, i - 1) + at(o, i) + 2) >> 2));
   for (int i = 0; i < n / 2; ++i) {
-    const int near = wrap(1 - e[i] - at(e, i + 1));
-    const int bend = curved ? wrap(near + at(e, i - 1) + at(e, i + 2)) : 0;
+    const int near = wrap(-e[i] - at(e, i + 1));
+    const int bend = curved ? wrap(near + 5 + at(e, i - 1) + at(e, i + 2)) : 0;
     o[i] = wrap(o[i] - (wrap(near + (bend >> 3)) >> 1));
   }
   for (int i = 0; i < n; ++i) line[i * pitch] = i % 2 == 0 ? e[i / 2] : o[i / 2];
@@ -110,10 +129,10 @@ std::vector<int16_t> read_uppers(Reader& in, const Point& shape, bool flat, bool
   std::vector<int16_t> cube(count_of(kCube));
   for (const auto& [z, entry] : entries) {
     const Codes code = read_run(in, entry, used);
-    for (int c = 0; c < 32; ++c) {
-      for (int i = 0; i < 32; ++i)
-        cube[index_of({z, c / 4 * 4 + i / 8, c % 4 * 8 + i % 8}, kCube)] =
-            static_cast<int16_t>(unzigzag(code[c][i]));
+    const std::vector<Point> places = places_of(z, shape, flat);
+    for (size_t r = 0; r < places.size(); ++r) {
+      const size_t cell = r / 32 % 8 * 4 + r / 256;
+      cube[index_of(places[r], kCube)] = static_cast<int16_t>(unzigzag(code[cell][r % 32]));
     }
   }
   for (int level = 2; level >= 0; --level) {
@@ -125,7 +144,7 @@ std::vector<int16_t> read_uppers(Reader& in, const Point& shape, bool flat, bool
       next[axis] = 1;
       for (const Point& p : points_of(starts))
         unlift(&cube[index_of(p, kCube)], index_of(next, kCube), 16 >> level,
-               lengths_at(shape, flat, level)[axis], curved);
+               lengths_at(shape, flat, level)[axis], curved || level > 0);
     }
   }
   return cube;

@@ -1,0 +1,1 @@
+cubelet_add_test(pyramid_tests SOURCES pyramid_test.cpp LIBRARIES cubelet_cpu cubelet_cuda)
