@@ -1,10 +1,7 @@
 #include "formats/io/file.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -27,27 +24,6 @@ struct stat status_of(int descriptor) {
 }
 
 [[noreturn]] void fail_to_write() { throw WriteFailure(system_message(errno)); }
-
-// Elsewhere a mapping is slow, or a page of it may need new room on the disk when it is written
-// again, and a full disk would then end the process.
-bool maps_well(int descriptor) {
-  struct statfs system {};
-  return fstatfs(descriptor, &system) == 0 &&
-         (system.f_type == TMPFS_MAGIC || system.f_type == EXT4_SUPER_MAGIC || getenv("K_ANYFS"));
-}
-
-// False, with nothing written, if the pages cannot all be had.
-bool write_through_mapping(int descriptor, uint64_t offset, std::span<const std::byte> bytes) {
-  const uint64_t lead = offset % sysconf(_SC_PAGESIZE);
-  const size_t size = lead + bytes.size();
-  void* pages =
-      mmap(nullptr, size, PROT_WRITE, MAP_SHARED, descriptor, static_cast<off_t>(offset - lead));
-  if (pages == MAP_FAILED) return false;
-  const bool is_ready = madvise(pages, size, MADV_POPULATE_WRITE) == 0;
-  if (is_ready) std::memcpy(static_cast<std::byte*>(pages) + lead, bytes.data(), bytes.size());
-  munmap(pages, size);
-  return is_ready;
-}
 
 void copy_range(const File& from, File& to, uint64_t first, uint64_t end, uint64_t place) {
   Buffer buffer;
@@ -95,15 +71,7 @@ void File::read(uint64_t offset, std::span<std::byte> bytes) const {
   }
 }
 
-// The kernel takes one pwrite to a file at a time, so a thread that would have to wait maps it.
 void File::write(uint64_t offset, std::span<const std::byte> bytes) {
-  constexpr size_t kLeastMappedBytes = 256 << 10;
-  const std::unique_lock first(writing_, std::try_to_lock);
-  if ((!first || getenv("K_ALLMAP")) && !getenv("K_NOMAP") && bytes.size() >= kLeastMappedBytes &&
-      offset + bytes.size() <= size() && maps_well(descriptor_) &&
-      write_through_mapping(descriptor_, offset, bytes)) {
-    return note_written(bytes.size());
-  }
   while (!bytes.empty()) {
     const size_t size = std::min<uint64_t>(bytes.size(), kWriteBackBytes);
     const ssize_t done = pwrite(descriptor_, bytes.data(), size, static_cast<off_t>(offset));
@@ -139,10 +107,6 @@ void File::truncate(uint64_t size) {
 
 void File::reserve(uint64_t offset, uint64_t size) {
   if (size == 0) return;
-  if (getenv("K_NOALLOC")) {
-    if (this->size() < offset + size) truncate(offset + size);
-    return;
-  }
   if (fallocate(descriptor_, 0, static_cast<off_t>(offset), static_cast<off_t>(size)) == 0) return;
   if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) fail_to_write();
   const std::byte last{};

@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <string>
 #include <utility>
@@ -52,7 +51,6 @@ class File {
 
  private:
   int descriptor_;
-  std::mutex writing_;
   std::atomic<uint64_t> unflushed_bytes_ = 0;
 };
 

@@ -30,6 +30,12 @@ class TurboPlan;
 struct TurboRules;
 }  // namespace turbo
 
+// A brick of a batch that may be smaller as a pyramid.
+struct Hopeful {
+  size_t index;
+  double least_saving;  // as a share of its bytes
+};
+
 class Engine : public Coder {
  public:
   std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
@@ -85,7 +91,7 @@ class Engine : public Coder {
   // `made` lie at `bytes`. Those that are `hopeful` are encoded again, as pyramids.
   void take_pyramids(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
                      const std::byte* bytes, std::span<const PlacedBrick> made,
-                     std::span<const size_t> hopeful, const Take& take);
+                     std::span<const Hopeful> hopeful, const Take& take);
 
   double pool_growth_ = 1;  // by which the estimates of this engine's pools have fallen short
 };

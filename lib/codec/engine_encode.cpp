@@ -74,13 +74,13 @@ class MeasuredBatch {
                             : PlacedBrick{verbatim_[i].size(), 0, 0, true});
       bricks_[i].range = {{outcome.lowest_key, outcome.highest_key}, outcome.has_missing};
       size_bytes_ += bricks_[i].size_bytes;
-      if (suits_pyramid(jobs[i], settings, outcome)) hopeful_.push_back(i);
+      if (const auto saving = saving_for_pyramid(jobs[i], settings, outcome))
+        hopeful_.push_back({i, *saving});
     }
   }
 
   [[nodiscard]] std::span<const PlacedBrick> bricks() const { return bricks_; }
-  // The bricks that may be smaller as pyramids.
-  [[nodiscard]] std::span<const size_t> hopeful() const { return hopeful_; }
+  [[nodiscard]] std::span<const Hopeful> hopeful() const { return hopeful_; }
   [[nodiscard]] uint64_t size_bytes() const { return size_bytes_; }
 
   // End to end, in any memory.
@@ -103,7 +103,7 @@ class MeasuredBatch {
   BatchRun& run_;
   std::vector<Bytes> verbatim_;
   std::vector<PlacedBrick> bricks_;
-  std::vector<size_t> hopeful_;
+  std::vector<Hopeful> hopeful_;
   uint64_t size_bytes_ = 0;
 };
 

@@ -23,8 +23,36 @@ bool is_thin(const EncodeJob& brick) {
   return std::min({shape.z, shape.y, shape.x}) < kEdge / 2;
 }
 
-// A pyramid is slower to decode, and is always decoded whole, so it must save this much.
-double least_saving(const EncodeJob& brick) { return is_thin(brick) ? 0.02 : 0.08; }
+// A pyramid is slower to decode, and is always decoded whole, so it must save this much. Where
+// learned bases fit a volume, they also leave its errors far below the bound.
+double least_saving(const EncodeJob& brick, const Outcome& blocks) {
+  return is_thin(brick) ? 0.02 : 0.08 + 0.2 * std::clamp(blocks.learning_gain - 1.2, 0.0, 1.0);
+}
+
+double bits_each(const EncodeJob& brick, const Outcome& blocks) {
+  return 8 * static_cast<double>(blocks.size_bytes) /
+         static_cast<double>(unfolded_shape(brick).count());
+}
+
+bool is_possible(const EncodeJob& brick, const EncodeSettings& settings, const Outcome& blocks) {
+  constexpr uint64_t kLeastBytes = 128;
+  return settings.speed == Speed::kDefault && !settings.blocks_only &&
+         blocks.size_bytes >= kLeastBytes &&
+         unfolded_shape(brick).count() <= pyramid::kMostPyramidValues &&
+         settings.error_mode != ErrorMode::kPointwise;
+}
+
+// The limits come from the volumes and fields of the size page.
+bool is_likely(const EncodeJob& brick, const EncodeSettings& settings, const Outcome& blocks) {
+  const double bits = bits_each(brick, blocks);
+  if (error_mode_of(settings) == ErrorMode::kLossless) return bits < 2;
+  const int depth = brick.own_width > 0 ? 1 : brick.values.shape.z;
+  if (brick.frame_count > 1 && depth > 1 && depth < kEdge) return false;  // it has four axes
+  if (blocks.share_from_frames > 0.6 && bits > 0.25) return false;
+  if (is_thin(brick)) return bits < 10;
+  const double learned_bits = bits * (blocks.learning_gain - 1);
+  return bits < (settings.error_mode == ErrorMode::kAverage ? 1 : 3) && learned_bits < 0.25;
+}
 
 // In bytes. Under an average bound the two differ in their errors too.
 double saving(const PlacedBrick& blocks, const Outcome& pyramid) {
@@ -34,23 +62,11 @@ double saving(const PlacedBrick& blocks, const Outcome& pyramid) {
 
 }  // namespace
 
-bool suits_pyramid(const EncodeJob& brick, const EncodeSettings& settings, const Outcome& blocks) {
-  constexpr uint64_t kLeastBytes = 128;
-  const int64_t count = brick.values.shape.count() * brick.frame_count;
-  const bool is_series = brick.frame_count > 1 && brick.own_width == 0 &&
-                         brick.values.shape.z > 1 && brick.values.shape.z < kEdge;
-  if (settings.speed != Speed::kDefault || settings.blocks_only ||
-      blocks.size_bytes < kLeastBytes || count > pyramid::kMostPyramidValues ||
-      settings.error_mode == ErrorMode::kPointwise) {
-    return false;
-  }
-  const double bits = 8 * static_cast<double>(blocks.size_bytes) / static_cast<double>(count);
-  if (error_mode_of(settings) == ErrorMode::kLossless) return bits < 2;
-  if (is_series) return false;
-  if (is_thin(brick)) return bits < 10;
-  // A pyramid seldom wins where learning has saved the blocks a quarter of a bit a value.
-  return bits < (settings.error_mode == ErrorMode::kAverage ? 1 : 3) &&
-         bits * (blocks.learning_gain - 1) < 0.25;
+std::optional<double> saving_for_pyramid(const EncodeJob& brick, const EncodeSettings& settings,
+                                         const Outcome& blocks) {
+  const bool is_worth_trying =
+      is_possible(brick, settings, blocks) && is_likely(brick, settings, blocks);
+  return is_worth_trying ? std::optional(least_saving(brick, blocks)) : std::nullopt;
 }
 
 uint64_t pyramid_pool_bytes(const BrickJob& job, uint64_t bytes_for_each_value) {
@@ -60,7 +76,7 @@ uint64_t pyramid_pool_bytes(const BrickJob& job, uint64_t bytes_for_each_value) 
 
 void Engine::take_pyramids(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
                            const std::byte* bytes, std::span<const PlacedBrick> made,
-                           std::span<const size_t> hopeful, const Take& take) {
+                           std::span<const Hopeful> hopeful, const Take& take) {
   Batch batch = batch_of(settings);
   batch.fast = true;  // no palette is looked for
   size_t done = 0;
@@ -75,12 +91,12 @@ void Engine::take_pyramids(std::span<const EncodeJob> bricks, const EncodeSettin
     std::vector<std::vector<Scale>> planes;
     uint64_t pool_bytes = 0;
     do {
-      const size_t index = hopeful[jobs.size()];
+      const auto [index, least] = hopeful[jobs.size()];
       const EncodeJob& brick = bricks[index];
       BrickJob& job =
           jobs.emplace_back(encoder_job(brick, settings, Body::kPyramid, planes.emplace_back()));
       job.unfolded = unfolded_shape(brick);
-      const double share = batch.error_mode == ErrorMode::kAverage ? 1.25 : 1 - least_saving(brick);
+      const double share = batch.error_mode == ErrorMode::kAverage ? 1.25 : 1 - least;
       job.size_bytes = static_cast<uint64_t>(static_cast<double>(made[index].size_bytes) * share);
       pool_bytes += pyramid_pool_bytes(job, 22);
     } while (jobs.size() < hopeful.size() && pool_bytes < 4 * pool_budget());
@@ -89,9 +105,8 @@ void Engine::take_pyramids(std::span<const EncodeJob> bricks, const EncodeSettin
     run.run(kPyramidSteps);
     const std::span<const Outcome> outcomes = run.outcomes();
     for (size_t i = 0; i < outcomes.size(); ++i) {
-      const PlacedBrick& blocks = made[hopeful[i]];
-      const double least =
-          least_saving(bricks[hopeful[i]]) * static_cast<double>(blocks.size_bytes);
+      const PlacedBrick& blocks = made[hopeful[i].index];
+      const double least = hopeful[i].least_saving * static_cast<double>(blocks.size_bytes);
       run.jobs()[i].bytes = saving(blocks, outcomes[i]) >= least ? outcomes[i].bytes : nullptr;
       run.jobs()[i].size_bytes = outcomes[i].size_bytes;
     }
@@ -99,7 +114,7 @@ void Engine::take_pyramids(std::span<const EncodeJob> bricks, const EncodeSettin
     for (size_t i = 0; i < outcomes.size(); ++i) {
       const Outcome& outcome = outcomes[i];
       if (run.jobs()[i].bytes == nullptr) continue;
-      take_blocks_before(hopeful[i]);
+      take_blocks_before(hopeful[i].index);
       const PlacedBrick pyramid{outcome.size_bytes, outcome.relative_squared_error,
                                 outcome.worst_error, outcome.is_exact, made[done].range};
       take(reinterpret_cast<const std::byte*>(outcome.bytes), {&pyramid, 1});

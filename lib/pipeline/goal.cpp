@@ -50,10 +50,16 @@ void look_around(Trials& trials, const Goal& goal, SearchResult& best) {
   if (!best.met || !best.missed || best.met->worst_error == 0) return;
   const double centre = std::log2(best.missed->bound);
   const uint64_t count = std::min(kMaxProbes, kProbedValues / work_of(trials.bricks()));
+  constexpr uint64_t kNearProbes = 32;  // a pyramid's errors are noisy, and the least change may do
   double phase = 0;
-  for (uint64_t i = 0; i < count && goal.excess(*best.met) > goal.last_tolerance; ++i) {
+  for (uint64_t i = 0; i < count; ++i) {
+    const bool is_near = i < std::min(kNearProbes, count / 4);
+    const bool is_cheap = is_near && count == kMaxProbes;
+    if (goal.excess(*best.met) <=
+        std::min(goal.last_tolerance, is_cheap ? 4 * goal.tolerance : HUGE_VAL))
+      break;
     phase = next_phase(phase);
-    try_bound(trials, goal, trials.bricks(), centre + 3 * phase - 1, best);
+    try_bound(trials, goal, trials.bricks(), centre + (is_near ? 0.1 : 1) * (3 * phase - 1), best);
   }
 }
 
@@ -68,11 +74,8 @@ void try_wavelet_alone(Trials& trials, const Goal& goal, RootSearch root, Search
   trials.set_speed(Speed::kFast);
   SearchResult other = home_in(trials, goal, trials.bricks(), root, goal.tolerance);
   look_around(trials, goal, other);
-  // Past a PSNR, unlike past a ratio, nothing is lost but bytes.
-  const uint64_t spare_bytes =
-      goal.slope > 0 ? kNegligibleBytes : std::min(kNegligibleBytes, best.met->size_bytes / 4);
   if (other.met && goal.excess(*other.met) <= goal.last_tolerance &&
-      other.met->size_bytes <= best.met->size_bytes + spare_bytes)
+      other.met->size_bytes <= best.met->size_bytes + kNegligibleBytes)
     best = std::move(other);
 }
 

@@ -83,7 +83,7 @@ inline void expect_same_bits(Device& gpu, Coder& coder, const Case& test, std::m
     try {
       bool on_cpu = false;
       const Volume volume = decode_on(device, own, brick, header, &on_cpu);
-      return on_cpu && open_brick(brick).body != Body::kVerbatim ? Bytes(1) : volume.bytes;
+      return on_cpu && open_brick(brick).body >= Body::kTurbo ? Bytes(1) : volume.bytes;
     } catch (const Error& error) {
       if (error.fault() != Fault::kDamaged && error.fault() != Fault::kNewerFormat) throw;
       return Bytes();

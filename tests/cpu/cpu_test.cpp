@@ -67,7 +67,7 @@ TEST_F(Cpu, EveryModeIsUsedAndKeepsItsPromise) {
     const auto counts = count_blocks_by_mode(brick.bytes);
     for (int mode = 0; mode < kModeCount; ++mode) used[mode] += counts[mode];
   }
-  for (int mode = 0; mode + 2 < kModeCount; ++mode) EXPECT_GT(used[mode], 0) << "mode " << mode;
+  for (int mode = 0; mode < kBlockModes; ++mode) EXPECT_GT(used[mode], 0) << "mode " << mode;
 }
 
 TEST_F(Cpu, RandomBitsAreStoredVerbatim) {

@@ -192,7 +192,7 @@ struct FitScratch {
 };
 
 // What each ring adds to the first pair, and last, what the stencil misses.
-struct RingRow {
+struct alignas(16) RingRow {
   float of[kMostRings];
 };
 inline constexpr int kMostFitSamples = 4096;
@@ -222,20 +222,27 @@ CUBELET_STAGE void fit_taps(Team& team, Band& band, LevelArrays arrays, const ui
     if (count > samples) rank = min(rank + n % kRun, count - 1);
     const auto [z, y, x] = place_in(band.box.shape, rank);
     const float* here = arrays.values + band.box.at(z, y, x);
-    RingRow& row = rows[n] = {};
+    RingRow row = rows[n] = {};
     if (*here >= kFirstGap) return;
     const float first = stencil.pair(here, 0);
     float miss = *here - first / 2;
-    for (int k = 1; k < stencil.pair_count; ++k) {
-      const float change = stencil.pair(here, k) - first;
-      row.of[stencil.rings[k] - 1] += change;
-      miss -= stencil.weights[k] * change;
+    float changes[kPairs];
+    CUBELET_UNROLL
+    for (int k = 1; k < kPairs; ++k) changes[k] = stencil.pair(here, k) - first;
+    float of_ring = 0;
+    CUBELET_UNROLL
+    for (int k = 1; k < kPairs; ++k) {
+      if (k >= stencil.pair_count) break;
+      of_ring = changes[k] + (stencil.rings[k] == stencil.rings[k - 1] ? of_ring : 0);
+      row.of[stencil.rings[k] - 1] = of_ring;
+      miss -= stencil.weights[k] * changes[k];
     }
     row.of[tap_count] = miss;
     // Bits grow with the logarithm of a miss, so busy places count for less.
     const float size = 1 + static_cast<float>(unrest[rank]) / 64 + 0.7F * absolute(miss) * per_step;
     const float weight = 1 / sqrtf(size * sqrtf(size));
     for (float& term : row.of) term *= weight * per_step;
+    rows[n] = row;
     weight_sum += static_cast<int>(weight * weight * 4096);
     ++used;
   });
@@ -257,6 +264,7 @@ CUBELET_STAGE void fit_taps(Team& team, Band& band, LevelArrays arrays, const ui
     team.items(kSlices * kMostRings * kMostRings, [&](int task) {
       const auto [slice, i, j] = place_in({kSlices, kMostRings, kMostRings}, task);
       double sum = 0;
+      CUBELET_UNROLL_4
       for (int n = slice; n < samples; n += kSlices) sum += double{rows[n].of[i]} * rows[n].of[j];
       scratch.sums[slice][i][j] = sum;
     });

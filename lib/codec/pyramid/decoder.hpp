@@ -118,10 +118,9 @@ struct DecodePyramidStep {
   template <class Team>
   CUBELET_HOST_DEVICE static void place_gaps(Team& team, BandBox box, const uint8_t* flips,
                                              const uint16_t* priors, uint8_t* gaps) {
-    sweep(team, box.shape, [=](int z, int y, int x) {
-      const int rank = box.rank(z, y, x);
-      gaps[box.at(z, y, x)] = static_cast<uint8_t>(flips[rank] ^ priors[rank] / kGapBit);
-    });
+    sweep(
+        team, box.shape, [=](Spot spot) { return flips[spot.rank] ^ priors[spot.rank] / kGapBit; },
+        [=](Spot spot, int gap) { gaps[box.at(spot)] = static_cast<uint8_t>(gap); });
   }
 
   template <class Team>
@@ -129,17 +128,24 @@ struct DecodePyramidStep {
                                         const float* guesses, const LevelArrays arrays) {
     const BandBox box = band.box;
     if (arrays.gaps != nullptr) {
-      sweep(team, box.shape, [=](int z, int y, int x) {
-        uint8_t& gap = arrays.gaps[box.at(z, y, x)];
-        float& code = codes[box.rank(z, y, x)];
-        gap = gap == 0 ? 0 : (code == 0 ? 1 : 2);
-        code = gap == 0 ? code : 0;
-      });
+      sweep(
+          team, box.shape,
+          [=](Spot spot) {
+            return Fetched<int, float>{arrays.gaps[box.at(spot)], codes[spot.rank]};
+          },
+          [=](Spot spot, auto own) {
+            arrays.gaps[box.at(spot)] = own.first == 0 ? 0 : (own.second == 0 ? 1 : 2);
+            codes[spot.rank] = own.first == 0 ? own.second : 0;
+          });
     }
-    sweep(team, box.shape, [=, step = band.step, shift = band.shift](int z, int y, int x) {
-      settle(arrays, box.at(z, y, x), shifted(guesses[box.rank(z, y, x)], shift),
-             codes[box.rank(z, y, x)], step);
-    });
+    sweep(
+        team, box.shape,
+        [=](Spot spot) {
+          return Fetched<float, float>{guesses[spot.rank], codes[spot.rank]};
+        },
+        [=, step = band.step, shift = band.shift](Spot spot, auto own) {
+          settle(arrays, box.at(spot), shifted(own.first, shift), own.second, step);
+        });
   }
 
   template <class Team>

@@ -83,9 +83,11 @@ class PyramidEncoder {
     for (int turn = 0; turn == 0 || (turn == 1 && gaps.lowest < gaps.highest); ++turn)
       gaps = apart<load_values<Team>>(team_, job_, map_, of_counts, gaps.highest, work_);
     if (gaps.is_second_commoner) {
-      team_.items(count_, [work = work_](int i) {
-        work[i] = work[i] < kFirstGap ? work[i] : kFirstGap + kSecondGap - work[i];
-      });
+      sweep_line(
+          team_, count_, [work = work_](int i) { return work[i]; },
+          [work = work_](int i, float own) {
+            work[i] = own < kFirstGap ? own : kFirstGap + kSecondGap - own;
+          });
     }
     choose_levels(team_, work_, job_.unfolded, pyramid);
     team_.once([&] {
@@ -115,15 +117,16 @@ class PyramidEncoder {
   CUBELET_HOST_DEVICE void spread_work() {
     float* values = arrays_.values;
     const PyramidLevel finest = pyramid_->levels[0];
-    sweep(team_, finest.shape, [=, work = work_](int z, int y, int x) {
-      values[finest.at(z, y, x)] = work[(z * finest.shape.y + y) * finest.shape.x + x];
-    });
+    sweep(
+        team_, finest.shape, [work = work_](Spot spot) { return work[spot.rank]; },
+        [=](Spot spot, float own) { values[finest.at(spot)] = own; });
     CUBELET_NO_UNROLL
     for (int i = 1; i < pyramid_->level_count; ++i) {
       const PyramidLevel level = pyramid_->levels[i];
       const BandBox even(pyramid_->levels[i - 1], 0);
-      sweep(team_, level.shape,
-            [=](int z, int y, int x) { values[level.at(z, y, x)] = values[even.at(z, y, x)]; });
+      sweep(
+          team_, level.shape, [=](Spot spot) { return values[even.at(spot)]; },
+          [=](Spot spot, float own) { values[level.at(spot)] = own; });
     }
   }
 
@@ -162,15 +165,20 @@ class PyramidEncoder {
     const BandSymbols<true> symbols = flips_of(band);
     apart<find_gap_priors<Team>>(team_, band, arrays_.gaps, symbols.priors);
     int count = 0;
-    sweep(team_, band.box.shape,
-          [=, &count, box = band.box, arrays = arrays_](int z, int y, int x) {
-            const int gap = gap_of(arrays.values[box.at(z, y, x)]);
-            const int rank = box.rank(z, y, x);
-            const int flip = min(gap, 1) ^ symbols.priors[rank] / kGapBit;
-            arrays.gaps[box.at(z, y, x)] = static_cast<uint8_t>(gap);
-            symbols.codes[rank] = static_cast<uint8_t>(flip);
-            count += flip;
-          });
+    const BandBox box = band.box;
+    const LevelArrays arrays = arrays_;
+    sweep(
+        team_, box.shape,
+        [=](Spot spot) {
+          return Fetched<float, int>{arrays.values[box.at(spot)], symbols.priors[spot.rank]};
+        },
+        [=, &count](Spot spot, auto own) {
+          const int gap = gap_of(own.first);
+          const int flip = min(gap, 1) ^ own.second / kGapBit;
+          arrays.gaps[box.at(spot)] = static_cast<uint8_t>(gap);
+          symbols.codes[spot.rank] = static_cast<uint8_t>(flip);
+          count += flip;
+        });
     return team_.sum(count);
   }
 
@@ -183,27 +191,37 @@ class PyramidEncoder {
                                                            arrays_.values, codes, unrest)
                                : 0;
     team_.once([&] { band.shift = shift; });
-    sweep(team_, band.box.shape, [=, box = band.box, arrays = arrays_](int z, int y, int x) {
-      const int at = box.at(z, y, x);
-      const int rank = box.rank(z, y, x);
-      const float work = arrays.values[at];
-      const float guess = shifted(codes[rank], shift);
-      const float code = quantiser.code(work, guess, unrest[rank]);
-      settle(arrays, at, guess, work >= kFirstGap ? 0 : code, quantiser.step);
-      codes[rank] = work >= kFirstGap ? (work >= kSecondGap ? 1 : 0) : code;
-    });
+    const BandBox box = band.box;
+    const LevelArrays arrays = arrays_;
+    sweep(
+        team_, box.shape,
+        [=](Spot spot) {
+          return Fetched<float, float>{arrays.values[box.at(spot)], codes[spot.rank],
+                                       unrest[spot.rank]};
+        },
+        [=](Spot spot, auto own) {
+          const float work = own.first;
+          const float guess = shifted(own.second, shift);
+          const float code = quantiser.code(work, guess, own.third);
+          settle(arrays, box.at(spot), guess, work >= kFirstGap ? 0 : code, quantiser.step);
+          codes[spot.rank] = work >= kFirstGap ? (work >= kSecondGap ? 1 : 0) : code;
+        });
   }
 
   // So that priors are as large as the codes are, where busy places count for less.
   CUBELET_HOST_DEVICE void fit_gain(Band& band, const float* codes, const uint16_t* unrest) {
     int seen = 0;
     int expected = 0;
-    team_.items(band.box.count(), [=, &seen, &expected](int i) {
-      const auto own = static_cast<float>(unrest[i]);
-      const float weight = 64 / (64 + own);
-      seen += static_cast<int>(min(64 * absolute(codes[i]) * weight, 511.0F));
-      expected += static_cast<int>(own * weight);
-    });
+    sweep_line(
+        team_, band.box.count(),
+        [=](int i) {
+          return Fetched<float, int>{codes[i], unrest[i]};
+        },
+        [&](int, auto own) {
+          const float weight = 64 / static_cast<float>(64 + own.second);
+          seen += static_cast<int>(min(64 * absolute(own.first) * weight, 511.0F));
+          expected += static_cast<int>(static_cast<float>(own.second) * weight);
+        });
     const float ratio =
         static_cast<float>(team_.sum(seen) + 32) / static_cast<float>(team_.sum(expected) + 32);
     const int gain =
@@ -213,17 +231,26 @@ class PyramidEncoder {
 
   // As if each magnitude were geometric about its prior, with a cap for the tail.
   CUBELET_HOST_DEVICE float estimate_bits(const BandSymbols<false>& symbols) {
-    const int stride = symbols.count >= 1 << 15 ? 4 : 1;
+    constexpr int kPiece = 256;  // of a large band, every fourth piece stands for all
+    const bool samples = symbols.count >= 1 << 15;
+    const Shape box{1, samples ? symbols.count / (4 * kPiece) : 1,
+                    samples ? kPiece : symbols.count};
     int64_t sum = 0;
-    sweep(team_, {1, divide_up(symbols.count, 256 * stride), 256}, [=, &sum](int, int row, int x) {
-      const int i = min(row * 256 * stride + x, symbols.count - 1);
-      const float mean = static_cast<float>(symbols.priors[i] % kGapBit) / 64;
-      const float size = symbols.priors[i] < kGapBit ? absolute(symbols.codes[i]) : 0;
-      const float tail = min(size * rough_log2(1 + 1 / (mean + 0.01F)), 8 + rough_log2(1 + size));
-      const float bits = rough_log2(1 + mean) + tail + min(size, 1.0F);
-      sum += row * 256 * stride + x < symbols.count ? static_cast<int>(bits * 64) : 0;
-    });
-    return static_cast<float>(team_.sum(sum) * stride) / 64;
+    sweep(
+        team_, box,
+        [=](Spot spot) {
+          const int i = spot.y * 4 * kPiece + spot.x;
+          return Fetched<float, int>{symbols.codes[i], symbols.priors[i]};
+        },
+        [&](Spot, auto own) {
+          const float mean = static_cast<float>(own.second % kGapBit) / 64;
+          const float size = own.second < kGapBit ? absolute(own.first) : 0;
+          const float tail =
+              min(size * rough_log2(1 + 1 / (mean + 0.01F)), 8 + rough_log2(1 + size));
+          sum += static_cast<int>((rough_log2(1 + mean) + tail + min(size, 1.0F)) * 64);
+        });
+    return static_cast<float>(team_.sum(sum)) / 64 *
+           (static_cast<float>(symbols.count) / static_cast<float>(box.count()));
   }
 
   // Calls body(symbols, stretch) for all that a lane holds, last first.
@@ -243,7 +270,7 @@ class PyramidEncoder {
     Pyramid& pyramid = *pyramid_;
     auto& coding = scratch_.coding;
     const int lanes =
-        clamp(static_cast<int>(bits / kBitsForEachLane), 1 + (count_ >> 18), kMostLanes);
+        clamp(static_cast<int>(bits / kBitsForEachLane), 1 + (count_ >> 17), kMostLanes);
     team_.once([&] { pyramid.lane_count = lanes; });
     team_.items(kOddsSlots, [&](int slot) { coding.tallies[slot] = 0; });
     int missed = 0;

@@ -1,7 +1,7 @@
 // The geometry of a pyramid: its levels, their bands, and the neighbours that predict each band.
 #pragma once
 
-#include "codec/blocks/team.hpp"
+#include "codec/pyramid/sweep.hpp"
 
 namespace cubelet::pyramid {
 
@@ -34,6 +34,7 @@ struct PyramidLevel {
     const int split = halved >> 2;
     return origin + z * plane_pitch + y * row_pitch + (x & split) * half_row + (x >> split);
   }
+  [[nodiscard]] CUBELET_HOST_DEVICE int at(Spot spot) const { return at(spot.z, spot.y, spot.x); }
 
   // Takes the places from `first` on, and returns where they end.
   CUBELET_HOST_DEVICE int place(int first) {
@@ -69,9 +70,7 @@ struct BandBox {
   [[nodiscard]] CUBELET_HOST_DEVICE int at(int z, int y, int x) const {
     return origin + z * plane_pitch + y * row_pitch + x;
   }
-  [[nodiscard]] CUBELET_HOST_DEVICE int rank(int z, int y, int x) const {
-    return (z * shape.y + y) * shape.x + x;
-  }
+  [[nodiscard]] CUBELET_HOST_DEVICE int at(Spot spot) const { return at(spot.z, spot.y, spot.x); }
 };
 
 // Pairs of neighbours, on opposite sides of a value. The pairs that mirror each other are a ring,
@@ -172,23 +171,6 @@ CUBELET_HOST_DEVICE void make_stencil(const PyramidLevel& level, const BandBox& 
     stencil.rings[count] = stencil.nearness[count] = 0;
   }
   stencil.add({});
-}
-
-// Calls body(z, y, x) for a box of any lengths.
-template <class Team, class Body>
-CUBELET_HOST_DEVICE void sweep(Team& team, Shape box, Body body) {
-  if constexpr (Team::kSolo) {
-    team.each(box, body);
-  } else {
-    constexpr int kPiece = 512;
-    const int pieces = divide_up(box.x, kPiece);
-    team.rows(box.z * box.y * pieces, [&](int i) {
-      const int z = i / pieces / box.y;
-      const int y = i / pieces % box.y;
-      const int first = i % pieces * kPiece;
-      team.spread(min(box.x - first, kPiece), [&](int x) { body(z, y, first + x); });
-    });
-  }
 }
 
 }  // namespace cubelet::pyramid

@@ -20,6 +20,17 @@ struct LevelArrays {
   uint16_t* weights;  // of its code's magnitude
   uint8_t* gaps;      // as gap_of gives them; null if the pyramid has none
 
+  using Place = Fetched<float, uint16_t, uint8_t>;
+
+  [[nodiscard]] CUBELET_HOST_DEVICE Place get(int at) const {
+    return {values[at], weights[at], gaps != nullptr ? gaps[at] : uint8_t{0}};
+  }
+  CUBELET_HOST_DEVICE void put(int at, Place place) const {
+    values[at] = place.first;
+    weights[at] = place.second;
+    if (gaps != nullptr) gaps[at] = place.third;
+  }
+
   // False if the pool is spent.
   template <class Team>
   CUBELET_HOST_DEVICE bool take(Team& team, const Pool& pool, const Pyramid& pyramid) {
@@ -66,27 +77,26 @@ CUBELET_STAGE void fill_margins(Team& team, const PyramidLevel level, const Band
     // From a place of the band to the even one at the same index.
     const int to_even = BandBox(level, band.parity & ~(1 << axis)).origin - band.origin;
     const int lead = before(axis);
-    const auto fill = [=](int line, int turn) {
-      const int i = turn < lead ? turn - lead : turn - lead + own;
-      const int centre = i < 0 ? 0 : last_even;
-      const int to = line + i * pitch;
-      const int from = line + clamp(2 * centre - i - odd, 0, own - 1) * pitch;
-      arrays.values[to] = 2 * arrays.values[line + centre * pitch + to_even] - arrays.values[from];
-      arrays.weights[to] = arrays.weights[from];
-      if (arrays.gaps != nullptr) arrays.gaps[to] = arrays.gaps[from];
-    };
-    const int turns = with_margins(axis) - own;
-    if (axis == 2) {
-      team.tasks(turns > 0 ? band.shape.z * band.shape.y : 0, [=](int row) {
-        const int line = band.at(row / band.shape.y, row % band.shape.y, 0);
-        for (int turn = 0; turn < turns; ++turn) fill(line, turn);
-      });
-      continue;
-    }
-    const int first = band.at(0, axis == 0 ? -before(1) : 0, -before(2));
-    const int across = axis == 0 ? band.row_pitch : band.plane_pitch;
-    sweep(team, {axis == 0 ? with_margins(1) : band.shape.z, turns, with_margins(2)},
-          [=](int other, int turn, int x) { fill(first + other * across + x, turn); });
+    const auto index = [=](int turn) { return turn < lead ? turn - lead : turn - lead + own; };
+    // The spots count the lines along one axis, the places to fill, and the lines along the other.
+    const Shape box{axis == 0 ? with_margins(1) : band.shape.z, with_margins(axis) - own,
+                    axis == 2 ? band.shape.y : with_margins(2)};
+    const int first = band.at(0, axis == 0 ? -before(1) : 0, axis == 2 ? 0 : -before(2));
+    const int slow_pitch = axis == 0 ? band.row_pitch : band.plane_pitch;
+    const int fast_pitch = axis == 2 ? band.row_pitch : 1;
+    const auto line = [=](Spot spot) { return first + spot.z * slow_pitch + spot.x * fast_pitch; };
+    sweep<4>(
+        team, box,
+        [=](Spot spot) {
+          const int centre = spot.y < lead ? 0 : last_even;
+          auto place =
+              arrays.get(line(spot) + clamp(2 * centre - index(spot.y) - odd, 0, own - 1) * pitch);
+          place.first = 2 * arrays.values[line(spot) + centre * pitch + to_even] - place.first;
+          return place;
+        },
+        [=](Spot spot, LevelArrays::Place place) {
+          arrays.put(line(spot) + index(spot.y) * pitch, place);
+        });
   }
 }
 
@@ -95,13 +105,12 @@ template <class Team>
 CUBELET_STAGE void descend(Team& team, const PyramidLevel coarse, const PyramidLevel level,
                            const LevelArrays arrays) {
   const BandBox band(level, 0);
-  sweep(team, band.shape, [=](int z, int y, int x) {
-    const int from = coarse.at(z, y, x);
-    const int to = band.at(z, y, x);
-    arrays.values[to] = arrays.values[from];
-    arrays.weights[to] = static_cast<uint16_t>(3 * arrays.weights[from] >> 3);
-    if (arrays.gaps != nullptr) arrays.gaps[to] = arrays.gaps[from];
-  });
+  sweep(
+      team, band.shape, [=](Spot spot) { return arrays.get(coarse.at(spot)); },
+      [=](Spot spot, LevelArrays::Place place) {
+        place.second = static_cast<uint16_t>(3 * place.second >> 3);
+        arrays.put(band.at(spot), place);
+      });
 }
 
 // Makes all that band i is predicted from ready.
@@ -119,25 +128,28 @@ CUBELET_HOST_DEVICE void come_to_band(Team& team, const Pyramid& pyramid, int i,
 template <class Team>
 CUBELET_STAGE void find_gap_priors(Team& team, const Band& band, const uint8_t* gaps,
                                    uint16_t* priors) {
-  sweep(team, band.box.shape, [=, box = band.box, stencil = band.stencil](int z, int y, int x) {
-    const uint8_t* here = gaps + box.at(z, y, x);
+  const auto prior = [=, box = band.box, stencil = band.stencil](Spot spot) {
+    const uint8_t* here = gaps + box.at(spot);
     const auto pair = [&](int k) {
       return (here[stencil.ahead[k]] != 0 ? 1 : 0) + (here[stencil.behind[k]] != 0 ? 1 : 0);
     };
     const int near = pair(0) + pair(1) + pair(2);
     const int far = pair(3) + pair(4) + pair(5);
     const int digits = 27 * pair(0) + 9 * pair(1) + 3 * pair(2) + (far + 4) / 5;
-    priors[box.rank(z, y, x)] =
-        static_cast<uint16_t>(2 * near + far > 9 ? kGapBit + 80 - digits : digits);
-  });
+    return static_cast<uint16_t>(2 * near + far > 9 ? kGapBit + 80 - digits : digits);
+  };
+  sweep<4>(team, band.box.shape, prior, [=](Spot spot, uint16_t own) { priors[spot.rank] = own; });
 }
 
 template <class Team>
 CUBELET_STAGE void find_unrest(Team& team, const Band& band, const uint16_t* weights,
                                uint16_t* unrest) {
-  sweep(team, band.box.shape, [=, box = band.box, stencil = band.stencil](int z, int y, int x) {
-    unrest[box.rank(z, y, x)] = static_cast<uint16_t>(stencil.unrest(weights + box.at(z, y, x)));
-  });
+  sweep<4>(
+      team, band.box.shape,
+      [=, box = band.box, stencil = band.stencil](Spot spot) {
+        return stencil.unrest(weights + box.at(spot));
+      },
+      [=](Spot spot, int own) { unrest[spot.rank] = static_cast<uint16_t>(own); });
 }
 
 // Turns the unrest of each value into its prior.
@@ -145,23 +157,30 @@ template <class Team>
 CUBELET_STAGE void find_priors(Team& team, const Band& band, const uint8_t* gaps,
                                uint16_t* priors) {
   const BandBox box = band.box;
-  team.items(box.count(), [=, gain = band.gain](int i) {
-    priors[i] = static_cast<uint16_t>(prior_of(priors[i], gain));
-  });
+  sweep_line(
+      team, box.count(), [=](int i) { return priors[i]; },
+      [=, gain = band.gain](int i, int unrest) {
+        priors[i] = static_cast<uint16_t>(prior_of(unrest, gain));
+      });
   if (gaps == nullptr) return;
-  sweep(team, box.shape, [=](int z, int y, int x) {
-    uint16_t& prior = priors[box.rank(z, y, x)];
-    prior = gaps[box.at(z, y, x)] != 0 ? kGapBit : prior;
-  });
+  sweep(
+      team, box.shape,
+      [=](Spot spot) {
+        return Fetched<uint8_t, uint16_t>{gaps[box.at(spot)], priors[spot.rank]};
+      },
+      [=](Spot spot, auto own) { priors[spot.rank] = own.first != 0 ? kGapBit : own.second; });
 }
 
 template <class Team>
 CUBELET_STAGE void find_guesses(Team& team, const Band& band, bool of_counts, const float* values,
                                 float* guesses) {
   if (of_counts) return team.items(band.box.count(), [=](int i) { guesses[i] = 0; });
-  sweep(team, band.box.shape, [=, box = band.box, stencil = band.stencil](int z, int y, int x) {
-    guesses[box.rank(z, y, x)] = stencil.guess(values + box.at(z, y, x));
-  });
+  sweep<2>(
+      team, band.box.shape,
+      [=, box = band.box, stencil = band.stencil](Spot spot) {
+        return stencil.guess(values + box.at(spot));
+      },
+      [=](Spot spot, float guess) { guesses[spot.rank] = guess; });
 }
 
 CUBELET_HOST_DEVICE float shifted(float guess, int shift) {
@@ -177,12 +196,15 @@ CUBELET_HOST_DEVICE void settle(LevelArrays arrays, int at, float guess, float c
 template <class Team>
 CUBELET_STAGE void gather_work(Team& team, const PyramidLevel level, const LevelArrays arrays,
                                float* work) {
-  sweep(team, level.shape, [=](int z, int y, int x) {
-    const int at = level.at(z, y, x);
-    const int gap = arrays.gaps != nullptr ? arrays.gaps[at] : 0;
-    work[(z * level.shape.y + y) * level.shape.x + x] =
-        gap == 0 ? arrays.values[at] : (gap == 1 ? kFirstGap : kSecondGap);
-  });
+  sweep(
+      team, level.shape,
+      [=](Spot spot) {
+        return Fetched<float, int>{arrays.values[level.at(spot)],
+                                   arrays.gaps != nullptr ? arrays.gaps[level.at(spot)] : 0};
+      },
+      [=](Spot spot, auto own) {
+        work[spot.rank] = own.second == 0 ? own.first : (own.second == 1 ? kFirstGap : kSecondGap);
+      });
 }
 
 }  // namespace cubelet::pyramid

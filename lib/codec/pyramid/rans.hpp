@@ -33,6 +33,16 @@ struct LaneStretch {
   }
 };
 
+// Lanes lie far apart, and a GPU fetches nothing ahead by itself.
+inline constexpr ptrdiff_t kRunsAhead = 2;
+CUBELET_HOST_DEVICE void look_ahead([[maybe_unused]] const void* codes,
+                                    [[maybe_unused]] const void* priors) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.L1 [%0]; prefetch.L1 [%0+32]; prefetch.L1 [%1];" ::"l"(codes),
+               "l"(priors));
+#endif
+}
+
 // Chooses the slots of a stretch and tallies them. Returns the most words that they can take.
 template <bool kGaps>
 CUBELET_HOST_DEVICE int tally_symbols(const BandSymbols<kGaps>& band, LaneStretch stretch,
@@ -48,8 +58,9 @@ CUBELET_HOST_DEVICE int tally_symbols(const BandSymbols<kGaps>& band, LaneStretc
     const int count = min(stretch.end - first, kRunLength);
     const auto* codes = band.codes + first;
     uint16_t* priors = band.priors + first;
+    look_ahead(codes + kRunsAhead * kRunLength, priors + kRunsAhead * kRunLength);
     int any = 0;
-    for (int i = 0; i < count; ++i) any |= codes[i] != 0 ? 1 : 0;
+    for (int i = 0; i < kRunLength; ++i) any |= CUBELET_BOTH(i < count, codes[i] != 0) ? 1 : 0;
     const int table = choice.begin_run(priors, count);
     any = table == 0 ? 1 : any;
     band.flags[first / kRunLength] = table == 0 ? 1 : tally(first_slot(table) + any);
@@ -84,6 +95,7 @@ class RansWriter {
     for (int run = (stretch.end - 1) / kRunLength; run >= stretch.first / kRunLength; --run) {
       const int first = run * kRunLength;
       const int flag = band.flags[run];
+      look_ahead(band.codes + max(first - kRunLength, 0), band.priors + max(first - kRunLength, 0));
       for (int i = min(stretch.end - first, kRunLength) * (flag % 2) - 1; i >= 0; --i) {
         const int slot = band.priors[first + i];
         if (!kGaps && slot < first_slot(kMagnitudeTables))
@@ -142,6 +154,7 @@ class RansReader {
       const int count = min(stretch.end - first, kRunLength);
       Code* codes = band.codes + first;
       const uint16_t* priors = band.priors + first;
+      look_ahead(words_ + size_t{2} * min(used_, count_), priors + kRunsAhead * kRunLength);
       const int table = choice.begin_run(priors, count);
       if (table != 0 && get_bit(tables, table) == 0) {
         for (int i = 0; i < kRunLength; ++i) codes[i] = 0;

@@ -112,6 +112,7 @@ struct Outcome {
   bool is_exact = false;     // likewise
   // Of the trial blocks: their bits by the modes that learn nothing, over those by the best.
   float learning_gain = 0;
+  float share_from_frames = 0;  // of its samples
   bool has_missing = false;
   bool repeats = false;  // long runs of its values occur more than once
 };

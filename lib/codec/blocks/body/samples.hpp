@@ -235,6 +235,10 @@ struct ChooseModesStep {
     const auto best = static_cast<float>(total(modes));
     team.once([&] {
       learning.modes = modes;
+      int from_frames = 0;
+      for (int i = 0; i < learning.sample_count; ++i) from_frames += learning.samples[i].model;
+      batch.outcomes[brick].share_from_frames =
+          static_cast<float>(from_frames) / static_cast<float>(learning.sample_count);
       batch.outcomes[brick].learning_gain = plain / max(best, 1.0F);
     });
   }
