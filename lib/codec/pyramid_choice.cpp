@@ -26,7 +26,7 @@ bool is_thin(const EncodeJob& brick) {
 // A pyramid is slower to decode, and is always decoded whole, so it must save this much. Where
 // learned bases fit a volume, they also leave its errors far below the bound.
 double least_saving(const EncodeJob& brick, const Outcome& blocks) {
-  return is_thin(brick) ? 0.02 : 0.08 + 0.2 * std::clamp(blocks.learning_gain - 1.2, 0.0, 1.0);
+  return is_thin(brick) ? 0.02 : 0.05 + 0.28 * std::clamp(blocks.learning_gain - 1.3, 0.0, 1.0);
 }
 
 double bits_each(const EncodeJob& brick, const Outcome& blocks) {

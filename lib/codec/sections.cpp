@@ -15,7 +15,7 @@ void configure(ZSTD_CCtx* context, Effort effort) {
     ZSTD_CCtx_setParameter(context, name, value);
   };
   if (effort != Effort::kFarMatches) {
-    set(ZSTD_c_compressionLevel, effort == Effort::kMatches ? 1 : 3);
+    set(ZSTD_c_compressionLevel, effort == Effort::kMatches ? 1 : 7);
   } else {
     set(ZSTD_c_compressionLevel, 1);
     set(ZSTD_c_enableLongDistanceMatching, 1);
