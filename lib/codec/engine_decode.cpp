@@ -96,7 +96,7 @@ std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bric
       pool_bytes += body == Body::kPyramid ? pyramid_pool_bytes(job, 15) : usual_pool_bytes(job);
       other_bytes += job.size_bytes + job.block_count() * sizeof(Block);
     } while (faults.size() + jobs.size() < bricks.size() &&
-             pool_bytes + other_bytes < pool_budget());
+             pool_bytes + other_bytes < pool_budget() * (body == Body::kPyramid ? 2 : 1));
     bring(*this, jobs);
     BatchRun run(*this, {}, std::move(jobs), pool_bytes);
     run.run(steps);

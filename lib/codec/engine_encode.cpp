@@ -72,7 +72,7 @@ class MeasuredBatch {
                                           outcome.worst_error,
                                           error_mode_of(settings) == ErrorMode::kLossless}
                             : PlacedBrick{verbatim_[i].size(), 0, 0, true});
-      bricks_[i].range = {{outcome.lowest_key, outcome.highest_key}, outcome.has_missing};
+      bricks_[i].range = {{outcome.lowest_key, outcome.highest_key}, outcome.missing_count > 0};
       size_bytes_ += bricks_[i].size_bytes;
       if (const auto saving = saving_for_pyramid(jobs[i], settings, outcome))
         hopeful_.push_back({i, *saving});

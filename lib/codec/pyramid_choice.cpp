@@ -49,9 +49,14 @@ bool is_likely(const EncodeJob& brick, const EncodeSettings& settings, const Out
   const int depth = brick.own_width > 0 ? 1 : brick.values.shape.z;
   if (brick.frame_count > 1 && depth > 1 && depth < kEdge) return false;  // it has four axes
   if (blocks.share_from_frames > 0.6 && bits > 0.25) return false;
-  if (is_thin(brick)) return bits < 10;
   const double learned_bits = bits * (blocks.learning_gain - 1);
-  return bits < (settings.error_mode == ErrorMode::kAverage ? 1 : 3) && learned_bits < 0.25;
+  const Shape shape = unfolded_shape(brick);
+  if (is_thin(brick)) return bits < 10 && (shape.z < 4 || learned_bits < 0.6);
+  // Blocks store a mask that repeats along z once, as that of land does. A pyramid cannot.
+  const bool has_plain_mask =
+      blocks.missing_count > shape.count() / 16 && blocks.mask_bytes < blocks.missing_count / 80U;
+  return bits < (settings.error_mode == ErrorMode::kAverage ? 1 : 3) && learned_bits < 0.25 &&
+         !has_plain_mask;
 }
 
 // In bytes. Under an average bound the two differ in their errors too.
@@ -99,7 +104,7 @@ void Engine::take_pyramids(std::span<const EncodeJob> bricks, const EncodeSettin
       const double share = batch.error_mode == ErrorMode::kAverage ? 1.25 : 1 - least;
       job.size_bytes = static_cast<uint64_t>(static_cast<double>(made[index].size_bytes) * share);
       pool_bytes += pyramid_pool_bytes(job, 22);
-    } while (jobs.size() < hopeful.size() && pool_bytes < 4 * pool_budget());
+    } while (jobs.size() < hopeful.size() && pool_bytes < 3 * pool_budget());
 
     BatchRun run(*this, batch, std::move(jobs), pool_bytes);
     run.run(kPyramidSteps);

@@ -8,7 +8,7 @@
 namespace cubelet::pipeline {
 namespace {
 
-// With 16 coders and CUDA's own share, this keeps a GPU under 4 GiB.
+// With 16 coders and CUDA's own share, this keeps a GPU under 4 GiB, but for pyramids.
 constexpr uint64_t kGpuSlabBudget = uint64_t{3} << 29;
 constexpr uint64_t kGpuCoderHostBytes = uint64_t{10} << 20;
 constexpr uint64_t kSlabAlignment = 256;

@@ -15,7 +15,8 @@ struct SlabBatch {
   Position next_position;
 };
 
-// Each thread may have a coder on a GPU up to this many, at about 100 MB of its memory each.
+// Each thread may have a coder on a GPU up to this many, at about 100 MB of its memory each, or
+// 250 MB where it tries pyramids.
 inline constexpr int kMaxGpuThreads = 16;
 
 // How many threads may be in a read or write callback at once, given this much host memory.

@@ -19,7 +19,11 @@ Case peak(Shape shape, double bound) {
 }
 
 TEST(Pyramids, random_volumes_keep_their_bounds_ranges_zeros_and_missing_values) {
+#ifdef CUBELET_SANITIZED
+  constexpr int kCount = 24;
+#else
   constexpr int kCount = 120;
+#endif
   int pyramids = 0;
   for (uint32_t seed = 0; seed < kCount && !HasFailure(); ++seed) {
     const Case test = pyramid_case(seed, 40'000);

@@ -266,7 +266,7 @@ class PyramidEncoder {
   }
 
   CUBELET_HOST_DEVICE bool write_lanes(float bits) {
-    constexpr float kBitsForEachLane = 6144;  // a lane costs about 36
+    constexpr float kBitsForEachLane = 3072;  // one costs about 36, and a GPU waits for it
     Pyramid& pyramid = *pyramid_;
     auto& coding = scratch_.coding;
     const int lanes =

@@ -117,8 +117,8 @@ CUBELET_HOST_DEVICE bool code_levels(Io& io, const BrickJob& job, Pyramid& pyram
   shape.z = code_length(io, shape.z);
   shape.y = code_length(io, shape.y);
   const int64_t rows = int64_t{shape.z} * shape.y;
-  bool is_valid =
-      count <= kMostPyramidValues && rows > 0 && count % (rows * job.values.shape.x) == 0;
+  bool is_valid = count <= kMostPyramidValues && rows > 0 && rows <= count &&
+                  count % (rows * job.values.shape.x) == 0;
   shape.x = is_valid ? static_cast<int>(count / rows) : 0;
   for (int i = 0; is_valid; ++i) {
     PyramidLevel& level = pyramid.levels[i];

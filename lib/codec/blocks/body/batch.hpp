@@ -113,7 +113,8 @@ struct Outcome {
   // Of the trial blocks: their bits by the modes that learn nothing, over those by the best.
   float learning_gain = 0;
   float share_from_frames = 0;  // of its samples
-  bool has_missing = false;
+  int missing_count = 0;
+  uint32_t mask_bytes = 0;
   bool repeats = false;  // long runs of its values occur more than once
 };
 

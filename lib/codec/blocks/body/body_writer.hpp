@@ -282,6 +282,8 @@ struct LayOutStep {
       brick.stripe_sums = Checksum::take_sums(batch.pool, end);
       Outcome& outcome = batch.outcomes[index];
       outcome.size_bytes = end + kChecksumBytes;
+      outcome.mask_bytes =
+          static_cast<uint32_t>(section_tag(brick.sections[kStreamPart + int{kMaskPiece}]) / 2);
       outcome.relative_squared_error = squares;
       outcome.worst_error = worst;
     });

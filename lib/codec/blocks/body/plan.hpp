@@ -125,7 +125,7 @@ struct PlanBrickStep {
       Outcome& outcome = batch.outcomes[brick];
       outcome.lowest_key = all.lowest_key;
       outcome.highest_key = all.highest_key;
-      outcome.has_missing = all.missing_count > 0;
+      outcome.missing_count = all.missing_count;
       outcome.repeats = repeats;
     });
     team.items(kPartCount, [&](int part) { batch.bricks[brick].sections[part] = {}; });
