@@ -29,7 +29,7 @@ def follows_filter_in_format_2(codec: object, chunk: NDArray[Any]) -> bool:
     for names in _zarrs_locals():
         owner = names.get("self")
         if hasattr(owner, "compressor"):
-            filters = getattr(owner, "filters", None) or ()
+            filters = list(getattr(owner, "filters", None) or ())
             return bool(filters) and filters[0] is not codec
     # Some versions call from a bare thread. Filters that mix values hand on a flat chunk.
     caller = next(_callers(), None)
