@@ -46,7 +46,9 @@ with h5py.File("lz4.h5", "w") as file:
 @pytest.mark.parametrize("bound", [{"abs": 1}, {"pointwise": 0.03}, {"lossless": True}])
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_whole_chunks_are_as_small_as_the_commands(dtype, bound, shuffle):
-    values = field((40, 33, 60), dtype, seed=shuffle)  # none that the filter has decoded
+    # No chunk only rises along an axis, which would keep its order, and none has been decoded.
+    values = field((40, 33, 60), dtype, seed=0)
+    values += shuffle
     write("plain.h5", values)
     with h5py.File("plain.h5", "a") as file:
         file["data"].attrs["actual_range"] = values.min(), values.max()  # as a chunk keeps its own
