@@ -46,6 +46,22 @@ CUBELET_HOST_DEVICE constexpr T clamp(T x, T low, T high) {
   return min(max(x, low), high);
 }
 
+// A GPU has one instruction for it, but from the plain expression its compiler makes three.
+CUBELET_HOST_DEVICE uint64_t multiply_add(uint32_t a, uint32_t b, uint64_t addend) {
+#ifdef __CUDA_ARCH__
+  asm("{ .reg .u32 low, high;\n"
+      "mov.b64 {low, high}, %0;\n"
+      "mad.lo.cc.u32 low, %1, %2, low;\n"
+      "madc.hi.u32 high, %1, %2, high;\n"
+      "mov.b64 %0, {low, high}; }"
+      : "+l"(addend)
+      : "r"(a), "r"(b));
+  return addend;
+#else
+  return uint64_t{a} * b + addend;
+#endif
+}
+
 template <class T>
 CUBELET_HOST_DEVICE constexpr T divide_up(T a, T b) {
   return (a + b - 1) / b;

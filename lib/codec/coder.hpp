@@ -134,10 +134,11 @@ struct ScatteredRuns {
   std::byte* to;  // they go end to end here, in host memory
 };
 
-// What a GPU's coder does beside a call: it gathers first, and has `then` run while it waits.
+// What a GPU's coder does while a call's kernels run: it gathers, and then has `then` run. Neither
+// function may use the coder.
 struct SideTask {
-  ScatteredRuns runs;
-  std::function<void()> then;  // must not throw, nor use the coder
+  std::function<ScatteredRuns()> runs;
+  std::function<void()> then;  // must not throw
 };
 
 // Memory that a device's coders can work on. It is freed with the last copy of the pointer.
@@ -166,13 +167,15 @@ class Coder {
   virtual void copy(const View& from, const View& to) = 0;
 
   // Puts any number of bricks end to end in `room`, in host or device memory. Throws Error
-  // (kInvalidArgument) if they do not fit; max_turbo_bytes() each always does.
+  // (kInvalidArgument) if they do not fit; max_turbo_bytes() each always does. On a caller's
+  // stream, the bytes are there for whatever is queued next, or after `wait`.
   virtual std::vector<PlacedBrick> encode_into(std::span<const EncodeJob> bricks,
                                                const EncodeSettings& settings,
                                                std::span<std::byte> room);
   // Later calls queue their work on this cudaStream_t, and wait for it alone. Nothing stands for
   // the coder's own.
   virtual void use_stream(std::optional<void*> /*stream*/) {}
+  virtual void wait() {}
   // Both are in the device's memory.
   virtual void copy_strided(const StridedArray& from, const StridedArray& to,
                             const std::array<uint64_t, 4>& shape, int value_size);
@@ -196,6 +199,8 @@ class Device {
   [[nodiscard]] virtual bool is_gpu() const = 0;
   // How many values a call to encode or decode should be given, in whole bricks (at least one).
   [[nodiscard]] virtual int64_t batch_values() const = 0;
+  // Of a GPU's memory.
+  [[nodiscard]] virtual uint64_t free_bytes() const { return 0; }
   virtual DeviceMemory allocate(size_t size_bytes) = 0;
   // For memory that no work uses any more when it is freed, so that freeing need not wait.
   virtual DeviceMemory allocate_scratch(size_t size_bytes) { return allocate(size_bytes); }

@@ -111,6 +111,23 @@ class CpuPredictor {
     });
   }
 
+  template <class Use>
+  void guess_all(Shape shape, const Taps* taps, Use use) {
+    load_taps(shape, taps);
+    CpuLoops::rows(shape.z * shape.y, [&](int row) {
+      const int z = row / shape.y;
+      const int y = row % shape.y;
+      const Real* values = tiles_.tile + kTileMargin + WorkspaceLayout::at(z, y, 0);
+      const auto& weights = tiles_.taps_by_x[row_place(shape, z, y)];
+      Real* far = tiles_.far_rows[0];
+      guess_row(values, z, weights[0], far);
+      CpuLoops::lanes(shape.x, [&](int x) {
+        const RowEnd<Real> end{values[x - 1], values[x - 2]};
+        use(z, y, x, end.guess(far[x], weights[kLeftTap][x], weights[kSecondLeftTap][x]));
+      });
+    });
+  }
+
  private:
   template <int kRows, int kColumns>
   CUBELET_ENTRY_POINT static void turn(const Real* from, Real* to) {

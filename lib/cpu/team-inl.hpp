@@ -77,6 +77,10 @@ class CpuTeam : public CpuLoops {
   void predict(Shape shape, const Taps* taps, Load load, Settle settle, Store store) {
     predictor_.run(shape, taps, notes().mask, load, settle, store);
   }
+  template <class Use>
+  void guess_all(Shape shape, const Taps* taps, Use use) {
+    predictor_.guess_all(shape, taps, use);
+  }
   template <class State, class Step>
   static void chains(int /*count*/, int length, Step step) {
     walk_chains<State>(length, step);

@@ -16,6 +16,13 @@ class CudaDevice final : public Device {
   // Two blocks for each of an H100's multiprocessors.
   [[nodiscard]] int64_t batch_values() const override { return int64_t{256} * kBlockValues; }
 
+  [[nodiscard]] uint64_t free_bytes() const override {
+    const OnDevice on(card_.index);
+    size_t free = 0, total = 0;
+    check(cudaMemGetInfo(&free, &total));
+    return free;
+  }
+
   DeviceMemory allocate(size_t size_bytes) override {
     const OnDevice on(card_.index);
     void* memory = nullptr;

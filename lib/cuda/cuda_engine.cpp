@@ -30,11 +30,15 @@ CudaEngine::CudaEngine(const Card& card, SharedScratch& scratch) : card_(card), 
   stream_ = own_stream_.get();
   for (OwnedStream& track : side_tracks_) track = make_stream(cudaStreamNonBlocking);
   meeting_ = make_event(cudaEventDisableTiming);
-  has_gathered_ = make_event(cudaEventDisableTiming);
+  for (Event* event : {&has_values_, &has_outcomes_, &has_ended_})
+    *event = make_event(cudaEventDisableTiming);
 }
 
 void CudaEngine::use_stream(std::optional<void*> stream) {
   stream_ = stream ? static_cast<cudaStream_t>(*stream) : own_stream_.get();
+  if (!may_be_busy_) return;
+  const OnDevice on(card_.index);
+  check(cudaStreamWaitEvent(stream_, has_ended_.get()));
 }
 
 std::vector<EncodedBrick> CudaEngine::encode(std::span<const EncodeJob> bricks,
@@ -214,43 +218,64 @@ void CudaEngine::encode_in_shared_memory(const Launch& teams, const Batch& batch
   check(launch_encode(teams, batch, kLeftOverQueue));
 }
 
-void CudaEngine::finish() {
-  if (const SideTask* task = std::exchange(side_task_, nullptr)) {
-    collect(task->runs);
-    task->then();
+void CudaEngine::run_side_task() {
+  const SideTask* task = std::exchange(side_task_, nullptr);
+  if (task == nullptr) return;
+  try {
+    check(cudaStreamWaitEvent(urgent_stream_.get(), has_values_.get()));
+    gather_on(urgent_stream_.get(), task->runs());
+  } catch (const std::exception&) {
+    cudaStreamSynchronize(stream_);  // the caller may reuse what the kernels are reading
+    throw;
   }
+  task->then();
+}
+
+void CudaEngine::finish() {
+  run_side_task();
   check(cudaStreamSynchronize(stream_));
+  may_be_busy_ = false;
+}
+
+// On a caller's stream, all that follows is in order behind the kernels that still run. Their
+// scratch stays in use, so whichever stream the engine gets next must wait for them too.
+void CudaEngine::finish_for_outcomes() {
+  if (stream_ == own_stream_.get()) return finish();
+  check(cudaEventRecord(has_ended_.get(), stream_));
+  may_be_busy_ = true;
+  run_side_task();
+  check(cudaEventSynchronize(has_outcomes_.get()));
+}
+
+void CudaEngine::wait() {
+  const OnDevice on(card_.index);
+  finish();
 }
 
 // The kernel reads and writes the host's memory, which spares two copies. The values come first.
-void CudaEngine::queue_gathering(const ScatteredRuns& runs) {
+void CudaEngine::gather_on(cudaStream_t stream, const ScatteredRuns& runs) {
   const size_t count = runs.offset_bytes.size() * runs.length;
-  auto* words = reinterpret_cast<uint64_t*>(
-      gathered_.reserve((count + runs.offset_bytes.size()) * sizeof(uint64_t)));
-  std::ranges::copy(runs.offset_bytes, words + count);
-  check(launch_gathering(
-      stream_, {runs.values, words + count, runs.pitch_bytes, static_cast<int>(runs.length),
-                static_cast<int>(count), runs.value_size, reinterpret_cast<std::byte*>(words)}));
-  check(cudaEventRecord(has_gathered_.get(), stream_));
-}
-
-void CudaEngine::collect(const ScatteredRuns& runs) {
-  check(cudaEventSynchronize(has_gathered_.get()));
-  std::copy_n(gathered_.reserve(0), runs.offset_bytes.size() * runs.length * runs.value_size,
-              runs.to);
+  std::byte* values = gathered_.reserve((count + runs.offset_bytes.size()) * sizeof(uint64_t));
+  uint64_t* offsets = reinterpret_cast<uint64_t*>(values) + count;
+  std::ranges::copy(runs.offset_bytes, offsets);
+  check(launch_gathering(stream,
+                         {runs.values, offsets, runs.pitch_bytes, static_cast<int>(runs.length),
+                          static_cast<int>(count), runs.value_size, values}));
+  check(cudaStreamSynchronize(stream));
+  std::copy_n(values, count * runs.value_size, runs.to);
 }
 
 void CudaEngine::gather(const ScatteredRuns& runs) {
   const OnDevice on(card_.index);
-  queue_gathering(runs);
-  collect(runs);
+  gather_on(stream_, runs);
 }
 
 void CudaEngine::do_beside(const SideTask* task) {
-  if (std::exchange(side_task_, nullptr) != nullptr) cudaEventSynchronize(has_gathered_.get());
+  side_task_ = nullptr;
   if (task == nullptr) return;
   const OnDevice on(card_.index);
-  queue_gathering(task->runs);
+  if (!urgent_stream_) urgent_stream_ = make_urgent_stream();
+  check(cudaEventRecord(has_values_.get(), stream_));
   side_task_ = task;
 }
 

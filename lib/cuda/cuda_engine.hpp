@@ -56,6 +56,7 @@ class CudaEngine final : public Engine {
   std::span<std::byte> staging(size_t size_bytes) override;
   void copy(const View& from, const View& to) override;
   void use_stream(std::optional<void*> stream) override;
+  void wait() override;
   void copy_strided(const StridedArray& from, const StridedArray& to,
                     const std::array<uint64_t, 4>& shape, int value_size) override;
   void gather(const ScatteredRuns& runs) override;
@@ -87,8 +88,9 @@ class CudaEngine final : public Engine {
   void make_wait(cudaStream_t waiting, cudaStream_t other);
   Launch team_launch(bool wide, bool with_frames);
   void decode_on_cpu(DecodeJob& job);
-  void queue_gathering(const ScatteredRuns& runs);
-  void collect(const ScatteredRuns& runs);
+  void run_side_task();
+  void finish_for_outcomes();
+  void gather_on(cudaStream_t stream, const ScatteredRuns& runs);
   void queue_copy(const View& from, const View& to);
 
   Card card_;
@@ -104,8 +106,11 @@ class CudaEngine final : public Engine {
   PinnedBuffer host_areas_[kAreas - kHostRecords];
   PinnedBuffer staging_;
   PinnedBuffer gathered_;
-  Event has_gathered_;
+  OwnedStream urgent_stream_;  // for a side task, which waits for `has_values_` alone
+  Event has_values_;
   const SideTask* side_task_ = nullptr;
+  Event has_outcomes_, has_ended_;
+  bool may_be_busy_ = false;  // until `has_ended_`
   // By the last bricks that were decoded.
   std::array<Body, 3> likeliest_first_{Body::kTurbo, Body::kBlocks, Body::kPyramid};
 };

@@ -87,6 +87,32 @@ class GpuPredictor {
     Tile::wait();
   }
 
+  // A lane walks a line along z, with its taps in registers.
+  template <class Use>
+  CUBELET_DEVICE static void guess_all(Shape shape, const Taps* taps, Use use) {
+    load_taps(taps);
+    const int x = Tile::lane();
+    Tile::rows(shape.y, [&](int y) {
+      float4 own[kMaxTaps / 4] = {};
+      const auto weight = [&](int k) { return element(own[tap_slot(k) >> 2], tap_slot(k)); };
+      CUBELET_NO_UNROLL
+      for (int z = 0; z < shape.z && x < shape.x; ++z) {
+        if (z <= 2) {
+          const float4* place =
+              place_taps()[row_place(shape, z, y) * kPlacesX + column_place(shape, x)];
+          CUBELET_UNROLL
+          for (int i = 0; i < kMaxTaps / 4; ++i) own[i] = place[i];
+        }
+        const Real* here = Tile::tile() + Layout::at(z, y, x);
+        FarGuess<Layout, Real> far;
+        far.template add<false>(here, z, weight);
+        far.template add<true>(here, z, weight);
+        const RowEnd<Real> end{here[-1], here[-2]};
+        use(z, y, x, end.guess(far.total(), weight(kLeftTap), weight(kSecondLeftTap)));
+      }
+    });
+  }
+
  private:
   static constexpr bool kHasOwnWalker = Tile::kWarps > kWavefrontRows;
 

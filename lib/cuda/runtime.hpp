@@ -38,6 +38,15 @@ inline OwnedStream make_stream(unsigned flags = cudaStreamDefault) {
   return OwnedStream(stream);
 }
 
+// Its thread blocks start ahead of those that other kernels have waiting.
+inline OwnedStream make_urgent_stream() {
+  int highest = 0;
+  check(cudaDeviceGetStreamPriorityRange(nullptr, &highest));
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest));
+  return OwnedStream(stream);
+}
+
 inline Event make_event(unsigned flags = cudaEventDefault) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags));

@@ -54,6 +54,11 @@ struct GpuTeam : Tile<Policy> {
     GpuPredictor<Base>::run(shape, taps, load, settle, store);
   }
 
+  template <class Use>
+  CUBELET_DEVICE static void guess_all(Shape shape, const Taps* taps, Use use) {
+    GpuPredictor<Base>::guess_all(shape, taps, use);
+  }
+
   // All multiprocessors start their blocks at much the same time, and would queue for the memory.
   CUBELET_DEVICE static void look_ahead(const View& values = Base::shared().next_values) {
     const int row_bytes = values.shape.x * size_of(values.type);

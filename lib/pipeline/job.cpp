@@ -52,6 +52,10 @@ Backend& Job::backend() {
   return context_.cpu();
 }
 
+bool Job::awaits_gpu() const {
+  return gpu_.valid() && gpu_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
+
 void Job::leave_gpu() {
   if (gpu_.valid() && gpu_.get()) gpu_.get()->note_shortage();
   note(Setback::kMovedToCpu, "the GPU ran out of memory, so the CPU did the work");

@@ -43,6 +43,10 @@ class Job {
   // Where the bricks are coded. Waits for the GPU to start.
   Backend& backend();
   void leave_gpu();
+  [[nodiscard]] bool awaits_gpu() const;
+  // For values that the job has itself brought to its GPU.
+  void keep_on_gpu() { values_on_gpu_ = keeps_values_ = true; }
+  [[nodiscard]] bool keeps_values() const { return keeps_values_; }
 
   // Work on values in a GPU's memory is queued on the caller's stream.
   void set_stream(Stream stream) { stream_ = values_on_gpu_ ? stream : Stream(); }
@@ -89,6 +93,7 @@ class Job {
   PassProgress progress_;
   Context::Gpu gpu_;  // not valid if the job is on the CPU
   bool values_on_gpu_ = false;
+  bool keeps_values_ = false;
   Stream stream_;
   Placement* placement_ = nullptr;
   bool places_trials_ = false;

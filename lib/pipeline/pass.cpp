@@ -46,7 +46,8 @@ void Pass::prepare(const DenseBox* volume) {
   if (volume != nullptr && device.is_gpu() == job_.values_on_gpu()) {
     in_place_ = volume;
     slabs_.emplace(layout_.whole, layout_.whole.count);
-    return device.is_gpu() && !layout_.decodes_on_cpu ? use_one_coder() : share_memory(0);
+    const bool is_alone = device.is_gpu() && !layout_.decodes_on_cpu && !job_.keeps_values();
+    return is_alone ? use_one_coder() : share_memory(0);
   }
   const Box cover = layout_.cover();
   uint64_t budget =
@@ -67,7 +68,7 @@ void Pass::prepare(const DenseBox* volume) {
   }
 }
 
-// A GPU that has the values needs no feeding, and each call to it has a fixed cost.
+// A GPU that has the caller's values needs no feeding, and each call to it has a fixed cost.
 void Pass::use_one_coder() {
   const uint64_t fitting =
       job_.context().memory_bytes() / 2 / layout_.bytes(product(layout_.brick));

@@ -88,7 +88,7 @@ class Path {
   bool encode_before_scan() {
     Job& job = source_.job();
     if (!job.values_on_gpu() || !may_encode_first() || product(shape_) == 0) return false;
-    Probe probe(element_.type, shape_);
+    Probe probe;
     Profile guess;
     std::packaged_task<std::optional<Decision>()> judge([&, asked = decision_.bound.value] {
       std::ranges::fill(probe.seen, 1);
@@ -105,13 +105,16 @@ class Path {
       std::exchange(judge, {})();
     };
     if (request_.speed == Speed::kTurbo) {
-      const SideTask task{source_.runs_of(probe), judge_now};
+      const SideTask task{[&] {
+                            return source_.runs_of(probe = {element_.type, shape_});
+                          },
+                          judge_now};
       job.side_task = &task;
       report_ = encode(source_, decision_, sink_);
       job.side_task = nullptr;
       if (!report_) return true;
     }
-    if (judge.valid() && !source_.gather(probe)) return false;
+    if (judge.valid() && !source_.gather(probe = {element_.type, shape_})) return false;
     if (judge.valid()) judge_now();
     std::optional<Decision> early = verdict.get();
     if (!early && !report_) return false;

@@ -173,6 +173,30 @@ bool Source::gather(Probe& probe) {
          });
 }
 
+bool Source::scan_on_gpu(Profiler& profiler) {
+  const Index& count = layout_.whole.count;
+  const EncodeJob all = volume_->encode_job(layout_.whole);
+  const KeyScan whole{all.values.data,
+                      layout_.type,
+                      {count[0], count[1], count[2], count[3]},
+                      {all.frame_pitch, all.values.plane_pitch, all.values.row_pitch}};
+  return profiler.add_probe(std::bind_front(&Source::gather, this)) &&
+         fits_device(job_.may_use_cpu(),
+                     [&] { profiler.add(*job_.borrow_coder(job_.backend()), whole, array_.fold); });
+}
+
+bool Source::make_room_to_keep(Backend& backend) {
+  const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
+  if (Device& device = backend.device(); device.is_gpu()) {
+    return size_bytes <= device.free_bytes() / 4 &&
+           fits_device(true, [&] { kept_values_ = device.allocate_scratch(size_bytes); });
+  }
+  if (size_bytes > host_slab_budget(job_.context().memory_bytes())) return false;
+  kept_values_ = backend.borrow_memory(size_bytes);
+  job_.held_bytes += size_bytes;
+  return true;
+}
+
 void Source::scan(Profiler& profiler) {
   const Fold& fold = array_.fold;
   if (layout_.whole.empty()) return;
@@ -180,52 +204,56 @@ void Source::scan(Profiler& profiler) {
     return hand_to_pool(bricks_, {fold.chunk(), fold.layout(array_.values.chunk())}, &profiler, {},
                         {});
   }
-  if (job_.values_on_gpu()) {
-    const Index& count = layout_.whole.count;
-    const EncodeJob all = volume_->encode_job(layout_.whole);
-    const KeyScan whole{all.values.data,
-                        layout_.type,
-                        {count[0], count[1], count[2], count[3]},
-                        {all.frame_pitch, all.values.plane_pitch, all.values.row_pitch}};
-    const auto on_gpu = [&] { profiler.add(*job_.borrow_coder(job_.backend()), whole, fold); };
-    if (profiler.add_probe(std::bind_front(&Source::gather, this)) &&
-        fits_device(job_.may_use_cpu(), on_gpu)) {
-      return;
-    }
-  }
+  // Values that were read may have more axes than a GPU's scan knows of, and bricks left out.
+  if (job_.values_on_gpu() && !job_.keeps_values() && scan_on_gpu(profiler)) return;
+
   Context& context = job_.context();
-  const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
-  std::optional<DenseBox> keep;
-  if (!volume_ && size_bytes <= host_slab_budget(context.memory_bytes())) {
-    kept_values_ = context.cpu().borrow_memory(size_bytes);
-    keep = {kept_values_.get(), layout_.type, layout_.whole};
-    job_.held_bytes += size_bytes;
-  }
   const Grid pieces = cut_pieces(layout_, layout_.whole, kPieceBytes);
-  const int thread_count = max_transfers(layout_, context.memory_bytes() / 8 * 7 - job_.held_bytes,
-                                         context.threads_for(bricks_.brick_count()));
-  run_tasks(job_, job_.values_on_gpu() ? job_.backend() : context.cpu(), thread_count,
-            pieces.size(), [&](Worker& worker, uint64_t task) {
-              for (const Box& part : bricks_.parts_of(pieces[task])) {
-                const auto look = [&](const DenseBox& dense) {
-                  look_at(dense, part, !volume_, &profiler);
-                };
-                if (job_.values_on_gpu()) {
-                  worker.drain(*volume_, part, look);
-                } else if (volume_) {
-                  look(*volume_);
-                } else if (keep) {
-                  worker.fill(*keep, part, look);
-                } else {
-                  worker.with_buffer(layout_.type, part, look);
-                }
-              }
-              job_.progress().advance(1.0 / static_cast<double>(pieces.size()));
-            });
-  if (keep) {
-    volume_ = keep;
+  std::vector<uint8_t> is_seen(pieces.size());
+  // Calls bring(worker, part, look) for the parts of each piece that is_wanted(piece).
+  const auto sweep = [&](Backend& backend, const auto& is_wanted, const auto& bring) {
+    const int thread_count =
+        max_transfers(layout_, context.memory_bytes() / 8 * 7 - job_.held_bytes,
+                      std::min(context.threads_for(bricks_.brick_count()),
+                               backend.device().is_gpu() ? kMaxGpuThreads : INT32_MAX));
+    run_tasks(job_, backend, thread_count, pieces.size(), [&](Worker& worker, uint64_t task) {
+      if (!is_wanted(task)) return;
+      const bool is_new = std::exchange(is_seen[task], 1) == 0;
+      for (const Box& part : bricks_.parts_of(pieces[task])) {
+        bring(worker, part, [&](const DenseBox& dense) {
+          look_at(dense, part, !volume_, is_new ? &profiler : nullptr);
+        });
+      }
+      if (is_new) job_.progress().advance(1.0 / static_cast<double>(pieces.size()));
+    });
+  };
+  const auto all = [](uint64_t) { return true; };
+  const auto pass_through = [&](Worker& worker, const Box& part, const Worker::HostAction& look) {
+    if (job_.values_on_gpu()) return worker.drain(*volume_, part, look);
+    volume_ ? look(*volume_) : worker.with_buffer(layout_.type, part, look);
+  };
+  const auto keep_on = [&](Backend& backend) {
+    if (!make_room_to_keep(backend)) return false;
+    const DenseBox kept{kept_values_.get(), layout_.type, layout_.whole};
+    sweep(backend, all, [&](Worker& worker, const Box& part, const Worker::HostAction& look) {
+      worker.fill(kept, part, look);
+    });
+    volume_ = kept;
     layout_.source_chunk = {1, 1, 1, 1};
-  }
+    return true;
+  };
+  if (volume_)
+    return sweep(job_.values_on_gpu() ? job_.backend() : context.cpu(), all, pass_through);
+  if (keep_on(context.cpu())) return;
+
+  // What is read while CUDA starts must be read again to be kept, which pays while much is left.
+  sweep(
+      context.cpu(), [&](uint64_t) { return job_.awaits_gpu(); }, pass_through);
+  const auto left = static_cast<uint64_t>(std::ranges::count(is_seen, 0));
+  if (4 * left >= pieces.size() && job_.backend().device().is_gpu() && keep_on(job_.backend()))
+    return job_.keep_on_gpu();
+  sweep(
+      context.cpu(), [&](uint64_t task) { return is_seen[task] == 0; }, pass_through);
 }
 
 void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,

@@ -44,8 +44,8 @@ class Source {
   void find_in(const DenseBox& volume) { volume_ = volume; }
   void keep_only(const std::function<bool(const Box&)>& keep) { bricks_ = bricks_.where(keep); }
 
-  // A pass for a profile alone. It keeps the values for later passes if they fit in memory, and
-  // leaves the GPU alone unless they are there already, so that CUDA starts meanwhile.
+  // A pass for a profile alone. It keeps the values for later passes if they fit in the host's
+  // memory, or else in a quarter of what the GPU has free. It does not wait for CUDA to start.
   void scan(Profiler& profiler);
   [[nodiscard]] ScatteredRuns runs_of(Probe& probe) const;
   // Fills a probe of values that lie on a GPU. False if that has run out of memory.
@@ -72,6 +72,9 @@ class Source {
  private:
   // Reads a box into dense memory, unless it is there already, and shows it to `profiler`.
   void look_at(const DenseBox& dense, const Box& part, bool reads, Profiler* profiler);
+  bool scan_on_gpu(Profiler& profiler);
+  // False if the backend has no room for all the values.
+  bool make_room_to_keep(Backend& backend);
   // Every item is like `model`, but for its box.
   void hand_to_pool(const BrickSet& chosen, BoxWork model, Profiler* profiler,
                     const PlanesOf& planes_of, const Take& take);

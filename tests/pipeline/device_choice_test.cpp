@@ -1,6 +1,8 @@
 // Which device does the work, and what happens when a GPU falls short.
 #include <gmock/gmock.h>
 
+#include <future>
+
 #include "api/store.hpp"
 #include "pipeline/mock_gpu.hpp"
 
@@ -153,6 +155,54 @@ TEST_F(DeviceChoice, values_on_the_gpu_are_coded_in_place) {
                            small.bytes.data(), small.bytes.size(), nullptr),
             CUBELET_OK);
   EXPECT_TRUE(keeps_promises(original, small, bound(CUBELET_REL, 1e-3), 1));
+}
+
+// Too large for the host's memory to keep, and with sentinels, which take a second look.
+class KeptValues : public DeviceChoice {
+ protected:
+  static constexpr uint64_t kHostBytes = 8 << 20;
+
+  KeptValues() {
+    for (uint64_t i = 0; i < 500; ++i) store.original.set_bits(i, std::bit_cast<uint32_t>(-9999.F));
+  }
+
+  // Returns how many times the values were read.
+  double encode_as_the_cpu_does(const ContextPtr& context) {
+    const cubelet_settings settings = bound(CUBELET_REL, 1e-3);
+    EXPECT_EQ(store.encode(context.get(), settings), CUBELET_OK);
+    EXPECT_STREQ(store.report.device, "mock");
+    Store on_cpu(store.original, {32, 64, 64});
+    EXPECT_EQ(on_cpu.encode(gpu.open("cpu", 1, kHostBytes).get(), settings), CUBELET_OK);
+    EXPECT_TRUE(store.bricks == on_cpu.bricks);
+    return static_cast<double>(store.values_read) / static_cast<double>(store.original.count());
+  }
+
+  Store store{wave_volume(CUBELET_FLOAT32, {64, 256, 256}), {32, 64, 64}};
+};
+
+TEST_F(KeptValues, are_read_once_if_they_fit_in_a_quarter_of_the_gpus_memory) {
+  const ContextPtr context = gpu.open("cuda", 2, kHostBytes);
+  round_trip(context, small);
+  EXPECT_LT(encode_as_the_cpu_does(context), 1.1);
+  gpu.free_bytes = 4 * store.original.bytes.size() - 1;
+  EXPECT_GE(encode_as_the_cpu_does(context), 3);
+}
+
+TEST_F(KeptValues, include_those_that_were_read_while_the_gpu_started) {
+  std::promise<void> has_read;
+  std::once_flag once;
+  gpu.while_starting = [&] { has_read.get_future().wait(); };
+  const ContextPtr context = gpu.open("cuda", 1, kHostBytes);
+  store.hook = [&](std::string_view) {
+    std::call_once(once, [&] {
+      has_read.set_value();
+      round_trip(context, small);
+    });
+    return 0;
+  };
+  const double passes = encode_as_the_cpu_does(context);
+  EXPECT_GT(passes, 1.2);
+  EXPECT_LT(passes, 1.4);
 }
 
 TEST_F(DeviceChoice, an_array_on_the_gpu_takes_one_call_each_way_on_the_callers_stream) {

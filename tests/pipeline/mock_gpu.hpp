@@ -12,6 +12,7 @@ namespace api_test {
 
 struct MockGpu {
   bool starts = true;
+  std::function<void()> while_starting = [] {};
   size_t max_allocation_bytes = SIZE_MAX;
   std::atomic<size_t> free_bytes = SIZE_MAX;
   size_t max_batch = SIZE_MAX;
@@ -83,6 +84,8 @@ class MockDevice : public cubelet::Device {
   [[nodiscard]] bool is_gpu() const override { return true; }
   [[nodiscard]] int64_t batch_values() const override { return int64_t{8} << 20; }
 
+  [[nodiscard]] uint64_t free_bytes() const override { return gpu_.free_bytes; }
+
   cubelet::DeviceMemory allocate(size_t size_bytes) override {
     need_gpu_memory(size_bytes <= gpu_.max_allocation_bytes);
     const std::lock_guard lock(mutex_);
@@ -116,6 +119,7 @@ inline ContextPtr MockGpu::open(const char* device, int threads, uint64_t memory
       [this](int index) -> std::unique_ptr<cubelet::Device> {
         ++start_count;
         started_index = index;
+        while_starting();
         if (!starts) throw cubelet::Error(cubelet::Fault::kNoDevice, "the driver is too old");
         return std::make_unique<MockDevice>(*this);
       }};

@@ -140,19 +140,22 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
   if (header.frame_taps.count > 0)
     guess_from_frames(team, shape, shared_state.site.frame, header.frame_taps);
 
+  auto* words = code_spare(team, 0);
   if (exact) {
-    auto* words = code_spare(team, 0);
     save_tile(team, team.spare(kCodeSpare));
     if (header.mode == Mode::kCopy) {
       copy_exactly(team, shape, true, words);
     } else {
-      predict_exactly(team, shape, taps_for(team, header), reach_of<Real>(header), true, words);
+      const Taps* taps = taps_for(team, header);
+      bool is_done = false;
+      if constexpr (!Team::kSolo && sizeof(Real) == 4) {
+        is_done = !header.masked && size_of(shared_state.map.type) <= 2 &&
+                  restore_small_integers(team, shape, taps, words);
+      }
+      if (!is_done) predict_exactly(team, shape, taps, reach_of<Real>(header), true, words);
     }
     if (header.frame_taps.count > 0) offset_words(team, words, true);
     restore_offsets(team, shape, header);
-    whole &= with_numbering<Team>(shared_state, header.numbering, [&]<class Known>(Known) {
-      return apart<store_numbers<Known, Team>>(team, words, tails);
-    });
   } else {
     if (header.mode == Mode::kInterpolate) {
       apart<interpolate_inverse<Team>>(team, shape);
@@ -170,9 +173,15 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
     whole &= read_list(team, shape, code, kCorrectionList, [=](int position, uint64_t number) {
       slot(position) = corrected(slot(position), static_cast<int>(unzigzag(number)));
     });
-    apart<store_work<Team>>(team);
   }
   if (!shared_state.site.is_last) keep_history(team);
+  if (exact) {
+    whole &= with_numbering<Team>(shared_state, header.numbering, [&]<class Known>(Known) {
+      return apart<store_numbers<Known, Team>>(team, words, tails);
+    });
+  } else {
+    apart<store_work<Team>>(team);
+  }
   if (header.masked) store_missing(team);
   whole &= read_list(team, shape, code, kValueList, [&](int position, uint64_t bits) {
     write_bits(shared_state.site.values, position >> 10, position >> 5 & 31, position & 31, bits);

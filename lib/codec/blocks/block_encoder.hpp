@@ -191,8 +191,9 @@ class BlockEncoder {
       apart<copy_exactly<Team>>(team_, shape(), false, codes);
     } else {
       start(Mode::kExact, 0, trial == kExact && has_taps());
-      apart<predict_exactly<Team>>(team_, shape(), taps_for(team_, header), reach_of<Real>(header),
-                                   false, codes);
+      const Taps* taps = taps_for(team_, header);
+      if (!header.masked) return apart<predict_at_once<Team>>(team_, shape(), taps, codes);
+      apart<predict_exactly<Team>>(team_, shape(), taps, reach_of<Real>(header), false, codes);
     }
   }
 

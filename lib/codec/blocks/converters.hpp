@@ -263,7 +263,7 @@ class AnyConverter {
 };
 
 // Each pair that has loops of its own adds to the build time. A GPU is quick enough without them.
-// Of pointwise bounds, only float32 on a CPU has any.
+// Of pointwise bounds, only float32 in a narrow brick has any.
 template <class S, class Real>
 inline constexpr bool kHasOwnLoops =
 #ifdef __CUDA_ARCH__
@@ -276,10 +276,10 @@ inline constexpr bool kHasOwnLoops =
 // that is one whose holds() knows of fill values and pinned extremes.
 template <class Real, class Action>
 CUBELET_HOST_DEVICE void with_converter(const ValueMap& map, bool careful, Action action) {
-#ifndef __CUDA_ARCH__
-  if (map.error_mode == ErrorMode::kPointwise && !careful && map.type == Type::kF32)
-    return action(std::type_identity<Logarithmic<Storage<uint32_t, true>, Real>>());
-#endif
+  if constexpr (sizeof(Real) == 4) {
+    if (map.error_mode == ErrorMode::kPointwise && !careful && map.type == Type::kF32)
+      return action(std::type_identity<Logarithmic<Storage<uint32_t, true>, Real>>());
+  }
   const bool done = map.error_mode != ErrorMode::kPointwise && !careful &&
                     with_storage(map.type, [&]<class S>(S) {
                       if constexpr (kHasOwnLoops<S, Real>) {

@@ -74,15 +74,15 @@ CUBELET_STAGE void guess_from_frames(Team& team, Shape shape, int frame, const T
                        ? 0
                        : static_cast<Real>(taps.weights[k] * power_of_two(-taps.precision));
   }
-  team.rows(shape.z * kEdge, [&](int row) {
-    if ((row & 31) >= shape.y) return;
-    team.lanes(shape.x, [&](int x) {
-      Real sum = 0;
-      history.for_taps(row >> 5, row & 31, x,
-                       [&](int tap, Real value) { sum = fma(weights[tap], value, sum); });
-      guess[row * kEdge + x] = sum;
-    });
-  });
+  team.map(
+      shape,
+      [&](int z, int y, int x) {
+        Real sum = 0;
+        history.for_taps(z, y, x,
+                         [&](int tap, Real value) { sum = fma(weights[tap], value, sum); });
+        return sum;
+      },
+      [=](int z, int y, int x, Real sum) { guess[PlainLayout::at(z, y, x)] = sum; });
 }
 
 // Fits the taps to tile(). What costs bits is what the block's own mode cannot foresee, so the fit
@@ -93,7 +93,8 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
   using Layout = typename Team::Layout;
   constexpr int kSamples = 672;
   struct Memory {
-    ProductScratch scratch;
+    ProductRows added;
+    ProductSums sums;
     SampleRow rows[kSamples];
     float weights[kSamples];
   };
@@ -101,7 +102,10 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
   static_assert(sizeof(Equations) <= sizeof(BlockNotes::words));
   auto& memory = *reinterpret_cast<Memory*>(team.spare(kOddsSpare));
   auto& products = *reinterpret_cast<Square*>(team.spare(kGuessSpare));
-  // Solving is serial, so on a GPU it needs the fast memory.
+  // A GPU needs its fast memory for these two, one after the other.
+  static_assert(sizeof(ProductRows) <= sizeof(BlockNotes::reals) + sizeof(BlockNotes::words));
+  auto& added = *static_cast<ProductRows*>(Team::kSolo ? static_cast<void*>(&memory.added)
+                                                       : team.notes().reals);
   auto& equations = *static_cast<Equations*>(Team::kSolo ? static_cast<void*>(&products + 1)
                                                          : team.notes().words);
   const History<Real> history(team, shape, frame);
@@ -136,9 +140,8 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
   });
   used = team.sum(used);
   sum_products(
-      team, kSamples,
-      [&](int n, int k) { return static_cast<double>(memory.rows[n].of[k]) * memory.weights[n]; },
-      memory.scratch, products);
+      team, kSamples, {memory.rows, memory.weights}, [](int n) { return n; }, added, memory.sums,
+      products);
   team.items(kMaxTaps * kMaxTaps,
              [&](int at) { equations.products[at >> 5][at & 31] = products[at >> 5][at & 31]; });
   const double population = static_cast<double>(shape.count()) * used / kSamples;

@@ -12,58 +12,77 @@ struct alignas(16) SampleRow {
 };
 using Square = double[kMaxTaps][kMaxTaps];
 
-struct ProductScratch {
-  static constexpr int kGroups = 4;
-  static constexpr int kRows = 48;
-  static constexpr int kSide = 4;  // of the patch that a thread sums
-  static constexpr int kPatches = 36;
-
-  alignas(64) double rows[kRows][kMaxTaps];
-  alignas(64) double sums[kGroups * kPatches][kSide * kSide + 1];
+// The rows that are being added up.
+struct ProductRows {
+  static constexpr int kCount = 48;
+  alignas(64) double of[kCount][kMaxTaps];
 };
 
-// The sums over n of term(n, i) * term(n, j).
-template <class Team, class Term>
-CUBELET_HOST_DEVICE void sum_products(Team& team, int count, Term term, ProductScratch& scratch,
-                                      Square& products) {
-  using Scratch = ProductScratch;
-  constexpr int kSide = Scratch::kSide;
-  constexpr int kShare = Scratch::kRows / Scratch::kGroups;
-  constexpr int kTasks = Scratch::kGroups * Scratch::kPatches;
-  team.items(kTasks, [&](int task) {
-    for (double& sum : scratch.sums[task]) sum = 0;
-  });
-  for (int first = 0; first < count; first += Scratch::kRows) {
-    constexpr int kLoaders = 16;
+// Each task sums one patch of the lower triangle, over one group of those rows.
+struct ProductSums {
+  static constexpr int kGroups = 4;
+  static constexpr int kSide = 4;
+  static constexpr int kPatches = 36;
+  static constexpr int kTasks = kGroups * kPatches;
+  using Patch = double[kSide][kSide];
+
+  alignas(64) Patch of[kTasks];
+};
+
+struct WeighedRows {
+  const SampleRow* rows;
+  const float* weights;
+};
+
+// The sums over n of the products of the weighed terms of row row_of(n). A Team of many has 16
+// warps or more, and each of its threads keeps its one task's sums and its next terms in registers.
+template <class Team, class RowOf>
+CUBELET_HOST_DEVICE void sum_products(Team& team, int count, WeighedRows from, RowOf row_of,
+                                      ProductRows& rows, ProductSums& all, Square& products) {
+  constexpr int kSide = ProductSums::kSide;
+  constexpr int kPatches = ProductSums::kPatches;
+  constexpr int kShare = ProductRows::kCount / ProductSums::kGroups;
+  constexpr int kLoaders = 16;
+  constexpr int kLoads = ProductRows::kCount / kLoaders;
+  ProductSums::Patch own = {};
+  float terms[kLoads] = {}, weights[kLoads] = {};
+  if (Team::kSolo) all = {};
+  for (int first = 0; first < count; first += ProductRows::kCount) {
     team.rows(kLoaders, [&](int loader) {
       team.lanes(kMaxTaps, [&](int k) {
-        double values[Scratch::kRows / kLoaders];
+        const auto fetch = [&](int n, float& term, float& weight) {
+          const int row = row_of(min(n, count - 1));
+          term = from.rows[row].of[k];
+          weight = from.weights[row];
+        };
         CUBELET_UNROLL
-        for (int i = 0; i < Scratch::kRows / kLoaders; ++i) {
-          const int n = first + i * kLoaders + loader;
-          values[i] = term(min(n, count - 1), k) * (n < count ? 1 : 0);
+        for (int i = 0; i < kLoads; ++i) {
+          const int at = i * kLoaders + loader;
+          float term = terms[i], weight = weights[i];
+          if (Team::kSolo || first == 0) fetch(first + at, term, weight);
+          rows.of[at][k] = static_cast<double>(term) * weight * (first + at < count ? 1 : 0);
+          if (!Team::kSolo) fetch(first + at + ProductRows::kCount, terms[i], weights[i]);
         }
-        CUBELET_UNROLL
-        for (int i = 0; i < Scratch::kRows / kLoaders; ++i)
-          scratch.rows[i * kLoaders + loader][k] = values[i];
       });
     });
-    team.tasks(kTasks, [&](int task) {
-      const int patch = task % Scratch::kPatches;
+    team.tasks(ProductSums::kTasks, [&](int task) {
+      const int patch = task % kPatches;
       const int i = static_cast<int>((sqrtf(8.0F * static_cast<float>(patch) + 1.5F) - 1) / 2);
       const int j = patch - i * (i + 1) / 2;
-      const auto* group = scratch.rows + task / Scratch::kPatches * kShare;
-      double sums[kSide][kSide];
-      memcpy(sums, scratch.sums[task], sizeof sums);
+      const auto* group = rows.of + task / kPatches * kShare;
+      if (Team::kSolo) memcpy(own, all.of[task], sizeof own);
       for (int n = 0; n < kShare; ++n) {
         CUBELET_UNROLL
         for (int a = 0; a < kSide; ++a) {
           team.few(kSide, [&](int b) {
-            sums[a][b] = fma(group[n][i * kSide + a], group[n][j * kSide + b], sums[a][b]);
+            own[a][b] = fma(group[n][i * kSide + a], group[n][j * kSide + b], own[a][b]);
           });
         }
       }
-      memcpy(scratch.sums[task], sums, sizeof sums);
+      if (!Team::kSolo && first + ProductRows::kCount < count) return;
+      CUBELET_UNROLL
+      for (int a = 0; a < kSide; ++a)
+        team.few(kSide, [&](int b) { all.of[task][a][b] = own[a][b]; });
     });
   }
   team.items(kMaxTaps * kMaxTaps, [&](int at) {
@@ -71,15 +90,20 @@ CUBELET_HOST_DEVICE void sum_products(Team& team, int count, Term term, ProductS
     const int j = min(at >> 5, at & 31);
     const int patch = i / kSide * (i / kSide + 1) / 2 + j / kSide;
     double sum = 0;
-    for (int group = 0; group < Scratch::kGroups; ++group) {
-      sum += scratch.sums[group * Scratch::kPatches + patch][i % kSide * kSide + j % kSide];
-    }
+    for (int group = 0; group < ProductSums::kGroups; ++group)
+      sum += all.of[group * kPatches + patch][i % kSide][j % kSide];
     products[at >> 5][at & 31] = sum;
   });
 }
 
 struct Equations {
   double products[kMaxTaps][kMaxTaps + 1];  // the lower triangle; the target comes last
+
+  // The rest is the solver's, by tap. These three are of the fit that ends with that one.
+  double variances[kMaxTaps];
+  double saved_bits[kMaxTaps];
+  uint8_t precisions[kMaxTaps];
+  double shares[kMaxTaps];
 };
 
 struct Fit {
@@ -103,40 +127,56 @@ CUBELET_HOST_DEVICE Fit solve_taps(Team& team, Equations& equations, int count, 
     team.rows(count - k, [&](int below) {
       const int i = k + 1 + below;
       const double factor = m[i][k] * inverse;
-      team.spread(below + 1, [&](int n) { m[i][k + 1 + n] -= factor * m[k + 1 + n][k]; });
+      team.lanes(below + 1, [&](int n) { m[i][k + 1 + n] -= factor * m[k + 1 + n][k]; });
     });
   }
-  const double after = team.share([&] {
+  double* shares = equations.shares;  // of the variance
+  team.items(count,
+             [&](int k) { shares[k] = m[k][k] > 0 ? m[count][k] * m[count][k] / m[k][k] : 0; });
+  team.tasks(count, [&](int k) {
     double variance = before;
-    double best_variance = before;
-    double best_bits = 0;
     double pivots = 0;
-    taps = {};
-    for (int k = 0; k < count && m[k][k] > 0; ++k) {
-      variance = max(variance - m[count][k] * m[count][k] / m[k][k], before * 1e-14);
-      pivots += m[k][k];
-      const auto contrast =
-          static_cast<float>(clamp(population * pivots / (12 * variance * (k + 1)), 1.0, 1e30));
-      const int precision =
-          min(static_cast<int>(rough_log2(contrast) / 2 + 0.6F), kMaxTapPrecision);
-      const double gain =
-          rough_log2(static_cast<float>(before / variance)) - 1.44 * chance * (k + 1);
-      const double bits = population * gain / 2 - (k + 1) * max(precision + 0.5, 2.5);
-      if (bits <= best_bits) continue;
-      best_bits = bits;
-      best_variance = variance;
-      taps.count = static_cast<uint8_t>(k + 1);
-      taps.precision = static_cast<uint8_t>(precision);
+    bool is_regular = true;
+    CUBELET_UNROLL_4
+    for (int j = 0; j <= k; ++j) {
+      variance = max(variance - shares[j], before * 1e-14);
+      pivots += m[j][j];
+      is_regular &= m[j][j] > 0;
     }
-    const double one = power_of_two(taps.precision);
-    for (int k = taps.count - 1; k >= 0; --k) {
-      double sum = m[count][k] * one;
-      for (int j = k + 1; j < taps.count; ++j) sum -= m[j][k] * taps.weights[j];
-      taps.weights[k] = static_cast<int32_t>(nearest(clamp(sum / m[k][k], -15 * one, 15 * one)));
-    }
-    return best_variance;
+    const auto contrast =
+        static_cast<float>(clamp(population * pivots / (12 * variance * (k + 1)), 1.0, 1e30));
+    const int precision = min(static_cast<int>(rough_log2(contrast) / 2 + 0.6F), kMaxTapPrecision);
+    const double gain = rough_log2(static_cast<float>(before / variance)) - 1.44 * chance * (k + 1);
+    equations.variances[k] = variance;
+    equations.precisions[k] = static_cast<uint8_t>(precision);
+    equations.saved_bits[k] =
+        is_regular ? population * gain / 2 - (k + 1) * max(precision + 0.5, 2.5) : 0;
   });
-  return {before, after};
+  const int used = team.share([&] {
+    double most = 0;
+    int best = 0;
+    CUBELET_UNROLL_4
+    for (int k = 0; k < count; ++k) {
+      best = equations.saved_bits[k] > most ? k + 1 : best;
+      most = max(equations.saved_bits[k], most);
+    }
+    taps = {};
+    taps.count = static_cast<uint8_t>(best);
+    taps.precision = best > 0 ? equations.precisions[best - 1] : 0;
+    return best;
+  });
+  const Fit fit{before, used > 0 ? equations.variances[used - 1] : before};
+  const double one = power_of_two(taps.precision);
+  double* rests = equations.shares;
+  team.items(used, [&](int k) { rests[k] = m[count][k] * one; });
+  for (int k = used - 1; k >= 0; --k) {
+    team.rows(1, [&](int) {
+      const double weight = nearest(clamp(rests[k] / m[k][k], -15 * one, 15 * one));
+      team.lanes(k, [&](int j) { rests[j] -= m[k][j] * weight; });
+      if (team.is_first_lane()) taps.weights[k] = static_cast<int32_t>(weight);
+    });
+  }
+  return fit;
 }
 
 // Spreads n = 0, 1, ... evenly over a box, in no step with its rows and planes.

@@ -42,11 +42,11 @@ struct KnownNumbering {
   }
 };
 
-// Calls `action` with one of the above. On a CPU, the usual cases get loops of their own.
+// Calls `action` with one of the above. The usual cases get loops of their own.
 template <class Team, class Action>
 CUBELET_HOST_DEVICE auto with_numbering(const SharedState& shared_state, Numbering numbering,
                                         Action action) {
-  if constexpr (Team::kSolo && sizeof(typename Team::Real) == 4) {
+  if constexpr (sizeof(typename Team::Real) == 4) {
     constexpr KnownNumbering<Type::kF32, Numbering::kFixedPoint> kFloats;
     constexpr KnownNumbering<Type::kU8, Numbering::kOrdered> kBytes;
     constexpr KnownNumbering<Type::kU16, Numbering::kOrdered> kCounts;
@@ -113,21 +113,24 @@ CUBELET_STAGE int load_numbers(Team& team, CodeFor<typename Team::Real>* words, 
   return plain.has_phases() ? kPhaseBits * values.shape.z : team.sum(tail_bits);
 }
 
-// Calls body(x) for each value of a row that is not missing.
-template <class Body>
-CUBELET_HOST_DEVICE void for_present(const uint32_t* mask, Shape shape, int row, Body body) {
+// Calls body(slot) for each value of a row of tile() that is not missing.
+template <class Team, class Body>
+CUBELET_HOST_DEVICE void for_present(Team& team, Shape shape, int row, Body body) {
   if ((row & 31) >= shape.y) return;
+  const uint32_t missing = team.notes().mask[row];
+  auto* slots = team.tile() + Team::Layout::at(row >> 5, row & 31, 0);
+  CUBELET_UNROLL_4
   for (int x = 0; x < shape.x; ++x) {
-    if ((mask[row] >> x & 1) == 0) body(x);
+    if ((missing >> x & 1) == 0) body(slots[x]);
   }
 }
 
+// tile() is lost.
 template <class Known, class Team>
 CUBELET_STAGE void write_tails(Team& team, int tail_bits) {
   SharedState& shared_state = team.shared_state();
   const View values = Known::values(shared_state);
   const Numberer numberer = Known::numberer(shared_state, shared_state.plan.numbering);
-  const uint32_t* mask = team.notes().mask;
   uint32_t* fields =
       take_fields(team, shared_state.pool, tail_bits, shared_state.code.pieces[kTailPiece]);
   if (fields == nullptr) return;
@@ -136,9 +139,17 @@ CUBELET_STAGE void write_tails(Team& team, int tail_bits) {
                       [&](int z) { put_field(fields, kPhaseBits * z, shared_state.phases[z]); });
   }
   if constexpr (Team::kSolo) return team.put_tails(values, numberer, fields);
+  // A thread walks a row, so the values pass through the tile.
+  using Real = typename Team::Real;
+  team.map(
+      values,
+      [=](int z, int y, int x) { return static_cast<WordFor<Real>>(read_bits(values, z, y, x)); },
+      [tile = team.tile()](int z, int y, int x, WordFor<Real> bits) {
+        tile[Team::Layout::at(z, y, x)] = bit_cast<Real>(bits);
+      });
   const auto for_tails = [&](int row, auto body) {
-    for_present(mask, values.shape, row, [&](int x) {
-      const uint64_t bits = read_bits(values, row >> 5, row & 31, x);
+    for_present(team, values.shape, row, [&](Real slot) {
+      const uint64_t bits = bit_cast<WordFor<Real>>(slot);
       body(bits, numberer.tail_width(numberer.number(bits)));
     });
   };
@@ -150,14 +161,23 @@ CUBELET_STAGE void write_tails(Team& team, int tail_bits) {
         return sum;
       },
       [&](int row, int at, int) {
+        uint64_t gathered = 0;
+        int filled = 0;
         for_tails(row, [&](uint64_t bits, int width) {
-          put_field(fields, at, numberer.tail(bits, width));
-          at += width;
+          if (filled + width >= 64) {
+            put_field(fields, at, gathered);
+            at += filled;
+            gathered = filled = 0;
+          }
+          gathered |= numberer.tail(bits, width) << filled;
+          filled += width;
         });
+        put_field(fields, at, gathered);
       });
 }
 
 // Writes the values whose numbers, less their level, are in `words`. False if tails are lacking.
+// tile() is lost.
 template <class Known, class Team>
 CUBELET_STAGE bool store_numbers(Team& team, const CodeFor<typename Team::Real>* words,
                                  Span tails) {
@@ -179,24 +199,30 @@ CUBELET_STAGE bool store_numbers(Team& team, const CodeFor<typename Team::Real>*
     return true;
   }
   if constexpr (Team::kSolo) return team.store_with_tails(values, numberer, tails, number);
-  const uint32_t* mask = team.notes().mask;
+  // A thread walks a row, so the numbers and then the values pass through the tile.
+  using Real = typename Team::Real;
+  restore_tile(team, reinterpret_cast<const Real*>(words));
+  const auto number_in = [=](Real slot) { return static_cast<int64_t>(as_code(slot) + level); };
   const auto row_bits = [&](int row) {
     int sum = 0;
-    for_present(mask, values.shape, row,
-                [&](int x) { sum += numberer.tail_width(number(row * kEdge + x)); });
+    for_present(team, values.shape, row,
+                [&](Real slot) { sum += numberer.tail_width(number_in(slot)); });
     return sum;
   };
-  const auto store_row = [&](int row, int at, int size) {
+  const auto join_row = [&](int row, int at, int size) {
     if (static_cast<uint32_t>(at + size) > 8 * tails.size) return;
-    for_present(mask, values.shape, row, [&](int x) {
-      const int64_t own = number(row * kEdge + x);
+    for_present(team, values.shape, row, [&](Real& slot) {
+      const int64_t own = number_in(slot);
       const int width = numberer.tail_width(own);
-      write_bits(values, row >> 5, row & 31, x,
-                 numberer.bits(own, get_field(tails.data, at, width)));
+      const uint64_t bits = numberer.bits(own, get_field(tails.data, at, width));
+      slot = bit_cast<Real>(static_cast<WordFor<Real>>(bits));
       at += width;
     });
   };
-  const int total = team.scan(values.shape.z * kEdge, row_bits, store_row);
+  const int total = team.scan(values.shape.z * kEdge, row_bits, join_row);
+  team.each(values, [=, tile = team.tile()](int z, int y, int x) {
+    write_bits(values, z, y, x, bit_cast<WordFor<Real>>(tile[Team::Layout::at(z, y, x)]));
+  });
   return divide_up<uint32_t>(total, 8) == tails.size;
 }
 

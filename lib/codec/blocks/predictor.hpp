@@ -5,6 +5,8 @@
 //   predict(shape, taps, load, settle, store)    replaces tile() by decoded values.
 //       settle(own, guess, is_missing) turns `own`, which came from load(z, y, x), into what goes
 //       to store(z, y, x, own), and returns the decoded value.
+//   guess_all(shape, taps, use)    where tile() has the decoded values already, calls
+//       use(z, y, x, guess) for each, in any order.
 #pragma once
 
 #include "codec/blocks/logarithm.hpp"
@@ -252,6 +254,50 @@ CUBELET_STAGE void predict_exactly(Team& team, Shape shape, const Taps* taps, in
         return static_cast<Real>(static_cast<CodeFor<Real>>(code + whole));
       },
       [=](int z, int y, int x, Real own) { words[PlainLayout::at(z, y, x)] = as_code(own); });
+}
+
+// As predict_exactly does in reverse, where no value is missing, for codes that are in tile() too.
+// A GPU's chains take half as long without conversions. False if a number is too large for that.
+template <class Team>
+CUBELET_STAGE bool restore_small_integers(Team& team, Shape shape, const Taps* taps,
+                                          CodeFor<typename Team::Real>* words) {
+  using Real = typename Team::Real;
+  constexpr Real kRoundsToWhole = kRoundsToEven<Real> / 2;
+  constexpr Real kLimit = kRoundsToWhole / 8;  // a guess is the sum of two such numbers
+  const auto slot = [tile = team.tile()](int z, int y, int x) -> Real& {
+    return tile[Team::Layout::at(z, y, x)];
+  };
+  uint32_t large = 0;
+  team.each(shape, [&](int z, int y, int x) {
+    slot(z, y, x) = static_cast<Real>(as_code(slot(z, y, x)));
+    large |= absolute(slot(z, y, x)) < kLimit ? 0 : 1;
+  });
+  team.predict(
+      shape, taps, [=](int z, int y, int x) { return slot(z, y, x); },
+      [=](Real& own, Guess<Real> guess, bool) {
+        return (guess.value() + kRoundsToWhole) + (own - kRoundsToWhole);
+      },
+      nullptr);
+  team.each(shape, [&](int z, int y, int x) { large |= absolute(slot(z, y, x)) < kLimit ? 0 : 1; });
+  if (team.any_bits(large) != 0) return false;
+  team.each(shape, [=](int z, int y, int x) {
+    words[PlainLayout::at(z, y, x)] = static_cast<CodeFor<Real>>(slot(z, y, x));
+  });
+  return true;
+}
+
+// As predict_exactly does forward, where no value is missing. Then no guess waits for another.
+template <class Team>
+CUBELET_STAGE void predict_at_once(Team& team, Shape shape, const Taps* taps,
+                                   CodeFor<typename Team::Real>* words) {
+  using Real = typename Team::Real;
+  using Code = CodeFor<Real>;
+  const auto limit = static_cast<Real>(power_of_two(kMaxReach<Real>));
+  beside_spare(team, words, [](Real& slot, Code word) { slot = static_cast<Real>(word); });
+  team.guess_all(shape, taps, [=](int z, int y, int x, Guess<Real> guess) {
+    Code& word = words[PlainLayout::at(z, y, x)];
+    word = static_cast<Code>(word - nearest_word(guess.value(), limit));
+  });
 }
 
 }  // namespace cubelet

@@ -34,7 +34,7 @@
 //   notes()                 the BlockNotes
 //   chains<State>(n, length, f(chain, i, state))    walks up to kWavefrontRows chains side by side
 //   wavefront(), wavefront_extra()  for copy_mode.hpp
-//   predict(...)            see predictor.hpp
+//   predict(...), guess_all(...)    see predictor.hpp
 //   call<kStage>(...)       if it is kSolo; see apart
 //   look_ahead()            may start to fetch the next block's values
 //   wavelet<kInverse>(shape), tensor<kInverse>(shape, used, bases), gram(...), pack(...), unpack(...)

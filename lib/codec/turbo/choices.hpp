@@ -21,7 +21,7 @@ struct TurboStart {
   CUBELET_HOST_DEVICE void put_in(TurboState& state) const {
     state.head = head;
     state.expects_marks = expects_marks;
-    state.keeps_extremes = false;
+    state.keeps_extremes = state.rounds_again = false;
   }
 };
 
@@ -96,7 +96,7 @@ class BlockChooser {
   }
 
   // Settles the head, or asks for the block to be rounded once more with a better one.
-  CUBELET_HOST_DEVICE void review(TurboState& state, bool may_round_again) const {
+  CUBELET_HOST_DEVICE void review(TurboState& state) const {
     const auto lowest = least_of_lanes(
         [&](int z) { return z < shape_.z ? static_cast<Word>(state.lowest[z]) : ~Word{0}; });
     const auto highest = most_of_lanes(
@@ -117,7 +117,7 @@ class BlockChooser {
       head.kind = RecordKind::kConstant;
     } else if (!head.has_mask[kMarks] && find_constant(lowest, highest, head, worst)) {
       head.kind = RecordKind::kConstant;
-    } else if (may_round_again && lowest <= highest) {
+    } else if (!state.rounds_again && lowest <= highest) {
       again = listed * kListedBits > kBitsWorthRounding &&
               widen(state, lowest, highest, listed, findings, head);
       keeps_extremes = rules_.keep_extremes && !head.is_exact;

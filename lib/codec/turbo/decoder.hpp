@@ -45,11 +45,8 @@ CUBELET_HOST_DEVICE uint32_t place_parts(const TurboBlock& block, TurboRecord re
   const uint32_t busy = record.words[place];
   const uint32_t* entries = record.words + place + 1;
   place += 1 + divide_up(ones_in(busy), 2U);
-  if (place > record.size || (busy & ~lanes_where([&](int z) {
-                                return holds_coefficients(z, depth, block.is_flat);
-                              })) != 0) {
+  if (place > record.size || (busy & ~planes_with_coefficients(depth, block.is_flat)) != 0)
     return 0;
-  }
   Lanes<uint32_t> runs, places;
   each_lane_in_turn([&](int z) {
     const uint32_t rank = ones_in(busy & first_bits(z));
@@ -201,8 +198,10 @@ CUBELET_HOST_DEVICE bool read_block(Team& team, const TurboBlock& block, TurboRe
   const RecordHead& head = state.head;
   const Shape shape = block.values.shape;
   if (head.kind != RecordKind::kCoded) return true;
+  const uint32_t used =
+      planes_with_coefficients(shape.z, block.is_flat) & first_bits(kEdge >> level);
   team.planes(kEdge, [&](int z) {
-    if (z < kEdge >> level && holds_coefficients(z, shape.z, block.is_flat)) {
+    if ((used >> z & 1) != 0) {
       if (!team.unpack(z, RunEntry{state.runs[z]}, record.words + state.run_place[z]))
         in_first_lane([&] { state.is_malformed = true; });
       if (ShortPlane::has_holes(shape) && state.runs[z] != 0)

@@ -1,6 +1,8 @@
 // Encodes one block into its record. A Team is one thread on a CPU, and one thread block on a GPU:
 //
 //   tile(), state()           its memory
+//   task(), block(), rules()  what it is to encode
+//   call<kStage>(...)         kStage(team, ...), as a function of its own
 //   planes(count, step)       step(z) for each plane, each on one warp, and no wait
 //   lead(step)                on one warp, and no wait
 //   wait()                    for all its warps
@@ -48,7 +50,8 @@ CUBELET_HOST_DEVICE void write_range(const TurboBrick& brick, const TurboTally& 
 // Gives each part its place, claims the record, and writes all that comes before the runs, and the
 // masks' heads. A block that would grow is stored as it is.
 template <class Team>
-CUBELET_HOST_DEVICE void begin_record(Team& team, const TurboBlock& block) {
+CUBELET_HOST_DEVICE void begin_record(Team& team) {
+  const TurboBlock& block = team.block();
   TurboState& state = team.state();
   const int value_words = block.value_words();
   const int depth = block.values.shape.z;
@@ -150,7 +153,8 @@ CUBELET_HOST_DEVICE void write_low_bits(const Lattice& lattice, const TurboBlock
 }
 
 template <class S, class Team>
-CUBELET_HOST_DEVICE void write_values(Team& team, const TurboBlock& block) {
+CUBELET_HOST_DEVICE void write_values(Team& team) {
+  const TurboBlock& block = team.block();
   const TurboState& state = team.state();
   const Shape shape = block.values.shape;
   if (state.head.kind == RecordKind::kStored) {
@@ -166,59 +170,108 @@ CUBELET_HOST_DEVICE void write_values(Team& team, const TurboBlock& block) {
   });
 }
 
-template <class S, class Team>
-CUBELET_HOST_DEVICE void round_block(Team& team, const TurboTask& task, const TurboBlock& block,
-                                     const TurboRules& rules) {
+// Of the calling warp's planes, it rounds those with a bit in `planes`, and returns those that
+// turn out to need marks.
+template <class S, bool kWithMarks, class Team>
+CUBELET_HOST_DEVICE uint32_t round_planes(Team& team, uint32_t planes) {
+  const TurboBlock& block = team.block();
   TurboState& state = team.state();
-  const BlockChooser<S> chooser(task, block, rules);
-  CUBELET_NO_UNROLL
-  for (int attempt = 0; attempt == 0 || state.rounds_again; ++attempt) {
-    on_each_plane<S>(team, block, state.head, [&](const auto& lattice, int z) {
-      const double per_bound = task.per_bound != nullptr ? task.per_bound[block.scale_index(z)] : 0;
-      PlaneRounder(lattice, block, rules, per_bound, team.tile(), state, z).run();
-    });
+  uint32_t left = 0;
+  on_each_plane<S>(team, block, state.head, [&](const auto& lattice, int z) {
+    const double* per_bound = team.task().per_bound;
+    PlaneRounder rounder(lattice, block, team.rules(),
+                         per_bound != nullptr ? per_bound[block.scale_index(z)] : 0, team.tile(),
+                         state, z);
+    if constexpr (kWithMarks) {
+      if ((planes >> z & 1) != 0) rounder.round_and_mark();
+    } else {
+      if (!rounder.round_unmarked()) left |= 1U << z;
+    }
+  });
+  return left;
+}
+
+template <class S, class Team>
+CUBELET_HOST_DEVICE void review_block(Team& team) {
+  BlockChooser<S>(team.task(), team.block(), team.rules()).review(team.state());
+}
+
+template <class S, class Team>
+CUBELET_HOST_DEVICE void round_block(Team& team) {
+  do {
+    uint32_t planes = ~0U;
+    if (!team.state().expects_marks)
+      planes = team.template call<round_planes<S, false, Team>>(planes);
+    if (planes != 0) team.template call<round_planes<S, true, Team>>(planes);
     team.wait();
-    team.lead([&] { chooser.review(state, /*may_round_again=*/attempt == 0); });
+    team.lead([&] { team.template call<review_block<S, Team>>(); });
+    team.wait();
+  } while (team.state().rounds_again);
+}
+
+// Calls step(mask, z) for each plane of the masks that the block has.
+template <class Team, class Step>
+CUBELET_HOST_DEVICE void on_mask_planes(Team& team, Step step) {
+  CUBELET_NO_UNROLL
+  for (int mask = 0; mask < 2; ++mask) {
+    if (team.state().head.has_mask[mask])
+      team.planes(team.block().values.shape.z, [&](int z) { step(mask, z); });
+  }
+}
+
+template <class Team>
+CUBELET_HOST_DEVICE void pack_planes(Team& team) {
+  const TurboBlock& block = team.block();
+  TurboState& state = team.state();
+  const uint32_t used = planes_with_coefficients(block.values.shape.z, block.is_flat);
+  if (ShortPlane::has_holes(block.values.shape)) {
+    team.planes(kEdge, [&](int z) {
+      if ((used >> z & 1) != 0) close_up_plane(team.tile(), block.values.shape, block.is_flat, z);
+    });
+  }
+  team.planes(kEdge, [&](int z) {
+    const RunEntry entry = (used >> z & 1) != 0 ? team.pack(z) : RunEntry{0};
+    in_first_lane([&] { state.runs[z] = static_cast<uint16_t>(entry.bits); });
+  });
+  on_mask_planes(team, [&](int mask, int z) { choose_mask_guess(state, mask, z); });
+}
+
+template <class Team>
+CUBELET_HOST_DEVICE void lift_block(Team& team) {
+  const TurboBlock& block = team.block();
+  team.template transform<false>(block.values.shape, block.is_flat, team.state().head.is_curved, 0);
+}
+
+// Returns whether write_values has anything to add.
+template <class Team>
+CUBELET_HOST_DEVICE bool write_record(Team& team) {
+  TurboState& state = team.state();
+  const RecordHead& head = state.head;
+  if (head.kind == RecordKind::kCoded) {
+    pack_planes(team);
     team.wait();
   }
+  team.lead([&] { begin_record(team); });
+  team.wait();
+  uint32_t* const record = state.record;
+  if (record == nullptr || head.kind == RecordKind::kConstant) return false;
+  if (head.kind == RecordKind::kStored) return true;
+  team.planes(kEdge, [&](int z) {
+    team.copy_words(team.tile().run(z), RunEntry{state.runs[z]}.words(),
+                    record + state.run_place[z]);
+  });
+  on_mask_planes(team, [&](int mask, int z) { write_mask_plane(state, mask, z, record); });
+  return head.shift > 0 || head.has_mask[kMarks];
 }
 
 // The state has the block's TurboStart. Afterwards other warps may still be writing the record.
 template <class Team>
-CUBELET_HOST_DEVICE void encode_block(Team& team, const TurboTask& task, const TurboBlock& block,
-                                      const TurboRules& rules) {
-  TurboState& state = team.state();
-  const RecordHead& head = state.head;
-  const Shape shape = block.values.shape;
-  team.with_type(block.values.type, [&]<class S>(S) { round_block<S>(team, task, block, rules); });
-  if (head.kind == RecordKind::kCoded) {
-    team.template transform<false>(shape, block.is_flat, head.is_curved, 0);
-    team.planes(kEdge, [&](int z) {
-      const bool is_used = holds_coefficients(z, shape.z, block.is_flat);
-      if (is_used && ShortPlane::has_holes(shape))
-        close_up_plane(team.tile(), shape, block.is_flat, z);
-      const RunEntry entry = is_used ? team.pack(z) : RunEntry{0};
-      in_first_lane([&] { state.runs[z] = static_cast<uint16_t>(entry.bits); });
-      for (int mask = 0; mask < 2 && z < shape.z; ++mask) {
-        if (head.has_mask[mask]) choose_mask_guess(state, mask, z);
-      }
-    });
-    team.wait();
-  }
-  team.lead([&] { begin_record(team, block); });
-  team.wait();
-  if (state.record == nullptr || head.kind == RecordKind::kConstant) return;
-  if (head.kind == RecordKind::kCoded) {
-    team.planes(kEdge, [&](int z) {
-      team.copy_words(team.tile().run(z), RunEntry{state.runs[z]}.words(),
-                      state.record + state.run_place[z]);
-      for (int mask = 0; mask < 2 && z < shape.z; ++mask) {
-        if (head.has_mask[mask]) write_mask_plane(state, mask, z, state.record);
-      }
-    });
-    if (head.shift == 0 && !head.has_mask[kMarks]) return;
-  }
-  team.with_type(block.values.type, [&]<class S>(S) { write_values<S>(team, block); });
+CUBELET_HOST_DEVICE void encode_block(Team& team) {
+  team.with_type(team.block().values.type, [&]<class S>(S) { round_block<S>(team); });
+  if (team.state().head.kind == RecordKind::kCoded) team.template call<lift_block<Team>>();
+  if (!team.template call<write_record<Team>>()) return;
+  team.with_type(team.block().values.type,
+                 [&]<class S>(S) { team.template call<write_values<S, Team>>(); });
 }
 
 }  // namespace cubelet::turbo

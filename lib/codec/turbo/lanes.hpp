@@ -17,10 +17,13 @@ inline constexpr int kLanes = 32;
 
 #ifdef __CUDA_ARCH__
 
+#ifndef LOAD
+#define LOAD __ldcg
+#endif
 // Rows that a warp asks memory for before it uses the first.
 inline constexpr int kRowsAtOnce = 8;
 template <class Word>
-inline constexpr int kPlainRowsAtOnce = sizeof(Word) == 8 ? 8 : 16;
+inline constexpr int kPlainRowsAtOnce = sizeof(Word) == 8 ? 16 : 32;
 
 template <class T>
 struct Lanes {
@@ -94,17 +97,18 @@ class PlaneRows {
         near_count_(static_cast<uint64_t>(pitch) >> 28 == 0 ? count : 0),
         is_inside_(static_cast<int>(threadIdx.x % kLanes) < length) {}
 
-  // Rows past the end repeat the last.
+  // Rows past the end repeat the last. They pass by the level 1 cache, of which the tiles leave
+  // little.
   template <class Word, int kRows>
   __device__ void load(int first, Lanes<Word> (&words)[kRows]) const {
     if (first + kRows <= near_count_) {
       const Bits* top = below(column_, first);
       CUBELET_UNROLL
-      for (int i = 0; i < kRows; ++i) words[i].own = __ldg(below(top, i));
+      for (int i = 0; i < kRows; ++i) words[i].own = LOAD(below(top, i));
     } else {
       CUBELET_UNROLL
       for (int i = 0; i < kRows; ++i)
-        words[i].own = __ldg(column_ + min(first + i, count_ - 1) * pitch_);
+        words[i].own = __ldcg(column_ + min(first + i, count_ - 1) * pitch_);
     }
   }
 
@@ -125,11 +129,8 @@ class PlaneRows {
 
  private:
   __device__ Bits* below(const Bits* place, int rows) const {
-    Bits* result;
-    asm("mad.wide.u32 %0, %1, %2, %3;"
-        : "=l"(result)
-        : "r"(static_cast<uint32_t>(pitch_)), "r"(rows * int{sizeof(Bits)}), "l"(place));
-    return result;
+    return reinterpret_cast<Bits*>(multiply_add(static_cast<uint32_t>(pitch_), rows * sizeof(Bits),
+                                                reinterpret_cast<uint64_t>(place)));
   }
 
   Bits* column_;

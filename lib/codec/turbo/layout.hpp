@@ -40,6 +40,17 @@ struct TurboBrick {
   [[nodiscard]] CUBELET_HOST_DEVICE int block_count() const {
     return static_cast<int>(BlockGrid(values.shape).count()) * frame_count;
   }
+  // Room enough for the records of all the blocks before this one, in words.
+  [[nodiscard]] CUBELET_HOST_DEVICE uint32_t most_words_before(int index) const {
+    const BlockGrid grid(values.shape);
+    const auto count = static_cast<int>(grid.count());
+    const Shape all = values.shape;
+    const Shape at = grid.corner(index % count);
+    const Shape own = grid.shape(index % count);
+    const int before =
+        (index / count * all.z + at.z) * all.y * all.x + own.z * (at.y * all.x + own.y * at.x);
+    return static_cast<uint32_t>(before) * size_of(values.type) / 4 + 2 * index;
+  }
   [[nodiscard]] CUBELET_HOST_DEVICE int scale_count() const {
     return (flags & kByPlaneFlag) != 0 ? frame_count * values.shape.z : 1;
   }
@@ -57,12 +68,16 @@ struct TurboBlock {
     values = grid.block(brick.values, index % count);
     values.data += frame * brick.frame_pitch * size_of(values.type);
     first_plane = frame * brick.values.shape.z + grid.corner(index % count).z;
+    first_scale = stored_scale(0);
   }
 
   [[nodiscard]] CUBELET_HOST_DEVICE int scale_index(int z) const {
     return by_plane ? first_plane + z : 0;
   }
   [[nodiscard]] CUBELET_HOST_DEVICE TurboScale scale(int z) const {
+    return by_plane ? stored_scale(z) : first_scale;
+  }
+  [[nodiscard]] CUBELET_HOST_DEVICE TurboScale stored_scale(int z) const {
     const uint32_t* words = scales + TurboScale::kWords * ptrdiff_t{scale_index(z)};
     return {read_words(words, 2), read_words(words + 2, 2), read_words(words + 4, 2)};
   }
@@ -89,6 +104,7 @@ struct TurboBlock {
   bool by_plane;
   const uint32_t* scales;
   int first_plane;
+  TurboScale first_scale;  // at hand, so that a GPU's warps need not wait for it
 };
 
 // Copies a plane between the block and a record that stores it, which is read if it is const.

@@ -2,7 +2,7 @@
 // numbers come back as they were.
 #pragma once
 
-#include "base/number.hpp"
+#include "codec/turbo/lanes.hpp"
 
 namespace cubelet::turbo {
 
@@ -112,17 +112,15 @@ CUBELET_HOST_DEVICE Shape shape_at_level(Shape block, bool is_flat, int level) {
   return {is_flat ? block.z : halved(block.z), halved(block.y), halved(block.x)};
 }
 
-// Whether a plane of the tile has any of the coefficients of a block that is `depth` planes deep.
-CUBELET_HOST_DEVICE bool holds_coefficients(int z, int depth, bool is_flat) {
-  if (is_flat) return z < depth;
+// A bit for each plane of the tile that has coefficients of a block that is `depth` planes deep.
+CUBELET_HOST_DEVICE uint32_t planes_with_coefficients(int depth, bool is_flat) {
+  if (is_flat) return first_bits(depth);
   const auto length = [=](int level) { return ((depth - 1) >> level) + 1; };
-  bool holds = false;
+  uint32_t planes = first_bits(length(1));
   CUBELET_UNROLL
-  for (int level = 0; level < kLevels; ++level) {
-    const int half = 16 >> level;
-    holds |= z < length(level + 1) || (z >= half && z - half < length(level) / 2);
-  }
-  return holds;
+  for (int level = 0; level < kLevels; ++level)
+    planes |= first_bits(length(level) / 2) << (16 >> level);
+  return planes;
 }
 
 }  // namespace cubelet::turbo

@@ -106,31 +106,6 @@ class PlaneRounder {
         shift_(state.head.shift),
         per_bound_(static_cast<Float>(per_bound)) {}
 
-  CUBELET_HOST_DEVICE void run() {
-    if (state_.expects_marks || !round_unmarked()) round_and_mark();
-  }
-
- private:
-  // Of each column.
-  struct Columns {
-    Lanes<Word> not_lowest, highest, worst;
-    Lanes<float> squares;
-    Lanes<uint32_t> marks, second;
-  };
-
-  template <int kRows>
-  CUBELET_HOST_DEVICE void add_squares(int first, const Lanes<Word> (&errors)[kRows],
-                                       Columns& columns) const {
-    if (per_bound_ == 0) return;
-    each_lane([&](int x) {
-      CUBELET_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        const auto share = static_cast<float>(Lattice::size_of_error(errors[i][x]) * per_bound_);
-        columns.squares[x] += first + i < shape_.y ? share * share : 0;
-      }
-    });
-  }
-
   // Takes it that no value needs a mark, and says afterwards whether that was so.
   CUBELET_HOST_DEVICE bool round_unmarked() {
     constexpr int kRows = kPlainRowsAtOnce<Word>;
@@ -166,29 +141,12 @@ class PlaneRounder {
         }) != 0) {
       return false;
     }
-    note(columns, least, most, 0);
+    note</*kHasMarks=*/false>(columns, least, most, 0);
     in_first_lane([&] {
       state_.rows[z_] = first_bits(shape_.y);
       state_.listed_count[z_] = 0;
     });
     return true;
-  }
-
-  // Whether a fill value lies among these keys, or among the points that they round to.
-  [[nodiscard]] CUBELET_HOST_DEVICE bool meets_fill(Word least, Word most) const {
-    if (rules_.fill_count == 0) return false;
-    const auto rounded = [&](Word key) {
-      return S::key(lattice_.round(S::from_key(key, flip_)).back, flip_);
-    };
-    least = min(least, rounded(least));
-    most = max(most, rounded(most));
-    bool meets = false;
-    CUBELET_NO_UNROLL
-    for (int i = 0; i < rules_.fill_count; ++i) {
-      const Word key = S::key(static_cast<Word>(rules_.fills[i]), flip_);
-      meets |= key >= least && key <= most;
-    }
-    return meets;
   }
 
   CUBELET_HOST_DEVICE void round_and_mark() {
@@ -283,11 +241,49 @@ class PlaneRounder {
       });
       add_squares(first, errors, columns);
     }
-    note(columns, ~most_of_lanes([&](int x) { return columns.not_lowest[x]; }),
-         most_of_lanes([&](int x) { return columns.highest[x]; }),
-         or_of_lanes([&](int x) { return findings[x]; }));
+    note</*kHasMarks=*/true>(columns, ~most_of_lanes([&](int x) { return columns.not_lowest[x]; }),
+                             most_of_lanes([&](int x) { return columns.highest[x]; }),
+                             or_of_lanes([&](int x) { return findings[x]; }));
     count_marks(columns.marks, columns.second, shape_, z_, state_);
     fill_first_gaps(columns.marks);
+  }
+
+ private:
+  // Of each column.
+  struct Columns {
+    Lanes<Word> not_lowest, highest, worst;
+    Lanes<float> squares;
+    Lanes<uint32_t> marks, second;
+  };
+
+  template <int kRows>
+  CUBELET_HOST_DEVICE void add_squares(int first, const Lanes<Word> (&errors)[kRows],
+                                       Columns& columns) const {
+    if (per_bound_ == 0) return;
+    each_lane([&](int x) {
+      CUBELET_UNROLL
+      for (int i = 0; i < kRows; ++i) {
+        const auto share = static_cast<float>(Lattice::size_of_error(errors[i][x]) * per_bound_);
+        columns.squares[x] += first + i < shape_.y ? share * share : 0;
+      }
+    });
+  }
+
+  // Whether a fill value lies among these keys, or among the points that they round to.
+  [[nodiscard]] CUBELET_HOST_DEVICE bool meets_fill(Word least, Word most) const {
+    if (rules_.fill_count == 0) return false;
+    const auto rounded = [&](Word key) {
+      return S::key(lattice_.round(S::from_key(key, flip_)).back, flip_);
+    };
+    least = min(least, rounded(least));
+    most = max(most, rounded(most));
+    bool meets = false;
+    CUBELET_NO_UNROLL
+    for (int i = 0; i < rules_.fill_count; ++i) {
+      const Word key = S::key(static_cast<Word>(rules_.fills[i]), flip_);
+      meets |= key >= least && key <= most;
+    }
+    return meets;
   }
 
   // A marked value has taken the number above it. Those with none take the column's first, or
@@ -309,6 +305,7 @@ class PlaneRounder {
     });
   }
 
+  template <bool kHasMarks>
   CUBELET_HOST_DEVICE void note(Columns& columns, Word lowest, Word highest,
                                 uint32_t findings) const {
     each_lane([&](int x) {
@@ -316,9 +313,11 @@ class PlaneRounder {
       state_.masks[kMarks][z_][x] = columns.marks[x] &= rows;
       state_.masks[kSecondMask][z_][x] = columns.second[x] &= rows;
     });
-    findings |= or_of_lanes([&](int x) {
-      return min(columns.marks[x], 1U) * kFoundMarks | min(columns.second[x], 1U) * kFoundSecond;
-    });
+    if constexpr (kHasMarks || Lattice::kHasSigns) {
+      findings |= or_of_lanes([&](int x) {
+        return min(columns.marks[x], 1U) * kFoundMarks | min(columns.second[x], 1U) * kFoundSecond;
+      });
+    }
     const Word worst = most_of_lanes([&](int x) { return columns.worst[x]; });
     const uint32_t squares = per_bound_ == 0 ? 0 : sum_of_lanes([&](int x) {
       const auto units = static_cast<uint32_t>(static_cast<int>(columns.squares[x] / kSquareUnit));

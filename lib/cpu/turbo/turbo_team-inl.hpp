@@ -72,8 +72,7 @@ CUBELET_ENTRY_POINT void run_for_type(const Action& action) {
 
 class TurboThread {
  public:
-  explicit TurboThread(TurboWorkspace& workspace, std::span<uint32_t> room = {})
-      : workspace_(workspace), room_(room) {}
+  explicit TurboThread(TurboWorkspace& workspace) : workspace_(workspace) {}
 
   [[nodiscard]] turbo::TurboTile tile() const { return {workspace_.tile}; }
   [[nodiscard]] turbo::TurboState& state() const { return workspace_.state; }
@@ -133,13 +132,6 @@ class TurboThread {
     memcpy(to, from, count * sizeof *from);
   }
 
-  uint32_t* claim(uint32_t word_count) {
-    claimed_words = word_count;
-    return word_count <= room_.size() ? room_.data() : nullptr;
-  }
-
-  uint32_t claimed_words = 0;
-
  private:
   using Quad = hn::CappedTag<uint32_t, 4>;
 
@@ -164,7 +156,6 @@ class TurboThread {
   }
 
   TurboWorkspace& workspace_;
-  std::span<uint32_t> room_;
 };
 
 }  // namespace cubelet::cpu::HWY_NAMESPACE

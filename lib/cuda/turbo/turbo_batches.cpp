@@ -48,6 +48,12 @@ class Parcel {
   std::byte* device_ = nullptr;
 };
 
+// A brick's share of the room in which records wait to be put in order.
+uint64_t record_bytes(const turbo::TurboPlan& plan) {
+  return divide_up<uint64_t>(plan.max_bytes(), 64) * 64;
+}
+uint64_t sum_bytes(const turbo::TurboPlan& plan) { return plan.max_bytes() / 1024 * 64; }
+
 void add_brick(TurboPart& part, int block_count) {
   check_argument(part.first_block + part.block_count <= INT32_MAX / 2 - block_count,
                  "a call has more than 2^30 blocks");
@@ -69,7 +75,7 @@ TurboGrid CudaEngine::turbo_grid() {
 std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
     std::span<const turbo::TurboPlan> plans, const turbo::TurboRules& rules,
     std::span<std::byte> room) {
-  // The parts take turns with the room in which records wait to be put in order.
+  // The parts take turns with that room.
   std::vector<TurboPart> parts(1);
   std::vector<uint64_t> record_offsets;
   uint64_t head_count = 0, bound_count = 0, part_bytes = 0, most_bytes = 0;
@@ -83,7 +89,7 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
     head_count += plan.head().size();
     bound_count += plan.per_bound().size();
     record_offsets.push_back(part_bytes);
-    most_bytes = std::max(most_bytes, part_bytes += plan.max_bytes());
+    most_bytes = std::max(most_bytes, part_bytes += sum_bytes(plan) + record_bytes(plan));
   }
   Parcel parcel;
   const auto jobs = parcel.add<TurboEncodeJob>(plans.size());
@@ -94,7 +100,7 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
   parcel.reserve(*this);
   const size_t item_bytes =
       (parts.back().first_block + parts.back().block_count) * sizeof(TurboEncodeItem);
-  std::byte* pool = reserve(kPool, item_bytes + most_bytes);
+  std::byte* pool = reserve(kPool, most_bytes + item_bytes);
   auto* outcomes = reinterpret_cast<TurboEncodeOutcome*>(
       reserve(kHostBytes, plans.size() * sizeof(TurboEncodeOutcome)));
 
@@ -104,13 +110,15 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
   for (size_t i = 0; i < plans.size(); ++i) {
     const turbo::TurboPlan& plan = plans[i];
     const uint32_t* own_head = parcel.on_device(heads) + head;
+    std::byte* own_room = pool + record_offsets[i];
     parcel.on_host(jobs)[i] = {plan.task(own_head, parcel.on_device(per_bounds) + bound),
                                own_head,
                                static_cast<int>(plan.head().size()),
                                plan.first_scale_word(),
                                first_block,
                                plan.block_count(),
-                               reinterpret_cast<uint32_t*>(pool + item_bytes + record_offsets[i])};
+                               reinterpret_cast<uint32_t*>(own_room),
+                               reinterpret_cast<uint64_t*>(own_room + record_bytes(plan))};
     std::ranges::copy(plan.head(), parcel.on_host(heads) + head);
     std::ranges::copy(plan.per_bound(), parcel.on_host(per_bounds) + bound);
     first_block += plan.block_count();
@@ -120,12 +128,21 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
   const TurboGrid grid = turbo_grid();
   parcel.send(*this);
   for (const TurboPart& part : parts) {
-    check(launch_turbo_encoder(
-        grid, {parcel.on_device(jobs), rules, reinterpret_cast<uint32_t*>(room.data()),
-               room.size() / 4, parcel.on_device(secret), reinterpret_cast<TurboEncodeItem*>(pool),
-               parcel.on_device(tallies), outcomes, part}));
+    const TurboEncoding batch{parcel.on_device(jobs),
+                              rules,
+                              reinterpret_cast<uint32_t*>(room.data()),
+                              room.size() / 4,
+                              parcel.on_device(secret),
+                              reinterpret_cast<TurboEncodeItem*>(pool + most_bytes),
+                              parcel.on_device(tallies),
+                              outcomes,
+                              part};
+    check(launch_turbo_encoder(grid, batch));
+    check(launch_turbo_placer(grid, batch));
+    check(cudaEventRecord(has_outcomes_.get(), stream_));
+    check(launch_turbo_sealer(grid, batch));
   }
-  finish();
+  finish_for_outcomes();
 
   std::vector<PlacedBrick> bricks;
   for (size_t i = 0; i < plans.size(); ++i) {

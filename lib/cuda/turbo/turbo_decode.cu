@@ -56,19 +56,24 @@ __global__ void __launch_bounds__(32 * kOpeningWarps, 2)
 
 __device__ __noinline__ void check_brick(const TurboDecodeJob& job, const uint8_t* secret,
                                          TurboVerdict& verdict) {
-  using Hasher = BrickHasher<TurboPolicy::kWarps>;
+  using Hasher = BrickHasher<TurboPolicy::kWarps, KibSummer::kKibs>;
   if (!job.is_open) return;
   const auto* words = in_global(reinterpret_cast<const uint32_t*>(job.bytes));
   const auto size_words = static_cast<uint32_t>(job.size_bytes / 4 - turbo::kChecksumWords);
-  const auto words_from = [=](uint32_t first) {
-    // Four rounds ahead.
-    const uint32_t later = first + 1024 * Hasher::kRoundKibs + 32 * TurboWarps::lane();
-    if (later + 16 < size_words) prefetch(words + later), prefetch(words + later + 16);
-    return [=](uint32_t index) { return words[index]; };
+  const Checksum checksum(job.bytes, 4 * uint64_t{size_words}, secret);
+  const KibSummer summer(checksum);
+  const auto load = [=](uint32_t first, KibSummer::Words& own) {
+    CUBELET_UNROLL
+    for (int i = 0; i < 8; ++i) own[i] = (words + first)[32 * i];
   };
-  const uint64_t sum = reinterpret_cast<Hasher*>(turbo_memory)
-                           ->run(Checksum(job.bytes, 4 * uint64_t{size_words}, secret), words_from,
-                                 [](uint32_t, uint32_t) {});
+  const uint64_t sum =
+      reinterpret_cast<Hasher*>(turbo_memory)->run(checksum, [&](int kib, int count, uint64_t* to) {
+        // Four rounds ahead.
+        const uint32_t later = 256 * (kib + 4 * Hasher::kRoundKibs) + 32 * TurboWarps::lane();
+        if (later + 16 < size_words) prefetch(words + later), prefetch(words + later + 16);
+        summer.run(
+            kib, count, load, [](uint32_t, const KibSummer::Words&) {}, to);
+      });
   if (threadIdx.x == 0 && sum != turbo::read_words(words + size_words, turbo::kChecksumWords))
     verdict = TurboVerdict::kFaulty;
 }
@@ -93,15 +98,14 @@ __global__ void __launch_bounds__(TurboPolicy::kThreads, TurboPolicy::kResident)
     decode_turbo_blocks(const __grid_constant__ TurboDecoding batch, TurboNotes* spare_notes) {
   TurboWarps team(spare_notes);
   const int brick_count = batch.part.brick_count;
-  const int count = brick_count + batch.part.block_count;
-  for (int i = blockIdx.x; i < count; i += gridDim.x) {
+  int i = blockIdx.x;
+  do {
     if (i < brick_count) {
       check_brick(batch.jobs[i], batch.secret, batch.verdicts[i]);
     } else {
       decode_item(team, batch.items[i - brick_count], batch.verdicts);
     }
-    if (i + gridDim.x < count) team.wait();
-  }
+  } while (move_to_next(i, brick_count + batch.part.block_count));
 }
 
 }  // namespace

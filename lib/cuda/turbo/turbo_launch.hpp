@@ -12,7 +12,12 @@ namespace cubelet::cuda {
 struct TurboNotes {
   turbo::TurboState state;
   turbo::TurboBlock block;
-  int brick;  // the encoder's alone
+  // The rest is the encoder's alone.
+  turbo::TurboTask task;
+  turbo::TurboRules rules;
+  uint32_t* record;
+  uint32_t record_words;
+  int brick;
 };
 
 struct TurboGrid {
@@ -30,22 +35,26 @@ struct TurboEncodeJob {
   int first_scale_word;
   int first_block;  // among the batch's
   int block_count;
-  uint32_t* records;  // room for them all, in the order in which they are made
+  uint32_t* records;  // room for each at its largest
+  uint64_t* sums;     // room for the Checksum's
 };
 
 // What the kernels pass on of a block.
 struct TurboEncodeItem {
   turbo::TurboBlock block;
+  turbo::TurboTask task;
   turbo::TurboStart start;
+  uint32_t* record;
+  uint32_t record_words;
   int brick;
-  uint32_t place;  // these two are of its record, in words
-  uint32_t size;
 };
 
 // What the blocks of a brick add up to. It starts as zeros.
 struct TurboBrickTally {
   turbo::TurboTally values;
   uint32_t record_words;
+  uint32_t sealed_slices;
+  uint32_t* words;  // where the brick goes; null if it does not fit
 };
 
 struct TurboEncodeOutcome {
@@ -72,7 +81,11 @@ struct TurboEncoding {
   TurboPart part;
 };
 
+// The first leaves each block's record apart, the second gives the outcomes, and the third fills
+// the bricks.
 cudaError_t launch_turbo_encoder(const TurboGrid& grid, const TurboEncoding& batch);
+cudaError_t launch_turbo_placer(const TurboGrid& grid, const TurboEncoding& batch);
+cudaError_t launch_turbo_sealer(const TurboGrid& grid, const TurboEncoding& batch);
 
 enum class TurboVerdict : int { kSound, kFaulty, kNotTurbo, kNotAligned };
 

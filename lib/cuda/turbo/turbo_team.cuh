@@ -32,6 +32,17 @@ cudaError_t launch_turbo_teams(void (*kernel)(Batch, TurboNotes*), const TurboGr
   return cudaGetLastError();
 }
 
+// Moves a thread block of such a kernel on to its next item, if it has one. Where it never has,
+// the compiler must see that: around a loop it would hold more values than there are registers.
+CUBELET_DEVICE bool move_to_next([[maybe_unused]] int& item, [[maybe_unused]] int item_count) {
+#if __CUDA_ARCH__ >= 800
+  return false;
+#else
+  __syncthreads();
+  return (item += gridDim.x) < item_count;
+#endif
+}
+
 // By the threads from `first_thread` on.
 template <class T>
 CUBELET_DEVICE void copy_by_threads(const T& from, T& to, int first_thread) {
@@ -108,15 +119,19 @@ template <int kLength, bool kInverse, int kAxis>
 CUBELET_DEVICE void lift_corner(Shape shape, bool is_flat, int curve) {
   if (kAxis == 0 && is_flat) return;
   const int length = shape[kAxis];
-  const auto lift = [&]<bool kIsShort>(std::bool_constant<kIsShort>) {
+  const auto lift = [&]<bool kIsShort>(std::bool_constant<kIsShort>, int own_curve) {
     if constexpr (kAxis == 2) {
-      lift_rows<kLength, kInverse, kIsShort>(shape.z, length, curve);
+      lift_rows<kLength, kInverse, kIsShort>(shape.z, length, own_curve);
     } else {
       lift_pairs<kLength, kInverse, kAxis == 0, kIsShort>(kAxis == 0 ? kLength : shape.z, length,
-                                                          curve);
+                                                          own_curve);
     }
   };
-  length == kLength ? lift(std::false_type{}) : lift(std::true_type{});
+  if (length < kLength) {
+    lift(std::true_type{}, curve);
+  } else {
+    curve != 0 ? lift(std::false_type{}, -1) : lift(std::false_type{}, 0);
+  }
   __syncthreads();
 }
 
@@ -177,7 +192,7 @@ class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
 
   CUBELET_DEVICE static bool unpack(int z, turbo::RunEntry entry, const uint32_t* run) {
     turbo::CellPairs pairs;
-    copy_words(in_global(run), entry.words(), tile().run(z));
+    move_words(in_global(run), entry.words(), tile().run(z));
     __syncwarp();
     const bool is_sound = turbo::unpack_run(entry, tile().run(z), pairs);
     __syncwarp();
@@ -189,6 +204,13 @@ class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
   }
 
   CUBELET_DEVICE static void copy_words(const uint32_t* from, uint32_t count, uint32_t* to) {
+    move_words(from, count, in_global(to));
+  }
+
+  TurboNotes& notes;
+
+ private:
+  CUBELET_DEVICE static void move_words(const uint32_t* from, uint32_t count, uint32_t* to) {
     CUBELET_NO_UNROLL
     for (uint32_t first = lane(); first < count; first += 128) {
       uint32_t words[4];
@@ -201,9 +223,6 @@ class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
     }
   }
 
-  TurboNotes& notes;
-
- private:
   // After the shuffle, the compiler knows that all lanes have the same.
   CUBELET_DEVICE static int uniform_warp() { return __shfl_sync(kAllLanes, warp(), 0); }
 

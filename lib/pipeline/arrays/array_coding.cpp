@@ -119,10 +119,15 @@ class ArrayEncoder final : public BrickSink {
   // For values on a GPU, whose one coder meets the bricks in the order of the index.
   EncodeReport place_into(std::span<std::byte> room) {
     room_ = room;
-    EncodeReport report = run();
-    const Bytes index = make_index(layout_, placement_->brick_sizes());
-    job_.borrow_coder(job_.backend())->copy_bytes(index.data(), room.data(), index.size());
-    return report;
+    try {
+      EncodeReport report = run();
+      const Bytes index = make_index(layout_, placement_->brick_sizes());
+      job_.borrow_coder(job_.backend())->copy_bytes(index.data(), room.data(), index.size());
+      return report;
+    } catch (const std::exception&) {
+      if (placement_) job_.borrow_coder(job_.backend())->wait();  // kernels may be filling the room
+      throw;
+    }
   }
 
  private:

@@ -59,7 +59,14 @@ class Checksum {
   CUBELET_HOST_DEVICE uint64_t advanced(uint64_t state, int lane, const uint64_t* sums,
                                         int count) const {
     const uint64_t key = load_eight(secret_ + 128 + 8 * lane);
-    const auto scrambled = [=](uint64_t sum) { return (sum ^ sum >> 47 ^ key) * kSmallPrime; };
+    // In halves, so that each turn waits for three instructions of a GPU's.
+    const auto scrambled = [=](uint64_t sum, uint64_t addend) {
+      const uint64_t mixed = sum ^ sum >> 47 ^ key;
+      const uint64_t upper =
+          multiply_add(static_cast<uint32_t>(mixed >> 32), kSmallPrime, addend >> 32);
+      return multiply_add(static_cast<uint32_t>(mixed), kSmallPrime,
+                          upper << 32 | (addend & 0xffffffff));
+    };
     state += sums[lane];
     int i = 1;
     for (; i + 8 <= count; i += 8) {
@@ -67,10 +74,10 @@ class Checksum {
       CUBELET_UNROLL
       for (int k = 0; k < 8; ++k) next[k] = sums[8 * (i + k) + lane];
       CUBELET_UNROLL
-      for (const uint64_t sum : next) state = scrambled(state) + sum;
+      for (const uint64_t sum : next) state = scrambled(state, sum);
     }
-    for (; i < count; ++i) state = scrambled(state) + sums[8 * i + lane];
-    return scrambled(state);
+    for (; i < count; ++i) state = scrambled(state, sums[8 * i + lane]);
+    return scrambled(state, 0);
   }
 
   // From the lanes' states and the last block's sums.
@@ -116,7 +123,7 @@ class Checksum {
 
  private:
   static constexpr uint64_t kPrime = 0x9e3779b185ebca87;
-  static constexpr uint64_t kSmallPrime = 0x9e3779b1;
+  static constexpr uint32_t kSmallPrime = 0x9e3779b1;
 
   CUBELET_HOST_DEVICE static uint64_t avalanche(uint64_t hash) {
     hash = (hash ^ hash >> 37) * 0x165667919e3779f9;

@@ -22,15 +22,18 @@ CUBELET_HOST_DEVICE void diagonalise(Team& team, int order, Eigensystem& system)
   team.each(Shape{1, kEdge, kEdge},
             [&](int, int i, int j) { system.vectors[i][j] = i == j ? 1 : 0; });
   for (int round = 0; round < kSweeps * (players - 1); ++round) {
+    const int turn_of_table = round % (players - 1);
+    const auto seat = [=](int i) { return i < players - 1 ? i : i - (players - 1); };
     team.items(count, [&](int k) {
-      const int p = system.pairs[k][0] = k == 0 ? players - 1 : (round + k) % (players - 1);
-      const int q = system.pairs[k][1] = (round + players - 1 - k) % (players - 1);
+      const int p = system.pairs[k][0] = k == 0 ? players - 1 : seat(turn_of_table + k);
+      const int q = system.pairs[k][1] = seat(turn_of_table + players - 1 - k);
       const double gap = m[q][q] - m[p][p];
       const double twice = 2 * m[p][q];
       const double spread = absolute(gap) + sqrt(gap * gap + twice * twice);
-      const double tangent = spread > 0 ? (gap < 0 ? -twice : twice) / spread : 0;
-      system.cosines[k] = 1 / sqrt(1 + tangent * tangent);
-      system.sines[k] = tangent * system.cosines[k];
+      const bool turns = spread > 1e-100;
+      const double scale = 1 / sqrt(turns ? spread * spread + twice * twice : 1);
+      system.cosines[k] = turns ? spread * scale : 1;
+      system.sines[k] = turns ? (gap < 0 ? -twice : twice) * scale : 0;
     });
     const auto turn = [&](int k, double& a, double& b) {
       const double first = system.cosines[k] * a - system.sines[k] * b;
@@ -52,7 +55,7 @@ CUBELET_HOST_DEVICE void diagonalise(Team& team, int order, Eigensystem& system)
 }
 
 struct LearnBasisStep {
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 512;
   struct Scratch {
     BasisScratch basis;
     Eigensystem system;
@@ -192,6 +195,7 @@ struct LearnBasisStep {
       uint32_t used = 0;
       team.rows(1, [&](int) {
         double norm = 1e-60;
+        CUBELET_UNROLL_4
         for (int j = first; j < order; ++j) norm += scratch.parts[j] * scratch.parts[j];
         const double own = scratch.parts[first];
         const double one = power_of_two(rotation.precisions[first]);

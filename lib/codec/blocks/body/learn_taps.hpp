@@ -27,16 +27,18 @@ CUBELET_HOST_DEVICE void solve_place(Team& team, const Square& products, int pla
     return trailing_zeros(left);
   };
   // Each term is a neighbour less the first. The last is the value itself less the first.
-  team.tasks(count + 1, [&](int i) {
+  team.rows(count + 1, [&](int i) {
     const int a = i < count ? nth(i) : -1;
-    const double own = a < 0 ? 0 : products[base][a];
-    uint32_t left = present & (present - 1);
-    for (int j = 0; j <= i; ++j, left &= left - 1) {
-      const int b = j < count ? trailing_zeros(left) : -1;
+    team.spread(kMaxTaps, [&](int b) {
+      if (b != base && (present >> b & 1) == 0) return;
+      // The first neighbour's own place serves for the value itself.
+      const int j = b == base ? count : count_ones(present & ((1U << b) - 1)) - 1;
+      if (j > i) return;
+      const double own = a < 0 ? 0 : products[base][a];
       const double both = a < 0 ? 0 : products[b][a];
       equations.products[i][j] =
-          both - own - (b < 0 ? 0 : products[base][b]) + products[base][base];
-    }
+          both - own - (b == base ? 0 : products[base][b]) + products[base][base];
+    });
   });
   solve_taps(team, equations, count, population, chance, taps);
 }
@@ -47,9 +49,10 @@ struct WeighRowsStep {
   static constexpr int kThreads = 512;
   struct Scratch {
     union {
-      ProductScratch products;
+      ProductSums sums;
       Equations equations;
     };
+    ProductRows rows;
     Taps taps;
     float spread[kMaxTaps];
     float usual[kMaxSamples];
@@ -82,12 +85,8 @@ struct WeighRowsStep {
       const int64_t squares =
           weigh(team, learning, chosen, used, lossy ? 0.7F : 0.3F, weights, scratch);
       sum_products(
-          team, learning.sample_count * used,
-          [=, rows = learning.rows](int n, int k) {
-            const int row = row_of(n, used);
-            return static_cast<double>(rows[row].of[k]) * weights[row];
-          },
-          scratch.products, products);
+          team, learning.sample_count * used, {learning.rows, weights},
+          [=](int n) { return row_of(n, used); }, scratch.rows, scratch.sums, products);
       // Decoded neighbours carry the quantiser's error, which taps must not magnify.
       if (lossy)
         team.items(kMaxTaps, [&](int k) {
@@ -150,7 +149,7 @@ struct WeighRowsStep {
 };
 
 struct SolveTapsStep {
-  static constexpr int kThreads = 64;
+  static constexpr int kThreads = 128;
   struct Scratch {
     Equations equations;
     Taps taps;

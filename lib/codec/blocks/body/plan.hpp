@@ -86,7 +86,7 @@ CUBELET_HOST_DEVICE void keep_sign(const ValueMap& map, Scale& scale) {
 }
 
 struct PlanBrickStep {
-  static constexpr int kThreads = 512;
+  static constexpr int kThreads = 1024;
   using Scratch = ValueMap;
 
   template <class Team>
