@@ -17,9 +17,6 @@ inline constexpr int kLanes = 32;
 
 #ifdef __CUDA_ARCH__
 
-#ifndef LOAD
-#define LOAD __ldcg
-#endif
 // Rows that a warp asks memory for before it uses the first.
 inline constexpr int kRowsAtOnce = 8;
 template <class Word>
@@ -104,7 +101,7 @@ class PlaneRows {
     if (first + kRows <= near_count_) {
       const Bits* top = below(column_, first);
       CUBELET_UNROLL
-      for (int i = 0; i < kRows; ++i) words[i].own = LOAD(below(top, i));
+      for (int i = 0; i < kRows; ++i) words[i].own = __ldcg(below(top, i));
     } else {
       CUBELET_UNROLL
       for (int i = 0; i < kRows; ++i)
