@@ -16,12 +16,15 @@ namespace {
 class TakesTurns : public cpu::CpuLoops {
  public:
   using Real = float;
+  using Layout = PlainLayout;
   static constexpr bool kSolo = false;
 
+  Real* tile() { return tile_.data(); }
   BlockNotes& notes() { return notes_; }
   SharedState& shared_state() { return shared_state_; }
 
  private:
+  std::vector<Real> tile_ = std::vector<Real>(kBlockValues);
   BlockNotes notes_{};
   SharedState shared_state_;
 };

@@ -200,9 +200,7 @@ TEST_F(KeptValues, include_those_that_were_read_while_the_gpu_started) {
     });
     return 0;
   };
-  const double passes = encode_as_the_cpu_does(context);
-  EXPECT_GT(passes, 1.2);
-  EXPECT_LT(passes, 1.4);
+  EXPECT_EQ(encode_as_the_cpu_does(context), 1 + 1.0 / 8);  // the first of eight pieces, twice
 }
 
 TEST_F(DeviceChoice, an_array_on_the_gpu_takes_one_call_each_way_on_the_callers_stream) {
