@@ -2,9 +2,14 @@ if(NOT CUBELET_FUZZ)
   return()
 endif()
 
-add_executable(brick_fuzzer brick_fuzzer.cpp)
-target_link_libraries(brick_fuzzer PRIVATE cubelet_cpu PkgConfig::xxhash -fsanitize=fuzzer)
-target_include_directories(brick_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+foreach(fuzzer brick_fuzzer turbo_fuzzer)
+  add_executable(${fuzzer} brick_fuzzer.cpp)
+  target_link_libraries(${fuzzer} PRIVATE cubelet_cpu PkgConfig::xxhash -fsanitize=fuzzer)
+  target_include_directories(${fuzzer} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+endforeach()
+target_compile_definitions(brick_fuzzer PRIVATE CUBELET_FIRST_BYTES="")
+# Turbo bricks are the quickest to decode, so among the others they would get few of the runs.
+target_compile_definitions(turbo_fuzzer PRIVATE [[CUBELET_FIRST_BYTES="CBLT\3\3"]])
 
 add_executable(foreign_fuzzer foreign_fuzzer.cpp)
 target_link_libraries(foreign_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)

@@ -1,8 +1,10 @@
 // Any bytes with a right checksum either decode to a chunk of the stated size or are refused. What
 // the steps of a GPU accept, with their own checksum and zstd, the CPU accepts too, and with the
 // same values.
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
+#include <string_view>
 
 #include "base/error.hpp"
 #include "codec/block_counts.hpp"
@@ -15,6 +17,9 @@ namespace {
 // Larger chunks are legal, and only slow the search down.
 constexpr uint64_t kMaxChunkBytes = 1 << 19;
 constexpr int64_t kMaxBlocks = 64;
+
+// Every input is made to start with these.
+constexpr std::string_view kFirstBytes = CUBELET_FIRST_BYTES;  // NOLINT(*-redundant-string-init)
 
 template <class Action>
 bool accepts(const Action& action) {
@@ -66,6 +71,7 @@ void try_one_value(const cubelet::Bytes& brick, const cubelet::BrickHeader& head
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto* first = reinterpret_cast<const std::byte*>(data);
   cubelet::Bytes brick(first, first + size);
+  std::ranges::copy(std::as_bytes(std::span(kFirstBytes.substr(0, size))), brick.begin());
   reseal(brick);
   accepts([&] { cubelet::count_blocks_by_mode(brick); });
   cubelet::BrickHeader header;
