@@ -58,74 +58,54 @@ struct VectorLine {
   }
 };
 
-// One level along one axis of a cube of edge kRoom, which fills whole vectors.
-template <class Real, bool kInverse, int kRoom, int kAxis>
-CUBELET_ENTRY_POINT void lift_cube(Real* tile) {
+// One level along one axis of a corner of the tile. With a `kLength` other than 0, which is then
+// the corner's along that axis, a line stays in registers.
+template <class Real, bool kInverse, int kAxis, int kLength>
+CUBELET_ENTRY_POINT void lift_lines(Real* tile, Shape corner) {
+  constexpr int kRoom = kLength > 0 ? kLength : kEdge;
   using Line = VectorLine<Real, kRoom>;
-  for (int a = 0; a < kRoom; ++a) {
-    for (int b = 0; b < kRoom; b += Line::kLanes) {
+  const int length = kLength > 0 ? kLength : min(corner[kAxis], kEdge);
+  const int across = kAxis == 2 ? corner.y : corner.x;
+  Line stored;
+  Line line;
+  for (int a = 0; a < (kAxis == 0 ? corner.y : corner.z); ++a) {
+    for (int b = 0; b < across; b += Line::kLanes) {
       Real* first = tile + line_start<WorkspaceLayout>(kAxis, a, b);
-      Line stored;
-      Line line;
-      stored.load(first, WorkspaceLayout::pitch(kAxis), kRoom);
+      stored.load(first, WorkspaceLayout::pitch(kAxis), length);
       CUBELET_UNROLL
-      for (int i = 0; i < kRoom; ++i)
-        line.samples[i] = stored.samples[kInverse ? split_index(i, kRoom) : i];
-      lift_line<Real, kRoom, kInverse>(line, kRoom);
+      for (int i = 0; i < length; ++i)
+        line.samples[i] = stored.samples[kInverse ? split_index(i, length) : i];
+      lift_line<Real, kRoom, kInverse>(line, length);
+      const auto inside = hn::FirstN(typename Line::D(), min(across - b, Line::kLanes));
       CUBELET_UNROLL
-      for (int i = 0; i < kRoom; ++i)
-        stored.samples[kInverse ? i : split_index(i, kRoom)] = line.samples[i];
-      stored.store(first, WorkspaceLayout::pitch(kAxis), kRoom);
+      for (int i = 0; i < length; ++i) {
+        auto& sample = stored.samples[kInverse ? i : split_index(i, length)];
+        sample = kLength > 0 ? line.samples[i] : hn::IfThenElse(inside, line.samples[i], sample);
+      }
+      stored.store(first, WorkspaceLayout::pitch(kAxis), length);
     }
   }
 }
 
-// One level along one axis of any corner of the tile.
-template <class Real, bool kInverse>
-CUBELET_ENTRY_POINT void lift_corner(Real* tile, Shape corner, int axis) {
-  using Line = VectorLine<Real, kEdge>;
-  const int length = corner[axis];
-  const int across = axis == 2 ? corner.y : corner.x;
-  if (length < 2) return;
-  Line stored;
-  Line line;
-  for (int a = 0; a < (axis == 0 ? corner.y : corner.z); ++a) {
-    for (int b = 0; b < across; b += Line::kLanes) {
-      Real* first = tile + line_start<WorkspaceLayout>(axis, a, b);
-      stored.load(first, WorkspaceLayout::pitch(axis), length);
-      for (int i = 0; i < length; ++i) {
-        line.samples[i] = stored.samples[kInverse ? split_index(i, length) : i];
-      }
-      lift_line<Real, kEdge, kInverse>(line, length);
-      const auto inside = hn::FirstN(typename Line::D(), min(across - b, Line::kLanes));
-      for (int i = 0; i < length; ++i) {
-        auto& sample = stored.samples[kInverse ? i : split_index(i, length)];
-        sample = hn::IfThenElse(inside, line.samples[i], sample);
-      }
-      stored.store(first, WorkspaceLayout::pitch(axis), length);
-    }
-  }
+template <class Real, bool kInverse, int kAxis>
+void lift_along(Real* tile, Shape corner) {
+  const int length = corner[kAxis];
+  const bool fills_vectors = (kAxis == 2 ? corner.y : corner.x) % VectorLine<Real, 1>::kLanes == 0;
+  if (fills_vectors && length == kEdge)
+    return lift_lines<Real, kInverse, kAxis, kEdge>(tile, corner);
+  if (fills_vectors && length == kEdge / 2)
+    return lift_lines<Real, kInverse, kAxis, kEdge / 2>(tile, corner);
+  if (length > 1) lift_lines<Real, kInverse, kAxis, 0>(tile, corner);
 }
 
 // Forward along x, y, z; inverse along z, y, x.
-template <class Real, bool kInverse, int kRoom>
-void lift_level(Real* tile) {
-  lift_cube<Real, kInverse, kRoom, kInverse ? 0 : 2>(tile);
-  lift_cube<Real, kInverse, kRoom, 1>(tile);
-  lift_cube<Real, kInverse, kRoom, kInverse ? 2 : 0>(tile);
-}
-
 template <bool kInverse, class Real>
 void wavelet_pyramid(Real* tile, Shape shape) {
   for (int turn = 0; turn < kWaveletLevels; ++turn) {
     const Shape corner = level_shape(shape, kInverse ? kWaveletLevels - 1 - turn : turn);
-    if (corner == whole_block()) {
-      lift_level<Real, kInverse, kEdge>(tile);
-    } else if (corner == level_shape(whole_block(), 1)) {
-      lift_level<Real, kInverse, kEdge / 2>(tile);
-    } else {
-      for (int i = 0; i < 3; ++i) lift_corner<Real, kInverse>(tile, corner, kInverse ? i : 2 - i);
-    }
+    lift_along<Real, kInverse, kInverse ? 0 : 2>(tile, corner);
+    lift_along<Real, kInverse, 1>(tile, corner);
+    lift_along<Real, kInverse, kInverse ? 2 : 0>(tile, corner);
   }
 }
 

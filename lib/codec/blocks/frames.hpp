@@ -140,8 +140,8 @@ CUBELET_STAGE void fit_frame_taps(Team& team, Shape shape, int frame, float nois
   });
   used = team.sum(used);
   sum_products(
-      team, kSamples, {memory.rows, memory.weights}, [](int n) { return n; }, added, memory.sums,
-      products);
+      team, kSamples, {memory.rows, memory.weights, count + 1}, [](int n) { return n; }, added,
+      memory.sums, products);
   team.items(kMaxTaps * kMaxTaps,
              [&](int at) { equations.products[at >> 5][at & 31] = products[at >> 5][at & 31]; });
   const double population = static_cast<double>(shape.count()) * used / kSamples;

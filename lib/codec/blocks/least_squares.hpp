@@ -32,13 +32,46 @@ struct ProductSums {
 struct WeighedRows {
   const SampleRow* rows;
   const float* weights;
+  int term_count = kMaxTaps;  // the rest of each row is 0
 };
+
+// What sum_products gives, in the same order, for a Team of one. Whole rows suit a CPU's vectors.
+template <class Team, class RowOf>
+CUBELET_HOST_DEVICE void sum_products_alone(Team& team, int count, WeighedRows from, RowOf row_of,
+                                            ProductRows& rows, Square& products) {
+  constexpr int kShare = ProductRows::kCount / ProductSums::kGroups;
+  memset(products, 0, sizeof products);
+  for (int group = 0; group < ProductSums::kGroups; ++group) {
+    alignas(64) Square sums = {};
+    for (int n = group * kShare; n < count;) {
+      int taken = 0;
+      for (; taken < ProductRows::kCount && n < count; ++taken) {
+        const int row = row_of(n);
+        const double weight = from.weights[row];
+        team.lanes(kMaxTaps, [&](int k) { rows.of[taken][k] = from.rows[row].of[k] * weight; });
+        if (++n % kShare == 0) n += ProductRows::kCount - kShare;
+      }
+      team.tasks(from.term_count, [&](int i) {
+        alignas(64) double own[kMaxTaps];
+        team.lanes(kMaxTaps, [&](int j) { own[j] = sums[i][j]; });
+        for (int at = 0; at < taken; ++at) {
+          const double term = rows.of[at][i];
+          team.lanes(kMaxTaps, [&](int j) { own[j] = fma(term, rows.of[at][j], own[j]); });
+        }
+        team.lanes(kMaxTaps, [&](int j) { sums[i][j] = own[j]; });
+      });
+    }
+    for (int i = 0; i < from.term_count; ++i)
+      team.lanes(kMaxTaps, [&](int j) { products[i][j] += sums[i][j]; });
+  }
+}
 
 // The sums over n of the products of the weighed terms of row row_of(n). A Team of many has 16
 // warps or more, and each of its threads keeps its one task's sums and its next terms in registers.
 template <class Team, class RowOf>
 CUBELET_HOST_DEVICE void sum_products(Team& team, int count, WeighedRows from, RowOf row_of,
                                       ProductRows& rows, ProductSums& all, Square& products) {
+  if constexpr (Team::kSolo) return sum_products_alone(team, count, from, row_of, rows, products);
   constexpr int kSide = ProductSums::kSide;
   constexpr int kPatches = ProductSums::kPatches;
   constexpr int kShare = ProductRows::kCount / ProductSums::kGroups;
@@ -46,7 +79,6 @@ CUBELET_HOST_DEVICE void sum_products(Team& team, int count, WeighedRows from, R
   constexpr int kLoads = ProductRows::kCount / kLoaders;
   ProductSums::Patch own = {};
   float terms[kLoads] = {}, weights[kLoads] = {};
-  if (Team::kSolo) all = {};
   for (int first = 0; first < count; first += ProductRows::kCount) {
     team.rows(kLoaders, [&](int loader) {
       team.lanes(kMaxTaps, [&](int k) {
@@ -59,9 +91,9 @@ CUBELET_HOST_DEVICE void sum_products(Team& team, int count, WeighedRows from, R
         for (int i = 0; i < kLoads; ++i) {
           const int at = i * kLoaders + loader;
           float term = terms[i], weight = weights[i];
-          if (Team::kSolo || first == 0) fetch(first + at, term, weight);
+          if (first == 0) fetch(first + at, term, weight);
           rows.of[at][k] = static_cast<double>(term) * weight * (first + at < count ? 1 : 0);
-          if (!Team::kSolo) fetch(first + at + ProductRows::kCount, terms[i], weights[i]);
+          fetch(first + at + ProductRows::kCount, terms[i], weights[i]);
         }
       });
     });
@@ -70,7 +102,6 @@ CUBELET_HOST_DEVICE void sum_products(Team& team, int count, WeighedRows from, R
       const int i = static_cast<int>((sqrtf(8.0F * static_cast<float>(patch) + 1.5F) - 1) / 2);
       const int j = patch - i * (i + 1) / 2;
       const auto* group = rows.of + task / kPatches * kShare;
-      if (Team::kSolo) memcpy(own, all.of[task], sizeof own);
       for (int n = 0; n < kShare; ++n) {
         CUBELET_UNROLL
         for (int a = 0; a < kSide; ++a) {
@@ -79,7 +110,7 @@ CUBELET_HOST_DEVICE void sum_products(Team& team, int count, WeighedRows from, R
           });
         }
       }
-      if (!Team::kSolo && first + ProductRows::kCount < count) return;
+      if (first + ProductRows::kCount < count) return;
       CUBELET_UNROLL
       for (int a = 0; a < kSide; ++a)
         team.few(kSide, [&](int b) { all.of[task][a][b] = own[a][b]; });
