@@ -50,27 +50,37 @@ class PathPart {
 };
 
 bool names_coordinates(const PathPart& name) {
-  return name.has({"lat", "lats", "lon", "lons", "latitude*", "longitude*", "geolat*", "geolon*",
-                   "coord*", "vertices", "position", "positions"}) ||
-         name.is({"[xtuvc]lat", "[xtuvc]lon", "[xtuvc]long", "xlat_*", "xlong_*",  // WRF, POP, ICON
+  // Latent heat, and the numbered positions of a microscope's stage.
+  if (name.has({"heat"}) || name.is({"position*[0-9]"})) return false;
+  return name.has({"lat", "lats", "lon", "lons", "lat[23]", "lon[23]", "latitude*", "longitude*",
+                   "geolat*", "geolon*", "coord*", "vertices", "position", "positions"}) ||
+         name.is({"[xtuvc]lat", "[xtuvc]lon", "[xtuvc]long", "xlat_*", "xlong_*",  // WRF,
+                                                                                   // POP,
+                                                                                   // ICON
                   "glam[tuvf]", "gphi[tuvf]", "gdep[tuvw]*",                       // NEMO
                   "[xyz]cell", "[xyz]edge", "[xyz]vertex", "zgrid",                // MPAS
-                  "[xy][cv]_[ab]", "[xyz]coord*", "xyz", "points"});
+                  "[xyz]_rho", "[xy]_psi", "z_w",                                  // ROMS
+                  "latixy", "longxy",                                              // CLM
+                  "[xy][cv]_[ab]", "[xyz]coord*", "node_[xyz]", "vertex_[xyz]", "[xy][cg]", "xyz",
+                  "points"});
 }
 
 bool names_grid(const PathPart& name, const AttributeSet& attributes) {
   const bool is_of_wrf = attributes.has("stagger") && attributes.has("MemoryOrder");
-  return name.is({"e[12][tuvf]", "e3[tuvwf]", "e3[tuvwf]_*", "e3[uv]w*",      // NEMO
-                  "grid_*", "src_grid_*", "dst_grid_*", "remap_matrix",       // SCRIP
-                  "elementarea", "area_[ab]", "frac_[ab]",                    // ESMF
-                  "areacell*", "areatriangle", "d[cv]edge", "weightsonedge",  // MPAS, CMIP
-                  "cell_area", "cell_volume", "volcello", "mapfac_*"}) ||
+  return name.is(
+             {"e[12][tuvf]",         "e3[tuvwf]",    "e3[tuvwf]_*", "e3[uv]w*",  // NEMO
+              "grid_c[eo][nr][tn]*", "grid_area",    "grid_dims",   "grid_frac",     "grid_[xyz]",
+              "grid_[xyz]t",         "src_grid_*",   "dst_grid_*",  "remap_matrix",   // SCRIP
+              "elementarea",         "area_[ab]",    "frac_[ab]",                     // ESMF
+              "areacell*",           "areatriangle", "d[cv]edge",   "weightsonedge",  // MPAS, CMIP
+              "hfac[csw]",           "[tu]area",                                      // MITgcm, POP
+              "cell_area",           "cell_volume",  "volcello",    "mapfac_*"}) ||
          (is_of_wrf && name.is({"hgt", "hgt_m", "phb", "pb", "zn[uw]", "sinalpha", "cosalpha"}));
 }
 
 bool names_labels(const PathPart& name) {
-  return name.has(
-      {"label", "labels", "label[0-9]", "segmentation*", "*mask", "*mask[0-9]", "masks"});
+  return !name.has({"free"}) && name.has({"label", "labels", "label[0-9]", "segmentation*", "*mask",
+                                          "*mask[0-9]", "masks"});
 }
 
 }  // namespace
@@ -93,7 +103,7 @@ const char* why_name_is_exact(const std::string& path, Element element,
   const auto any_group = [&](const auto& test) { return std::ranges::any_of(groups, test); };
 
   // Elsewhere these are components, and z is geopotential.
-  const bool is_axis = name.is({"[xyz]"}) && !groups.empty() &&
+  const bool is_axis = name.is({"[xyz]", "geometry", "nodes"}) && !groups.empty() &&
                        (names_coordinates(groups.back()) ||
                         groups.back().has({"grid", "mesh", "geometry", "nodes"}));
   if (is_axis || names_coordinates(name) ||
@@ -113,8 +123,9 @@ const char* why_name_is_exact(const std::string& path, Element element,
       any_group(names_labels)) {
     return kLabels;
   }
-  return name.has({"flag", "flags", "qc", "qa", "quality", "status", "code", "codes"}) ? kFlags
-                                                                                       : nullptr;
+  return name.has({"flag", "flags", "dq", "qc", "qa", "quality", "status", "code", "codes"})
+             ? kFlags
+             : nullptr;
 }
 
 }  // namespace cubelet

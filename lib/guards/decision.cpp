@@ -142,7 +142,7 @@ class Decider {
     bound_ = {};
     decision_.why_exact = why;
     decision_.levels.clear();
-    decision_.keeps_order = false;
+    decision_.order.reset();
     decision_.speed = request_.speed;
     decision_.guarantee.kept_exact = {"all values: " + why};
     decision_.guarantee.tightened.clear();
@@ -255,12 +255,12 @@ class Decider {
     constexpr double kRiskyBounds = 4;
     const double scale =
         bound_.kind == BoundKind::kPointwise ? static_cast<double>(magnitude()) : 1;
-    const std::optional<size_t> axis = rising_axis(numbers_, kRiskyBounds * bound_.value * scale);
-    if (!axis) return;
-    const std::string why = fmt::format("they never fall along axis {}", *axis);
+    const std::optional<Rise> rise = rising_axis(numbers_, kRiskyBounds * bound_.value * scale);
+    if (!rise) return;
+    const std::string why = fmt::format("they never fall along axis {}", rise->axis);
     // Values could be rounded past a plateau that stays where it is.
     if (has_plateau_) return keep_exact(why);
-    decision_.keeps_order = true;
+    decision_.order = rise;
     decision_.speed = Speed::kTurbo;
     note_tighter("the order of the values: " + why);
     // Levels would each have a lattice of their own.
@@ -286,7 +286,7 @@ class Decider {
     }
     const double least = least_level_bound();
     // The early part of a running total is small, but is no level.
-    if (decision_.keeps_order || (!is_float(type_) && least < 1)) return;
+    if (decision_.order || (!is_float(type_) && least < 1)) return;
     for (const size_t axis : flattened_axes(profile_, least)) {
       if (axis != decision_.level_axis) tighten_levels(axis, is_by_range);
     }
@@ -340,8 +340,8 @@ MissingValues Decision::exact_values(Type type) const {
 
 bool Decision::codes_like(const Decision& other) const {
   const auto orders = [](const Decision& one) {
-    return std::tie(one.bound.kind, one.bound.value, one.speed, one.missing, one.marks,
-                    one.keeps_order, one.lean);
+    return std::tuple(one.bound.kind, one.bound.value, one.speed, one.missing, one.marks,
+                      one.order.has_value(), one.lean);
   };
   const auto is_plain = [](const Decision& one) {
     return one.rare_sign == 0 && one.levels.empty() && one.small_levels.empty();
@@ -404,6 +404,14 @@ std::optional<Decision> decide_for_search(const Request& request, Element elemen
   const bool is_harmed = !alike.guarantee.tightened.empty() || !alike.why_exact.empty() ||
                          (alike.may_drift && alike.of_counts);
   return is_harmed ? std::optional(with_share(rmse_share)) : std::nullopt;
+}
+
+Decision with_order_by_bound(Decision decision, double least_step) {
+  constexpr double kUnderHalf = 0.499;
+  decision.order.reset();
+  decision.speed = Speed::kDefault;
+  decision.bound.value = std::min(decision.bound.value, kUnderHalf * least_step);
+  return decision;
 }
 
 void lower_bound_for_mean(Decision& decision, Type type, double factor) {

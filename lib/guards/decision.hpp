@@ -1,6 +1,7 @@
 // From what is asked and what the values are like, to what the coder does. All of this is pure.
 #pragma once
 
+#include "guards/naming.hpp"
 #include "guards/profile.hpp"
 
 namespace cubelet {
@@ -14,7 +15,7 @@ struct Decision {
   int rare_sign = 0;                   // -1 or 1 if the values of that sign stay exact
   bool keep_zeros = true;
   bool keep_extremes = false;
-  bool keeps_order = false;  // by one lattice for all values
+  std::optional<Rise> order{};  // which is kept by one lattice for all values
   std::optional<size_t> level_axis{};
   std::vector<Level> levels{};  // along that axis
   // By axis, where some levels are too small for the bound, and have tighter ones.
@@ -43,6 +44,8 @@ Decision decide(const Request& request, Element element, const Dims& shape, cons
 // anything to mend there. Nothing if they have not.
 std::optional<Decision> decide_for_search(const Request& request, Element element,
                                           const Dims& shape, const Profile& profile, double psnr);
+// For one with an order: a bound that leaves no room to undo a step of this size keeps it too.
+Decision with_order_by_bound(Decision decision, double least_step);
 // For a decision whose trial has drifted.
 void lower_bound_for_mean(Decision& decision, Type type, double factor);
 

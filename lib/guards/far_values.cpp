@@ -65,12 +65,14 @@ Interval grown(Interval core, const std::vector<Interval>& ranges, double spans)
 bool are_few_beyond(const ProbeNumbers& numbers, const Interval& core) {
   const Interval reach = core.widened(kFarSpans);
   size_t beyond = 0;
-  size_t huge = 0;
+  size_t fills = 0;  // the plateau at an end, and what is huge
   for (const double value : numbers.values) {
     if (std::isnan(value) || value == 0 || reach.holds(value)) continue;
-    ++(std::abs(value) >= kHuge && core.magnitude() < kHuge / 1000 ? huge : beyond);
+    const bool is_fill = value == numbers.range.lowest || value == numbers.range.highest ||
+                         (std::abs(value) >= kHuge && core.magnitude() < kHuge / 1000);
+    ++(is_fill ? fills : beyond);
   }
-  return kFarShare * beyond <= numbers.negative_count + numbers.positive_count - huge;
+  return kFarShare * beyond <= numbers.negative_count + numbers.positive_count - fills;
 }
 
 // The part of `all` that lies within `window`.

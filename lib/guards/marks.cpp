@@ -49,8 +49,9 @@ bool holds_repeatedly(const ProbeNumbers& numbers, double end) {
   return count >= kLeastEndRepeats;
 }
 
-// In rising order. Counting by hash first spares a plain field any further work.
-std::vector<Tally> tally_frequent(const ProbeNumbers& numbers) {
+// In rising order. Counting by hash first spares a plain field any further work. If there are any,
+// the probe has at least `distinct_count` values.
+std::vector<Tally> tally_frequent(const ProbeNumbers& numbers, size_t& distinct_count) {
   const std::vector<double>& values = numbers.values;
   const size_t least = std::max(kLeastRepeats, numbers.present_count / kFrequentShare);
   std::array<uint16_t, size_t{1} << kSlotBits> counts{};
@@ -62,6 +63,7 @@ std::vector<Tally> tally_frequent(const ProbeNumbers& numbers) {
       count = std::max<size_t>(count, least);
   }
   if (std::ranges::max(counts) < least) return {};
+  distinct_count = counts.size() - std::ranges::count(counts, 0);
 
   std::vector<Tally> tallies;
   std::array<uint16_t, 8 * counts.size()> places{};  // among the tallies, from 1; half stay empty
@@ -131,7 +133,7 @@ struct Flank {
 class MarkFinder {
  public:
   explicit MarkFinder(const ProbeNumbers& numbers)
-      : numbers_(numbers), tallies_(tally_frequent(numbers)) {}
+      : numbers_(numbers), tallies_(tally_frequent(numbers, distinct_count_)) {}
 
   FrequentValues run() {
     std::vector<Tally> codes = take_codes(1);
@@ -144,7 +146,7 @@ class MarkFinder {
     const size_t low_count = cluster_size(1);
     const size_t high_count = cluster_size(-1);
     for (size_t i = 0; i < tallies_.size(); ++i) {
-      if (i < low_count || i + high_count >= tallies_.size() || is_gap(i) ||
+      if (i < low_count || i + high_count >= tallies_.size() || is_gap(i) || is_isolated(i) ||
           (may_stand_out(i) && stands_out(tallies_[i])))
         marks.push_back(tallies_[i]);
     }
@@ -223,6 +225,27 @@ class MarkFinder {
     return 2 * next.patchiness() < own.patchiness() || (own.value < 0 && next.value == 0);
   }
 
+  // It has no neighbours to be compared with: those on both sides are far, and may be codes too.
+  [[nodiscard]] bool is_isolated(size_t index) const {
+    constexpr size_t kLeastDistinct = 48;
+    constexpr double kLeastSpacings = 4;
+    const Tally& own = tallies_[index];
+    if (distinct_count_ < kLeastDistinct || own.value == 0 || own.sites < kLeastSites ||
+        own.count < numbers_.present_count / kFrequentShare) {
+      return false;
+    }
+    const double room =
+        kLeastSpacings * numbers_.range.span() / static_cast<double>(distinct_count_);
+    const auto is_near = [&](double value) {
+      return value != own.value && std::abs(value - own.value) < room;
+    };
+    const auto has_near = [&](size_t other) {
+      return other < tallies_.size() && is_near(tallies_[other].value);
+    };
+    return !has_near(index - 1) && !has_near(index + 1) &&
+           std::ranges::none_of(numbers_.values, is_near);
+  }
+
   // Spares a look at all values for each of the many frequent ones of quantised data.
   [[nodiscard]] bool may_stand_out(size_t index) const {
     if (tallies_.size() <= kFewFrequent || tallies_[index].value == 0) return true;
@@ -252,6 +275,7 @@ class MarkFinder {
   }
 
   const ProbeNumbers& numbers_;
+  size_t distinct_count_ = 0;
   std::vector<Tally> tallies_;
 };
 

@@ -1,6 +1,7 @@
 #include "guards/naming.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "base/number.hpp"
 
@@ -41,7 +42,8 @@ class NamingJudge {
 
   const char* run() {
     const Type type = numbers_.probe.type;
-    if (!numbers_.whole) return is_piecewise_constant() ? "labels" : nullptr;
+    if (!numbers_.whole)
+      return is_piecewise_constant() && !few_classes().empty() ? "labels" : nullptr;
     if (numbers_.negative_count + numbers_.positive_count < kLeastEvidence) {
       const bool is_large = numbers_.present_count >= kLeastEvidence * kLeastEvidence;
       return is_large && !is_float(type) ? "sparse counts or labels" : nullptr;
@@ -50,7 +52,10 @@ class NamingJudge {
     const std::vector<StepCounts> steps = count_steps();
     if (std::ranges::any_of(steps, &StepCounts::has_patches)) return "labels";
     const StepCounts all = sum_of_steps(steps);
-    // Objects that a background keeps apart.
+    // Objects that a background keeps apart, or nearly all of them.
+    if (all.equal >= kLeastEvidence && 5 * all.equal >= 4 * all.total() &&
+        numbers_.present_count >= 4 * all.total())
+      return "labels";
     if (all.equal >= kLeastEvidence && all.equal == all.total()) return "labels";
     if (const std::vector<ClassCount> classes = few_classes(); !classes.empty()) {
       return 2 * all.equal > all.total() || !has_smooth_peaks(classes) ? "labels or codes"
@@ -200,11 +205,19 @@ const char* what_values_name(const ProbeNumbers& numbers, const std::vector<uint
   return NamingJudge(numbers, marks).run();
 }
 
-std::optional<size_t> rising_axis(const ProbeNumbers& numbers, double step) {
+std::optional<Rise> rising_axis(const ProbeNumbers& numbers, double step) {
   struct Course {
     bool falls = false;
     size_t rises = 0;
     double least_step = HUGE_VAL;
+    size_t pauses = 0;  // each at another value than the last
+    double last_pause = 0;
+
+    // A total that seldom grows shows itself by standing still, at values of its own in each place.
+    [[nodiscard]] bool is_telling() const {
+      return rises >= 2 * kLeastEvidence ||
+             (rises >= kLeastEvidence / 8 && pauses >= kLeastEvidence);
+    }
   };
   const Dims& shape = numbers.probe.places.shape();
   std::vector<Course> courses(shape.size());
@@ -216,6 +229,8 @@ std::optional<size_t> rising_axis(const ProbeNumbers& numbers, double step) {
       --open;
     }
     course.rises += after > before ? 1 : 0;
+    if (after == before && after != 0 && std::exchange(course.last_pause, after) != after)
+      ++course.pauses;
     // Zeros stay as they are.
     if (after >= before && (before != 0 || after != 0)) {
       course.least_step = std::min(course.least_step, after - before);
@@ -223,9 +238,10 @@ std::optional<size_t> rising_axis(const ProbeNumbers& numbers, double step) {
     return open > 0;
   });
   const auto found = std::ranges::find_if(courses, [&](const Course& course) {
-    return !course.falls && course.rises >= 2 * kLeastEvidence && course.least_step <= step;
+    return !course.falls && course.is_telling() && course.least_step <= step;
   });
-  return found == courses.end() ? std::nullopt : std::optional<size_t>(found - courses.begin());
+  if (found == courses.end()) return std::nullopt;
+  return Rise{static_cast<size_t>(found - courses.begin()), found->least_step};
 }
 
 }  // namespace cubelet

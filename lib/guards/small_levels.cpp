@@ -7,6 +7,9 @@ namespace {
 
 // An axis this short counts components or cases, not places.
 constexpr uint64_t kMostComponents = 8;
+// One this short may count variables, whose sizes differ by such a factor.
+constexpr size_t kMostVariables = 32;
+constexpr double kLeastJump = 30;
 // The range of few values says little of their scale, so small levels count only in numbers.
 constexpr uint64_t kLeastValuesToCountAlone = 512;
 // What varies by less than this share of its size is constant, but for rounding.
@@ -87,9 +90,23 @@ class Slices {
     const Falls falls = falls_of_span();
     return falls.speeds_up() && falls.total() > kLeastFade && !is_scattered();
   }
+  // A list of variables in their own units: a cliff parts the small ones from the others, and they
+  // differ among themselves, as a floor of noise would not.
+  [[nodiscard]] bool are_variables() const {
+    constexpr double kLeastVariety = 5;
+    if (ranges_.size() > kMostVariables || fade_away()) return false;
+    const auto is_parted = [&](size_t i) {
+      return with_both_neighbours(i, [&](const Interval& next) {
+        return next.span() <= 2 * bound_ || next.span() > kLeastJump * ranges_[i].span();
+      });
+    };
+    return std::ranges::all_of(flat_, is_parted) && falls_of_span().total() >= kLeastVariety;
+  }
+  [[nodiscard]] bool are_small() const {
+    return mostly([&](size_t i) { return is_small(i); });
+  }
   // Each lies alone, and is more than what rounding leaves at a wall or a node.
   [[nodiscard]] bool are_all_distinct() const {
-    constexpr size_t kMostVariables = 32;
     return std::ranges::all_of(flat_, [&](size_t i) {
       return (is_small(i) && is_apart(i)) || (ranges_.size() <= kMostVariables && is_alone(i) &&
                                               ranges_[i].magnitude() > kRoundingShare * magnitude_);
@@ -124,7 +141,7 @@ class Slices {
   };
 
   [[nodiscard]] bool shrink_by(double least_fall) const {
-    constexpr double kDeepestFall = 1e8;
+    constexpr double kDeepestFall = 1e11;
     const Falls falls = falls_of_span();
     return falls.first >= least_fall && falls.second >= least_fall &&
            falls.total() <= kDeepestFall && !falls.speeds_up();
@@ -132,7 +149,6 @@ class Slices {
 
   // Their sizes jump up and down, as those of a list of chemical species do.
   [[nodiscard]] bool is_scattered() const {
-    constexpr double kLeastJump = 30;
     constexpr size_t kJumpShare = 8;
     size_t rises = 0;
     size_t drops = 0;
@@ -253,9 +269,12 @@ std::vector<size_t> flattened_axes(const Profile& profile, double bound) {
     const bool is_small = product(shape) / shape[axis] < kLeastValuesToCountAlone;
     if (!own.any_flat() || (is_small && !own.flat_share(kQuietShare))) return true;
     if (shape[axis] <= kMostComponents) return false;
-    if (has_background || own.fade_away()) return true;
+    if (has_background) return true;
+    if (own.are_variables()) return false;
+    const bool is_of_map = std::ranges::count(map, axis) > 0;
+    if (own.fade_away() && (is_of_map || !own.are_small())) return true;
     const bool is_only_one = quiet_axes == (own.flat_share(kQuietShare) ? 1 : 0);
-    if (std::ranges::count(map, axis) == 0) {
+    if (!is_of_map) {
       return !own.have_own_scales() && !(is_only_one && own.vary_as_levels());
     }
     if (own.are_all_distinct()) return false;

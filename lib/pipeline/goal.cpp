@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <set>
 
 #include "pipeline/root_search.hpp"
 
@@ -51,15 +52,19 @@ void look_around(Trials& trials, const Goal& goal, SearchResult& best) {
   const double centre = std::log2(best.missed->bound);
   const uint64_t count = std::min(kMaxProbes, kProbedValues / work_of(trials.bricks()));
   constexpr uint64_t kNearProbes = 32;  // a pyramid's errors are noisy, and the least change may do
+  // Errors of whole numbers move in steps, and the goal may lie between two of them.
+  constexpr uint64_t kMostRepeats = 40;
+  std::set<double> seen;
   double phase = 0;
-  for (uint64_t i = 0; i < count; ++i) {
+  for (uint64_t i = 0; i < count && i - seen.size() < kMostRepeats; ++i) {
     const bool is_near = i < std::min(kNearProbes, count / 4);
     const bool is_cheap = is_near && count == kMaxProbes;
     if (goal.excess(*best.met) <=
         std::min(goal.last_tolerance, is_cheap ? 4 * goal.tolerance : HUGE_VAL))
       break;
     phase = next_phase(phase);
-    try_bound(trials, goal, trials.bricks(), centre + (is_near ? 0.1 : 1) * (3 * phase - 1), best);
+    seen.insert(try_bound(trials, goal, trials.bricks(),
+                          centre + (is_near ? 0.1 : 1) * (3 * phase - 1), best));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "guards/small_levels.hpp"
 #include "pipeline/bricks/lossless_choice.hpp"
 #include "pipeline/drift_trial.hpp"
+#include "pipeline/order_trial.hpp"
 #include "pipeline/volume_encoder.hpp"
 
 namespace cubelet::pipeline {
@@ -63,6 +64,12 @@ class Path {
   void settle() {
     decision_ = decide(request_, element_, shape_, profile_);
     if (decision_.bound.kind == BoundKind::kPsnr) harden(decision_.bound.value);
+    make_trials();
+  }
+
+  void make_trials() {
+    if (request_.speed == Speed::kDefault)
+      choose_how_to_keep_order(samples_, source_.array().fold, decision_);
     hold_the_mean(source_, samples_, decision_);
   }
 
@@ -196,7 +203,7 @@ class Path {
   void improve(BrickSink& sink, bool restores) {
     if (!report_ || (report_->unchanged && decision_.undeclared.empty())) return;
     if (decision_.bound.kind == BoundKind::kRatio && !report_->unchanged && harden(report_->psnr)) {
-      hold_the_mean(source_, samples_, decision_);
+      make_trials();
       report_ = encode(source_, decision_, sink);
       source_.job().note_result(fmt::format(
           "a ratio of {} would harm these values, so they are more exact", request_.bound.value));

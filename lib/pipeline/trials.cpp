@@ -14,7 +14,7 @@ EncodeSettings settings_for(const Decision& decision, const Layout& layout) {
           .chunk = layout.chunk,
           .keep_zeros = decision.keep_zeros,
           .keep_extremes = is_lossy && decision.keep_extremes,
-          .fixed_lattice = is_lossy && decision.keeps_order,
+          .fixed_lattice = is_lossy && decision.order.has_value(),
           .lean = decision.lean};
 }
 

@@ -57,6 +57,14 @@ MARKED = {
         ).astype("u1"),
         251,
     ),
+    "code beside a code": (
+        np.select(
+            [smooth(seed=2) > 2.2, smooth(seed=1) > 1.5],
+            [110, 120],
+            (60 + 40 * smooth()).clip(1, 100),
+        ).astype("u1"),
+        110,
+    ),
     "full scale of 12 bits": ((1500 + 850 * smooth()).clip(0, 4095).astype("u2"), 4095),
     "zero between signs": (np.where(smooth(seed=1) > 0.5, 0, smooth() ** 3), 0),
     "zero apart": (np.where(smooth() > 0, 0.02 + smooth(), 0), 0),
@@ -104,6 +112,33 @@ def test_far_values_are_exact_and_set_no_range(far: Any, bound: str) -> None:
     assert worst_error(back, values) < 0.06 and "far from the rest" in said
 
 
+@each_speed
+@pytest.mark.parametrize("fill", [9999, 1e10])
+def test_much_land_blended_into_the_coast_leaves_the_sea_its_range(fill: float, speed: str) -> None:
+    land = ((smooth(SHAPE[1:], 5) - 0.4) / 0.1).clip(0, 1)
+    values = ((35 + smooth()) * (1 - land) + fill * land).astype("f4")
+    back, _ = trip(values, f"--rel 1e-3 {speed}")
+    assert 0 < worst_error(back[:, land == 0], values[:, land == 0]) < 1
+
+
+@each_speed
+def test_a_total_that_seldom_grows_never_falls(speed: str) -> None:
+    rain = random().exponential(1, SHAPE) * (random(1).random(SHAPE) < 0.01)
+    back, _ = trip(rain.cumsum(0).astype("f4"), f"--abs 0.05 {speed}")
+    assert (np.diff(back, axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("hidden_step", [None, 1e-3, 0])
+def test_a_smooth_field_keeps_its_order_at_little_cost(hidden_step: float | None) -> None:
+    z, y, x = np.indices((40, 70, 80))
+    times = np.sqrt((z + 10) ** 2 + (y - 30) ** 2 + (x - 50) ** 2).astype("f4")
+    if hidden_step is not None:
+        times[32, 11, 13] = times[31, 11, 13] + hidden_step
+    back, said = trip(times, "--rel 1e-2")
+    assert (np.diff(back, axis=0) >= 0).all() and "order" in said
+    assert hidden_step is not None or datasets("info packed.h5")["/data"]["ratio"] > 100
+
+
 def humidity(shape: tuple[int, ...], axis: int) -> Values:
     return along(axis, np.geomspace(1e-2, 1e-7, shape[axis]), np.exp(0.3 * smooth(shape)))
 
@@ -114,6 +149,15 @@ LEVELS = {
     "within time": (humidity((3, 12, 30, 40), 1), 1),
     "of a mesh": (humidity((1, 20, 3000), 1), 1),
     "of both signs": (along(0, np.geomspace(1, 1e-6, 24), smooth()), 0),
+    "of both signs, over 11 decades": (along(0, np.geomspace(1, 1e-11, 24), smooth()), 0),
+    "falling ever faster": (
+        along(0, 10 ** (-7 * np.linspace(0, 1, 24) ** 2), np.exp(0.3 * smooth())),
+        0,
+    ),
+    "nine variables": (
+        along(0, 10.0 ** np.array([-4, 4, 4, 4, 4, -2, -2, -2, -3]), smooth((9, 12, 20, 30))),
+        0,
+    ),
     "of both signs, last": (along(2, np.geomspace(1, 1e-6, 50), smooth()), 2),
     "species": (along(0, 10 ** random().uniform(-9, 0, 24), smooth()), 0),
     "stacked": (smooth() + np.arange(24, dtype="f4")[:, None, None] * 900, 0),
@@ -174,6 +218,13 @@ NAMES = {
     "scattered codes": random().choice(np.uint16([1, 2, 4, 16, 17, 512]), SHAPE),
     "objects apart": (np.indices(SHAPE) % 4 < 3).all(0)
     * np.tensordot([400, 20, 1], np.indices(SHAPE) // 4, 1),
+    "small objects that seldom touch": (
+        np.indices(SHAPE) % [[[[4]]], [[[4]]], [[[6]]]] < [[[[2]]], [[[2]]], [[[4]]]]
+    ).all(0)
+    * (
+        np.tensordot([400, 20, 1], np.indices(SHAPE) // [[[[4]]], [[[4]]], [[[6]]]], 1)
+        + (random().random(SHAPE) < 0.03)
+    ),
     "bit flags": random().integers(0, 1024, SHAPE, "u2"),
     "particle ids": random().permutation(48000).reshape(SHAPE),
 }
@@ -212,9 +263,13 @@ def test_picking_every_dataset_takes_data_and_leaves_grids_and_ids() -> None:
         ["Zone/GridCoordinates/R/ data", "nav_lat", "e3t_0", "XLONG_U", "grid_area", "nodeCoords"],
         floats,
     )
-    exact |= dict.fromkeys(["refScanID", "cellIDs", "labels/0", "tmask", "part"], integers)
+    exact |= dict.fromkeys(
+        ["Mesh/mesh/geometry", "x_rho", "XC", "hFacC", "lat2d", "node_x"], floats
+    )
+    exact |= dict.fromkeys(["DQ", "refScanID", "cellIDs", "labels/0", "tmask", "part"], integers)
     exact["table"] = integers.reshape(-1, 4)
     data = dict.fromkeys(["z", "meshes/B/x", "refractive_index", "ID19/data"], floats)
+    data |= dict.fromkeys(["Position 3/data", "grid_rain", "lat_heat", "label_free"], floats)
     data["cells"] = integers
     with h5py.File("run.h5", "w") as file:
         file.update(exact | data)
@@ -306,3 +361,10 @@ def test_advice_is_pointwise_for_values_that_span_decades_and_is_saved_as_a_poli
     found = round_trip("--policy advice.toml")
     assert [one["bound"]["kind"] for one in found.values()] == ["pointwise", "abs", "lossless"]
     assert abs(read("back.h5", 'a "table"') / 10 ** (4 * smooth()) - 1).max() < 1.1e-3
+
+
+def test_advice_for_counts_stays_below_their_noise_beside_a_bright_peak() -> None:
+    peak = 1e6 * np.exp(-((np.indices(SHAPE) - 12) ** 2).sum(0) / 2)
+    with h5py.File("run.h5", "w") as file:
+        file["data"] = (random().poisson(20, SHAPE) + peak).astype("i4")
+    assert reports("advise run.h5")[0]["command"].endswith("--abs 4")

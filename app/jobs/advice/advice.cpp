@@ -89,7 +89,11 @@ class Adviser {
     advice_.noise_bound = usable(*advice_.noise);
   }
 
-  [[nodiscard]] bool is_noisy() const { return advice_.noise >= kLeastNoise * advice_.range; }
+  // One bright peak can set the range of counts, whose noise is real all the same.
+  [[nodiscard]] bool is_noisy() const {
+    return advice_.noise >= kLeastNoise * advice_.range ||
+           (entry_.element->kind() != 'f' && advice_.noise >= unit_);
+  }
 
   [[nodiscard]] double aim() const {
     if (is_pointwise()) return kPointwiseAim;

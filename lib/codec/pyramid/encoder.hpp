@@ -235,6 +235,7 @@ class PyramidEncoder {
     const bool samples = symbols.count >= 1 << 15;
     const Shape box{1, samples ? symbols.count / (4 * kPiece) : 1,
                     samples ? kPiece : symbols.count};
+    const float sign_bits = pyramid_->of_counts ? 0 : 1;
     int64_t sum = 0;
     sweep(
         team_, box,
@@ -247,7 +248,7 @@ class PyramidEncoder {
           const float size = own.second < kGapBit ? absolute(own.first) : 0;
           const float tail =
               min(size * rough_log2(1 + 1 / (mean + 0.01F)), 8 + rough_log2(1 + size));
-          sum += static_cast<int>((rough_log2(1 + mean) + tail + min(size, 1.0F)) * 64);
+          sum += static_cast<int>((rough_log2(1 + mean) + tail + min(size, sign_bits)) * 64);
         });
     return static_cast<float>(team_.sum(sum)) / 64 *
            (static_cast<float>(symbols.count) / static_cast<float>(box.count()));
