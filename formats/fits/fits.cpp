@@ -58,8 +58,10 @@ std::string dataset_name(const UnitHeader& header, uint64_t unit, std::set<std::
 
 bool is_named_as_flags(const UnitHeader& header) {
   const std::string name = lower_case(header.text("EXTNAME"));
-  constexpr std::string_view kWords[] = {"dq", "mask", "flag", "qual", "bpm", "seg", "ctx"};
-  return name == "con" ||
+  constexpr std::string_view kWords[] = {"dq",  "mask",   "flag",         "qual", "bpm",
+                                         "ctx", "segmap", "segmentation", "seg_"};
+  // A numbered segment is the image of one amplifier.
+  return name == "con" || name == "segm" || name == "segments" || name.ends_with("seg") ||
          std::ranges::any_of(kWords, [&](auto word) { return name.find(word) != name.npos; });
 }
 

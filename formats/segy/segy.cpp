@@ -11,6 +11,7 @@ constexpr uint64_t kCardBytes = 80;
 constexpr uint64_t kTextBytes = 3200;
 constexpr uint64_t kHeadBytes = 3600;
 constexpr uint64_t kTraceHeaderBytes = 240;
+constexpr int kLastRevision = 2;
 
 // Counted from 0, where the standard counts from 1.
 enum FileField : uint64_t {
@@ -129,6 +130,7 @@ class TraceFinder {
     format_ = sample_format_of(head);
     // Some programs swap the two bytes of the revision, as if they were one number.
     revision_ = std::max<uint8_t>(head[kRevision], header_.big_endian ? 0 : head[kRevision + 1]);
+    if (revision_ > kLastRevision) revision_ = 0;  // where those bytes were free
     if (format_ == nullptr) {
       throw Failure("its samples have the unknown format {}", header_.natural(kFormatCode, 2));
     }
@@ -137,6 +139,7 @@ class TraceFinder {
   Anatomy run() {
     find_traces();
     if (trace_count_ == 0) return {};
+    require_one_length();
     PlacedArray array{.name = "/data", .placement = {}, .is_picture = true};
     Placement& placement = array.placement;
     placement.shape = survey_headers();
@@ -207,6 +210,20 @@ class TraceFinder {
           room, sample_count_);
     }
     trace_count_ = room / trace_bytes();
+  }
+
+  // The first trace may state another count than the file's header, and is then often wrong. It is
+  // right if the second trace lies where it says.
+  void require_one_length() {
+    const uint64_t own_count = header_.natural(first_ + kOwnSampleCount, 2);
+    const uint64_t second = first_ + header_bytes_ + own_count * format_->size_bytes;
+    if (own_count == 0 || own_count == sample_count_ ||
+        second + header_bytes_ > header_.file_bytes() ||
+        header_.natural(second + kOwnSampleCount, 2) != own_count) {
+      return;
+    }
+    throw Failure("its header states traces of {} samples, but the traces have {}", sample_count_,
+                  own_count);
   }
 
   // The lengths of all axes but the samples'. Were a trace of another length, headers would be

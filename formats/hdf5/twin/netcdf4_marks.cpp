@@ -64,15 +64,20 @@ void create_bare_scale(TargetFile& target, const NamedAxis& axis) {
 }  // namespace
 
 void write_annotations(hid_t object, const std::vector<Annotation>& annotations) {
-  constexpr std::string_view kTaken[] = {
-      "CLASS",         "NAME",        "DIMENSION_LIST",      "REFERENCE_LIST", "_Netcdf4Dimid",
-      "_NCProperties", "_nc3_strict", "_Netcdf4Coordinates", kRecordName};
+  constexpr std::string_view kTaken[] = {"DIMENSION_LIST", "REFERENCE_LIST", "_Netcdf4Dimid",
+                                         "_NCProperties",  "_nc3_strict",    "_Netcdf4Coordinates",
+                                         kRecordName};
   const Lock lock;
   for (const auto& [name, element, values] : annotations) {
-    if (std::ranges::count(kTaken, name) > 0) continue;
-    element ? put_list(object, name.c_str(), type_of(*element), values.size() / element->size(),
-                       values.data())
-            : put_letters(object, name.c_str(), values.size(), values.data());
+    const bool is_users = name == "CLASS" || name == "NAME";
+    const std::string free_name = is_users ? name + "_" : name;
+    if (std::ranges::count(kTaken, name) > 0 ||
+        (is_users && std::ranges::count(annotations, free_name, &Annotation::name) > 0)) {
+      continue;
+    }
+    element ? put_list(object, free_name.c_str(), type_of(*element),
+                       values.size() / element->size(), values.data())
+            : put_letters(object, free_name.c_str(), values.size(), values.data());
   }
 }
 

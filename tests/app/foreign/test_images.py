@@ -101,3 +101,11 @@ def test_fits_images_are_scaled_blank_and_summed_anew() -> None:
         assert 0 < worst_error(new[3].data, plane.data) <= 1.5
         assert (new[3].data.min(), new[3].data.max()) == (plane.data.min(), plane.data.max())
         assert np.array_equal(new[4].data, flags.data)
+
+
+def test_a_numbered_fits_segment_is_an_image_and_a_segment_map_is_not() -> None:
+    units = [fits.ImageHDU(field(SHAPE, "i2"), name=name) for name in ("Segment10", "SEGMAP")]
+    fits.HDUList([fits.PrimaryHDU(), *units]).writeto("run.fits")
+    with fits.open(io.BytesIO(contents(trip("run.fits", "--abs 2")))) as new:
+        assert 0 < worst_error(new[1].data, units[0].data) <= 2
+        assert np.array_equal(new[2].data, units[1].data)

@@ -94,3 +94,13 @@ def test_a_count_that_lies_is_refused(offset: int, cause: str) -> None:
     make("run.nc")
     patch("run.nc", offset, b"\x7f\xff\xff\xf0")
     assert cause in refusal("run.nc")
+
+
+def test_an_attribute_whose_name_netcdf4_reserves_gets_another() -> None:
+    write_model_output(KINDS[0])
+    with netCDF4.Dataset("run.nc", "a") as file:
+        file.xAME = "run 7"
+    patch("run.nc", contents("run.nc").index(b"xAME"), b"N")
+    assert contents(trip("run.nc", "--lossless")) == contents("run.nc")
+    with netCDF4.Dataset("packed.h5") as file:
+        assert file.NAME_ == "run 7"

@@ -112,3 +112,25 @@ def test_traces_of_several_lengths_are_refused() -> None:
     write_traces(field((360, 50), ">f4"), 5, grid(12, 30))
     patch("run.sgy", 3600 + 440 * 9 + 114, struct.pack(">H", 160))
     assert "number 10 has 160" in refusal("run.sgy")
+
+
+@pytest.mark.parametrize("speed", ["", "--turbo"])
+def test_the_bound_holds_down_to_the_least_floats(speed: str) -> None:
+    write_traces(ibm_words(field((360, 50), "f8") * np.logspace(-48, -30, 50)), 1, grid(12, 30))
+    restored = trip("run.sgy", "--pointwise 1e-2 " + speed)
+    old, new = (split(path, 50)[1] for path in ("run.sgy", restored))
+    assert (abs(new - old) <= 1e-2 * abs(old)).all() and not np.array_equal(old, new)
+    cubelet("compare", "run.sgy", restored)
+    assert contents(trip("run.sgy", "--lossless")) == contents("run.sgy")
+
+
+def test_a_count_that_would_take_two_traces_for_one_is_refused() -> None:
+    write_traces(field((360, 50), ">f4"), 5, grid(12, 30))
+    patch("run.sgy", 3220, struct.pack(">H", 2 * 50 + 60))
+    assert "traces of 160 samples, but the traces have 50" in refusal("run.sgy")
+
+
+def test_blanks_may_fill_what_revision_0_left_free() -> None:
+    write_traces(field((360, 50), ">f4"), 5, grid(12, 30))
+    patch("run.sgy", 3260, b"\x40" * 340)
+    assert contents(trip("run.sgy", "--lossless")) == contents("run.sgy")
