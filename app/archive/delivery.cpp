@@ -30,7 +30,7 @@ void Delivery::refuse(const std::string& objection) const {
                 objection);
 }
 
-bool Delivery::is_up_to_date(const Prover& prove) {
+bool Delivery::is_up_to_date(const Prover& prove, bool may_link) {
   using Freshness = Standing::Freshness;
   const std::optional<FileState> state = own_state_of(output_);
   Standing found;
@@ -39,7 +39,14 @@ bool Delivery::is_up_to_date(const Prover& prove) {
   } catch (const Error&) {
     if (!rules_.force) throw;
   }
-  if (found.freshness == Freshness::kCurrent && !rules_.removes) return true;
+  if (found.freshness == Freshness::kCurrent && !rules_.removes) {
+    if (!rules_.verify) return true;
+    // The stamp speaks for its values, but not for its links and metadata.
+    proof_ = {metadata_.permissions().state(), state_of(File(output_))};
+    if (may_link) proof_->output_links = open_input(output_)->linked_files();
+    leave(found);
+    return true;
+  }
   if (found.freshness != Freshness::kStale && prove) {
     try {
       proof_ = prove(output_);
@@ -71,7 +78,7 @@ void Delivery::leave(const Standing& standing) {
     const auto attached = attached_stamp(output_);
     metadata_.label(file);
     if (attached) attach_stamp(file, attached->stamp, /*hashes_content=*/true);
-    metadata_.permissions().give_to(file, output_, Permissions::Copy::kNarrowed);
+    metadata_.give_permissions(file, output_, Permissions::Copy::kNarrowed);
   }
   complete_proof();
 }
@@ -105,7 +112,7 @@ void Delivery::finish(bool is_sound) {
   if (!is_sealed_ && is_sound) {
     attach_stamp(file, stamp_, rules_.mirrors || rules_.if_present == IfPresent::kUpdate);
   }
-  metadata_.permissions().give_to(file, pending_->temporary_path(), rules_.permissions());
+  metadata_.give_permissions(file, pending_->temporary_path(), rules_.permissions());
   rules_.before_naming();
   pending_->commit();
   if (proof_) complete_proof();

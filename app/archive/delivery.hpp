@@ -37,12 +37,13 @@ class Delivery {
   // Comes before any of the input is read. A sealed output holds its stamp itself.
   Delivery(std::string input, std::string output, bool is_sealed, OutputRules rules);
 
+  [[nodiscard]] FileMetadata& metadata() { return metadata_; }
   // Gives the input's stamp, and returns it as it is to be stored.
   Stamp take_stamp(Stamp stamp);
 
   // For --update, with an output that exists. False if it is to be made again. Throws Failure if it
   // can be neither left nor replaced. Without `prove`, no comparison can vouch for it.
-  bool is_up_to_date(const Prover& prove);
+  bool is_up_to_date(const Prover& prove, bool may_link = false);
   // For --skip-existing with --remove.
   void prove_existing(const Prover& prove);
 

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "formats/foreign/loss_note.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
@@ -20,6 +21,7 @@ fs::path without_last_slash(const fs::path& path) {
 
 Copied mirror_file(const std::string& input, const std::string& output, const OutputRules& rules) {
   Delivery delivery(input, output, /*is_sealed=*/false, rules);
+  delivery.metadata().keep_attribute(input, kLossAttribute);
   const File source(input);
   const FileState state = state_of(source);
   delivery.take_stamp(stamp_of_copy(input, source, rules.restores));
@@ -61,12 +63,12 @@ Copied mirror_link(const std::string& input, const std::string& output, const Ou
     rules.before_naming();
     make_symbolic_link(output, *text, overwrite);
   }
-  if (!result.skipped || rules.removes) {
+  if (!result.skipped || rules.verify) {
     [[maybe_unused]] const int ignored = lchown(output.c_str(), state->owner, state->group);
     copy_time(*state, output);
   }
   const auto made = own_state_of(output);
-  if (made && rules.verify && (!result.skipped || rules.removes) && link_text(output) == text) {
+  if (made && rules.verify && link_text(output) == text) {
     flush_folder(folder_of(output));
     result.proof = {
         *state, *made, {{FileLink::Kind::kSymbolic, *text}}, shortfall_between(*state, *made)};

@@ -17,6 +17,9 @@ using Tie = BatchLinks::Tie;
 
 void require_as_proved(const Member& member, const Proof& proof) {
   if (!proof.was_settled) throw Failure("a program had it open for writing");
+  if (proof.input.is_file() && link_text(member.output)) {
+    throw Failure("its output {} is only a symbolic link", member.output);
+  }
   if (!proof.output.still_holds_at(member.output)) {
     throw Failure("its output {} has changed since it was checked", member.output);
   }
@@ -34,7 +37,8 @@ void remove_proved(const Member& member, const Proof& proof) {
   if (proof.input.is_file()) writers.emplace(member.input);
   require_as_proved(member, proof);
   if (writers) writers->require_none();
-  if (writers && proof.input.name_count > 1) mark_as_only_copy(member.output);
+  if (writers && (proof.input.name_count > 1 || link_text(member.input)))
+    mark_as_only_copy(member.output);
   if (unlink(member.input.c_str()) != 0) {
     throw Failure("it cannot be deleted: {}", system_message(errno));
   }

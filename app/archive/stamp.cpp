@@ -67,21 +67,14 @@ class Sources {
   std::string changes_;
 };
 
-// A dataset that a pattern picks takes in the values that it kept in other files.
-Sources sources_of(const Container& input, const std::vector<Pattern>& patterns) {
+Sources sources_of(const Container& input, const std::vector<std::string>& taken_in) {
   Sources sources(input.file(), input.state());
-  const auto is_taken_in = [&](const Entry& entry) {
-    return entry.indirect &&
-           std::ranges::any_of(patterns, [&](const Pattern& one) { return one.matches(entry); });
-  };
-  if (std::ranges::none_of(input.entries(), is_taken_in)) return sources;
-  for (const FileLink& link : input.linked_files()) {
-    if (link.kind == FileLink::Kind::kExternal) continue;
-    for (const std::string& path : link.targets_from(input.path())) {
-      within(path, [&] {
-        const File file(path);
-        sources.add(file, state_of(file));
-      });
+  for (const std::string& path : taken_in) {
+    try {
+      const File file(path);
+      sources.add(file, state_of(file));
+    } catch (const Error&) {
+      continue;  // no values can come from it
     }
   }
   return sources;
@@ -160,27 +153,29 @@ class SettingsText {
 }  // namespace
 
 // The fields are unpacked, so that a new one cannot be forgotten here.
-Stamp stamp_of(const Container& input, const CompressOptions& options) {
+Stamp stamp_of(const Container& input, const CompressOptions& options,
+               const std::vector<std::string>& taken_in) {
   const auto& [bound, patterns, fills, brick, speed, per_axis, keep_zeros, access, by_rank,
                bound_only, portable] = options;
   std::string text =
       SettingsText(input).of(bound, patterns, fills, brick, speed, per_axis, keep_zeros, access);
   if (bound_only) text += "bound only";
   if (portable) text += "portable";
-  if (!input.is_bare()) return with_origin(sources_of(input, patterns).stamp(text), input);
+  if (!input.is_bare()) return with_origin(sources_of(input, taken_in).stamp(text), input);
   const Entry& array = input.entries().front();
   text += array.element->name() + shape_text(array.shape);
   if (by_rank && array.rank() < 3) text += "by rank";
-  Stamp stamp = sources_of(input, patterns).stamp(text);
+  Stamp stamp = sources_of(input, taken_in).stamp(text);
   if (format_of_contents(input.file()) == Format::kNpy) stamp[kSettings] |= kArrayBit;
   return stamp;
 }
 
-Stamp stamp_of(const Container& input, const DecompressOptions& options) {
+Stamp stamp_of(const Container& input, const DecompressOptions& options,
+               const std::vector<std::string>& taken_in) {
   const auto& [patterns, region, format, restore_filters, record_loss, fills] = options;
   std::string text = SettingsText(input).of(patterns, region, format, restore_filters, record_loss);
   if (!fills.empty()) text += SettingsText(input).of(fills);
-  return inheriting(sources_of(input, patterns).stamp(text), claimed_stamp(input.file()));
+  return inheriting(sources_of(input, taken_in).stamp(text), claimed_stamp(input.file()));
 }
 
 Stamp stamp_of_copy(const std::string& path, const File& input, bool restores) {
@@ -223,7 +218,9 @@ std::optional<AttachedStamp> attached_stamp(const std::string& output) {
 }
 
 void mark_as_only_copy(const std::string& output) {
-  set_extended_attribute(File(output), kOnlyCopy, "1");
+  if (set_extended_attribute(File(output), kOnlyCopy, "1")) return;
+  throw Failure("its file has other names, and {} cannot be marked as the only copy of this state",
+                output);
 }
 
 bool is_marked_as_only_copy(const std::string& output) {

@@ -9,8 +9,10 @@ namespace cubelet::app {
 
 // Each stands for a source, its state, and the settings that bear on it. The source is the input
 // itself, under whatever name. When an archive is restored, it is the file that was archived.
-Stamp stamp_of(const Container& input, const CompressOptions& options);
-Stamp stamp_of(const Container& input, const DecompressOptions& options);
+Stamp stamp_of(const Container& input, const CompressOptions& options,
+               const std::vector<std::string>& taken_in);
+Stamp stamp_of(const Container& input, const DecompressOptions& options,
+               const std::vector<std::string>& taken_in);
 Stamp stamp_of_copy(const std::string& path, const File& input, bool restores);
 
 // For an input whose values may have changed without its times showing it.
@@ -38,7 +40,8 @@ struct AttachedStamp {
 void attach_stamp(const File& output, Stamp stamp, bool hashes_content);
 std::optional<AttachedStamp> attached_stamp(const std::string& output);
 
-// For the output of an input that is deleted under one name and lives on under another.
+// For the output of an input that is deleted under one name and lives on under another. Throws
+// Failure if the output cannot take the mark.
 void mark_as_only_copy(const std::string& output);
 bool is_marked_as_only_copy(const std::string& output);
 

@@ -205,6 +205,27 @@ class Lister {
     return names + (named_folders_.contains(root_ / "") ? 1 : 0);
   }
 
+  // An earlier mirror may have left a link where the inputs now have a folder. What went through it
+  // would lie outside the archive.
+  [[nodiscard]] std::string link_on_the_way(const fs::path& folder_in_tree) const {
+    if (!mirrors_ || (!copies_all_ && !arguments_.has("remove"))) return {};
+    fs::path folder = *output_;
+    for (const fs::path& name : folder_in_tree) {
+      if (name.empty() || name == "." || !link_text(folder /= name)) continue;
+      return fmt::format("{} is a symbolic link, where a folder is needed; move it away",
+                         folder.string());
+    }
+    return {};
+  }
+
+  // True if another input is restored under the name that this one would get by dropping its mark.
+  [[nodiscard]] bool lies_beside_original(const std::string& input) const {
+    const std::string unmarked = decompressed_name(input);
+    return mirrors_ && !unmarked.empty() &&
+           (seen_.contains(full_path(unmarked)) ||
+            seen_.contains(full_path(unmarked).replace_extension()));
+  }
+
   void name_output(FileJob& job) const {
     const bool compressing = direction_ == Direction::kCompress;
     if (mirrors_) job.folder_depth = depth_of(name_in_tree(job.input).parent_path());
@@ -214,12 +235,16 @@ class Lister {
                                 !arguments_.has("coarse");
     // What is salvaged is HDF5 unless the user names another format, since the headers may be lost.
     const auto origin =
-        restores_whole && !arguments_.has("salvage") ? foreign_origin_of(job.input) : std::nullopt;
+        restores_whole && !arguments_.has("salvage") && !lies_beside_original(job.input)
+            ? foreign_origin_of(job.input)
+            : std::nullopt;
     if (output_ && !mirrors_) {
       job.output = *output_;
       if (!compressing)
         job.format = restores_whole ? format_to_restore(job, origin) : format_of_name(job.output);
       job.problem = misnaming(job);
+      if (!job.problem.empty() && !compressing && !restores_whole)
+        job.problem += "; a part of a file can be .h5, .npy or .raw";
       return;
     }
     job.output = mirrors_ ? (*output_ / name_in_tree(job.input)).string() : job.input;
@@ -256,6 +281,7 @@ class Lister {
     std::map<fs::path, std::string> outputs;
     for (FileJob& job : list_.jobs) {
       if (job.problem.empty()) name_output(job);
+      if (job.problem.empty()) job.problem = link_on_the_way(name_in_tree(job.input).parent_path());
       if (!job.problem.empty()) continue;
       if (job.kind == FileJob::Kind::kLink) {
         check_link_output(job, outputs);
@@ -296,6 +322,7 @@ class Lister {
       folder.depth = depth_of(name);
       folder.is_top = name == "." && is_folder(*output_);
       folder.output = name == "." ? fs::path(*output_) : *output_ / name;
+      folder.problem = link_on_the_way(name);
     }
   }
 

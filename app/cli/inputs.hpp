@@ -38,6 +38,7 @@ struct Folder {
   std::string output{};
   size_t depth = 0;     // as a job's `folder_depth`, with this folder
   bool is_top = false;  // the output is the folder that -o names, and stays as the user has it
+  std::string problem{};
 };
 
 struct FileJobs {

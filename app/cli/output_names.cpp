@@ -67,8 +67,8 @@ std::string with_hdf5_extension(const std::string& input, const std::string& out
 }
 
 std::string original_name(const std::string& path, const ForeignOrigin& origin) {
-  const std::string name =
-      fs::path(path).extension() == ".h5" ? path.substr(0, path.size() - 3) : path;
+  std::string name = fs::path(path).extension() == ".h5" ? path.substr(0, path.size() - 3) : path;
+  if (name != path && name.ends_with(kMark)) name.resize(name.size() - kMark.size());
   if (!origin.had_extension || !extension_of(name).empty()) return name;
   return fmt::format("{}.{}", name, origin.format->extensions.front());
 }

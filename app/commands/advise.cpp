@@ -9,8 +9,9 @@
 #include "app/commands/commands.hpp"
 #include "app/figures/advice_figure.hpp"
 #include "app/figures/panels.hpp"
+#include "app/jobs/taken_in.hpp"
 #include "formats/io/failure.hpp"
-#include "formats/io/permissions.hpp"
+#include "formats/io/file_metadata.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -120,11 +121,14 @@ Bytes picture_of(const std::string& input, const std::vector<Advice>& volumes) {
   return draw_advice(input + dataset_text(shown->dataset), *shown).to_png();
 }
 
-void save_advice(const Arguments& arguments, const Task& task, ByteSpan bytes) {
+void save_advice(const Arguments& arguments, const Task& task,
+                 const std::vector<std::string>& taken_in, ByteSpan bytes) {
   const FileJob& job = task.job;
   PendingFile output(job.output, arguments.has("force") || job.owns_output);
   output.file().write(0, bytes);
-  Permissions(job.input).give_to(output.file(), output.temporary_path(), Permissions::Copy::kAsNew);
+  FileMetadata metadata(job.input);
+  metadata.take_in(taken_in);
+  metadata.give_permissions(output.file(), output.temporary_path(), Permissions::Copy::kAsNew);
   task.claim_output();
   output.commit();
 }
@@ -162,8 +166,11 @@ int advise(const Arguments& arguments) {
     report_outcome(rest, "", task.result);
     report.json.set("datasets", datasets);
     const std::string policy = policy_for(volumes, options.fills);
-    if (draws) save_advice(arguments, task, picture_of(job.input, volumes));
-    if (names_policy(job.output)) save_advice(arguments, task, std::as_bytes(std::span(policy)));
+    const auto save = [&](ByteSpan bytes) {
+      save_advice(arguments, task, files_taken_in(*input, options.patterns), bytes);
+    };
+    if (draws) save(picture_of(job.input, volumes));
+    if (names_policy(job.output)) save(std::as_bytes(std::span(policy)));
     if (volumes.empty()) return;
     report.json.set("policy", policy);
     if (volumes.size() > 1 && !names_policy(job.output)) {

@@ -76,7 +76,13 @@ void compare_pair(Task& task, const InputOptions& how, CompareOptions options) {
   }
   report.json.set("original", job.original).set("device", device).set("datasets", datasets);
   task.result.errors = comparison.faults;
-  if (options.strict) check_links(job, other->linked_files(), task.result);
+  if (comparison.unread_count > 0 && !options.may_be_empty) {
+    task.observer.warn(
+        fmt::format("the values of {} lie in other files and were not compared; compare those "
+                    "files, or name a dataset with -d",
+                    counted(comparison.unread_count, "dataset")));
+  }
+  if (comparison.is_strict) check_links(job, other->linked_files(), task.result);
 }
 
 // False for two files of another format that differ, whose values may yet be alike.

@@ -89,8 +89,8 @@ int compress(const Arguments& arguments) {
     return compress_file(input, output, options, task.codec(), task.share, task.observer,
                          arguments.one("workers"));
   };
-  const auto stamp = [&](const Container& input, const FileJob&) {
-    return stamp_of(input, options);
+  const auto stamp = [&](const Container& input, const FileJob&, const auto& taken_in) {
+    return stamp_of(input, options, taken_in);
   };
   const auto estimate = [&](const Container& input, const Task& task) {
     return estimate_file(input, options, task.codec(), task.observer);
@@ -99,6 +99,7 @@ int compress(const Arguments& arguments) {
                                    .input = input_options_of(arguments),
                                    .write = write,
                                    .stamp = stamp,
+                                   .patterns = options.patterns,
                                    .estimate = estimate,
                                    .entries = policy.entries,
                                    .places = policy.places});

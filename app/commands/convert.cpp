@@ -5,6 +5,7 @@
 #include "app/cli/options.hpp"
 #include "app/commands/link_survey.hpp"
 #include "app/commands/settler.hpp"
+#include "formats/io/failure.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -48,6 +49,7 @@ class Converter {
       clear_dead_parts();
       for (const Folder& folder : list_.folders) {
         attend(folder, [&] {
+          if (!folder.problem.empty()) throw Failure("{}", folder.problem);
           mirror_folders(folder.input, folder.output, folder.depth, rules);
           if (!folder.is_top) narrow_folder(folder.state, folder.output);
         });

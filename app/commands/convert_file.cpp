@@ -5,6 +5,7 @@
 
 #include "app/cli/output_names.hpp"
 #include "app/cli/text.hpp"
+#include "app/jobs/taken_in.hpp"
 #include "formats/io/failure.hpp"
 
 namespace cubelet::app {
@@ -37,7 +38,9 @@ class FileConversion {
     if (skips && !how_.removes) return skip("exists");
     delivery_.emplace(job_.input, job_.output, /*is_sealed=*/compressing(), how_);
     open_input();
-    const Stamp stamp = delivery_->take_stamp(conversion_.stamp(*input_, job_));
+    const std::vector<std::string> taken_in = files_taken_in(*input_, conversion_.patterns);
+    delivery_->metadata().take_in(taken_in);
+    const Stamp stamp = delivery_->take_stamp(conversion_.stamp(*input_, job_, taken_in));
     if (skips) {
       const auto found = claimed_stamp(File(job_.output));
       if (!found || !Likeness(*found, stamp).settings) {
@@ -48,7 +51,8 @@ class FileConversion {
       return skip("exists");
     }
     const bool updates = exists && how_.if_present == IfPresent::kUpdate;
-    if (updates && delivery_->is_up_to_date(prover())) return skip("is up to date");
+    if (updates && delivery_->is_up_to_date(prover(), job_.format == Format::kHdf5))
+      return skip("is up to date");
     how_.dry_run ? estimate() : write();
   }
 

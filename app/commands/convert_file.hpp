@@ -14,7 +14,9 @@ struct Conversion {
   InputOptions input;
   std::function<FileOutcome(const Container&, PendingFile&, Task&)> write;
   // Of the input and the settings.
-  std::function<Stamp(const Container&, const FileJob&)> stamp;
+  std::function<Stamp(const Container&, const FileJob&, const std::vector<std::string>& taken_in)>
+      stamp;
+  std::vector<Pattern> patterns;
   // What `write` would come to.
   std::function<Estimate(const Container&, const Task&)> estimate{};
   bool writes_whole = true;  // and not a part, which no comparison could vouch for

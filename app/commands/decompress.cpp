@@ -40,13 +40,14 @@ int decompress(const Arguments& arguments) {
     return decompress_file(input, output, options_for(task.job), task.codec(), task.share,
                            task.observer);
   };
-  const auto stamp = [&](const Container& input, const FileJob& job) {
-    return stamp_of(input, options_for(job));
+  const auto stamp = [&](const Container& input, const FileJob& job, const auto& taken_in) {
+    return stamp_of(input, options_for(job), taken_in);
   };
   return convert_files(arguments, {.direction = Direction::kDecompress,
                                    .input = {{}, arguments.has("salvage")},
                                    .write = write,
                                    .stamp = stamp,
+                                   .patterns = options.patterns,
                                    .writes_whole = !options.region && options.patterns.empty()});
 }
 

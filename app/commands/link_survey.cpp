@@ -122,6 +122,11 @@ class LinkSurvey {
       const fs::path place = place_of(job.input);
       known.insert({place, place_of(job.output.empty() ? job.input : job.output)});
       folders.insert({place.parent_path(), place.parent_path().parent_path()});
+      if (!job.output.empty()) folders.insert(fs::path(place_of(job.output)).parent_path());
+    }
+    // The outputs of earlier runs may link to inputs too.
+    for (const Folder& folder : list_.folders) {
+      if (!jobs_.empty()) folders.insert(place_of(folder.output + "/"));
     }
     std::vector<FileJob> jobs;
     const auto visit = [&](const std::string& path, const FileState& state) {

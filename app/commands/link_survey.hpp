@@ -7,7 +7,7 @@
 namespace cubelet::app {
 
 // Opens every input. Under --remove it also opens those of other shards, and the other files in the
-// inputs' folders and in the folders just above those.
+// inputs' folders, in the folders just above those, and in the outputs' folders.
 Settlement plan_settlement(const Arguments& arguments, const FileJobs& list,
                            const Conversion& conversion, bool removes);
 

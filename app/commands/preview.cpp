@@ -8,8 +8,9 @@
 #include "app/commands/commands.hpp"
 #include "app/commands/one_volume.hpp"
 #include "app/figures/preview_figure.hpp"
+#include "app/jobs/taken_in.hpp"
+#include "formats/io/file_metadata.hpp"
 #include "formats/io/pending_file.hpp"
-#include "formats/io/permissions.hpp"
 
 namespace cubelet::app {
 namespace {
@@ -136,8 +137,10 @@ int preview(const Arguments& arguments) {
     PendingFile picture(job.output, arguments.has("force"));
     std::vector<Slices> volumes;
     FileOutcome work;
+    FileMetadata metadata(job.input);
     const auto add = [&](const Container& input, const Entry& dataset, const std::string& label) {
       within(dataset.label(), [&] {
+        metadata.take_in(files_taken_in(input, {{glob_for(dataset.name), {}}}));
         Slicer slicer(input, dataset, codec, fills);
         volumes.push_back({label, slicer.slices()});
         work.add_device(slicer.device());
@@ -147,17 +150,14 @@ int preview(const Arguments& arguments) {
     if (files.size() == 2) {
       within(files[1], [&] {
         const auto other = open_input(files[1], options);
+        metadata.take_in({files[1]});
         add(*other, twin_of(entry, *other), files[1]);
       });
     }
     const std::string title =
         fmt::format("{}  {} {}", entry.name, entry.element->name(), shape_text(entry.own_shape()));
     picture.file().write(0, draw_figure(title, std::move(volumes)).to_png());
-    using Copy = Permissions::Copy;
-    for (const std::string& file : files) {
-      Permissions(file).give_to(picture.file(), picture.temporary_path(),
-                                &file == &files[0] ? Copy::kAsNew : Copy::kNarrowed);
-    }
+    metadata.give_permissions(picture.file(), picture.temporary_path(), Permissions::Copy::kAsNew);
     picture.commit();
     result.report.lines = {fmt::format("{}: {}, on {}", job.output, title, device_text(work))};
     result.report.json.set("dataset", entry.name).set("device", device_text(work));

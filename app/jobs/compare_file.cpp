@@ -80,6 +80,7 @@ class FileComparison {
     const bool is_sealed =
         original.ending().seal == SealState::kIntact || other.ending().seal == SealState::kIntact;
     options_.strict |= is_sealed && !original.is_bare() && !other.is_bare();
+    result_.is_strict = options_.strict;
   }
 
   Comparison run(Budget::Share& share, const Observer& observer) {
@@ -159,8 +160,13 @@ class FileComparison {
     if (twin != nullptr && twin->shape == entry.shape && type(*twin) == type(entry)) {
       const bool readable = entry.missing_filter.empty() && twin->missing_filter.empty();
       // What cannot be read cannot have been compressed here, unless a filter has gone since.
-      return entry.element && (twin->compressed || entry.compressed ||
-                               (readable && !(twin->indirect && entry.indirect)));
+      if (!entry.element || twin->compressed || entry.compressed) return entry.element.has_value();
+      // Sources that are compressed or restored have bounds of their own, and are compared apart.
+      const auto spells = [&](const Pattern& pattern) { return pattern.spells(entry); };
+      const bool stays_unread =
+          twin->indirect && entry.indirect && std::ranges::none_of(options_.patterns, spells);
+      result_.unread_count += stays_unread ? 1 : 0;
+      return readable && !stays_unread;
     }
     // The comparison of trees says the same, but not of a dataset that -d picks.
     if (compares_trees() && options_.patterns.empty()) return false;

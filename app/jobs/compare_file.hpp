@@ -35,6 +35,8 @@ struct Comparison {
   std::vector<DatasetComparison> datasets;  // the numeric ones
   std::vector<std::string> faults;          // they speak of the other file; any one fails it
   FileOutcome work;                         // has the devices
+  bool is_strict = false;                   // as asked, or since a file is sealed
+  uint64_t unread_count = 0;  // datasets whose values lie in other files, and were left there
 };
 
 // Where only `original` records a bound, the two are taken to be swapped.

@@ -230,7 +230,10 @@ FileOutcome outcome_before(const Container& input, const CompressOptions& option
 
 void warn_of_file(const FileOutcome& outcome, const Observer& observer) {
   if (std::ranges::none_of(outcome.datasets, &DatasetOutcome::coded)) {
-    observer.warn("nothing to compress, so the file is copied: " + why_nothing(outcome.datasets));
+    const bool is_empty = outcome.datasets.empty() && outcome.passed_over.empty();
+    observer.warn("nothing to compress, so the file is copied: " +
+                  (is_empty ? "it holds no array of a kind that cubelet reads"
+                            : why_nothing(outcome.datasets)));
   }
 }
 

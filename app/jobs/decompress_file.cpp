@@ -177,9 +177,9 @@ class Decompression {
     Decoded decoded{DatasetOutcome(entry)};
     DatasetOutcome& outcome = decoded.dataset;
     outcome.shape = selection.shape();
+    if (record && !averages()) outcome.guarantee = record->guarantee;
     if (entry.compressed) {
       outcome.coded = true;
-      if (record && !averages()) outcome.guarantee = record->guarantee;
       const auto decoder = input_.bricks(entry, codec_);
       outcome.brick_bytes = decoder->stored_bytes();
       DecodeOptions how{&writer, nullptr, skip_holes, progress};

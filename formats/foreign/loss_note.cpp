@@ -7,13 +7,6 @@
 #include "formats/io/extended_attributes.hpp"
 
 namespace cubelet {
-namespace {
-
-// Little-endian: a hash of the file, and a double for each array, which is negative if it is
-// pointwise.
-constexpr const char* kLossAttribute = "user.cubelet.loss";
-
-}  // namespace
 
 void attach_losses(const File& file, const std::vector<Loss>& losses) {
   if (std::ranges::none_of(losses, [](const Loss& loss) { return loss.limit > 0; })) return;

@@ -7,6 +7,10 @@
 
 namespace cubelet {
 
+// Little-endian: a hash of the file, and a double for each array, which is negative if it is
+// pointwise.
+inline constexpr const char* kLossAttribute = "user.cubelet.loss";
+
 // Comes after the last write. There is a loss for each array of numbers, in order.
 void attach_losses(const File& file, const std::vector<Loss>& losses);
 

@@ -1,6 +1,7 @@
 #include "formats/io/extended_attributes.hpp"
 
 #include <linux/limits.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
@@ -32,7 +33,17 @@ std::optional<std::string> extended_attribute(const std::string& path, const cha
 }
 
 bool set_extended_attribute(const File& file, const char* name, const std::string& value) {
-  return fsetxattr(file.descriptor(), name, value.data(), value.size(), 0) == 0;
+  const int descriptor = file.descriptor();
+  const auto set = [&] { return fsetxattr(descriptor, name, value.data(), value.size(), 0) == 0; };
+  if (set()) return true;
+  // Even the owner needs the right to write.
+  struct stat status {};
+  if (errno != EACCES || fstat(descriptor, &status) != 0 ||
+      fchmod(descriptor, status.st_mode | S_IWUSR) != 0)
+    return false;
+  const bool is_set = set();
+  fchmod(descriptor, status.st_mode);
+  return is_set;
 }
 
 std::map<std::string, std::string> users_attributes(const std::string& path) {

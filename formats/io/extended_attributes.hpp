@@ -10,7 +10,7 @@
 namespace cubelet {
 
 std::optional<std::string> extended_attribute(const std::string& path, const char* name);
-// False if the file system or the file's permissions do not allow it.
+// False if the file system does not allow it, or the file is another user's and read-only.
 bool set_extended_attribute(const File& file, const char* name, const std::string& value);
 
 // Those that people and their programs have set. Access lists, the file system's bookkeeping and

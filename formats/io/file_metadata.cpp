@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "formats/io/extended_attributes.hpp"
@@ -10,6 +11,20 @@ namespace cubelet {
 
 FileMetadata::FileMetadata(const std::string& path)
     : permissions_(path), attributes_(users_attributes(path)) {}
+
+void FileMetadata::take_in(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) taken_in_.emplace_back(path);
+}
+
+void FileMetadata::keep_attribute(const std::string& path, const char* name) {
+  if (const auto value = extended_attribute(path, name)) attributes_[name] = *value;
+}
+
+void FileMetadata::give_permissions(const File& file, const std::string& path,
+                                    Permissions::Copy how) const {
+  permissions_.give_to(file, path, how);
+  for (const Permissions& source : taken_in_) source.limit_readers(file, path);
+}
 
 void FileMetadata::label(const File& file) const {
   for (const auto& [name, value] : attributes_) set_extended_attribute(file, name.c_str(), value);
@@ -20,6 +35,8 @@ void FileMetadata::label(const File& file) const {
 
 std::string FileMetadata::fault_of(const std::string& output) const {
   if (permissions_.is_exceeded_by(output)) return "can be read by people who cannot read it";
+  if (std::ranges::any_of(taken_in_, [&](auto& source) { return source.is_exceeded_by(output); }))
+    return "can be read by people who cannot read all its sources";
   for (const auto& [name, value] : attributes_) {
     if (extended_attribute(output, name.c_str()) != value) {
       return "lacks its extended attribute " + name;

@@ -14,6 +14,12 @@ class FileMetadata {
 
   [[nodiscard]] const Permissions& permissions() const { return permissions_; }
 
+  // The output also holds values from these files, and so is for no one who cannot read them all.
+  void take_in(const std::vector<std::string>& paths);
+  // For one of cubelet's own attributes, which are otherwise left behind.
+  void keep_attribute(const std::string& path, const char* name);
+
+  void give_permissions(const File& file, const std::string& path, Permissions::Copy how) const;
   // The extended attributes and the time of modification, as far as `file` can take them.
   void label(const File& file) const;
 
@@ -24,6 +30,7 @@ class FileMetadata {
 
  private:
   Permissions permissions_;
+  std::vector<Permissions> taken_in_;
   std::map<std::string, std::string> attributes_;
 };
 

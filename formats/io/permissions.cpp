@@ -122,6 +122,13 @@ void Permissions::give_to(const File& file, const std::string& path, Copy how) c
   fchmod(file.descriptor(), mode);
 }
 
+void Permissions::limit_readers(const File& file, const std::string& path) const {
+  const mode_t widest = widest_mode(path);
+  const mode_t barred =
+      ((widest & S_IRGRP) == 0 ? S_IRWXG : 0) | ((widest & S_IROTH) == 0 ? S_IRWXO : 0);
+  if (barred != 0) fchmod(file.descriptor(), state_of(file).mode & ALLPERMS & ~barred);
+}
+
 bool Permissions::is_exceeded_by(const std::string& path) const {
   return (rights_of(path).state.mode & ~widest_mode(path) & (S_IRGRP | S_IROTH)) != 0;
 }

@@ -24,6 +24,9 @@ class Permissions {
   // of the group and of others are dropped to make up for it. A folder stays open to its owner.
   void give_to(const File& file, const std::string& path, Copy how) const;
 
+  // Takes all rights from the group, or from others, if they may not read the model.
+  void limit_readers(const File& file, const std::string& path) const;
+
   // True if someone may read `path` who may not read the model.
   [[nodiscard]] bool is_exceeded_by(const std::string& path) const;
 

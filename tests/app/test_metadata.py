@@ -167,3 +167,27 @@ def test_a_user_who_cannot_keep_the_owner_or_the_group_removes_nothing():
     assert "lacks its owner" in done.stderr and "lacks its group" in done.stderr
     assert os.path.exists("runs/deep/a.h5") and os.path.exists("runs/notes.txt")
     assert readers("packed/deep/a.h5") <= readers("runs/deep/a.h5")
+
+
+@as_root
+def test_a_read_only_output_takes_marks_and_new_attributes():
+    command = "compress -r runs -o packed/ --abs 1 --mirror --update"
+    os.chmod("runs/deep/a.h5", 0o444)
+    os.link("runs/deep/a.h5", "other")
+    subprocess.check_call(["chown", "-R", "1001:2001", "runs"])
+    shutil.copy(PROGRAM, "program")
+    as_user = dict(user=1001, group=2001, extra_groups=[], executable="./program")
+    cubelet(command, **as_user)
+    os.setxattr("runs/deep/a.h5", "user.doi", b"1")
+    cubelet(command + " --remove", **as_user)
+    assert {"user.doi", "user.cubelet.only_copy"} <= set(os.listxattr("packed/deep/a.h5"))
+    assert os.stat("packed/deep/a.h5").st_mode & 0o777 == 0o444
+
+
+@as_root
+def test_a_second_proof_follows_a_folder_that_was_closed():
+    command = "compress -r runs -o packed/ --abs 1 --mirror --update --verify"
+    cubelet(command)
+    os.chmod("runs", 0o700)
+    cubelet(command)
+    assert not readers("packed/notes.txt") and not readers("packed/deep/a.h5")

@@ -202,3 +202,48 @@ def test_shards_verify_links_to_outputs_that_are_yet_to_come():
         subprocess.check_call(["rm", "-rf", "packed"])
         for shard in order:
             cubelet(f"{UPDATE} --verify --shard {shard}/2")
+
+
+def test_nothing_is_archived_through_a_link_that_an_earlier_run_left():
+    os.mkdir("scratch")
+    fill("scratch/t.txt", 0)
+    os.symlink(os.path.abspath("scratch"), "runs/results")
+    os.symlink(os.path.abspath("scratch/t.txt"), "runs/t.txt")
+    cubelet(UPDATE + " --remove")
+    shutil.copytree("scratch", "runs/results")
+    shutil.copy2("scratch/t.txt", "runs/t.txt")
+    fill("runs/results/new.h5", 1)
+    assert "symbolic link" in cubelet(UPDATE + " --remove", status=1).stderr
+    assert os.listdir("scratch") == ["t.txt"] and os.path.exists("runs/t.txt")
+    assert sorted(os.listdir("runs/results")) == ["new.h5", "t.txt"]
+
+
+def test_the_archive_of_a_removed_link_is_an_only_copy():
+    command = "compress -r runs -o packed/ --abs 0.1 --update --remove"
+    fill("job.h5", 0)
+    os.symlink("../job.h5", "runs/b.h5")
+    cubelet(command)
+    with h5py.File("job.h5", "a") as file:
+        file["data"][...] += 3
+    os.symlink("../job.h5", "runs/b.h5")
+    refused(command, "packed/b.h5", "only copy")
+
+
+def test_an_input_stays_if_an_earlier_output_links_to_it():
+    os.mkdir("runs/views")
+    with h5py.File("runs/views/master.h5", "w") as file:
+        file["part"] = h5py.ExternalLink(os.path.abspath("runs/a.h5"), "data")
+    cubelet("compress -r runs/views -o packed/views/ --abs 0.1 --mirror --remove")
+    assert "links to it" in cubelet(UPDATE + " --remove", status=1).stderr
+    assert np.array_equal(read("packed/views/master.h5", "part"), field(SHAPE))
+
+
+def test_a_proof_that_failed_on_a_link_fails_again():
+    os.mkdir("deep")
+    os.symlink("a.h5", "runs/good.h5")
+    fill("outside.h5", 0)
+    with h5py.File("runs/master.h5", "w") as file:
+        file["part"] = h5py.ExternalLink("../outside.h5", "data")
+    for _ in range(2):
+        said = cubelet(UPDATE.replace("packed/", "deep/packed/") + " --verify", status=1).stderr
+        assert said.count("dangling") == 1

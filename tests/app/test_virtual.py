@@ -2,6 +2,7 @@
 
 import os
 import resource
+import tempfile
 
 import h5py
 import numpy as np
@@ -123,3 +124,49 @@ def test_update_sees_a_change_in_a_source():
     cubelet(command)
     cubelet("decompress run.cbl.h5 -o back.h5")
     assert np.array_equal(read("back.h5")[2], FRAME + 9)
+
+
+def nested():
+    write("part.h5", field((9, 20, 30)))
+    for name, source in (("mid.h5", "part.h5"), ("run.h5", "mid.h5")):
+        virtual(name, (9, 20, 30), [(None, source, (9, 20, 30), None)])
+
+
+def test_an_update_sees_a_change_in_the_source_of_a_source():
+    nested()
+    command = "compress run.h5 -d data --abs 0.01 --update"
+    cubelet(command)
+    assert "up to date" in cubelet(command).stdout
+    with h5py.File("part.h5", "a") as file:
+        file["data"][...] += 5
+    cubelet(command)
+    cubelet("compare run.h5 run.cbl.h5")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "compress --abs 1 --verify -o out.h5",
+        "decompress -o out.npy",
+        "preview -o out.png",
+        "advise -o out.png",
+    ],
+)
+def test_values_from_a_private_source_stay_private(command, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        monkeypatch.chdir(folder)
+        nested()
+        os.chmod("run.h5", 0o644)
+        os.chmod("part.h5", 0o600)
+        cubelet(command + " run.h5 -d data")
+        assert os.stat(command.split()[-1]).st_mode & 0o777 == 0o600
+
+
+def test_compare_reads_virtual_values_that_are_named_and_says_when_it_does_not():
+    for name, shift in (("one", 0), ("two", 5)):
+        os.mkdir(name)
+        write(f"{name}/part.h5", FRAME + shift)
+        virtual(f"{name}/run.h5", FRAME.shape, [(None, "part.h5", FRAME.shape, None)])
+    assert "not compared" in cubelet("compare --strict one/run.h5 two/run.h5").stderr
+    assert "differs" in cubelet("compare --strict -d data one/run.h5 two/run.h5", status=1).stderr
