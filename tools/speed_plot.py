@@ -22,7 +22,7 @@ def main() -> None:
             axes.annotate(
                 name.replace("`", ""), point, offset, textcoords="offset points", ha="center"
             )
-        axes.set(xlabel=f"GB/s, {way}", ylabel="ratio", xlim=(0, 1150), ylim=(4, 9.5))
+        axes.set(xlabel=f"GB/s, {way}", ylabel="ratio", xlim=(0, 1250), ylim=(4, 9.5))
         axes.grid(alpha=0.3)
     figure.savefig(DOCS / "speed.png", dpi=100)
 
