@@ -78,6 +78,7 @@ struct PlacedBrick {
   double worst_error;
   bool is_exact;
   BrickRange range{};
+  bool lists_many = false;  // the turbo coder spent a word each on many values of some block
 };
 
 struct StridedArray {

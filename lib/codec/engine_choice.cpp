@@ -24,7 +24,8 @@ bool has_candidate(const EncodeJob& job, const EncodeSettings& settings,
                    const PlacedBrick& turbo_brick) {
   const auto count = static_cast<double>(job.values.shape.count() * job.frame_count);
   return settings.speed == Speed::kFast &&
-         8 * static_cast<double>(turbo_brick.size_bytes) < kLeastSureBits * count;
+         (turbo_brick.lists_many ||
+          8 * static_cast<double>(turbo_brick.size_bytes) < kLeastSureBits * count);
 }
 
 }  // namespace

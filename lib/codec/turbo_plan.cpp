@@ -118,8 +118,12 @@ PlacedBrick TurboPlan::outcome(uint64_t size_bytes, const TurboTally& tally) con
       worst = type == Type::kF64 ? bit_cast<double>(tally.worst)
                                  : bit_cast<float>(static_cast<uint32_t>(tally.worst));
   }
-  return {size_bytes, static_cast<double>(tally.squares) * kSquareUnit, worst, tally.worst == 0,
-          BrickRange{{~tally.not_lowest, tally.highest}, (tally.findings & kFoundMarks) != 0}};
+  return {size_bytes,
+          static_cast<double>(tally.squares) * kSquareUnit,
+          worst,
+          tally.worst == 0,
+          BrickRange{{~tally.not_lowest, tally.highest}, (tally.findings & kFoundMarks) != 0},
+          (tally.findings & kFoundLongList) != 0};
 }
 
 }  // namespace cubelet::turbo

@@ -14,6 +14,8 @@ constexpr size_t kFarShare = 10;
 constexpr double kLeastRelativeSpan = 1e-6;
 // Data whose tail goes on for longer has no gap.
 constexpr int kMostFarPasses = 4;
+// Blends leave no gap, so the rest is taken to end this many spans from its middle half.
+constexpr double kBlendSpans = 20;
 constexpr size_t kSeedValues = 48;
 static_assert(kSeedValues / 4 > kMaxSentinelsEachEnd);
 
@@ -62,8 +64,8 @@ Interval grown(Interval core, const std::vector<Interval>& ranges, double spans)
   return core;
 }
 
-bool are_few_beyond(const ProbeNumbers& numbers, const Interval& core) {
-  const Interval reach = core.widened(kFarSpans);
+bool are_few_beyond(const ProbeNumbers& numbers, const Interval& core, double spans) {
+  const Interval reach = core.widened(spans);
   size_t beyond = 0;
   size_t fills = 0;  // the plateau at an end, and what is huge
   for (const double value : numbers.values) {
@@ -90,16 +92,31 @@ ValueRange cut_to(Type type, ValueRange all, const Interval& window) {
   return all;
 }
 
-}  // namespace
+// As -999 or 9999.9.
+bool is_made_of_nines(double value) {
+  const double next_power = std::floor(std::abs(value)) + 1;
+  return next_power >= 1000 && next_power == std::pow(10, std::round(std::log10(next_power)));
+}
 
-std::optional<ValueRange> range_without_far(const ProbeNumbers& numbers, ValueRange all,
-                                            const RangeWithin& range_within) {
+// True if a few values lead from the rest to a fill value far away, as after regridding a coast.
+bool has_blends(const ProbeNumbers& numbers, const Interval& seed) {
+  std::vector<double> fills = numbers.fills;
+  fills.insert(fills.end(), {numbers.range.lowest, numbers.range.highest});
+  const auto is_blended = [&](double fill) {
+    return is_made_of_nines(fill) && !seed.widened(kFarSpans).holds(fill) &&
+           numbers.range.holds((seed.lowest + fill) / 2);
+  };
+  return seed.span() > kLeastRelativeSpan * seed.magnitude() &&
+         std::ranges::any_of(fills, is_blended) && are_few_beyond(numbers, seed, kBlendSpans);
+}
+
+std::optional<ValueRange> range_up_to_gap(const ProbeNumbers& numbers, const Interval& seed,
+                                          ValueRange all, const RangeWithin& range_within) {
   const Type type = numbers.probe.type;
   const Interval ends = Interval::of(type, all);
-  const Interval seed = Seed(numbers).middle;
-  if (seed.span() == 0 || seed.widened(kFarSpans).holds(ends)) return std::nullopt;
   Interval core = grown(seed, numbers.runs, kFarSpans);
-  if (core.span() < kLeastRelativeSpan * core.magnitude() || !are_few_beyond(numbers, core)) {
+  if (core.span() < kLeastRelativeSpan * core.magnitude() ||
+      !are_few_beyond(numbers, core, kFarSpans)) {
     return std::nullopt;
   }
   for (int pass = 0; pass < kMostFarPasses && !core.widened(kFarSpans).holds(ends); ++pass) {
@@ -110,11 +127,25 @@ std::optional<ValueRange> range_without_far(const ProbeNumbers& numbers, ValueRa
   return std::nullopt;
 }
 
+}  // namespace
+
+std::optional<ValueRange> range_without_far(const ProbeNumbers& numbers, ValueRange all,
+                                            const RangeWithin& range_within) {
+  const Type type = numbers.probe.type;
+  const Interval seed = Seed(numbers).middle;
+  if (seed.span() == 0 || seed.widened(kFarSpans).holds(Interval::of(type, all)))
+    return std::nullopt;
+  const std::optional<ValueRange> rest = range_up_to_gap(numbers, seed, all, range_within);
+  if (rest || !has_blends(numbers, seed)) return rest;
+  return range_within(cut_to(type, all, seed.widened(kBlendSpans)));
+}
+
 bool hangs_together(const ProbeNumbers& numbers, const std::vector<Interval>& parts) {
   // Just under the gap at which a sentinel starts, for the sake of rounding.
   constexpr double kNearSpans = 0.999;
   const Seed seed(numbers);
-  if (!seed.is_ordinary || (!is_float(numbers.probe.type) && numbers.range.magnitude() > 0x1p53)) {
+  if (!seed.is_ordinary || has_blends(numbers, seed.middle) ||
+      (!is_float(numbers.probe.type) && numbers.range.magnitude() > 0x1p53)) {
     return false;
   }
   std::vector<Interval> ranges = numbers.runs;

@@ -35,7 +35,8 @@ ProbeNumbers::ProbeNumbers(Probe taken, const MissingValues& missing)
 
 void ProbeNumbers::leave_out(const MissingValues& missing) {
   for (const uint64_t bits : missing.fills) {
-    if (is_finite(probe.type, bits)) std::ranges::replace(values, to_double(probe.type, bits), NAN);
+    if (!is_finite(probe.type, bits)) continue;
+    std::ranges::replace(values, fills.emplace_back(to_double(probe.type, bits)), NAN);
   }
   const Interval valid =
       missing.valid ? Interval::of(probe.type, *missing.valid) : Interval{-DBL_MAX, DBL_MAX};

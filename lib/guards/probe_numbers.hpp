@@ -63,6 +63,7 @@ struct ProbeNumbers {
   Probe probe;
   std::vector<double> values;  // NaN for one that is missing, or was not seen. There is no -0.
   std::vector<Interval> runs;  // the range of each
+  std::vector<double> fills;   // the finite ones that were left out
   Interval range;
   size_t present_count = 0;
   size_t negative_count = 0;

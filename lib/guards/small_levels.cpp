@@ -100,7 +100,10 @@ class Slices {
         return next.span() <= 2 * bound_ || next.span() > kLeastJump * ranges_[i].span();
       });
     };
-    return std::ranges::all_of(flat_, is_parted) && falls_of_span().total() >= kLeastVariety;
+    // Among many, the largest alone may be the last of a wave.
+    const Falls falls = falls_of_span();
+    const double variety = flat_.size() > kMostComponents ? falls.second : falls.total();
+    return std::ranges::all_of(flat_, is_parted) && variety >= kLeastVariety;
   }
   [[nodiscard]] bool are_small() const {
     return mostly([&](size_t i) { return is_small(i); });

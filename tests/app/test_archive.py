@@ -183,10 +183,11 @@ def test_update_spares_the_archive_of_a_file_of_another_path(way):
         pathlib.Path("runs/deep/notes.txt").write_text("another run")
         command, archive = ARCHIVE.replace("runs", "runs/deep"), "packed/notes.txt"
     before, inputs = pathlib.Path(archive).read_bytes(), names_in("runs")
-    assert "only copy of an earlier file" in cubelet(command, status=1).stderr
+    why = "is a symbolic link" if way == "link" else "only copy of an earlier file"
+    assert why in cubelet(command, status=1).stderr
     assert (pathlib.Path(archive).read_bytes(), names_in("runs")) == (before, inputs)
-    cubelet(command + " -f")
-    assert pathlib.Path(archive).read_bytes() != before
+    cubelet(command + " -f", status=int(way == "link"))
+    assert (pathlib.Path(archive).read_bytes() == before) == (way == "link")
 
 
 def test_update_follows_a_project_that_has_moved():

@@ -34,9 +34,14 @@ CUBELET_HOST_DEVICE TurboTally tally_of(const TurboState& state, int depth) {
   const auto most = [&](const uint64_t* parts, uint64_t flip) {
     return most_of_lanes([&](int z) { return z < depth ? parts[z] ^ flip : 0; });
   };
+  constexpr uint32_t kLongList = 1024;
+  const bool has_long_list =
+      !state.head.is_exact &&
+      sum_of_lanes([&](int z) { return z < depth ? state.listed_count[z] : 0U; }) > kLongList;
   return {most(state.lowest, ~uint64_t{0}), most(state.highest, 0), most(state.worst, 0),
           sum_of_lanes([&](int z) { return z < depth ? uint64_t{state.squares[z]} : 0; }),
-          or_of_lanes([&](int z) { return z < depth ? state.findings[z] : 0U; })};
+          or_of_lanes([&](int z) { return z < depth ? state.findings[z] : 0U; }) |
+              (has_long_list ? kFoundLongList : 0U)};
 }
 
 // Fills in the range of a brick that has one scale.

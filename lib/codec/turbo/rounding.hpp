@@ -82,6 +82,7 @@ inline constexpr uint8_t kFoundMarks = 1;
 inline constexpr uint8_t kFoundSecond = 2;
 inline constexpr uint8_t kFoundCommonPoint = 4;
 inline constexpr uint8_t kFoundOffLattice = 8;  // a value that is not missing, and no zero
+inline constexpr uint8_t kFoundLongList = 16;   // of a whole block, on a lattice that has loss
 
 template <class Lattice>
 class PlaneRounder {
