@@ -85,6 +85,7 @@ def test_a_worker_that_is_killed_midway_changes_nothing(client):
 
 @pytest.mark.parametrize(("views", "ranks"), [(["0,1", "1,0"], [0, 0]), (["0,1", "0,1"], [0, 1])])
 def test_workers_whose_gpus_are_rotated_already_take_their_first(client, views, ranks):
+    client.wait_for_workers(2, timeout=120)  # one that another test killed may still be starting
     for worker, view in zip(client.nthreads(), views, strict=True):
         client.run(
             lambda view: os.environ.update(CUDA_VISIBLE_DEVICES=view), view, workers=[worker]

@@ -4,6 +4,7 @@ import os
 import pathlib
 import shutil
 
+import mrcfile
 import numpy as np
 import pytest
 import segyio
@@ -19,7 +20,9 @@ SHAPE = (40, 50, 60)
 
 def test_the_readme():
     write("run.h5", field(SHAPE))
+    mrcfile.write("scan.mrc", field(SHAPE))
     names = follow("README.md", "Use")
+    assert 0 < worst_error(read("scan.mrc.cbl.h5"), field(SHAPE)) <= 2
     assert 0 < worst_error(read("back.h5"), read("run.h5")) <= 0.1
     assert 0 < worst_error(names["back"], names["array"]) <= 0.01
 
