@@ -276,16 +276,22 @@ Bytes Profiler::findings() const {
 
 void Profiler::add_findings(ByteSpan findings) {
   const std::lock_guard lock(mutex_);
+  const auto item = [](auto& list, uint64_t index) -> auto& {
+    if (index >= list.size()) {
+      throw Error(Fault::kBadInput, "a message from another process does not fit the array");
+    }
+    return list[index];
+  };
   WireReader wire(findings);
   finder_.merge(wire.take<SentinelFinder::Known>());
   range_.add(wire.take<KeyInterval>());
   present_count_ += wire.take<uint64_t>();
   for (const FoundLevel& level : wire.take<std::vector<FoundLevel>>()) {
-    levels_.at(level.axis).at(level.index).add(level.keys);
-    if (level.present_count > 0) present_counts_.at(level.index) += level.present_count;
+    item(item(levels_, level.axis), level.index).add(level.keys);
+    if (level.present_count > 0) item(present_counts_, level.index) += level.present_count;
   }
   for (const auto& [index, bits] : wire.take<std::vector<ProbedValue>>()) {
-    probe_.seen.at(index) = 1;
+    item(probe_.seen, index) = 1;
     Element{type_}.store_bits(bits, &probe_.values[index * size_of(type_)]);
   }
 }

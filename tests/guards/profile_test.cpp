@@ -136,5 +136,15 @@ TEST(Profiler, takes_the_gaps_between_a_few_classes_for_data) {
   EXPECT_THAT(sentinels_among({0, 0, 1, 1, 255, 255}, 4), testing::ElementsAre(255));
 }
 
+TEST(Profiler, refuses_the_findings_of_a_larger_array) {
+  std::vector<float> values(8, 1);
+  for (const ProfileTerms& terms : {ProfileTerms{}, ProfileTerms{{}, {0}, true}}) {
+    Profiler larger(Type::kF32, {values.size()}, terms);
+    larger.add(Slab::whole({values.size()}),
+               {reinterpret_cast<std::byte*>(values.data()), {sizeof(float)}});
+    EXPECT_THROW(Profiler(Type::kF32, {4}, terms).add_findings(larger.findings()), Error);
+  }
+}
+
 }  // namespace
 }  // namespace cubelet::pipeline
