@@ -1,11 +1,25 @@
 #include "pipeline/trials.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "guards/range_bound.hpp"
 
 namespace cubelet::pipeline {
+namespace {
+
+// Devices add a brick's squares in different orders. If the last bits of the sum steered a search,
+// each would end on a bound of its own, and so on other bytes. This moves a PSNR by under 0.0001
+// dB.
+double without_last_bits(double sum) {
+  constexpr int kKeptBits = 16;
+  int exponent = 0;
+  const double fraction = std::frexp(sum, &exponent);
+  return std::ldexp(std::round(std::ldexp(fraction, kKeptBits)), exponent - kKeptBits);
+}
+
+}  // namespace
 
 EncodeSettings settings_for(const Decision& decision, const Layout& layout) {
   const bool is_lossy = decision.bound.kind != BoundKind::kLossless;
@@ -53,8 +67,9 @@ Trial Trials::encode(const BrickSet& bricks, ErrorMode error_mode, double bound,
     trial.size_bytes += brick.bytes.size();
     trial.worst_error = std::max(trial.worst_error, brick.worst_error);
     trial.is_exact = trial.is_exact && brick.is_exact;
-    squares += brick.relative_squared_error;
-    if (psnr_by_level) levels_.add_errors(box, brick.relative_squared_error);
+    const double of_brick = without_last_bits(brick.relative_squared_error);
+    squares += of_brick;
+    if (psnr_by_level) levels_.add_errors(box, of_brick);
     put(box, std::move(brick.bytes));
   });
   trial.size_bytes += job_.placed_bytes();

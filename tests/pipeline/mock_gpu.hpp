@@ -42,7 +42,10 @@ class MockCoder : public cubelet::Coder {
   std::vector<cubelet::EncodedBrick> encode(std::span<const cubelet::EncodeJob> bricks,
                                             const cubelet::EncodeSettings& settings) override {
     begin_call(bricks.size());
-    return cpu_->encode(bricks, settings);
+    std::vector<cubelet::EncodedBrick> made = cpu_->encode(bricks, settings);
+    // A GPU adds the squares in another order.
+    for (cubelet::EncodedBrick& brick : made) brick.relative_squared_error *= 1 + 1e-13;
+    return made;
   }
   void decode(std::span<cubelet::DecodeJob> jobs) override {
     begin_call(jobs.size());
