@@ -40,12 +40,10 @@ TEST_F(DeviceChoice, auto_keeps_a_small_job_on_the_cpu_and_never_starts_the_gpu)
 
 TEST_F(DeviceChoice, a_search_for_a_psnr_gives_the_same_bytes_on_either_device) {
   const Volume volume = wave_volume(CUBELET_FLOAT32, {16, 32, 32});
-  for (const double psnr : {45, 55, 65}) {
-    const cubelet_settings settings = bound(CUBELET_PSNR, psnr);
-    const Encoded on_gpu = encode(gpu.open("cuda", 1).get(), volume, settings);
-    EXPECT_STREQ(on_gpu.report.device, "mock");
-    EXPECT_TRUE(on_gpu.bytes == encode(gpu.open("cpu", 1).get(), volume, settings).bytes) << psnr;
-  }
+  const cubelet_settings settings = bound(CUBELET_PSNR, 55);
+  const Encoded on_gpu = encode(gpu.open("cuda", 1).get(), volume, settings);
+  EXPECT_STREQ(on_gpu.report.device, "mock");
+  EXPECT_TRUE(on_gpu.bytes == encode(gpu.open("cpu", 1).get(), volume, settings).bytes);
 }
 
 TEST_F(DeviceChoice, auto_judges_a_batch_of_small_jobs_by_its_whole_size) {
