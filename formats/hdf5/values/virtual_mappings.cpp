@@ -10,34 +10,49 @@ namespace {
 
 constexpr const char* kMap = "read its mappings";
 
+// Blocks of one shape, evenly spaced.
+struct Regular {
+  std::array<hsize_t, kMaxRank> start{}, stride{}, count{}, block{};
+
+  static std::optional<Regular> of(hid_t space) {
+    if (H5Sget_select_type(space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(space) <= 0) {
+      return std::nullopt;
+    }
+    Regular all;
+    check(H5Sget_regular_hyperslab(space, all.start.data(), all.stride.data(), all.count.data(),
+                                   all.block.data()),
+          kMap);
+    return all;
+  }
+
+  void select_in(hid_t space, H5S_seloper_t how) const {
+    check(H5Sselect_hyperslab(space, how, start.data(), stride.data(), count.data(), block.data()),
+          kMap);
+  }
+};
+
 // A regular selection that goes on without end along one axis.
 class Endless {
  public:
   static std::optional<Endless> of(hid_t space) {
-    if (H5Sget_select_type(space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(space) <= 0) {
-      return std::nullopt;
-    }
-    Endless all;
-    check(H5Sget_regular_hyperslab(space, all.start_.data(), all.stride_.data(), all.count_.data(),
-                                   all.block_.data()),
-          kMap);
+    std::optional<Regular> all = Regular::of(space);
+    if (!all) return std::nullopt;
     for (int axis = 0; axis < H5Sget_simple_extent_ndims(space); ++axis) {
-      all.axis_ = axis;
-      if (all.count_[axis] == H5S_UNLIMITED) return all;
-      if (all.block_[axis] != H5S_UNLIMITED) continue;
-      all.stride_[axis] = all.block_[axis] = 1;  // the same points, as blocks of one index
-      return all;
+      if (all->count[axis] == H5S_UNLIMITED) return Endless(*all, axis);
+      if (all->block[axis] != H5S_UNLIMITED) continue;
+      all->stride[axis] = all->block[axis] = 1;  // the same points, as blocks of one index
+      return Endless(*all, axis);
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] uint64_t block_length() const { return block_[axis_]; }
+  [[nodiscard]] uint64_t block_length() const { return all_.block[axis_]; }
 
   // How many of the selected indices along the axis lie within a shape.
   [[nodiscard]] uint64_t indices_within(const Dims& shape) const {
-    const uint64_t length = shape.at(axis_) - std::min<uint64_t>(shape[axis_], start_[axis_]);
-    return length / stride_[axis_] * block_length() +
-           std::min<uint64_t>(length % stride_[axis_], block_length());
+    const uint64_t length = shape.at(axis_) - std::min<uint64_t>(shape[axis_], all_.start[axis_]);
+    return length / all_.stride[axis_] * block_length() +
+           std::min<uint64_t>(length % all_.stride[axis_], block_length());
   }
 
   // `count` of those indices, from the start of a block on, in a space like `model`.
@@ -46,13 +61,11 @@ class Endless {
     check(H5Sselect_none(space), kMap);
     const auto add = [&](uint64_t first, uint64_t blocks, uint64_t length) {
       if (blocks == 0 || length == 0) return;
-      Endless part = *this;
-      part.start_[axis_] += first * stride_[axis_];
-      part.count_[axis_] = blocks;
-      part.block_[axis_] = length;
-      check(H5Sselect_hyperslab(space, H5S_SELECT_OR, part.start_.data(), part.stride_.data(),
-                                part.count_.data(), part.block_.data()),
-            kMap);
+      Regular part = all_;
+      part.start[axis_] += first * all_.stride[axis_];
+      part.count[axis_] = blocks;
+      part.block[axis_] = length;
+      part.select_in(space, H5S_SELECT_OR);
     };
     add(first_block, count / block_length(), block_length());
     add(first_block + count / block_length(), 1, count % block_length());
@@ -60,8 +73,10 @@ class Endless {
   }
 
  private:
-  std::array<hsize_t, kMaxRank> start_{}, stride_{}, count_{}, block_{};
-  size_t axis_ = 0;
+  Endless(const Regular& all, size_t axis) : all_(all), axis_(axis) {}
+
+  Regular all_;
+  size_t axis_;
 };
 
 std::string name_of(decltype(H5Pget_virtual_filename)* get, hid_t list, size_t index) {
@@ -96,6 +111,16 @@ Slab bounds_of(hid_t selection) {
     bounds.count[axis] = last[axis] - first[axis] + 1;
   }
   return bounds;
+}
+
+Handle project(hid_t from, hid_t to, hid_t part) {
+  constexpr const char* kProject = "read the values";
+  // libhdf5 copies one bound too many from each level of `to`. Only a selection that it has just
+  // made from a regular pattern has room for that.
+  const Handle anew(H5Scopy(to), kProject);
+  if (const std::optional<Regular> regular = Regular::of(to))
+    regular->select_in(anew, H5S_SELECT_SET);
+  return {H5Sselect_project_intersection(from, anew, part), kProject};
 }
 
 std::vector<Mapping> mappings_in(const Dataset& dataset) {

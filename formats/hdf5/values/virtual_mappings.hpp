@@ -34,4 +34,7 @@ FittedMapping fit(const Mapping& mapping, const Dataset& dataset, const Dataset&
 // The box around a selection.
 Slab bounds_of(hid_t selection);
 
+// The part of `to` that answers to where `from` meets `part`.
+Handle project(hid_t from, hid_t to, hid_t part);
+
 }  // namespace cubelet::h5

@@ -1,6 +1,5 @@
 #include "formats/hdf5/values/virtual_reader.hpp"
 
-#include <array>
 #include <list>
 #include <map>
 
@@ -19,22 +18,6 @@ constexpr const char* kReadValues = "read the values";
 constexpr int kMostNested = 8;
 constexpr size_t kMostOpen = 4;
 constexpr uint64_t kMostCachedBytes = uint64_t{64} << 20;
-
-// The part of `to` that answers to where `from` meets `part`.
-Handle project(hid_t from, hid_t to, hid_t part) {
-  // libhdf5 copies one bound too many from each level of `to`. Only a selection that it has just
-  // made from a regular pattern has room for that.
-  const Handle anew(H5Scopy(to), kReadValues);
-  if (H5Sget_select_type(to) == H5S_SEL_HYPERSLABS && H5Sis_regular_hyperslab(to) > 0) {
-    std::array<hsize_t, kMaxRank> start{}, stride{}, count{}, block{};
-    check(H5Sget_regular_hyperslab(to, start.data(), stride.data(), count.data(), block.data()),
-          kReadValues);
-    check(H5Sselect_hyperslab(anew, H5S_SELECT_SET, start.data(), stride.data(), count.data(),
-                              block.data()),
-          kReadValues);
-  }
-  return {H5Sselect_project_intersection(from, anew, part), kReadValues};
-}
 
 // Every call needs the library's lock.
 class VirtualDataset {
