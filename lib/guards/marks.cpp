@@ -49,9 +49,13 @@ bool holds_repeatedly(const ProbeNumbers& numbers, double end) {
   return count >= kLeastEndRepeats;
 }
 
-// In rising order. Counting by hash first spares a plain field any further work. If there are any,
-// the probe has at least `distinct_count` values.
-std::vector<Tally> tally_frequent(const ProbeNumbers& numbers, size_t& distinct_count) {
+struct Census {
+  std::vector<Tally> tallies;  // in rising order
+  size_t distinct_count = 0;   // the probe has at least this many values
+};
+
+// Counting by hash first spares a plain field any further work.
+Census tally_frequent(const ProbeNumbers& numbers) {
   const std::vector<double>& values = numbers.values;
   const size_t least = std::max(kLeastRepeats, numbers.present_count / kFrequentShare);
   std::array<uint16_t, size_t{1} << kSlotBits> counts{};
@@ -63,7 +67,7 @@ std::vector<Tally> tally_frequent(const ProbeNumbers& numbers, size_t& distinct_
       count = std::max<size_t>(count, least);
   }
   if (std::ranges::max(counts) < least) return {};
-  distinct_count = counts.size() - std::ranges::count(counts, 0);
+  const size_t distinct_count = counts.size() - std::ranges::count(counts, 0);
 
   std::vector<Tally> tallies;
   std::array<uint16_t, 8 * counts.size()> places{};  // among the tallies, from 1; half stay empty
@@ -91,7 +95,7 @@ std::vector<Tally> tally_frequent(const ProbeNumbers& numbers, size_t& distinct_
                   : tally.count < least || tally.sites < kLeastSites;
   });
   std::ranges::sort(tallies, {}, &Tally::value);
-  return tallies;
+  return {std::move(tallies), distinct_count};
 }
 
 // The values on one side of a frequent one.
@@ -132,8 +136,10 @@ struct Flank {
 
 class MarkFinder {
  public:
-  explicit MarkFinder(const ProbeNumbers& numbers)
-      : numbers_(numbers), tallies_(tally_frequent(numbers, distinct_count_)) {}
+  MarkFinder(const ProbeNumbers& numbers, Census census)
+      : numbers_(numbers),
+        distinct_count_(census.distinct_count),
+        tallies_(std::move(census.tallies)) {}
 
   FrequentValues run() {
     std::vector<Tally> codes = take_codes(1);
@@ -275,7 +281,7 @@ class MarkFinder {
   }
 
   const ProbeNumbers& numbers_;
-  size_t distinct_count_ = 0;
+  size_t distinct_count_;
   std::vector<Tally> tallies_;
 };
 
@@ -304,7 +310,9 @@ bool swamps_sign(const ProbeNumbers& numbers, int sign, size_t count, double bou
 
 }  // namespace
 
-FrequentValues frequent_values(const ProbeNumbers& numbers) { return MarkFinder(numbers).run(); }
+FrequentValues frequent_values(const ProbeNumbers& numbers) {
+  return MarkFinder(numbers, tally_frequent(numbers)).run();
+}
 
 std::vector<uint64_t> limits_of(Type type) {
   const uint64_t sign = uint64_t{1} << (8 * size_of(type) - 1);
