@@ -54,27 +54,26 @@ bool names_coordinates(const PathPart& name) {
   if (name.has({"heat"}) || name.is({"position*[0-9]"})) return false;
   return name.has({"lat", "lats", "lon", "lons", "lat[23]", "lon[23]", "latitude*", "longitude*",
                    "geolat*", "geolon*", "coord*", "vertices", "position", "positions"}) ||
-         name.is({"[xtuvc]lat", "[xtuvc]lon", "[xtuvc]long", "xlat_*", "xlong_*",  // WRF,
-                                                                                   // POP,
-                                                                                   // ICON
-                  "glam[tuvf]", "gphi[tuvf]", "gdep[tuvw]*",                       // NEMO
-                  "[xyz]cell", "[xyz]edge", "[xyz]vertex", "zgrid",                // MPAS
-                  "[xyz]_rho", "[xy]_psi", "z_w",                                  // ROMS
-                  "latixy", "longxy",                                              // CLM
-                  "[xy][cv]_[ab]", "[xyz]coord*", "node_[xyz]", "vertex_[xyz]", "[xy][cg]", "xyz",
+         name.is({"[xtuvc]lat", "[xtuvc]lon", "[xtuvc]long"}) ||         // WRF, POP, ICON
+         name.is({"xlat_*", "xlong_*"}) ||                               // WRF
+         name.is({"glam[tuvf]", "gphi[tuvf]", "gdep[tuvw]*"}) ||         // NEMO
+         name.is({"[xyz]cell", "[xyz]edge", "[xyz]vertex", "zgrid"}) ||  // MPAS
+         name.is({"[xyz]_rho", "[xy]_psi", "z_w"}) ||                    // ROMS
+         name.is({"latixy", "longxy"}) ||                                // CLM
+         name.is({"[xy][cv]_[ab]", "[xyz]coord*", "node_[xyz]", "vertex_[xyz]", "[xy][cg]", "xyz",
                   "points"});
 }
 
 bool names_grid(const PathPart& name, const AttributeSet& attributes) {
   const bool is_of_wrf = attributes.has("stagger") && attributes.has("MemoryOrder");
-  return name.is(
-             {"e[12][tuvf]",         "e3[tuvwf]",    "e3[tuvwf]_*", "e3[uv]w*",  // NEMO
-              "grid_c[eo][nr][tn]*", "grid_area",    "grid_dims",   "grid_frac",     "grid_[xyz]",
-              "grid_[xyz]t",         "src_grid_*",   "dst_grid_*",  "remap_matrix",   // SCRIP
-              "elementarea",         "area_[ab]",    "frac_[ab]",                     // ESMF
-              "areacell*",           "areatriangle", "d[cv]edge",   "weightsonedge",  // MPAS, CMIP
-              "hfac[csw]",           "[tu]area",                                      // MITgcm, POP
-              "cell_area",           "cell_volume",  "volcello",    "mapfac_*"}) ||
+  return name.is({"e[12][tuvf]", "e3[tuvwf]", "e3[tuvwf]_*", "e3[uv]w*"}) ||         // NEMO
+         name.is({"grid_c[eo][nr][tn]*", "grid_area", "grid_dims", "grid_frac"}) ||  // SCRIP
+         name.is({"src_grid_*", "dst_grid_*", "remap_matrix"}) ||                    // SCRIP
+         name.is({"elementarea", "area_[ab]", "frac_[ab]"}) ||                       // ESMF
+         name.is({"areacell*", "areatriangle", "d[cv]edge", "weightsonedge"}) ||     // MPAS, CMIP
+         name.is({"hfac[csw]", "[tu]area"}) ||                                       // MITgcm, POP
+         name.is(
+             {"grid_[xyz]", "grid_[xyz]t", "cell_area", "cell_volume", "volcello", "mapfac_*"}) ||
          (is_of_wrf && name.is({"hgt", "hgt_m", "phb", "pb", "zn[uw]", "sinalpha", "cosalpha"}));
 }
 
