@@ -126,14 +126,14 @@ def test_update_sees_a_change_in_a_source():
     assert np.array_equal(read("back.h5")[2], FRAME + 9)
 
 
-def nested():
+def chain_to_one_part():
     write("part.h5", field((9, 20, 30)))
     for name, source in (("mid.h5", "part.h5"), ("run.h5", "mid.h5")):
         virtual(name, (9, 20, 30), [(None, source, (9, 20, 30), None)])
 
 
 def test_an_update_sees_a_change_in_the_source_of_a_source():
-    nested()
+    chain_to_one_part()
     command = "compress run.h5 -d data --abs 0.01 --update"
     cubelet(command)
     assert "up to date" in cubelet(command).stdout
@@ -156,7 +156,7 @@ def test_values_from_a_private_source_stay_private(command, monkeypatch):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o755)
         monkeypatch.chdir(folder)
-        nested()
+        chain_to_one_part()
         os.chmod("run.h5", 0o644)
         os.chmod("part.h5", 0o600)
         cubelet(command + " run.h5 -d data")
