@@ -8,14 +8,12 @@
 namespace cubelet::app {
 namespace {
 
-constexpr size_t kRunValues = 1024;
+constexpr size_t kRunValues = cpu::kMostSummarised;
 constexpr double kWellInside = 1 - 1e-9;
 // Beyond these, squares of errors can leave a double's range, and differences of integers round.
-constexpr double kLeastError = 1e-140;
+constexpr double kLeastError = cpu::kLeastTrustedError;
 constexpr double kLargestFloat = 1e150;
 constexpr double kLargestInteger = 0x1p52;
-
-using Pair [[gnu::vector_size(16)]] = double;
 
 // The largest error that is within the tolerance however doubles have rounded it.
 double safe_limit_of(Element element, Tolerance tolerance) {
@@ -113,7 +111,7 @@ bool Difference::is_plain(double original, double other) const {
 }
 
 // The same for a whole run, as far as its summary tells.
-bool Difference::is_plain(const Summary& run) const {
+bool Difference::is_plain(const cpu::ErrorSummary& run) const {
   const double low = run.lowest - 2 * run.worst;
   const double high = run.highest + 2 * run.worst;
   const auto is_near = [&](double fill) { return fill >= low && fill <= high; };
@@ -124,79 +122,53 @@ bool Difference::is_plain(const Summary& run) const {
          std::ranges::none_of(rounded_fills_, is_near);
 }
 
-Difference::Summary Difference::summarise(const double* original, const double* other,
-                                          size_t count) const {
-  const auto most = [](Pair a, Pair b) { return a > b ? a : b; };
-  const auto size_of = [&](Pair a) { return most(a, -a); };
-  const double limit = tolerance_.kind == Tolerance::Kind::kPointwise ? safe_limit_ : 0;
-  Pair lowest{original[0], original[0]};
-  Pair highest = lowest;
-  Pair worst{};
-  Pair excess{};
-  Pair squares{};
-  Pair sum{};
-  Pair zeros_changed{};
-  Pair became_zero{};
-  const auto take = [&](Pair before, Pair after) {
-    const Pair error = size_of(after - before);
-    lowest = lowest < before ? lowest : before;
-    highest = most(highest, before);
-    worst = most(worst, error);
-    // The least error keeps a product that is too small to round well from passing any.
-    excess = most(excess, error - most(limit * size_of(before) - kLeastError, Pair{}));
-    squares += error * error;
-    sum += after - before;
-    zeros_changed += ((before == 0) & (after != 0)) ? Pair{1, 1} : Pair{};
-    became_zero += ((before != 0) & (after == 0)) ? Pair{1, 1} : Pair{};
-  };
-  size_t i = 0;
-  for (; i + 1 < count; i += 2)
-    take(Pair{original[i], original[i + 1]}, Pair{other[i], other[i + 1]});
-  if (i < count) take(Pair{original[i], original[i]}, Pair{other[i], original[i]});
-  return {std::min(lowest[0], lowest[1]),
-          std::max(highest[0], highest[1]),
-          std::max(worst[0], worst[1]),
-          std::max(excess[0], excess[1]),
-          squares[0] + squares[1],
-          sum[0] + sum[1],
-          zeros_changed[0] + zeros_changed[1],
-          became_zero[0] + became_zero[1]};
+cpu::ErrorSummary Difference::summarise(Type type, const void* original, const void* other,
+                                        size_t count) const {
+  return cpu::summarise_errors(type, static_cast<const std::byte*>(original),
+                               static_cast<const std::byte*>(other), count,
+                               tolerance_.kind == Tolerance::Kind::kPointwise ? safe_limit_ : 0);
 }
 
-// Nearly every run is plain. In any other, the pairs that are not are taken out one by one.
-void Difference::add_run(const std::byte* original, const std::byte* other, size_t count) {
-  std::array<double, kRunValues> before;
-  std::array<double, kRunValues> after;
-  element_.to_doubles(original, {before.data(), count});
-  element_.to_doubles(other, {after.data(), count});
-  const size_t size = element_.size();
-  // 0 and -0 differ in their bits alone.
-  const bool by_bits = tolerance_.kind == Tolerance::Kind::kSameBits &&
-                       std::memcmp(original, other, count * size) != 0;
-  Summary run = summarise(before.data(), after.data(), count);
-  if (by_bits || !is_plain(run)) {
-    size_t kept = 0;
-    for (size_t i = 0; i < count; ++i) {
-      if (!by_bits && is_plain(before[i], after[i])) {
-        before[kept] = before[i];
-        after[kept++] = after[i];
-      } else if (std::isfinite(before[i]) ||
-                 std::memcmp(original + i * size, other + i * size, size) != 0) {
-        add_exactly(original + i * size, other + i * size);
-      }
-    }
-    if (kept == 0) return;
-    count = kept;
-    run = summarise(before.data(), after.data(), count);
-  }
+void Difference::add_plain(const cpu::ErrorSummary& run, size_t count) {
   present_count_ += count;
   lowest_ = std::min<Real>(lowest_, run.lowest);
   highest_ = std::max<Real>(highest_, run.highest);
   worst_ = std::max<Real>(worst_, run.worst);
   sum_of_squares_ += run.squares;
   sum_ += run.sum;
-  zeros_changed_count_ += static_cast<uint64_t>(run.zeros_changed);
-  became_zero_count_ += static_cast<uint64_t>(run.became_zero);
+  zeros_changed_count_ += run.zeros_changed;
+  became_zero_count_ += run.became_zero;
+}
+
+// Takes out the pairs that are not plain, and summarises the rest.
+void Difference::add_one_by_one(const std::byte* original, const std::byte* other, size_t count,
+                                bool by_bits) {
+  std::array<double, kRunValues> before;
+  std::array<double, kRunValues> after;
+  element_.to_doubles(original, {before.data(), count});
+  element_.to_doubles(other, {after.data(), count});
+  const size_t size = element_.size();
+  size_t kept = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (!by_bits && is_plain(before[i], after[i])) {
+      before[kept] = before[i];
+      after[kept++] = after[i];
+    } else if (std::isfinite(before[i]) ||
+               std::memcmp(original + i * size, other + i * size, size) != 0) {
+      add_exactly(original + i * size, other + i * size);
+    }
+  }
+  if (kept > 0) add_plain(summarise(Type::kF64, before.data(), after.data(), kept), kept);
+}
+
+// Nearly every run is plain.
+void Difference::add_run(const std::byte* original, const std::byte* other, size_t count) {
+  // 0 and -0 differ in their bits alone.
+  const bool by_bits = tolerance_.kind == Tolerance::Kind::kSameBits &&
+                       std::memcmp(original, other, count * element_.size()) != 0;
+  const cpu::ErrorSummary run = summarise(element_.type, original, other, count);
+  !by_bits&& is_plain(run) ? add_plain(run, count)
+                           : add_one_by_one(original, other, count, by_bits);
 }
 
 void Difference::add(std::span<const std::byte> original, std::span<const std::byte> other) {

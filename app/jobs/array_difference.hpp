@@ -4,6 +4,7 @@
 #include <limits>
 #include <span>
 
+#include "api/host_loops.hpp"
 #include "base/element.hpp"
 #include "base/guarantee.hpp"
 
@@ -45,24 +46,16 @@ class Difference {
   [[nodiscard]] uint64_t missing_changed_count() const { return missing_changed_count_; }
 
  private:
-  // Of a run of pairs, in doubles.
-  struct Summary {
-    double lowest;  // of the originals
-    double highest;
-    double worst;
-    double excess;   // above 0 if a pair may break a pointwise bound
-    double squares;  // not finite if any value is not
-    double sum;      // of the errors, with their signs
-    double zeros_changed;
-    double became_zero;
-  };
-
-  [[nodiscard]] Summary summarise(const double* original, const double* other, size_t count) const;
-  [[nodiscard]] bool is_plain(const Summary& run) const;
+  [[nodiscard]] cpu::ErrorSummary summarise(Type type, const void* original, const void* other,
+                                            size_t count) const;
+  [[nodiscard]] bool is_plain(const cpu::ErrorSummary& run) const;
   [[nodiscard]] bool is_plain(double original, double other) const;
   [[nodiscard]] std::optional<Real> present_value(uint64_t bits) const;
   [[nodiscard]] bool is_beyond(Real original, Real other) const;
   void add_exactly(const std::byte* original, const std::byte* other);
+  void add_plain(const cpu::ErrorSummary& run, size_t count);
+  void add_one_by_one(const std::byte* original, const std::byte* other, size_t count,
+                      bool by_bits);
   void add_run(const std::byte* original, const std::byte* other, size_t count);
 
   Element element_;

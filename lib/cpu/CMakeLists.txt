@@ -1,8 +1,8 @@
 find_package(hwy REQUIRED)
 
 # Highway includes each of these again for each instruction set.
-set(kernels encode.cpp decode.cpp planning.cpp pyramids.cpp key_ranges.cpp
-            turbo/turbo_encode.cpp turbo/turbo_decode.cpp)
+set(kernels encode.cpp decode.cpp planning.cpp pyramids.cpp key_ranges.cpp error_summary.cpp
+            word_sum.cpp turbo/turbo_encode.cpp turbo/turbo_decode.cpp)
 add_library(cubelet_cpu STATIC
   ${kernels} cpu_device.cpp cpu_engine.cpp instruction_sets.cpp plain_bases.cpp streams.cpp
   turbo/turbo_bricks.cpp turbo/turbo_coarse.cpp)
