@@ -104,6 +104,7 @@ class TurboThread {
   }
 
   [[nodiscard]] CUBELET_ENTRY_POINT turbo::RunEntry pack(int z) const {
+    fetch_ahead(z);
     turbo::CellPairs pairs;
     for_each_quarter(z, [&](const uint32_t* words, int pair, int cell) {
       hn::Vec<Quad> columns[Strip<Quad>::kGroup];
@@ -116,6 +117,7 @@ class TurboThread {
 
   [[nodiscard]] CUBELET_ENTRY_POINT bool unpack(int z, turbo::RunEntry entry,
                                                 const uint32_t* run) const {
+    fetch_ahead(z);
     turbo::CellPairs pairs;
     copy_words(run, entry.words(), tile().run(z));
     if (!turbo::unpack_run(entry, tile().run(z), pairs)) return false;
@@ -143,6 +145,19 @@ class TurboThread {
       run_for_type<S>(action);
     }
   };
+
+  // A block's rows are too short for the processor to foresee, and packing leaves memory idle.
+  void fetch_ahead(int z) const {
+    constexpr int kLineBytes = 64;
+    const View& next = workspace_.upcoming;
+    if (z >= next.shape.z) return;
+    const int64_t size = size_of(next.type);
+    const std::byte* row = next.data + z * next.plane_pitch * size;
+    for (int y = 0; y < next.shape.y; ++y, row += next.row_pitch * size) {
+      for (int64_t at = 0; at < next.shape.x * size; at += kLineBytes)
+        __builtin_prefetch(row + at, /*rw=*/0, /*locality=*/2);
+    }
+  }
 
   // A row of the plane is a square of four pairs of four cells.
   template <class Move>
