@@ -8,6 +8,7 @@
 #include "pipeline/bricks/work_shapes.hpp"
 #include "pipeline/parts/extractor.hpp"
 #include "pipeline/path.hpp"
+#include "pipeline/threaded_reader.hpp"
 #include "pipeline/volume_decoder.hpp"
 #include "pipeline/volume_encoder.hpp"
 
@@ -79,7 +80,8 @@ int Codec::gpu_index() const { return context().gpu_index(); }
 BrickChunk Codec::choose_chunk(ArrayReader& values, Element element, const Dims& shape,
                                const Request& request) const {
   check_request(request, element.type);
-  return pipeline::choose_chunk({context(), values}, element, shape, request, /*may_join=*/true);
+  ThreadedReader samples(context(), values, element.type);
+  return pipeline::choose_chunk({context(), samples}, element, shape, request, /*may_join=*/true);
 }
 
 Index Codec::choose_brick(const BrickLayout& layout) const {
@@ -95,7 +97,7 @@ std::optional<EncodeReport> Codec::encode(const ArraySource& array, const Reques
   const Fold& fold = array.fold;
   check_request(request, fold.element().type);
   // The indices of a last axis alternate in a file without chunks, so they are read together.
-  Dims cell = array.values.chunk();
+  Dims cell = array.values.grain();
   if (request.per_axis == cell.size() - 1 && product(cell) == 1) cell.back() = fold.shape().back();
   BrickLayout bricks = fold.layout(cell);
   bricks.pad_bits = array.pad_bits;
@@ -108,7 +110,9 @@ std::optional<EncodeReport> Codec::encode(const ArraySource& array, const Reques
       return array.values.holds_data(chunk.meet(Slab::whole(fold.shape())));
     });
   }
-  return run_path(source, {context(), array.values}, request, sink);
+  source.announce_to(sink);
+  ThreadedReader samples(context(), array.values, layout.type);
+  return run_path(source, {context(), samples}, request, sink);
 }
 
 Bytes Codec::do_work_item(ByteSpan item, ArrayReader& values, Element element,

@@ -18,6 +18,8 @@ class Array {
 class ArrayReader : public Array {
  public:
   virtual void read(const Slab& slab, const Strided& values) = 0;
+  // The chunk, or a part of one that can be read without the rest.
+  [[nodiscard]] virtual Dims grain() const { return chunk(); }
   // False if nothing in the slab was ever written, so that it all reads as the fill value.
   [[nodiscard]] virtual bool holds_data(const Slab& /*slab*/) const { return true; }
   // The device that last decoded values for this reader, if any has.

@@ -29,7 +29,7 @@ struct ArraySource {
   Progress progress{};
 };
 
-// Gets one call at a time.
+// Gets one call at a time, but for `expect`.
 class BrickSink {
  public:
   virtual ~BrickSink() = default;
@@ -38,6 +38,9 @@ class BrickSink {
   virtual void begin(const Decision& /*decision*/) {}
   // Takes each brick once, in an order that threads do not change. False gives the array up.
   virtual bool put(const Dims& corner, Bytes&& brick) = 0;
+  // So many bytes of bricks wait for their turn, and may be put. It comes from the threads that
+  // made them, at any time, so that they can get room ready while one thread writes.
+  virtual void expect(uint64_t /*size_bytes*/) {}
 
   // If not, the work takes more passes, so that `begin` comes once.
   [[nodiscard]] virtual bool can_begin_again() const { return true; }

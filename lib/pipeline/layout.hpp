@@ -46,6 +46,7 @@ struct Layout {
   bool decodes_on_cpu = false;
 
   [[nodiscard]] uint64_t bytes(uint64_t value_count) const { return value_count * size_of(type); }
+  [[nodiscard]] uint64_t source_chunk_bytes() const { return bytes(product(source_chunk)); }
   [[nodiscard]] Grid bricks(const Box& area) const { return {area, brick}; }
   // The region, grown to whole bricks.
   [[nodiscard]] Box cover() const;

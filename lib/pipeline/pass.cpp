@@ -20,15 +20,14 @@ int how_many_fit(uint64_t memory_bytes, uint64_t bytes_each, int most) {
 }
 
 // A callback holds a source chunk as it is stored and as it is inflated, beside our own buffer.
-uint64_t transfer_bytes(const Layout& layout) {
-  const uint64_t chunk_bytes = layout.bytes(product(layout.source_chunk));
+uint64_t transfer_bytes(uint64_t chunk_bytes) {
   return 2 * chunk_bytes + std::max(chunk_bytes, kPieceBytes);
 }
 
 }  // namespace
 
-int max_transfers(const Layout& layout, uint64_t memory_bytes, int thread_count) {
-  return how_many_fit(memory_bytes, transfer_bytes(layout), thread_count);
+int max_transfers(uint64_t chunk_bytes, uint64_t memory_bytes, int thread_count) {
+  return how_many_fit(memory_bytes, transfer_bytes(chunk_bytes), thread_count);
 }
 
 Pass::Pass(Job& job, const Layout& layout, const DenseBox* volume) : job_(job), layout_(layout) {
@@ -86,22 +85,26 @@ void Pass::share_memory(uint64_t device_budget_bytes) {
   const uint64_t brick_bytes = layout_.bytes(brick_values);
   const uint64_t brick_count = layout_.bricks(layout_.region).size();
 
+  // A CPU coder takes three times its brick, or 16 bytes a value for a pyramid. The result and the
+  // next input take a brick each, but while one slab is coded no other input is there.
+  const uint64_t coder_bytes = std::max(3 * brick_bytes, 16 * brick_values);
   // An eighth is left for the program itself and for bricks that wait their turn.
   uint64_t spare = less(context.memory_bytes() / 8 * 7, job_.held_bytes + (gpu ? 0 : slab_bytes_));
   thread_count_ = context.threads_for(brick_count);
   if (gpu) thread_count_ = std::min(thread_count_, kMaxGpuThreads);
+  // With no room for a second slab, transfers and coding take turns. They then share their buffers.
+  const bool takes_turns = !gpu && slab_bytes_ > spare;
   uint64_t task_count = brick_count;
   if (in_place_ == nullptr) {
-    max_transfers_ = max_transfers(layout_, spare / 2, thread_count_);
-    spare = less(spare, max_transfers_ * transfer_bytes(layout_));
+    const uint64_t chunk_bytes = layout_.source_chunk_bytes();
+    max_transfers_ = max_transfers(chunk_bytes, spare / (takes_turns ? 4 : 2), thread_count_);
+    if (takes_turns) thread_count_ = how_many_fit(spare, coder_bytes + brick_bytes, thread_count_);
+    spare = less(spare, max_transfers_ * transfer_bytes(chunk_bytes));
     task_count = std::max(task_count, layout_.bytes(layout_.region.size()) / kPieceBytes);
   }
-  // A CPU coder takes three times its brick, or 16 bytes a value for a pyramid. The result and the
-  // next input take a brick each.
-  const uint64_t coder_bytes = std::max(3 * brick_bytes, 16 * brick_values);
   const uint64_t thread_bytes =
       gpu ? kGpuCoderHostBytes + brick_bytes : coder_bytes + 2 * brick_bytes;
-  thread_count_ = how_many_fit(spare, thread_bytes, thread_count_);
+  thread_count_ = how_many_fit(spare, takes_turns ? coder_bytes : thread_bytes, thread_count_);
   thread_count_ = static_cast<int>(std::min<uint64_t>(thread_count_, task_count));
   spare = less(spare, thread_count_ * (thread_bytes - brick_bytes));
 
@@ -155,20 +158,18 @@ SweepStage Pass::code_stage(const Code& code) const {
           }};
 }
 
-void Pass::run(const SweepStage& first, const SweepStage& second,
-               std::function<bool()> backlogged) {
+void Pass::run(const SweepStage& first, const SweepStage& second, Outbox* outbox) {
   if (!slabs_) return;
   run_sweep(job_, *backend_, *lead_, thread_count_,
-            {slabs_->size(), slots_, {first, second}, std::move(backlogged)});
+            {slabs_->size(), slots_, {first, second}, outbox});
 }
 
-void Pass::read_then_code(const Transfer& read, const Code& code,
-                          std::function<bool()> backlogged) {
-  run(transfer_stage(read), code_stage(code), std::move(backlogged));
+void Pass::read_then_code(const Transfer& read, const Code& code, Outbox& outbox) {
+  run(transfer_stage(read), code_stage(code), &outbox);
 }
 
 void Pass::code_then_write(const Code& code, const Transfer& write) {
-  run(code_stage(code), transfer_stage(write), {});
+  run(code_stage(code), transfer_stage(write), nullptr);
 }
 
 }  // namespace cubelet::pipeline

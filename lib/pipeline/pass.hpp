@@ -20,7 +20,7 @@ struct SlabBatch {
 inline constexpr int kMaxGpuThreads = 16;
 
 // How many threads may be in a read or write callback at once, given this much host memory.
-int max_transfers(const Layout& layout, uint64_t memory_bytes, int thread_count);
+int max_transfers(uint64_t chunk_bytes, uint64_t memory_bytes, int thread_count);
 
 class Pass {
  public:
@@ -31,7 +31,7 @@ class Pass {
   // work on that as it is, the pass makes no transfers.
   Pass(Job& job, const Layout& layout, const DenseBox* volume);
 
-  void read_then_code(const Transfer& read, const Code& code, std::function<bool()> backlogged);
+  void read_then_code(const Transfer& read, const Code& code, Outbox& outbox);
   // `write` may be empty.
   void code_then_write(const Code& code, const Transfer& write);
 
@@ -42,7 +42,7 @@ class Pass {
   [[nodiscard]] DenseBox slab(uint64_t index) const;
   [[nodiscard]] SweepStage transfer_stage(const Transfer& transfer) const;
   [[nodiscard]] SweepStage code_stage(const Code& code) const;
-  void run(const SweepStage& first, const SweepStage& second, std::function<bool()> backlogged);
+  void run(const SweepStage& first, const SweepStage& second, Outbox* outbox);
 
   Job& job_;
   const Layout& layout_;

@@ -26,6 +26,7 @@ class Scheduler {
       ++flight->ended;
       settle(*flight);
       changed_.notify_all();
+      if (sweep_.outbox != nullptr) send_results(lock);
     }
   }
 
@@ -55,6 +56,17 @@ class Scheduler {
     uint64_t ended = 0;
   };
 
+  // Other threads may go on meanwhile, with the slot that the last task has freed.
+  void send_results(std::unique_lock<std::mutex>& lock) {
+    for (bool has_sent = true; has_sent && !failure_; changed_.notify_all()) {
+      ++sending_;
+      lock.unlock();
+      has_sent = sweep_.outbox->send_one();
+      lock.lock();
+      --sending_;
+    }
+  }
+
   // Moves a slab on to the next stage that has tasks left.
   void settle(Flight& flight) const {
     while (flight.ended == flight.task_count && ++flight.stage < kEnded) {
@@ -75,7 +87,8 @@ class Scheduler {
   }
 
   Flight* startable() {
-    if (running_[0] + running_[1] > 0 && sweep_.backlogged && sweep_.backlogged()) return nullptr;
+    const bool is_busy = running_[0] + running_[1] + sending_ > 0;
+    if (is_busy && sweep_.outbox != nullptr && sweep_.outbox->is_full()) return nullptr;
     for (Flight& flight : flights_) {
       if (flight.started < flight.task_count &&
           running_[flight.stage] < sweep_.stages[flight.stage].max_running) {
@@ -91,6 +104,7 @@ class Scheduler {
   std::deque<Flight> flights_;
   uint64_t next_slab_ = 0;
   std::array<int, 2> running_{};
+  int sending_ = 0;
   std::exception_ptr failure_;
 };
 

@@ -5,6 +5,17 @@
 
 namespace cubelet::pipeline {
 
+// Where the results of tasks wait, so that their slabs need not. Safe from many threads.
+class Outbox {
+ public:
+  virtual ~Outbox() = default;
+
+  // Passes on one result. False if none can go now, or if another thread is at it.
+  virtual bool send_one() = 0;
+  // While it is, tasks run one at a time, and none while a result is being sent.
+  [[nodiscard]] virtual bool is_full() const = 0;
+};
+
 struct SweepStage {
   // Without these two the stage has no tasks.
   std::function<uint64_t(uint64_t slab)> task_count;
@@ -18,8 +29,7 @@ struct Sweep {
   uint64_t slab_count = 1;
   uint64_t slots = 1;
   std::array<SweepStage, 2> stages;
-  // Optional. While it is true, tasks run one at a time.
-  std::function<bool()> backlogged;
+  Outbox* outbox = nullptr;
 };
 
 // Runs on `lead` and on up to `thread_count - 1` more workers. Throws the first failure.

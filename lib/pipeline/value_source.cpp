@@ -18,28 +18,34 @@ constexpr uint64_t kBoxValues = uint64_t{1} << 24;
 constexpr uint64_t kFewestBoxes = 8;
 
 // Passes on the bricks of batches that end in any order, in the order of their positions.
-class Reorderer {
+class Reorderer final : public Outbox {
  public:
-  explicit Reorderer(const Source::Take& take) : take_(take) {}
+  Reorderer(const Source::Take& take, uint64_t most_bytes) : take_(take), most_bytes_(most_bytes) {}
 
   void add(const SlabBatch& batch, std::vector<Box> boxes, std::vector<EncodedBrick> bricks) {
     for (const EncodedBrick& brick : bricks) waiting_bytes_ += brick.bytes.size();
-    std::unique_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     waiting_[batch.position] = {std::move(boxes), std::move(bricks), batch.next_position};
+  }
+
+  bool send_one() override {
+    std::unique_lock lock(mutex_);
     // `next_` moves on only after a batch is passed on, which keeps other threads out meanwhile.
-    while (auto node = waiting_.extract(next_)) {
-      lock.unlock();
-      Entry& entry = node.mapped();
-      for (size_t i = 0; i < entry.bricks.size(); ++i) {
-        waiting_bytes_ -= entry.bricks[i].bytes.size();
-        take_(entry.boxes[i], std::move(entry.bricks[i]));
-      }
-      lock.lock();
-      next_ = entry.next;
+    auto node = waiting_.extract(next_);
+    if (!node) return false;
+    lock.unlock();
+    Entry& entry = node.mapped();
+    for (size_t i = 0; i < entry.bricks.size(); ++i) {
+      waiting_bytes_ -= entry.bricks[i].bytes.size();
+      take_(entry.boxes[i], std::move(entry.bricks[i]));
     }
+    lock.lock();
+    next_ = entry.next;
+    return true;
   }
 
   [[nodiscard]] uint64_t waiting_bytes() const { return waiting_bytes_; }
+  [[nodiscard]] bool is_full() const override { return waiting_bytes_ > most_bytes_; }
 
  private:
   struct Entry {
@@ -49,6 +55,7 @@ class Reorderer {
   };
 
   const Source::Take& take_;
+  uint64_t most_bytes_;
   std::mutex mutex_;
   std::map<SlabBatch::Position, Entry> waiting_;
   SlabBatch::Position next_;
@@ -187,14 +194,16 @@ bool Source::scan_on_gpu(Profiler& profiler) {
 
 bool Source::make_room_to_keep(Backend& backend) {
   const uint64_t size_bytes = layout_.bytes(layout_.whole.size());
-  if (Device& device = backend.device(); device.is_gpu()) {
-    return size_bytes <= device.free_bytes() / 4 &&
-           fits_device(true, [&] { kept_values_ = device.allocate_scratch(size_bytes); });
-  }
-  if (size_bytes > host_slab_budget(job_.context().memory_bytes())) return false;
-  kept_values_ = backend.borrow_memory(size_bytes);
-  job_.held_bytes += size_bytes;
-  return true;
+  Device& device = backend.device();
+  const bool is_slab = size_bytes <= host_slab_budget(job_.context().memory_bytes());
+  if (!is_slab && (!device.is_gpu() || size_bytes > device.free_bytes() / 4)) return false;
+  if (!device.is_gpu()) job_.held_bytes += size_bytes;
+  return fits_device(true, [&] {
+    // Once the values are on a GPU, the job cannot leave it for want of a coder.
+    if (device.is_gpu()) job_.borrow_coder(backend);
+    kept_values_ =
+        is_slab ? backend.borrow_memory(size_bytes) : device.allocate_scratch(size_bytes);
+  });
 }
 
 void Source::scan(Profiler& profiler) {
@@ -212,10 +221,10 @@ void Source::scan(Profiler& profiler) {
   std::vector<uint8_t> is_seen(pieces.size());
   // Calls bring(worker, part, look) for the parts of each piece that is_wanted(piece).
   const auto sweep = [&](Backend& backend, const auto& is_wanted, const auto& bring) {
-    const int thread_count =
-        max_transfers(layout_, context.memory_bytes() / 8 * 7 - job_.held_bytes,
-                      std::min(context.threads_for(bricks_.brick_count()),
-                               backend.device().is_gpu() ? kMaxGpuThreads : INT32_MAX));
+    const int thread_count = max_transfers(
+        layout_.source_chunk_bytes(), context.memory_bytes() / 8 * 7 - job_.held_bytes,
+        std::min(context.threads_for(bricks_.brick_count()),
+                 backend.device().is_gpu() ? kMaxGpuThreads : INT32_MAX));
     run_tasks(job_, backend, thread_count, pieces.size(), [&](Worker& worker, uint64_t task) {
       if (!is_wanted(task)) return;
       const bool is_new = std::exchange(is_seen[task], 1) == 0;
@@ -244,14 +253,18 @@ void Source::scan(Profiler& profiler) {
   };
   if (volume_)
     return sweep(job_.values_on_gpu() ? job_.backend() : context.cpu(), all, pass_through);
-  if (keep_on(context.cpu())) return;
+  const auto keep_on_gpu = [&] {
+    if (!job_.backend().device().is_gpu() || !keep_on(job_.backend())) return false;
+    job_.keep_on_gpu();
+    return true;
+  };
+  if ((!job_.awaits_gpu() && keep_on_gpu()) || keep_on(context.cpu())) return;
 
   // What is read while CUDA starts must be read again to be kept, which pays while much is left.
   sweep(
       context.cpu(), [&](uint64_t) { return job_.awaits_gpu(); }, pass_through);
   const auto left = static_cast<uint64_t>(std::ranges::count(is_seen, 0));
-  if (4 * left >= pieces.size() && job_.backend().device().is_gpu() && keep_on(job_.backend()))
-    return job_.keep_on_gpu();
+  if (4 * left >= pieces.size() && keep_on_gpu()) return;
   sweep(
       context.cpu(), [&](uint64_t task) { return is_seen[task] == 0; }, pass_through);
 }
@@ -268,7 +281,7 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
     if (job_.values_on_gpu()) brick_ranges_.push_back(brick.range);
     take(box, std::move(brick));
   };
-  Reorderer reorderer(take_with_range);
+  Reorderer reorderer(take_with_range, job_.context().memory_bytes() / 16);
   Pass(job_, layout_, volume_ ? &*volume_ : nullptr)
       .read_then_code(
           [&](Worker& worker, const DenseBox& slab, const Box& piece) {
@@ -293,8 +306,9 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
               jobs[i].planes = planes[i] = planes_of(boxes[i]);
             }
             reorderer.add(batch, std::move(boxes), worker.encode(jobs, settings));
+            if (sink_ != nullptr) sink_->expect(reorderer.waiting_bytes());
           },
-          [&] { return reorderer.waiting_bytes() > job_.context().memory_bytes() / 16; });
+          reorderer);
 }
 
 }  // namespace cubelet::pipeline

@@ -44,8 +44,8 @@ class Source {
   void find_in(const DenseBox& volume) { volume_ = volume; }
   void keep_only(const std::function<bool(const Box&)>& keep) { bricks_ = bricks_.where(keep); }
 
-  // A pass for a profile alone. It keeps the values for later passes if they fit in the host's
-  // memory, or else in a quarter of what the GPU has free. It does not wait for CUDA to start.
+  // A pass for a profile alone. It keeps the values for later passes if they fit in a slab or in a
+  // quarter of what the GPU has free: on the job's GPU, if that has started, or else on the host.
   void scan(Profiler& profiler);
   [[nodiscard]] ScatteredRuns runs_of(Probe& probe) const;
   // Fills a probe of values that lie on a GPU. False if that has run out of memory.
@@ -60,6 +60,9 @@ class Source {
   using PlanesOf = std::function<std::vector<PlaneBound>(const Box&)>;
   void encode(const BrickSet& chosen, const EncodeSettings& settings, const PlanesOf& planes_of,
               const Take& take);
+
+  // Such passes then tell it what waits for `take`. It must outlive them.
+  void announce_to(BrickSink& sink) { sink_ = &sink; }
 
   // Of the last such pass.
   [[nodiscard]] const std::vector<BrickRange>& brick_ranges() const { return brick_ranges_; }
@@ -86,6 +89,7 @@ class Source {
   BrickSet bricks_;
   std::optional<DenseBox> volume_;
   DeviceMemory kept_values_;
+  BrickSink* sink_ = nullptr;
   Profiler* watcher_ = nullptr;
   std::function<bool()> doubts_;
   std::vector<BrickRange> brick_ranges_;

@@ -196,6 +196,28 @@ TEST_F(KeptValues, are_read_once_if_they_fit_in_a_quarter_of_the_gpus_memory) {
   EXPECT_GE(encode_as_the_cpu_does(context), 3);
 }
 
+TEST_F(KeptValues, go_straight_to_a_gpu_that_has_started_though_the_host_has_room) {
+  const ContextPtr context = gpu.open("cuda", 1);
+  round_trip(context, small);
+  const int copies_before = gpu.copy_count;
+  int copies_by_last_read = 0;
+  store.hook = [&](std::string_view callback) {
+    if (callback == "read") copies_by_last_read = gpu.copy_count - copies_before;
+    return 0;
+  };
+  ASSERT_EQ(store.encode(context.get(), bound(CUBELET_REL, 1e-3)), CUBELET_OK);
+  EXPECT_GT(copies_by_last_read, 0);
+}
+
+TEST_F(KeptValues, stay_on_the_host_if_the_gpu_has_no_coder_to_give) {
+  const ContextPtr context = gpu.open("auto", 1);
+  context->expect_batch(uint64_t{1} << 40);
+  context->context().started_gpu(0);
+  gpu.max_coders = 0;
+  ASSERT_EQ(store.encode(context.get(), bound(CUBELET_REL, 1e-3)), CUBELET_OK);
+  EXPECT_THAT(store.report.device, StartsWith("cpu"));
+}
+
 TEST_F(KeptValues, include_those_that_were_read_while_the_gpu_started) {
   std::promise<void> has_read;
   std::once_flag once;
