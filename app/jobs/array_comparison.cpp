@@ -46,9 +46,13 @@ void ComparingWriter::write(const Slab& slab, const Strided& values) {
   Buffer buffers[2];
   for_each_tile(slab, chunk(), value_size_, [&](const Slab& part) {
     const Strided before = room_for(buffers[0], part, value_size_, level_axis_);
-    const Strided after = room_for(buffers[1], part, value_size_, level_axis_);
     original_.read(part, before);
-    copy_values(after, values.at(part, slab.start), part.count, value_size_, /*swap_bytes=*/false);
+    Strided after = values.at(part, slab.start);
+    if (!after.is_dense(part.count, value_size_) || !before.is_dense(part.count, value_size_)) {
+      const Strided alike = room_for(buffers[1], part, value_size_, level_axis_);
+      copy_values(alike, after, part.count, value_size_, /*swap_bytes=*/false);
+      after = alike;
+    }
     const uint64_t first = level_axis_ ? part.start[*level_axis_] : 0;
     const uint64_t count = level_axis_ ? part.count[*level_axis_] : 1;
     const size_t size = product(part.count, value_size_) / count;
@@ -72,7 +76,7 @@ void compare_arrays(ArrayReader& other, ComparingWriter& original,
   const size_t size = element.size();
   // Tiles cut neither side's chunks where memory allows, and the larger kind's in any case.
   const Dims one = original.chunk();
-  const Dims two = other.chunk();
+  const Dims two = other.grain();
   Dims unit = one;
   for (size_t i = 0; i < unit.size(); ++i) unit[i] = std::max(one[i], two[i]);
   if (product(unit, size) > kLargestWholeChunkBytes) unit = product(one) > product(two) ? one : two;

@@ -23,7 +23,7 @@ class ComparingWriter final : public ArrayWriter {
         total_(total),
         level_axis_(level_axis) {}
 
-  [[nodiscard]] Dims chunk() const override { return original_.chunk(); }
+  [[nodiscard]] Dims chunk() const override { return original_.grain(); }
   void write(const Slab& slab, const Strided& values) override;
   [[nodiscard]] const std::map<uint64_t, Difference>& levels() const { return levels_; }
 

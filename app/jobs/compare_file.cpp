@@ -41,6 +41,7 @@ class NamedReader final : public ArrayReader {
         reader_(within(place_, [&] { return side.input->reader(*side.entry, codec); })) {}
 
   [[nodiscard]] Dims chunk() const override { return reader_->chunk(); }
+  [[nodiscard]] Dims grain() const override { return reader_->grain(); }
   [[nodiscard]] std::string device() const override { return reader_->device(); }
   [[nodiscard]] bool holds_data(const Slab& slab) const override {
     return reader_->holds_data(slab);

@@ -1,5 +1,6 @@
 #include "app/supervisor/worker_process.hpp"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +16,16 @@ namespace {
 
 constexpr size_t kMostOpenFiles = 64;
 constexpr std::chrono::milliseconds kProgressEvery(100);
+
+// A thread takes a few buffers for each chunk. glibc would give them back to the system each time,
+// and faulting them in again takes a fifth as long as inflating does.
+void keep_freed_buffers([[maybe_unused]] uint64_t memory_bytes) {
+#ifdef __GLIBC__
+  const auto size = static_cast<int>(std::min<uint64_t>(memory_bytes / 32, 32 << 20));
+  mallopt(M_MMAP_THRESHOLD, size);
+  mallopt(M_TRIM_THRESHOLD, size);
+#endif
+}
 
 class WorkerProcess {
  public:
@@ -130,6 +141,7 @@ void do_jobs(const Assignment& assignment, const std::vector<FileJob>& jobs,
              const std::vector<size_t>& chosen, int pipe) {
   // Each of the driver's 8 queues to a GPU takes 10 to 20 ms to open, and 4 keep it as busy.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "4", /*replace=*/0);
+  keep_freed_buffers(assignment.resources.memory_bytes);
   WorkerProcess worker(assignment, jobs, chosen, pipe);
   worker.run();
 #ifdef CUBELET_SANITIZED

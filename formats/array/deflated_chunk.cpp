@@ -1,10 +1,7 @@
 #include "formats/array/deflated_chunk.hpp"
 
-#include <libdeflate.h>
-
-#include <memory>
-
 #include "base/shuffle.hpp"
+#include "formats/array/zlib_stream.hpp"
 
 namespace cubelet {
 
@@ -16,12 +13,8 @@ Bytes deflated_chunk(const Strided& values, const Dims& count, const Dims& chunk
   copy_values(whole, values, count, element.size(), element.foreign_order());
   Bytes shuffled(plain.size());
   shuffle_bytes(shuffled.data(), plain, element.stored_size(), /*undo=*/false);
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> coder(
-      libdeflate_alloc_compressor(kDeflateLevel), libdeflate_free_compressor);
-  if (!coder) throw std::bad_alloc();
-  plain.resize(libdeflate_zlib_compress_bound(coder.get(), shuffled.size()));
-  const size_t size = libdeflate_zlib_compress(coder.get(), shuffled.data(), shuffled.size(),
-                                               plain.data(), plain.size());
+  plain.resize(zlib_stream_limit(shuffled.size()));
+  const size_t size = write_zlib_stream(shuffled, plain, kDeflateLevel);
   return {plain.data(), plain.data() + size};
 }
 

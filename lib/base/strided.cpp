@@ -77,6 +77,14 @@ Strided Strided::dense(void* data, const Dims& count, size_t value_size) {
   return values;
 }
 
+bool Strided::is_dense(const Dims& count, size_t value_size) const {
+  uint64_t pitch = value_size;
+  for (size_t i = count.size(); i-- > 0; pitch *= count[i]) {
+    if (count[i] > 1 && pitch_bytes[i] != pitch) return false;
+  }
+  return true;
+}
+
 Strided Strided::at(const Slab& part, const Dims& origin) const {
   Strided values = *this;
   for (size_t i = 0; i < part.rank(); ++i) {

@@ -13,6 +13,8 @@ struct Strided {
   Dims pitch_bytes;  // a negative one has wrapped round
 
   static Strided dense(void* data, const Dims& count, size_t value_size);
+  // True if they are one run of memory, in C order.
+  [[nodiscard]] bool is_dense(const Dims& count, size_t value_size) const;
   // The values of `part`, given that these are the values of a slab that starts at `origin`.
   [[nodiscard]] Strided at(const Slab& part, const Dims& origin) const;
 };

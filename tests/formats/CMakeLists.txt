@@ -1,5 +1,7 @@
-cubelet_add_test(formats_test SOURCES formats_test.cpp packing_test.cpp
-                 LIBRARIES cubelet_formats cubelet_hdf5_headers)
+find_package(ZLIB REQUIRED)
+cubelet_add_test(formats_test
+  SOURCES formats_test.cpp packing_test.cpp zlib_stream_test.cpp
+  LIBRARIES cubelet_formats cubelet_hdf5_headers ZLIB::ZLIB)
 cubelet_add_test(chunk_test
   SOURCES chunk_test.cpp ${PROJECT_SOURCE_DIR}/formats/hdf5_filter/chunk_cache.cpp
           ${PROJECT_SOURCE_DIR}/formats/hdf5_filter/decoded_chunk.cpp

@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "base/shuffle.hpp"
+#include "formats/array/zlib_stream.hpp"
 #include "formats/hdf5/library/packers.hpp"
 #include "formats/io/failure.hpp"
 
@@ -11,10 +12,15 @@ namespace {
 
 constexpr unsigned kMaxGzipLevel = 9;
 
-template <class Coder>
-std::unique_ptr<Coder, void (*)(Coder*)> own(Coder* coder, void (*release)(Coder*)) {
-  if (coder == nullptr) throw std::bad_alloc();
-  return {coder, release};
+std::span<std::byte> inflate_chunk(std::span<std::byte> from, std::span<std::byte> to) {
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> coder(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!coder) throw std::bad_alloc();
+  if (libdeflate_zlib_decompress(coder.get(), from.data(), from.size(), to.data(), to.size(),
+                                 nullptr) != LIBDEFLATE_SUCCESS) {
+    throw Failure("the chunk is damaged: gzip cannot be undone");
+  }
+  return to;
 }
 
 }  // namespace
@@ -42,30 +48,42 @@ ChunkCoder::ChunkCoder(const Dataset& dataset)
       value_size_(dataset.element->stored_size()),
       chunk_bytes_(product(dataset.storage.chunk, dataset.element->size())) {}
 
-std::span<std::byte> ChunkCoder::decode(std::span<std::byte> stored, uint32_t skipped_filters) {
-  const auto applied = [&](int id) {
-    for (size_t i = 0; i < filters_.size(); ++i) {
-      if (filters_[i].id == id) return (skipped_filters >> i & 1) == 0;
-    }
-    return false;
+std::span<std::byte> ChunkCoder::decode(std::span<std::byte> stored, uint32_t skipped_filters,
+                                        std::byte* room) {
+  const auto require_whole = [&] {
+    if (stored.size() != chunk_bytes_) throw Failure("the chunk is damaged: its length is wrong");
   };
-  if (applied(H5Z_FILTER_DEFLATE)) stored = inflate(stored);
-  for (const Filter& filter : filters_) {
-    if (packer_of(filter.id) != nullptr && applied(filter.id)) {
-      stored = run_packer(filter, stored, /*undo=*/true);
+  for (size_t i = filters_.size(); i-- > 0;) {
+    if ((skipped_filters >> i & 1) != 0) continue;
+    const Filter& filter = filters_[i];
+    const auto to =
+        i == 0 && room != nullptr ? std::span(room, chunk_bytes_) : spare(stored, chunk_bytes_);
+    if (filter.id == H5Z_FILTER_SHUFFLE) {
+      require_whole();
+      shuffle_bytes(to.data(), stored, value_size_, /*undo=*/true);
+      stored = to;
+    } else {
+      stored = filter.id == H5Z_FILTER_DEFLATE
+                   ? inflate_chunk(stored, to)
+                   : to.first(packer_of(filter.id)->unpack(filter.values, stored, to));
     }
   }
-  if (stored.size() != chunk_bytes_) throw Failure("the chunk is damaged: its length is wrong");
-  return applied(H5Z_FILTER_SHUFFLE) ? shuffle(stored, /*undo=*/true) : stored;
+  require_whole();
+  return stored;
 }
 
 std::span<std::byte> ChunkCoder::encode(std::span<std::byte> values) {
   for (const Filter& filter : filters_) {
     if (filter.id == H5Z_FILTER_SHUFFLE) {
-      values = shuffle(values, /*undo=*/false);
+      const auto to = spare(values, values.size());
+      shuffle_bytes(to.data(), values, value_size_, /*undo=*/false);
+      values = to;
+    } else if (filter.id == H5Z_FILTER_DEFLATE) {
+      const auto to = spare(values, zlib_stream_limit(values.size()));
+      values = to.first(write_zlib_stream(values, to, static_cast<int>(filter.values[0])));
     } else {
-      values = filter.id == H5Z_FILTER_DEFLATE ? deflate(values, filter.values[0])
-                                               : run_packer(filter, values, /*undo=*/false);
+      const auto to = spare(values, packed_limit(values.size()));
+      values = to.first(packer_of(filter.id)->pack(filter.values, values, to));
     }
   }
   return values;
@@ -73,38 +91,6 @@ std::span<std::byte> ChunkCoder::encode(std::span<std::byte> values) {
 
 std::span<std::byte> ChunkCoder::spare(std::span<std::byte> in_use, size_t size) {
   return buffers_[in_use.data() == buffers_[0].data() ? 1 : 0].take(size);
-}
-
-std::span<std::byte> ChunkCoder::inflate(std::span<std::byte> from) {
-  const auto to = spare(from, chunk_bytes_);
-  const auto coder = own(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (libdeflate_zlib_decompress(coder.get(), from.data(), from.size(), to.data(), to.size(),
-                                 nullptr) != LIBDEFLATE_SUCCESS) {
-    throw Failure("the chunk is damaged: gzip cannot be undone");
-  }
-  return to;
-}
-
-std::span<std::byte> ChunkCoder::deflate(std::span<std::byte> from, unsigned level) {
-  const auto coder =
-      own(libdeflate_alloc_compressor(static_cast<int>(level)), libdeflate_free_compressor);
-  const auto to = spare(from, libdeflate_zlib_compress_bound(coder.get(), from.size()));
-  return to.first(
-      libdeflate_zlib_compress(coder.get(), from.data(), from.size(), to.data(), to.size()));
-}
-
-std::span<std::byte> ChunkCoder::run_packer(const Filter& filter, std::span<std::byte> from,
-                                            bool undo) {
-  const Packer& packer = *packer_of(filter.id);
-  const auto to = spare(from, undo ? chunk_bytes_ : packed_limit(from.size()));
-  return to.first((undo ? packer.unpack : packer.pack)(filter.values, from, to));
-}
-
-std::span<std::byte> ChunkCoder::shuffle(std::span<std::byte> from, bool undo) {
-  if (value_size_ == 1) return from;
-  const auto to = spare(from, from.size());
-  shuffle_bytes(to.data(), from, value_size_, undo);
-  return to;
 }
 
 }  // namespace cubelet::h5

@@ -17,15 +17,14 @@ class ChunkCoder {
   [[nodiscard]] size_t chunk_bytes() const { return chunk_bytes_; }
   // Where the input of `decode` or `encode` goes.
   std::span<std::byte> input(size_t size) { return buffers_[0].take(size); }
-  std::span<std::byte> decode(std::span<std::byte> stored, uint32_t skipped_filters);
+  // The last filter to be undone puts its result in `room`, if that is given: a chunk's length.
+  std::span<std::byte> decode(std::span<std::byte> stored, uint32_t skipped_filters,
+                              std::byte* room = nullptr);
+  // `values` may lie anywhere, and stay as they are.
   std::span<std::byte> encode(std::span<std::byte> values);
 
  private:
   std::span<std::byte> spare(std::span<std::byte> in_use, size_t size);
-  std::span<std::byte> inflate(std::span<std::byte> from);
-  std::span<std::byte> deflate(std::span<std::byte> from, unsigned level);
-  std::span<std::byte> run_packer(const Filter& filter, std::span<std::byte> from, bool undo);
-  std::span<std::byte> shuffle(std::span<std::byte> from, bool undo);
 
   const Pipeline& filters_;
   size_t value_size_;

@@ -30,6 +30,8 @@ class Chunks {
   // Of all chunks; 0 if the index of a file that is being salvaged cannot be walked.
   [[nodiscard]] uint64_t stored_bytes() const { return stored_bytes_; }
   [[nodiscard]] size_t stored_size(const Dims& corner) const;
+  // If not, no extent is known.
+  [[nodiscard]] bool has_extents() const { return by_offset_; }
   // Nothing if that is not known, or if the chunk skipped a filter.
   [[nodiscard]] std::optional<Extent> extent(const Dims& corner) const;
   // `bytes` is of the stored size. Returns a bit for each filter that the chunk skipped.

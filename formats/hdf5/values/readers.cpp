@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "formats/array/flat.hpp"
 #include "formats/hdf5/values/chunk_coder.hpp"
@@ -47,7 +48,15 @@ class ChunkReader final : public LibraryReader {
   ChunkReader(const SourceFile& source, Dataset opened)
       : LibraryReader(source, std::move(opened)),
         source_(source),
-        blank_bits_(dataset_.blank_bits()) {}
+        blank_bits_(dataset_.blank_bits()),
+        is_flat_(dataset_.storage.filters.empty() && chunks_->has_extents()) {}
+
+  [[nodiscard]] Dims grain() const override {
+    if (!is_flat_) return chunk();
+    Dims unit(dataset_.shape.size(), 1);
+    if (dataset_.element->complex) unit.back() = dataset_.shape.back();
+    return tile_shape(chunk(), unit, kGrainBytes / dataset_.element->size());
+  }
 
   void read(const Slab& slab, const Strided& values) override {
     const Element element = *dataset_.element;
@@ -56,9 +65,14 @@ class ChunkReader final : public LibraryReader {
       const Slab part = cell.meet(slab);
       const Strided to = values.at(part, slab.start);
       if (!chunks_->written(cell.start)) return fill_values(to, part.count, element, blank_bits_);
+      if (is_flat_ && read_in_place(cell, part, to)) return;
       const bool is_cut = part != cell.meet(Slab::whole(dataset_.shape));
       const auto shared = is_cut && coder.chunk_bytes() >= kLargeChunkBytes ? share(cell) : nullptr;
-      std::byte* decoded = shared ? shared->values : decode(coder, cell);
+      const bool is_alike =
+          part == cell && !element.foreign_order() && to.is_dense(part.count, element.size());
+      std::byte* decoded =
+          shared ? shared->values : decode(coder, cell, is_alike ? to.data : nullptr);
+      if (decoded == to.data) return;
       copy_values(to, Strided::dense(decoded, cell.count, element.size()).at(part, cell.start),
                   part.count, element.size(), element.foreign_order());
     });
@@ -69,6 +83,8 @@ class ChunkReader final : public LibraryReader {
   static constexpr uint64_t kLargeChunkBytes = uint64_t{4} << 20;
   static constexpr uint64_t kSharedBytes = uint64_t{64} << 20;
 
+  static constexpr uint64_t kGrainBytes = 256 << 10;  // well worth a system call
+
   struct Shared {
     Shared(const Dataset& dataset, Dims place) : corner(std::move(place)), coder(dataset) {}
     Dims corner;
@@ -77,18 +93,48 @@ class ChunkReader final : public LibraryReader {
     std::byte* values = nullptr;
   };
 
-  std::byte* decode(ChunkCoder& coder, const Slab& cell) const {
+  template <class Action>
+  auto in_region(const Slab& cell, const Action& action) const {
     try {
-      if (coder.chunk_bytes() >= kHugeChunkBytes) {
-        const auto values = coder.input(coder.chunk_bytes());
-        if (stream_chunk(source_, dataset_, *chunks_, cell.start, values)) return values.data();
-      }
-      const auto stored = coder.input(chunks_->stored_size(cell.start));
-      return coder.decode(stored, chunks_->read(cell.start, stored)).data();
+      return action();
     } catch (const Error& failure) {
       const Slab region = dataset_.element->without_parts(cell.meet(Slab::whole(dataset_.shape)));
       throw Failure("region {}: {}", region.text(), failure.what());
     }
+  }
+
+  // Reads only the part, of a chunk without filters. False if its place is not known.
+  bool read_in_place(const Slab& cell, const Slab& part, const Strided& values) {
+    return in_region(cell, [&] {
+      const std::optional<Extent> extent = extent_of(cell.start);
+      const FlatLayout layout{*dataset_.element, cell.count, extent ? extent->offset : 0};
+      if (!extent || extent->size != layout.size_bytes()) return false;
+      flat_reader(source_.file(), layout)->read(part.relative_to(cell.start), values);
+      return true;
+    });
+  }
+
+  // libhdf5 would walk its index for each part.
+  std::optional<Extent> extent_of(const Dims& corner) {
+    std::unique_lock lock(extents_mutex_);
+    if (const auto found = extents_.find(corner); found != extents_.end()) return found->second;
+    lock.unlock();
+    const std::optional<Extent> extent = chunks_->extent(corner);
+    lock.lock();
+    return extents_[corner] = extent;
+  }
+
+  // Returns where the values are, which may be in `room` if that is given.
+  std::byte* decode(ChunkCoder& coder, const Slab& cell, std::byte* room = nullptr) const {
+    return in_region(cell, [&] {
+      if (coder.chunk_bytes() >= kHugeChunkBytes) {
+        const auto values = room != nullptr ? std::span(room, coder.chunk_bytes())
+                                            : coder.input(coder.chunk_bytes());
+        if (stream_chunk(source_, dataset_, *chunks_, cell.start, values)) return values.data();
+      }
+      const auto stored = coder.input(chunks_->stored_size(cell.start));
+      return coder.decode(stored, chunks_->read(cell.start, stored), room).data();
+    });
   }
 
   std::shared_ptr<Shared> share(const Slab& cell) {
@@ -110,6 +156,9 @@ class ChunkReader final : public LibraryReader {
 
   const SourceFile& source_;
   uint64_t blank_bits_;
+  bool is_flat_;  // each chunk is a plain array, at a place that can be had
+  std::mutex extents_mutex_;
+  std::map<Dims, std::optional<Extent>> extents_;
   std::mutex recent_mutex_;
   std::deque<std::shared_ptr<Shared>> recent_;
 };
