@@ -97,6 +97,8 @@ class BrickStore {
   // Drops any bricks that it has.
   virtual void begin(const Record& expected) = 0;
   virtual void put(const Dims& corner, ByteSpan brick) = 0;
+  // As BrickSink::expect.
+  virtual void expect(uint64_t /*size_bytes*/) {}
   // Returns the bytes of the bricks.
   virtual uint64_t finish(const Record& record) = 0;
 };

@@ -5,6 +5,7 @@
 #include <shared_mutex>
 
 #include "base/buffer.hpp"
+#include "formats/io/large_pages.hpp"
 
 namespace cubelet {
 namespace {
@@ -132,9 +133,8 @@ class FortranReader final : public ArrayReader {
 
 class FlatWriter final : public ArrayWriter {
  public:
-  FlatWriter(File& file, const FlatLayout& layout) : file_(file), geometry_(layout) {
-    file.reserve(layout.offset, layout.size_bytes());
-  }
+  FlatWriter(File& file, const FlatLayout& layout)
+      : file_(file), geometry_(layout), pages_(file, make_room(file, layout)) {}
 
   [[nodiscard]] Dims chunk() const override { return geometry_.chunk(); }
 
@@ -148,17 +148,24 @@ class FlatWriter final : public ArrayWriter {
     geometry_.for_each_tile(
         slab, values, transfer.tile,
         [&](uint64_t offset, uint64_t span, const Dims& count, const Strided& part) {
-          if (!transfer.staged) return file_.write(offset, {part.data, span});
+          if (!transfer.staged) return pages_.write(offset, {part.data, span});
           const auto stage = buffer.take(span);
           if (transfer.has_gaps) file_.read(offset, stage);
           geometry_.copy(geometry_.as_in_file(stage), part, count);
-          file_.write(offset, stage);
+          pages_.write(offset, stage);
         });
   }
 
  private:
+  // Returns the file's size.
+  static uint64_t make_room(File& file, const FlatLayout& layout) {
+    file.reserve(layout.offset, layout.size_bytes());
+    return file.size();
+  }
+
   File& file_;
   Geometry geometry_;
+  LargePages pages_;
   std::shared_mutex mutex_;
 };
 

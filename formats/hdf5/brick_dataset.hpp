@@ -30,6 +30,7 @@ class BrickDataset final : public BrickStore {
   void put(const Dims& corner, ByteSpan brick) override {
     target_.put_chunk(bricks_, corner, brick);
   }
+  void expect(uint64_t size_bytes) override { target_.expect_chunks(size_bytes); }
   uint64_t finish(const Record& record) override {
     write(record);
     return bricks_.stored_bytes();

@@ -61,7 +61,7 @@ H5F_libver_t oldest_format_of(hid_t file) {
 }  // namespace
 
 TargetFile::TargetFile(PendingFile& output, const SourceFile* model, bool is_ordered)
-    : output_(output), model_(model), is_ordered_(is_ordered) {
+    : output_(output), model_(model), is_ordered_(is_ordered), pages_(output.file(), UINT64_MAX) {
   const Lock lock;
   static const Handle access = file_access_list();  // each file sets all that it changes in this
   const Handle creation =
@@ -157,12 +157,21 @@ bool TargetFile::holds_at(uint64_t offset, std::span<const std::byte> bytes) {
   });
 }
 
+// Pages are got in long runs and well ahead, which a small file is spared.
+void TargetFile::expect_chunks(uint64_t size) {
+  constexpr uint64_t kRunBytes = 8 * LargePages::kPageBytes;
+  const uint64_t first = end_of_chunks_;
+  if (first + size < kRunBytes) return;
+  pages_.cover(first, ((first + size) / kRunBytes + 2) * kRunBytes - first);
+}
+
 void TargetFile::put_chunk(const Dataset& dataset, const Dims& corner,
                            std::span<const std::byte> bytes, uint32_t skipped_filters) {
   {
     const Lock lock;
     const auto place = sizes_of(corner);
     const uint64_t end = end_of_space();
+    end_of_chunks_ = end + bytes.size();
     check(H5Dwrite_chunk(dataset.id, H5P_DEFAULT, skipped_filters, place.data(), bytes.size(),
                          bytes.data()),
           kWrite);
@@ -196,6 +205,11 @@ void TargetFile::close() {
   // With an object still open, closing would be put off and its errors lost.
   if (H5Fget_obj_count(id_, H5F_OBJ_ALL & ~H5F_OBJ_FILE) != 0) {
     throw WriteFailure("an object in it is still open");
+  }
+  // The file has grown without libhdf5's knowing. After a flush, it takes this for the size.
+  if (pages_.is_in_use()) {
+    check(H5Fflush(id_, H5F_SCOPE_LOCAL), kWrite);
+    file().truncate(end_of_space());
   }
   id_.close();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/hdf5/source_file.hpp"
+#include "formats/io/large_pages.hpp"
 #include "formats/io/pending_file.hpp"
 
 namespace cubelet::h5 {
@@ -32,6 +33,9 @@ class TargetFile {
   // Safe from many threads. A brick is left out of the seal; any other chunk is not.
   void put_chunk(const Dataset& dataset, const Dims& corner, std::span<const std::byte> bytes,
                  uint32_t skipped_filters = 0);
+  // Gets room ready for so many bytes of chunks. That pays on a thread that would else wait for
+  // the one that is writing.
+  void expect_chunks(uint64_t size);
   // Lets the bricks of a dataset that is then dropped be forgotten.
   [[nodiscard]] size_t brick_count() const { return bricks_.size(); }
   void keep_bricks(size_t count) { bricks_.resize(count); }
@@ -61,6 +65,8 @@ class TargetFile {
   H5F_libver_t oldest_format_ = H5F_LIBVER_EARLIEST;
   Handle id_;
   std::vector<Extent> bricks_;
+  LargePages pages_;
+  std::atomic<uint64_t> end_of_chunks_ = 0;  // of those that are written
 };
 
 }  // namespace cubelet::h5

@@ -1,11 +1,14 @@
 #include "formats/io/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include <cstring>
+#include <optional>
 #include <system_error>
 
 #include "base/buffer.hpp"
@@ -24,6 +27,13 @@ struct stat status_of(int descriptor) {
 }
 
 [[noreturn]] void fail_to_write() { throw WriteFailure(system_message(errno)); }
+
+// Nothing unless the file is in tmpfs.
+std::optional<uint64_t> free_memory_for(int descriptor) {
+  struct statfs system {};
+  if (fstatfs(descriptor, &system) != 0 || system.f_type != TMPFS_MAGIC) return std::nullopt;
+  return system.f_blocks == 0 ? UINT64_MAX : system.f_bavail * system.f_bsize;
+}
 
 void copy_range(const File& from, File& to, uint64_t first, uint64_t end, uint64_t place) {
   Buffer buffer;
@@ -59,6 +69,8 @@ bool File::is_same_as(int descriptor) const {
 }
 
 uint64_t File::size() const { return status_of(descriptor_).st_size; }
+
+bool File::is_in_memory() const { return free_memory_for(descriptor_).has_value(); }
 
 void File::read(uint64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
@@ -107,16 +119,17 @@ void File::truncate(uint64_t size) {
 
 void File::reserve(uint64_t offset, uint64_t size) {
   if (size == 0) return;
+  // A part of the range may have its pages already, so only the claim can tell that it is too long.
+  if (free_memory_for(descriptor_) > size) offset += std::exchange(size, 1) - 1;
   if (fallocate(descriptor_, 0, static_cast<off_t>(offset), static_cast<off_t>(size)) == 0) return;
   if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) fail_to_write();
   const std::byte last{};
   write(offset + size - 1, {&last, 1});
 }
 
-void File::require_room(uint64_t end) {
-  const uint64_t old_size = size();
-  if (end <= old_size) return;
-  reserve(old_size, end - old_size);
+void File::require_room(uint64_t offset, uint64_t size) {
+  const uint64_t old_size = this->size();
+  reserve(offset, size);
   truncate(old_size);
 }
 

@@ -26,6 +26,8 @@ class File {
   [[nodiscard]] bool is_same_as(int descriptor) const;
   [[nodiscard]] uint64_t size() const;
   [[nodiscard]] int descriptor() const { return descriptor_; }
+  // True in tmpfs.
+  [[nodiscard]] bool is_in_memory() const;
   // Reads all of `bytes`, or throws.
   void read(uint64_t offset, std::span<std::byte> bytes) const;
   void write(uint64_t offset, std::span<const std::byte> bytes);
@@ -36,10 +38,11 @@ class File {
   // As `copy_from`, for a new file, which gets the holes that `source` has.
   void copy_sparsely(const File& source, uint64_t size);
   void truncate(uint64_t size);
-  // Claims disk space, so that a full disk shows at once, and makes the file reach that far.
+  // Claims disk space, so that a full disk shows at once, and makes the file reach that far. In
+  // memory a claim costs as much as the writing, so there it only looks at what is free.
   void reserve(uint64_t offset, uint64_t size);
-  // Throws unless the file could grow that far now. It is left as it was.
-  void require_room(uint64_t end);
+  // Throws unless these bytes could be written now. The file's size stays as it was.
+  void require_room(uint64_t offset, uint64_t size);
   // Counts bytes that went in through another descriptor. Every few megabytes the disk is set to
   // work, so that little is left for `flush_and_close` to wait for.
   void note_written(uint64_t size);

@@ -7,8 +7,9 @@ set_target_properties(faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINAR
 # Debian's h5py, netCDF4 and xarray belong to the system's Python.
 find_program(CUBELET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 foreach(topic archive arrays batches bench_preview bounds bricks choosing command_line complex damage
-              guards histories kept_values meaning metadata only_copies ordinary outputs parts plugin
-              portable released speeds strict virtual vouching whole_files workers foreign)
+              guards histories kept_values large_files meaning metadata only_copies ordinary
+              outputs parts plugin portable released speeds strict virtual vouching whole_files
+              workers foreign)
   set(tests ${CMAKE_CURRENT_SOURCE_DIR}/${topic})
   if(NOT IS_DIRECTORY ${tests})
     set(tests ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)

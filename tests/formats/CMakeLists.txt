@@ -1,6 +1,6 @@
 find_package(ZLIB REQUIRED)
 cubelet_add_test(formats_test
-  SOURCES formats_test.cpp packing_test.cpp zlib_stream_test.cpp
+  SOURCES formats_test.cpp large_pages_test.cpp packing_test.cpp zlib_stream_test.cpp
   LIBRARIES cubelet_formats cubelet_hdf5_headers ZLIB::ZLIB)
 cubelet_add_test(chunk_test
   SOURCES chunk_test.cpp ${PROJECT_SOURCE_DIR}/formats/hdf5_filter/chunk_cache.cpp

@@ -204,8 +204,8 @@ class TreeCopy {
       constexpr uint64_t kHeaderBytes = 16 << 10;
       const uint64_t entry_bytes =
           2 * sizeof(hsize_t) * (dataset.shape.size() + 3);  // half-full nodes
-      target_.file().require_room(target_.end_of_space() + kHeaderBytes + dataset.stored_bytes() +
-                                  entry_bytes * count_written(dataset));
+      target_.file().require_room(target_.end_of_space(), kHeaderBytes + dataset.stored_bytes() +
+                                                              entry_bytes * count_written(dataset));
     }
     const Handle options = new_list(H5P_OBJECT_COPY);
     check(H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG), kCopyObject);

@@ -38,16 +38,24 @@ class ChunkWriter final : public LibraryWriter {
       const Strided from = values.at(part, slab.start);
       // Every slab that touches a cut chunk cuts it, so the two ways never meet in one chunk.
       if (part != cell.meet(Slab::whole(dataset_.shape))) return LibraryWriter::write(part, from);
-      const auto whole = coder.input(coder.chunk_bytes());
-      const Strided to = Strided::dense(whole.data(), cell.count, element.size());
-      if (part != cell) fill_values(to, cell.count, element, blank_bits_, element.foreign_order());
-      copy_values(to, from, part.count, element.size(), element.foreign_order());
-      target_.put_chunk(dataset_, cell.start, coder.encode(whole));
+      std::span whole(from.data, coder.chunk_bytes());
+      if (part != cell || element.foreign_order() || !from.is_dense(part.count, element.size())) {
+        whole = coder.input(coder.chunk_bytes());
+        const Strided to = Strided::dense(whole.data(), cell.count, element.size());
+        if (part != cell)
+          fill_values(to, cell.count, element, blank_bits_, element.foreign_order());
+        copy_values(to, from, part.count, element.size(), element.foreign_order());
+      }
+      const ByteSpan stored = coder.encode(whole);
+      target_.expect_chunks(waiting_bytes_ += stored.size());
+      target_.put_chunk(dataset_, cell.start, stored);
+      waiting_bytes_ -= stored.size();
     });
   }
 
  private:
   uint64_t blank_bits_;
+  std::atomic<uint64_t> waiting_bytes_ = 0;  // of chunks that wait for libhdf5
 };
 
 class HoleLeaver final : public ArrayWriter {
