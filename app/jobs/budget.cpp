@@ -9,7 +9,6 @@ namespace {
 constexpr double kUsualBrickValues = 1 << 21;
 // The values as they are stored and as a slab, three copies in a coder, and the result.
 constexpr double kCopiesInWork = 6;
-constexpr double kLeastBytes = 4 << 20;
 // Beyond any budget, and far from overflow.
 constexpr double kMostThreads = 1 << 20;
 constexpr double kMostBytes = 0x1p60;
@@ -28,7 +27,7 @@ Resources need_of(const Entry& dataset) {
   const double threads = values > 2 * kUsualBrickValues ? values / kUsualBrickValues : 1;
   const double bytes = kCopiesInWork * values * static_cast<double>(dataset.element->size());
   return {static_cast<int>(std::min(threads, kMostThreads)),
-          static_cast<uint64_t>(std::min(kLeastBytes + bytes, kMostBytes))};
+          static_cast<uint64_t>(std::min(double{kLeastNeededBytes} + bytes, kMostBytes))};
 }
 
 Budget::Share& Budget::Share::operator=(Share&& other) noexcept {
@@ -65,7 +64,7 @@ bool Budget::try_exchange(Resources given, Resources taken) {
 }
 
 Budget::Share Budget::admit(const Container& input) {
-  Resources need{1, static_cast<uint64_t>(kLeastBytes)};
+  Resources need{1, kLeastNeededBytes};
   for (const Entry& entry : input.entries()) {
     if (entry.element) need = larger(need, need_of(entry));
   }

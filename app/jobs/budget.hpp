@@ -14,6 +14,8 @@ struct Resources {
   uint64_t memory_bytes = 0;
 };
 
+inline constexpr uint64_t kLeastNeededBytes = 4 << 20;
+
 // What the work on one dataset can use, if there is no limit.
 Resources need_of(const Entry& dataset);
 

@@ -29,7 +29,7 @@ FileOutcome compress_file(const Container& input, PendingFile& output,
   // A cluster has workers of its own.
   Lookahead ahead(share, dispatcher ? Entries() : job.entries, [&](size_t index) {
     encoders[index] = encoder_for(index);
-    encoders[index]->work_ahead();
+    return encoders[index]->work_ahead();
   });
   job.encode = [&](size_t index, const Compressing::MakeStore& make_store) {
     const auto encoder = ahead.await(index) ? std::move(encoders[index]) : encoder_for(index);

@@ -42,6 +42,10 @@ bool DatasetEncoder::put(const Dims& corner, Bytes&& brick) {
   return true;
 }
 
+void DatasetEncoder::expect(uint64_t size_bytes) {
+  if (store_ != nullptr) store_->expect(size_bytes);
+}
+
 void DatasetEncoder::encode(const Progress& progress) {
   const ArraySource array{*dataset_.reader,
                           Fold::as_read(*plan_.entry->element, plan_.entry->shape, dataset_.chunk),
@@ -50,6 +54,15 @@ void DatasetEncoder::encode(const Progress& progress) {
                                                 *this, portable_threads_)
                               : codec_.encode(array, dataset_.request, *this);
   dataset_.reader.reset();
+}
+
+uint64_t DatasetEncoder::work_ahead() {
+  encode([](double) {});
+  uint64_t size_bytes = 0;
+  for (const Attempt& attempt : kept_) {
+    for (const auto& [corner, brick] : attempt.bricks) size_bytes += brick.capacity();
+  }
+  return size_bytes;
 }
 
 std::vector<std::string> DatasetEncoder::warnings() const {

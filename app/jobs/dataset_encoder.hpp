@@ -15,9 +15,8 @@ class DatasetEncoder final : BrickSink {
 
   [[nodiscard]] const BrickChunk& chunk() const { return chunk_; }
   // Optional: encodes into memory, so that `write` has little to do. The output is the same.
-  void work_ahead() {
-    encode([](double) {});
-  }
+  // Returns the bytes that it keeps.
+  uint64_t work_ahead();
   // Fills in `outcome`. Nothing if the bricks would be too large to pay.
   std::optional<CodecReport> write(BrickStore& store, DatasetOutcome& outcome,
                                    const Observer& observer);
@@ -30,6 +29,7 @@ class DatasetEncoder final : BrickSink {
 
   void begin(const Decision& decision) override;
   bool put(const Dims& corner, Bytes&& brick) override;
+  void expect(uint64_t size_bytes) override;
   void encode(const Progress& progress);
   [[nodiscard]] Record record_of(const Decision& decision, const Guarantee& guarantee) const;
   [[nodiscard]] std::vector<std::string> warnings() const;

@@ -4,7 +4,7 @@
 
 namespace cubelet::app {
 
-Lookahead::Lookahead(Budget::Share& share, Entries datasets, std::function<void(size_t)> work)
+Lookahead::Lookahead(Budget::Share& share, Entries datasets, Work work)
     : share_(share), datasets_(std::move(datasets)), work_(std::move(work)) {
   if (!h5::may_open_files_at_once()) datasets_.clear();
 }
@@ -18,11 +18,10 @@ bool Lookahead::is_small(size_t index) const {
   return index < datasets_.size() && share_.is_small(need_of(*datasets_[index]));
 }
 
-// Work that has ended keeps its result in memory until its turn.
 Resources Lookahead::in_use() const {
   Resources sum{0, 0};
   for (const Flight& flight : flights_) {
-    sum.threads += flight.ended ? 0 : flight.need.threads;
+    sum.threads += flight.need.threads;
     sum.memory_bytes += flight.need.memory_bytes;
   }
   return sum;
@@ -48,14 +47,16 @@ void Lookahead::start_more() {
 }
 
 void Lookahead::fly(Flight& flight) {
+  uint64_t kept_bytes = 0;
   try {
     h5::start_thread();
-    work_(flight.index);
+    kept_bytes = work_(flight.index);
   } catch (...) {
     flight.failure = std::current_exception();
   }
   const std::lock_guard lock(mutex_);
   flight.ended = true;
+  flight.need = {0, std::min(flight.need.memory_bytes, kLeastNeededBytes + kept_bytes)};
   one_ended_.notify_one();
 }
 
@@ -83,7 +84,10 @@ void for_each_dataset(Budget::Share& share, const Entries& datasets, const Progr
   double total = 0;
   for (const Entry* dataset : datasets) total += static_cast<double>(dataset->size_bytes());
   Steps steps(progress, total);
-  Lookahead ahead(share, datasets, [&](size_t index) { work(index, [](double) {}); });
+  Lookahead ahead(share, datasets, [&](size_t index) {
+    work(index, [](double) {});
+    return uint64_t{0};
+  });
   for (size_t i = 0; i < datasets.size(); ++i) {
     const Progress step = steps.next(static_cast<double>(datasets[i]->size_bytes()));
     ahead.await(i) ? step(1) : work(i, step);

@@ -13,8 +13,10 @@ namespace cubelet::app {
 // their turn, on other threads. A large one is left to the caller, and nothing runs beside it.
 class Lookahead {
  public:
-  // `work` may use libhdf5. What it uses must outlive this.
-  Lookahead(Budget::Share& share, Entries datasets, std::function<void(size_t index)> work);
+  // It may use libhdf5, and returns the bytes that its result keeps until its turn.
+  using Work = std::function<uint64_t(size_t index)>;
+  // What `work` uses must outlive this.
+  Lookahead(Budget::Share& share, Entries datasets, Work work);
   Lookahead(const Lookahead&) = delete;
   Lookahead& operator=(const Lookahead&) = delete;
   ~Lookahead();
@@ -39,7 +41,7 @@ class Lookahead {
 
   Budget::Share& share_;
   Entries datasets_;
-  std::function<void(size_t)> work_;
+  Work work_;
   size_t next_ = 0;  // to begin
   std::mutex mutex_;
   std::condition_variable one_ended_;

@@ -93,6 +93,19 @@ TEST_F(Datasets, small_ones_fill_the_threads_or_the_memory_and_no_more) {
   EXPECT_EQ(most_at_once({16, 3 * need_of(small).memory_bytes}, datasets, 3), 3);
 }
 
+TEST_F(Datasets, one_that_has_ended_holds_only_its_result_while_it_waits_for_its_turn) {
+  const Resources need = need_of(small);
+  Budget budget({2, 2 * need.memory_bytes + kLeastNeededBytes});
+  Budget::Share share = budget.admit(need);
+  std::latch third_has_begun(1);
+  Lookahead ahead(share, Entries(3, &small), [&](size_t index) {
+    if (index == 0) third_has_begun.wait();
+    if (index == 2) third_has_begun.count_down();
+    return uint64_t{0};
+  });
+  EXPECT_TRUE(ahead.await(0));
+}
+
 TEST_F(Datasets, a_large_one_runs_alone) {
   EXPECT_EQ(most_at_once({4, kAmple}, {&small, &small, &large, &small, &large, &small, &small}, 2),
             2);
@@ -103,6 +116,7 @@ TEST_F(Datasets, a_failure_is_thrown_in_its_turn_and_one_that_is_passed_over_is_
   Budget::Share share = budget.admit(need_of(small));
   Lookahead ahead(share, Entries(5, &small), [](size_t index) {
     if (index % 2 == 1) throw Failure("bad");
+    return uint64_t{0};
   });
   EXPECT_TRUE(ahead.await(0));
   EXPECT_TRUE(ahead.await(2));
