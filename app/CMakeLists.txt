@@ -37,6 +37,11 @@ target_compile_options(cubelet_app PRIVATE $<$<CONFIG:Release>:-O1>)
 add_executable(cubelet main.cpp)
 target_link_libraries(cubelet PRIVATE cubelet_app)
 target_link_options(cubelet PRIVATE LINKER:--as-needed)
+find_package(hwy REQUIRED)
+if(hwy_VERSION VERSION_EQUAL 1.0.3 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(cubelet PRIVATE highway_targets.cpp)
+  target_link_libraries(cubelet PRIVATE hwy::hwy)
+endif()
 # libblosc and libtiff need these, which few compute nodes have. Named here, they travel with the
 # program when that is copied to one with the libraries that it names.
 foreach(name snappy jbig jpeg Lerc webp)

@@ -67,3 +67,12 @@ def test_update_writes_again_when_a_switch_changes():
     for options in ("", "--fast", "--turbo", "--turbo --bound-only"):
         command = f"compress run.h5 --abs 0.1 --update {options}"
         assert [reports(command)[0]["status"] for _ in range(2)] == ["ok", "skipped"]
+
+
+def test_the_program_takes_the_widest_vectors_that_the_processor_has(volume):
+    flags = set(pathlib.Path("/proc/cpuinfo").read_text().split())
+    if not {"aes", "avx2", "bmi2", "fma"} <= flags:
+        pytest.skip("the processor has no AVX2")
+    has_avx512 = {"avx512f", "avx512vl", "avx512dq", "avx512bw"} <= flags
+    said = cubelet("compress run.h5 --abs 1 --device cpu").stdout
+    assert f"cpu ({'AVX3' if has_avx512 else 'AVX2'}" in said
