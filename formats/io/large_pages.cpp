@@ -40,19 +40,20 @@ class Pace {
   bool attempt(uint64_t page_count, const Make& make) {
     const auto pages = static_cast<double>(page_count);
     if (!add(0)) {
-      add(pages * kMostDebtMs / 40);
+      add(pages * kMostLossMs / 40);
       return false;
     }
     const double start = thread_ms();
     const bool is_made = make();
-    add(pages * kAllowedMs - (thread_ms() - start));
+    add(std::max(pages * kAllowedMs - (thread_ms() - start), -pages * kMostLossMs));
     return is_made;
   }
 
  private:
+  // Of processor time. The first two are for each page. Credit is what quick ones have saved.
   static constexpr double kAllowedMs = 3;
+  static constexpr double kMostLossMs = 3;
   static constexpr double kMostCreditMs = 9;
-  static constexpr double kMostDebtMs = 3;
 
   static double thread_ms() {
     timespec time{};
@@ -63,7 +64,7 @@ class Pace {
   // False if it is in debt.
   bool add(double ms) {
     const std::lock_guard lock(mutex_);
-    credit_ms_ = std::clamp(credit_ms_ + ms, -kMostDebtMs, kMostCreditMs);
+    credit_ms_ = std::min(credit_ms_ + ms, kMostCreditMs);
     return credit_ms_ >= 0;
   }
 
@@ -164,7 +165,8 @@ bool LargePages::are_large(uint64_t first, uint64_t end) {
   std::unique_lock lock(mutex_);
   if (end > pages_.size()) return false;
   const auto count = [&](Page kind) {
-    return static_cast<uint64_t>(std::ranges::count(std::span(&pages_[first], end - first), kind));
+    return static_cast<uint64_t>(
+        std::ranges::count(std::span(pages_).subspan(first, end - first), kind));
   };
   settled_.wait(lock, [&] { return count(Page::kInWork) == 0; });
   return count(Page::kLarge) == end - first;
