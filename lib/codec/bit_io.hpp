@@ -100,43 +100,67 @@ class BitReader {
   CUBELET_HOST_DEVICE explicit BitReader(Span span) : BitReader(span.data, span.size) {}
 
   CUBELET_HOST_DEVICE uint64_t bits(uint64_t /*unknown*/, int width) {
-    check(at_ + width <= end_, "a part of it ends early");
-    if (fault_ != nullptr || width == 0) return 0;
-    const uint64_t value = get_field(bytes_ + (at_ >> 3), at_ & 7, width);
-    at_ += width;
+    if (width > held_) {
+      refill();
+      check(width <= held_, "a part of it ends early");
+      if (fault_ != nullptr) return 0;
+    }
+    const uint64_t value = low_bits(window_, width);
+    window_ = width < 64 ? window_ >> width : 0;
+    held_ -= width;
     return value;
   }
   CUBELET_HOST_DEVICE int run(int /*unknown*/, int limit) {
-    if (fault_ != nullptr || at_ >= end_) return static_cast<int>(bits(0, 1));
-    const int count = trailing_zeros(load_eight(bytes_ + (at_ >> 3)) >> (at_ & 7) | 1U << limit);
-    at_ += min(count + 1, limit);
-    check(at_ <= end_, "a part of it ends early");
+    if (limit > held_) refill();
+    const int count = trailing_zeros(static_cast<uint32_t>(window_) | 1U << limit);
+    const int width = min(count + 1, limit);
+    check(width <= held_, "a part of it ends early");
+    if (fault_ != nullptr) return 0;
+    window_ >>= width;
+    held_ -= width;
     return count;
   }
-  CUBELET_HOST_DEVICE void align() { at_ = 8 * used_bytes(); }
+  CUBELET_HOST_DEVICE void align() { move_to(8 * used_bytes()); }
   // At a whole byte.
   CUBELET_HOST_DEVICE Span bytes(uint64_t count) {
     check(count <= rest_bytes() && count <= UINT32_MAX, "a part of it ends early");
     if (fault_ != nullptr) return {};
-    const Span span{const_cast<uint8_t*>(bytes_) + (at_ >> 3), static_cast<uint32_t>(count)};
-    at_ += 8 * count;
+    const Span span{const_cast<uint8_t*>(bytes_) + (at() >> 3), static_cast<uint32_t>(count)};
+    move_to(at() + 8 * count);
     return span;
   }
   CUBELET_HOST_DEVICE void check(bool condition, const char* cause) {
-    if (!condition && fault_ == nullptr) fault_ = cause;
+    if (condition || fault_ != nullptr) return;
+    fault_ = cause;
+    move_to(end_);
   }
-  CUBELET_HOST_DEVICE void check_end() { check(end_ - at_ < 8, "a part of it has bytes to spare"); }
+  CUBELET_HOST_DEVICE void check_end() {
+    check(end_ - at() < 8, "a part of it has bytes to spare");
+  }
 
   [[nodiscard]] CUBELET_HOST_DEVICE const char* fault() const { return fault_; }
-  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t used_bytes() const { return (at_ + 7) >> 3; }
-  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t rest_bytes() const {
-    return at_ < end_ ? (end_ - at_) >> 3 : 0;
-  }
+  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t used_bytes() const { return (at() + 7) >> 3; }
+  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t rest_bytes() const { return (end_ - at()) >> 3; }
 
  private:
+  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t at() const { return window_end_ - held_; }
+  CUBELET_HOST_DEVICE void move_to(uint64_t place) {
+    window_end_ = place;
+    window_ = held_ = 0;
+  }
+  CUBELET_HOST_DEVICE void refill() {
+    const uint64_t first = at();
+    held_ = static_cast<int>(min<uint64_t>(end_ - first, 64));
+    window_end_ = first + held_;
+    if (held_ > 0) window_ = get_field(bytes_ + (first >> 3), first & 7, held_);
+  }
+
   const uint8_t* bytes_;
   uint64_t end_;
-  uint64_t at_ = 0;
+  // The next bits wait in a register, since one thread of a GPU is slow to fetch them.
+  uint64_t window_ = 0;
+  int held_ = 0;
+  uint64_t window_end_ = 0;
   const char* fault_ = nullptr;
 };
 

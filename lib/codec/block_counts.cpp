@@ -39,7 +39,7 @@ std::array<uint64_t, kModeCount> count_blocks_by_mode(ByteSpan bytes) {
   DirectoryCoder directory(in, job, brick.map);
   for (int i = 0; i < job.block_count(); ++i) {
     BlockEntry entry;
-    directory.code(i, entry);
+    directory.code(i, job.shape_of(i), entry);
     require(in.fault() == nullptr, in.fault());
     ++counts[static_cast<size_t>(entry.mode)];
   }

@@ -68,13 +68,13 @@ std::vector<const char*> Engine::decode_by_steps(std::span<const DecodeJob> bric
                                                  bool is_checked) {
   using enum Step;
   const StandardArithmetic standard;
-  std::vector<Step> steps{kOpen,          kSumToCheck,  kCheck, kInflate,     kReadModel,
-                          kReadDirectory, kReadClasses, kLink,  kDecodeBlocks};
-  // A GPU inflates beside the other steps. A CPU waits until it knows which parts are wanted.
-  if (!is_gpu()) {
-    std::erase(steps, kInflate);
-    steps.insert(steps.end() - 1, kInflate);
-  }
+  // A GPU starts its longest chains first, and runs them side by side. A CPU inflates once it knows
+  // which parts are wanted.
+  std::vector<Step> steps =
+      is_gpu() ? std::vector{kOpen,       kReadDirectory, kInflate, kReadClasses, kReadModel,
+                             kSumToCheck, kCheck,         kLink,    kDecodeBlocks}
+               : std::vector{kOpen,        kSumToCheck, kCheck,   kReadModel,   kReadDirectory,
+                             kReadClasses, kLink,       kInflate, kDecodeBlocks};
   if (body == Body::kPyramid) steps = {kOpenPyramid, kSumToCheck, kCheck, kDecodePyramid};
   if (is_checked)
     std::erase_if(steps, [](Step step) { return step == kSumToCheck || step == kCheck; });

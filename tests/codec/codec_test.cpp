@@ -54,6 +54,26 @@ TEST(Bits, FieldsAndRiceCodesReadBackAtEveryWidth) {
   EXPECT_EQ(reader.fault(), nullptr);
 }
 
+TEST(Bits, AReaderGetsToItsLastBitAndThenGivesOnlyZeros) {
+  const std::vector<uint8_t> ones(40, 0xff);
+  for (int width = 1; width <= 64; ++width) {
+    constexpr int kBits = 8 * 21;
+    BitReader in(ones.data(), kBits / 8);
+    for (int i = 0; i < kBits / width; ++i) ASSERT_EQ(in.bits(0, width), low_bits(~0ULL, width));
+    EXPECT_EQ(in.rest_bytes(), kBits % width / 8);
+    for (int i = 0; i < kBits % width; ++i) ASSERT_EQ(in.run(0, 10), 0);
+    EXPECT_EQ(in.fault(), nullptr);
+    EXPECT_EQ(in.bits(0, width), 0U);
+    EXPECT_STREQ(in.fault(), "a part of it ends early");
+  }
+  BitReader in(ones.data(), 21);
+  in.bits(0, 3);
+  in.check(false, "it is wrong");
+  EXPECT_EQ(in.bits(0, 3), 0U);
+  EXPECT_EQ(in.bytes(1).size, 0U);
+  EXPECT_STREQ(in.fault(), "it is wrong");
+}
+
 TEST(Checksum, IsXxh3AtEverySizeAndAlignment) {
   std::mt19937 random(1);
   std::vector<uint8_t> bytes(600'000);

@@ -138,6 +138,7 @@ struct ReadDirectoryStep {
   static constexpr int kThreads = 64;
   struct Scratch {
     BlockEntry entries[kThreads];
+    Shape shapes[kThreads];
   };
 
   template <class Team>
@@ -155,10 +156,11 @@ struct ReadDirectoryStep {
     uint32_t raw_bytes = 0;
     for (int first = 0; first < count; first += kThreads) {
       const int round = min(count - first, int{kThreads});
+      team.tasks(round, [&](int i) { scratch.shapes[i] = batch.jobs[number].shape_of(first + i); });
       const bool whole = team.share([&] {
         for (int i = 0; i < round && in.fault() == nullptr; ++i) {
           BlockEntry entry;
-          coder.code(first + i, entry);
+          coder.code(first + i, scratch.shapes[i], entry);
           if (in.fault() != nullptr) break;
           entries[i] = entry;
           Block* block = blocks + first + i;
@@ -214,7 +216,7 @@ struct ReadClassesStep {
 
   // A warp takes every path that any of its lanes does, so it gets few blocks until a GPU is full.
   CUBELET_HOST_DEVICE static int group_size(const Batch& batch) {
-    return clamp(batch.block_count / 1024, 1, int{kThreads});
+    return clamp(batch.block_count / 512, 1, int{kThreads});
   }
 
   template <class Team>

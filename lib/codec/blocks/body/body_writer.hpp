@@ -102,8 +102,12 @@ struct PlaceStreamsStep {
 // Writes the parts that serve a whole brick, leaving out what no block uses.
 struct WriteDirectoryStep {
   static constexpr int kThreads = 128;
+  struct ShapedEntry {
+    BlockEntry entry;
+    Shape shape;
+  };
   struct Scratch {
-    BlockEntry entries[kThreads];
+    ShapedEntry entries[kThreads];
   };
 
   template <class Team>
@@ -149,10 +153,10 @@ struct WriteDirectoryStep {
           [&](int place, BitWriter& out) { code_place(out, brick.models[model].taps[place]); });
     }
 
-    BlockEntry* entries =
-        count <= kThreads ? scratch.entries : batch.pool.take_for<BlockEntry>(team, count);
+    ShapedEntry* entries =
+        count <= kThreads ? scratch.entries : batch.pool.take_for<ShapedEntry>(team, count);
     if (entries == nullptr) return;
-    team.tasks(count, [&](int i) { entries[i] = entry_of(blocks[i]); });
+    team.tasks(count, [&](int i) { entries[i] = {entry_of(blocks[i]), job.shape_of(i)}; });
     // Each thread writes a run of entries, and first skips through those before it.
     const int run = Team::kSolo ? count : divide_up(count, kThreads);
     write_items(team, batch.pool, divide_up(count, run), uint64_t{kMostEntryBytes} * run,
@@ -167,11 +171,11 @@ struct WriteDirectoryStep {
 
  private:
   template <class Coder>
-  CUBELET_HOST_DEVICE static void code_entries(Coder& coder, const BlockEntry* entries, int first,
+  CUBELET_HOST_DEVICE static void code_entries(Coder& coder, const ShapedEntry* entries, int first,
                                                int end) {
     for (int i = first; i < end; ++i) {
-      BlockEntry entry = entries[i];
-      coder.code(i, entry);
+      BlockEntry entry = entries[i].entry;
+      coder.code(i, entries[i].shape, entry);
     }
   }
 

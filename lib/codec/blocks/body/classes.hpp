@@ -81,10 +81,26 @@ class ClassCoder {
     return i == 0 ? 0 : (is_pyramid_ && (i & (i - 1)) == 0 ? 1 : 4);
   }
 
+  // Dividing by twice the weights is multiplying by this, for any sum that they can give.
+  static constexpr int kInverseBits = 20;
+  CUBELET_HOST_DEVICE static uint32_t inverse_of(int weights) {
+    constexpr auto kOf = [](uint32_t own) {
+      return divide_up(1U << kInverseBits, 2 * max(own, 1U));
+    };
+    static constexpr uint32_t kInverses[] = {kOf(0),  kOf(1),  kOf(2), kOf(3), kOf(4),
+                                             kOf(5),  kOf(6),  kOf(7), kOf(8), kOf(9),
+                                             kOf(10), kOf(11), kOf(12)};
+    return kInverses[weights];
+  }
+
   // `end` has the row's z and y, and its length.
   CUBELET_HOST_DEVICE uint64_t code_row(Shape end, uint64_t backs, uint64_t ups, uint64_t owns) {
     const int back_weight = weight_at(end.z);
     const int up_weight = weight_at(end.y);
+    const auto inverse = [=](int left_weight) {
+      return inverse_of(back_weight + up_weight + left_weight);
+    };
+    const uint32_t of_first = inverse(0), of_light = inverse(1), of_heavy = inverse(4);
     uint64_t row = 0;
     int left = 0;
     for (int x = 0; x < end.x; ++x, backs >>= 8, ups >>= 8, owns >>= 8) {
@@ -97,10 +113,10 @@ class ClassCoder {
       } else {
         // The mean, in thirds of a class, plus a half.
         const int sum = back * back_weight + up * up_weight + left * weight_at(x);
-        const auto thirds =
-            static_cast<int>(static_cast<uint32_t>(6 * sum + 3 * weights) / (2U * weights));
+        const uint32_t factor = x == 0 ? of_first : (weight_at(x) == 1 ? of_light : of_heavy);
+        const uint32_t thirds = (6 * sum + 3 * weights) * factor >> kInverseBits;
         const int most = max(max(back, up), left);
-        const int centre = thirds / 3;
+        const auto centre = static_cast<int>(thirds / 3);
         const int level = centre < 3 ? centre : (centre < kFirstDenseClass ? 3 : 4);
         const int kind = weights < 8 ? 2 : (most > centre ? 1 : 0);
         left =

@@ -96,14 +96,14 @@ class DirectoryCoder : public DirectoryState {
                                      const DirectoryState& state = DirectoryState())
       : DirectoryState(state),
         io_(io),
-        grid_(job.grid()),
+        layer_(job.grid().layer_count()),
         columns_(job.column_count()),
         type_(map.type),
         lossy_(map.lossy),
         has_palette_(map.palette.count > 0) {}
 
-  // A reader's entry starts empty.
-  CUBELET_HOST_DEVICE void code(int index, BlockEntry& entry) {
+  // A reader's entry starts empty. `shape` is the block's.
+  CUBELET_HOST_DEVICE void code(int index, Shape shape, BlockEntry& entry) {
     code_style(entry);
     if (entry.mode == Mode::kConstant) return code_pattern(constant_, entry.patterns[0]);
     io_.check(!entry.from_frames || index >= columns_, "its first frame refers to an earlier one");
@@ -122,7 +122,6 @@ class DirectoryCoder : public DirectoryState {
       if (entry.mode == Mode::kPredict || entry.mode == Mode::kExact)
         code_bits(io_, entry.reach, 6);
     }
-    const Shape shape = grid_.shape(index % columns_);
     if (entry.masked) code_mask(index, shape, 0, entry);
     if (entry.has_second) code_mask(index, shape, 1, entry);
     if (!exact)
@@ -201,7 +200,7 @@ class DirectoryCoder : public DirectoryState {
   CUBELET_HOST_DEVICE void code_mask(int index, Shape shape, int which, BlockEntry& entry) {
     int& source = entry.mask_sources[which];
     if (code_flag(io_, source > 0)) {
-      source = code_flag(io_, source == columns_) ? columns_ : grid_.layer_count();
+      source = code_flag(io_, source == columns_) ? columns_ : layer_;
       io_.check(source <= index, "a block's mask lies before the first");
       return;
     }
@@ -228,8 +227,7 @@ class DirectoryCoder : public DirectoryState {
   }
 
   Io& io_;
-  BlockGrid grid_;
-  int columns_;
+  int layer_, columns_;
   Type type_;
   bool lossy_, has_palette_;
 };

@@ -54,7 +54,7 @@ inline constexpr int kSideTracks = 2;
 
 constexpr int track_of(Step step) {
   using enum Step;
-  if (step == kSumToCheck || step == kCheck || step == kReadModel) return 2;
+  if (step == kReadDirectory || step == kReadClasses) return 2;
   const bool aside = step == kWeighRows || step == kSolveTaps || step == kWeighClasses ||
                      step == kWriteClasses || step == kWriteDirectory || step == kWritePart ||
                      step == kWriteRaw || step == kInflate;
@@ -64,8 +64,7 @@ constexpr int track_of(Step step) {
 // Whether the step waits for every track.
 constexpr bool joins_tracks(Step step) {
   using enum Step;
-  return step == kTryBlocks || step == kLayOut || step == kSumToSeal || step == kLink ||
-         step == kDecodePyramid;
+  return step == kTryBlocks || step == kLayOut || step == kSumToSeal || step == kLink;
 }
 
 // Work for the Teams that code blocks. Each kind has a queue for narrow bricks and one for wide.

@@ -16,8 +16,9 @@ CUBELET_HOST_DEVICE void code_taps(Io& io, Taps& taps) {
   io.check(taps.precision <= kMaxTapPrecision, "a tap is out of range");
   const int64_t one = int64_t{1} << min<int>(taps.precision, kMaxTapPrecision);
   Rice weights(one / 2);
-  for (int k = 0; k < taps.count; ++k) {
-    const int64_t weight = weights.code_from(io, 0, taps.weights[k]);
+  const int count = taps.count;
+  for (int k = 0; k < count; ++k) {
+    const int64_t weight = weights.code_from(io, 0, Io::kReads ? 0 : taps.weights[k]);
     io.check(weight > -16 * one && weight < 16 * one, "a tap is out of range");
     if constexpr (Io::kReads) taps.weights[k] = static_cast<int32_t>(weight);
   }
