@@ -40,6 +40,7 @@ Batch batch_of(const EncodeSettings& settings) {
   batch.error_mode = error_mode_of(settings);
   batch.bound = batch.error_mode == ErrorMode::kLossless ? 0 : settings.bound;
   batch.fast = settings.speed != Speed::kDefault;
+  batch.size_only = settings.size_only;
   batch.lean = batch.fast ? settings.lean : 0;
   batch.keep_zeros = settings.keep_zeros;
   batch.keep_extremes = settings.keep_extremes;

@@ -25,6 +25,9 @@ struct EncodeSettings {
   // keeps order, and coding the result again changes nothing.
   bool fixed_lattice = false;
   bool blocks_only = false;  // neither the turbo coder nor a pyramid is tried in their place
+  // The bricks tell about how large they would be, and need not decode. Each is its own chunk. Its
+  // frames are coded in short runs, side by side, each from the frames before it as they are.
+  bool size_only = false;
   // Under Speed::kFast the wavelet aims this many bounds below each value, to make up for
   // corrections that mostly go up.
   float lean = 0;

@@ -83,6 +83,10 @@ struct CpuLoops {
     rows(values.shape.z,
          [&](int z) { stored_plane(values, z, [&](int y, int x) { body(z, y, x); }); });
   }
+  template <class Body>
+  static void each_packed(Shape shape, Body body) {
+    each(shape, body);
+  }
   template <class Fetch, class Use>
   static void map(Shape shape, Fetch fetch, Use use) {
     each(shape, [&](int z, int y, int x) { use(z, y, x, fetch(z, y, x)); });
@@ -148,6 +152,10 @@ struct CpuLoops {
     return body();
   }
   static void wait() {}
+  template <class Body>
+  void closely(Body body) {
+    body(*this);
+  }
 
   template <class T>
   static T sum(T value) {

@@ -1,6 +1,5 @@
 // The encoder of fast-path blocks. It writes what BlockEncoder would, and hands a block back to it
 // if anything goes wrong.
-#include "cuda/fast_path_cells.cuh"
 #include "cuda/fast_path_queues.cuh"
 #include "cuda/fast_path_values.cuh"
 
@@ -87,6 +86,22 @@ CUBELET_DEVICE KernelProgress done_if(bool packed) {
   return packed ? KernelProgress::kDone : KernelProgress::kDeclined;
 }
 
+CUBELET_DEVICE void load_codes(HalfCell& cell, const Prediction& prediction) {
+  cell.load([codes = in_global(prediction.codes)](Shape at) {
+    return __ldg(reinterpret_cast<const short4*>(codes + Prediction::row_start(at.z, at.y) + at.x));
+  });
+}
+
+// False if a thread `declines`.
+template <class CodeAt>
+CUBELET_DEVICE bool pack_and_list(HalfCell& cell, bool declines, CodeAt code_at,
+                                  WorkItemSource fetch_next) {
+  FastPathTeam team;
+  const Packed packed = cell.pack(declines, code_at, fast_path_codes(), fetch_next);
+  if (packed == Packed::kHasLarge) list_large_codes(team, fast_path_codes(), team.notes().words);
+  return packed != Packed::kDeclined;
+}
+
 // Each stage is a function, or the compiler would hold the addresses of all in registers at once.
 __device__ __noinline__ KernelProgress pack_coefficients(WorkItemSource fetch_next) {
   HalfCell cell;
@@ -102,21 +117,21 @@ __device__ __noinline__ KernelProgress pack_coefficients(WorkItemSource fetch_ne
   const auto code_at = [per_step = 1 / step_size<float>(step)](int position) {
     return __float2int_rn(FastPathTeam::tile()[FastPathTeam::Layout::at(position)] * per_step);
   };
-  return done_if(cell.pack(!cell.is_in_range(), code_at, fetch_next));
+  return done_if(pack_and_list(cell, !cell.is_in_range(), code_at, fetch_next));
 }
 
 __device__ __noinline__ bool pack_residuals(WorkItemSource fetch_next) {
   FastPathTeam team;
   HalfCell cell;
-  cell.load(fast_path_codes());
+  cell.load_from(fast_path_codes());
   const bool biased = is_biased(team, whole_block(), team.sum(cell.classify()));
   const auto code_at = [](int position) { return fast_path_codes()[position]; };
-  return cell.pack(biased || !cell.is_in_range(), code_at, fetch_next);
+  return pack_and_list(cell, biased || !cell.is_in_range(), code_at, fetch_next);
 }
 
 __device__ __noinline__ Cost weigh_prediction(const Prediction& prediction) {
   HalfCell cell;
-  cell.load(prediction);
+  load_codes(cell, prediction);
   const Cost cost = FastPathTeam::sum(cell.classify());
   return prediction.leans && may_be_biased(whole_block(), cost) ? kUnaffordable : cost;
 }
@@ -126,7 +141,7 @@ __device__ __noinline__ bool pack_prediction(WorkItemSource fetch_next) {
   const bool leans = prediction.leans;
   const int level = prediction.level;
   HalfCell cell;
-  cell.load(prediction);
+  load_codes(cell, prediction);
   start_code(Mode::kPredict, level);
   const int cost = cell.classify();
   const bool biased = leans && may_be_biased(whole_block(), FastPathTeam::sum(cost));
@@ -134,7 +149,7 @@ __device__ __noinline__ bool pack_prediction(WorkItemSource fetch_next) {
     const Shape at = place_of(position);
     return prediction.codes[Prediction::row_start(at.z, at.y) + at.x];
   };
-  return cell.pack(biased, code_at, fetch_next);
+  return pack_and_list(cell, biased, code_at, fetch_next);
 }
 
 template <bool kInverse>

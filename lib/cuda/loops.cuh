@@ -148,6 +148,17 @@ struct GpuLoops {
       for (int z = 0; z < shape.z; ++z) body(z, y, lane());
     });
   }
+  template <class Body>
+  CUBELET_DEVICE static void each_packed(Shape shape, Body body) {
+    if (shape.z * shape.y * shape.x == 0) return;
+    const int x_bits = bit_length(static_cast<uint32_t>(shape.x - 1));
+    const int y_bits = bit_length(static_cast<uint32_t>(shape.y - 1));
+    items(shape.z << y_bits << x_bits, [&](int i) {
+      const int y = i >> x_bits & ((1 << y_bits) - 1);
+      const int x = i & ((1 << x_bits) - 1);
+      if (y < shape.y && x < shape.x) body(i >> x_bits >> y_bits, y, x);
+    });
+  }
   template <class Where, class Fetch, class Use>
   CUBELET_DEVICE static void map(const Where& where, Fetch fetch, Use use) {
     const Shape shape = shape_of(where);
@@ -348,8 +359,17 @@ struct GpuLoops {
       CUBELET_UNROLL
       for (int k = 0; k < kLoadsInFlight; ++k) use(i + k, fetched[k]);
     }
+    constexpr int kFewInFlight = 4;
     CUBELET_NO_UNROLL
-    for (; i < count; ++i) use(i, fetch(i));
+    for (; i < count; i += kFewInFlight) {
+      decltype(fetch(0)) fetched[kFewInFlight];
+      CUBELET_UNROLL
+      for (int k = 0; k < kFewInFlight; ++k) fetched[k] = fetch(min(i + k, count - 1));
+      CUBELET_UNROLL
+      for (int k = 0; k < kFewInFlight; ++k) {
+        if (i + k < count) use(i + k, fetched[k]);
+      }
+    }
   }
 };
 

@@ -22,6 +22,16 @@ struct Chains {
   Real results[kWavefrontRows][kEdge + 1];
 };
 
+// Where the tile is in global memory, the last wavefront's values wait here. The last row and the
+// margins stay 0.
+template <class Real>
+struct LastWavefront {
+  static constexpr int kMargin = 2;
+  Real rows[kWavefrontRows + 1][kEdge + 2 * kMargin + 1];
+
+  CUBELET_DEVICE Real* row(int index) { return rows[index] + kMargin; }
+};
+
 // Each place's taps start four banks on from the last's.
 using PlaceTaps = float4[kMaxTaps / 4 + 1];
 
@@ -64,14 +74,22 @@ class GpuPredictor {
   template <class Load, class Settle, class Store>
   CUBELET_DEVICE static void run(Shape shape, const Taps* taps, Load load, Settle settle,
                                  Store store) {
+    if constexpr (!Tile::kInShared) {
+      auto* slots = reinterpret_cast<Real*>(&last_wavefront());
+      for (int i = Tile::thread(); i < sizeof last_wavefront() / sizeof(Real); i += Tile::kThreads)
+        slots[i] = 0;
+    }
     load_taps(taps);
     const int warp = Tile::warp();
     const auto walk_wavefront = [=](int wavefront) {
       walk<!std::is_null_pointer_v<Store>>(shape, wavefront, settle);
     };
     if constexpr (!kHasOwnWalker) {
-      help(shape, warp, load, store,
-           [=](int wavefront) { warp == 0 ? walk_wavefront(wavefront) : void(); });
+      // As far as there is one, a warp whose row is idle walks.
+      help(shape, warp, load, store, [=](int wavefront) {
+        constexpr int kLast = kWavefrontRows - 1;
+        if (warp == (wavefront < 2 * kLast ? kLast : 0)) walk_wavefront(wavefront);
+      });
     } else if (warp == 0) {
       CUBELET_NO_UNROLL
       for (int wavefront = 0; wavefront < wavefront_count(shape); ++wavefront) {
@@ -128,6 +146,12 @@ class GpuPredictor {
                              : reinterpret_cast<Chains<Real>*>(Tile::shared().planes));
   }
 
+  CUBELET_DEVICE static LastWavefront<Real>& last_wavefront() {
+    static_assert(sizeof(Chains<Real>) + sizeof(LastWavefront<Real>) <=
+                  sizeof Tile::shared().planes);
+    return *reinterpret_cast<LastWavefront<Real>*>(&chains() + 1);
+  }
+
   // Unlike wait(), warps may come to it from different branches.
   CUBELET_DEVICE static void meet() { __barrier_sync(0); }
   // Idle warps share the walker's scheduler, so they do as little as they can between barriers.
@@ -166,6 +190,15 @@ class GpuPredictor {
         if (last.exists && inside) store(last.z, last.y, x, result);
       }
     };
+    // After the last wavefront has been walked.
+    const auto take_last = [&](int wavefront) {
+      result = chains().results[row][x];
+      if constexpr (!Tile::kInShared) {
+        const WavefrontRow last(shape, row, wavefront - 1);
+        if (last.exists && inside)
+          Tile::tile()[Layout::at(last.z, last.y, x)] = last_wavefront().row(row)[x];
+      }
+    };
     const int count = wavefront_count(shape);
     CUBELET_NO_UNROLL
     for (int wavefront = 0; wavefront < count; ++wavefront) {
@@ -185,21 +218,30 @@ class GpuPredictor {
         for (int i = kHeld + 1; i < kMaxTaps / 4; ++i) taps[i] = place[i];
         const Real own = inside ? load(at.z, at.y, x) : 0;
         if (wavefront > 0) meet();  // the last wavefront has been walked
-        far.template add<true>(here, at.z, weight);
-        result = chains().results[row][x];
+        if constexpr (Tile::kInShared) {
+          far.template add<true>(here, at.z, weight);
+        } else {
+          const bool has_behind = at.z > 0 && at.y + 1 < shape.y;
+          const Real* above = last_wavefront().row(at.y > 0 ? row : kWavefrontRows);
+          const Real* behind =
+              last_wavefront().row(has_behind ? (row - 1) & (kWavefrontRows - 1) : kWavefrontRows);
+          far.template add<true>(
+              [=](Shape step) { return (step.z == 0 ? above : behind)[x + step.x]; }, weight);
+        }
+        take_last(wavefront);
         chains().links[row][x] =
             inside ? ChainLink<Real>{far.total(), own, weight(kLeftTap), weight(kSecondLeftTap)}
                    : ChainLink<Real>{};
       } else {
         if (wavefront > 0) meet();
-        result = chains().results[row][x];
+        take_last(wavefront);
       }
       meet();
       between(wavefront);
       store_last(wavefront);
     }
     meet();
-    result = chains().results[row][x];
+    take_last(count);
     store_last(count);
   }
 
@@ -213,7 +255,8 @@ class GpuPredictor {
     const uint32_t missing = exists ? Tile::notes().mask[at.z * kEdge + at.y] : 0;
     const bool any_missing = __any_sync(kAllLanes, missing != 0);
     const ChainLink<Real>* links = chains().links[row & (kWavefrontRows - 1)];
-    Real* values = Tile::tile() + Layout::at(at.z, at.y, 0);
+    Real* values = Tile::kInShared ? Tile::tile() + Layout::at(at.z, at.y, 0)
+                                   : last_wavefront().row(row & (kWavefrontRows - 1));
     ChainLink<Real> next[kStride];
     RowEnd<Real> end{};
     const auto fetch = [&](int x) {
@@ -241,6 +284,9 @@ class GpuPredictor {
       if (shape.x == kEdge && !any_missing) {
         CUBELET_UNROLL
         for (int x = 0; x < kEdge; x += kStride) stride(x, 0);
+      } else if (shape.x == kEdge && Tile::kInShared) {
+        CUBELET_UNROLL
+        for (int x = 0; x < kEdge; x += kStride) stride(x, missing >> x);
       } else {
         CUBELET_NO_UNROLL
         for (int x = 0; x < shape.x; x += kStride) stride(x, missing >> x);

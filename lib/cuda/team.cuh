@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codec/blocks/body/columns.hpp"
+#include "cuda/half_cell.cuh"
 #include "cuda/pack.cuh"
 #include "cuda/predict.cuh"
 #include "cuda/tensor.cuh"
@@ -37,11 +38,12 @@ struct GpuTeam : Tile<Policy> {
     tensor_transform<Base>(shape, used, matrix(0), matrix(1), matrix(2));
   }
   CUBELET_DEVICE static void gram(int axis, const float* weights, GramGroups& groups) {
-    if (axis == 0) gram_products<Base, 0>(weights, groups);
-    if (axis == 1) gram_products<Base, 1>(weights, groups);
-    if (axis == 2) gram_products<Base, 2>(weights, groups);
+    gram_products<Base>(axis, weights, groups);
   }
   CUBELET_DEVICE static bool pack(Shape shape, CodeFor<Real>* codes, Real step, uint32_t* large) {
+    if constexpr (Base::kInShared) {
+      if (HalfCell::can_pack(shape)) return pack_half_cells(codes, step);
+    }
     return pack_cells<Base>(shape, codes, step, large);
   }
   CUBELET_DEVICE static int unpack(Shape shape, const BlockCode&, Real step) {
@@ -65,6 +67,15 @@ struct GpuTeam : Tile<Policy> {
     for (int z = Base::warp(); z < values.shape.z && Base::lane() < values.shape.y;
          z += Base::kWarps) {
       prefetch_run(values.window({z, Base::lane(), 0}, {}).data, row_bytes);
+    }
+  }
+
+  // Of a spare tile.
+  CUBELET_DEVICE static void look_at_planes(const Real* spare, Shape shape) {
+    for (int z = Base::warp(); z < shape.z && Base::lane() < shape.y; z += Base::kWarps) {
+      CUBELET_UNROLL
+      for (int x = 0; x < kEdge; x += 64 / sizeof(Real))
+        prefetch(spare + PlainLayout::at(z, Base::lane(), x));
     }
   }
 
@@ -110,9 +121,8 @@ CUBELET_TEAM_KERNEL void serve_queue(const __grid_constant__ Batch batch, TeamSc
         const WorkItem after =
             next < own.count ? batch.work_items_of(queue)[next] : WorkItem{-1, 0};
         shared.next_work_item = after;
-        if constexpr (kPhase == Phase::kEncode)
-          shared.next_values =
-              after.brick < 0 ? View{} : batch.jobs[after.brick].site(after.index).values;
+        if constexpr (kPhase != Phase::kDecode)
+          shared.next_values = after.brick < 0 ? View{} : first_values<kPhase>(batch, after);
       }
       serve_work_item<kPhase>(team, batch, work_item, trial);
       team.wait();

@@ -94,27 +94,51 @@ __device__ __noinline__ void tensor_transform(Shape shape, Shape used, const Rea
 }
 
 // Warp g adds up the lines of group g. The matrix is symmetric, so a lane takes only three of its
-// four rows: from those on the diagonal downward, and round again.
-template <class Tile, int kAxis>
-__device__ __noinline__ void gram_products(const float* weights, GramGroups& parts) {
+// four rows: from those on the diagonal downward, and round again. Lines are weighed eight at a
+// time, into the scratch of notes().
+template <class Tile>
+__device__ __noinline__ void gram_products(int axis, const float* weights, GramGroups& parts) {
   using Layout = typename Tile::Layout;
   using Product = WarpProduct<float, 3>;
   constexpr int kLayers = kEdge / kGramGroups;
   const auto row = [](int r) { return (Product::row(r) + Product::column(0)) & 31; };
+  constexpr int kAtOnce = 8;
+  struct alignas(16) Eight {
+    float of[Product::kColumns];
+  };
+  struct alignas(16) Line {
+    float of[kEdge + 4];
+  };
+  static_assert(kGramGroups * kAtOnce * sizeof(Line) <=
+                sizeof(BlockNotes::reals) + sizeof(BlockNotes::words));
+  const int pitch = Layout::pitch(axis);
   Tile::rows(kGramGroups, [&](int group) {
+    Line* lines = reinterpret_cast<Line*>(Tile::notes().reals) + group * kAtOnce;
+    const auto own_eight = [=](int line) -> Eight& {
+      return *reinterpret_cast<Eight*>(lines[line].of + Product::column(0));
+    };
+    const auto fetch = [=](int first) {
+      const int line = group * kLayers * kEdge + first + Product::row(0);
+      const auto* samples = Tile::tile() + line_start<Layout>(axis, line >> 5, line & 31);
+      Eight eight;
+      Tile::few(Product::kColumns, [&](int c) {
+        eight.of[c] = static_cast<float>(samples[Product::column(c) * pitch]) * weights[line];
+      });
+      return eight;
+    };
     Product product;
+    Eight next = fetch(0);
     CUBELET_NO_UNROLL
-    for (int a = group * kLayers; a < (group + 1) * kLayers; ++a) {
-#pragma unroll 8
-      for (int b = 0; b < kEdge; ++b) {
-        const auto* samples = Tile::tile() + line_start<Layout>(kAxis, a, b);
-        const float weight = weights[a * kEdge + b];
-        const auto scaled = [&](int i) {
-          return static_cast<float>(samples[i * Layout::pitch(kAxis)]) * weight;
-        };
-        product.add([&](int r) { return scaled(row(r)); },
-                    [&](int c) { return scaled(Product::column(c)); });
-      }
+    for (int first = kAtOnce; first <= kLayers * kEdge; first += kAtOnce) {
+      own_eight(Product::row(0)) = next;
+      __syncwarp();
+      if (first < kLayers * kEdge) next = fetch(first);
+      Tile::few(kAtOnce, [&](int line) {
+        const Eight eight = own_eight(line);
+        product.add([&](int r) { return lines[line].of[row(r)]; },
+                    [&](int c) { return eight.of[c]; });
+      });
+      __syncwarp();
     }
     auto* products = in_global(parts.products[group]);
     CUBELET_UNROLL

@@ -34,7 +34,11 @@ CUBELET_DEVICE void lift_in_registers(Real* first, int pitch, int length) {
 
 template <bool kInverse, class Real>
 __device__ __noinline__ void lift_short_line(Real* first, int pitch, int length) {
-  if (length >= 2) lift_in_registers<kInverse, kEdge>(first, pitch, length);
+  if (length == kEdge) return lift_in_registers<kInverse, kEdge>(first, pitch, kEdge);
+  if (length > kEdge / 2) return lift_in_registers<kInverse, kEdge>(first, pitch, length);
+  if (length > kEdge / 4) return lift_in_registers<kInverse, kEdge / 2>(first, pitch, length);
+  if (length > kEdge / 8) return lift_in_registers<kInverse, kEdge / 4>(first, pitch, length);
+  if (length >= 2) lift_in_registers<kInverse, kEdge / 8>(first, pitch, length);
 }
 
 // One level of a corner of the tile: forward along x, y, z, and inverse along z, y, x.

@@ -156,6 +156,20 @@ inline void add_special_cases(std::vector<Case>& cases) {
   }));
 }
 
+// Without loss, in whole cells. Each plane's values are 1.0 with noise in `noisy_bits` of their
+// bits, and a few lie so far off that their codes are about the largest of either sign.
+inline Case with_huge_codes(int noisy_bits) {
+  Case test = make_case("huge codes among " + std::to_string(noisy_bits), Type::kF32, {8, 32, 64},
+                        ErrorMode::kLossless, 0);
+  test.settings.speed = Speed::kFast;  // which looks for no palette
+  std::mt19937 random(1);
+  for (int64_t i = 0; i < test.volume.shape.count(); ++i) {
+    const uint64_t usual = 0x3f800000 ^ low_bits(random(), noisy_bits);
+    test.volume.set_bits(i, i % 331 == 7 ? 0xc07ffffe + i % 3 : usual);
+  }
+  return test;
+}
+
 // For the coder of blocks.
 inline std::vector<Case> codec_cases() {
   constexpr Shape kMixed{39, 50, 85};
@@ -184,6 +198,9 @@ inline std::vector<Case> codec_cases() {
     cases.push_back(make_case(name + " lossless", type, {9, 32, 45}, ErrorMode::kLossless, 0));
   }
   add_special_cases(cases);
+  for (const int noisy_bits : {1, 22, 28}) cases.push_back(with_huge_codes(noisy_bits));
+  cases.push_back(
+      as_frames(make_case("long", Type::kF32, {60, 32, 37}, ErrorMode::kAbsolute, 0.05), 10));
   for (Case& test : cases) test.settings.blocks_only = true;
   return cases;
 }

@@ -103,6 +103,18 @@ TEST_F(Cpu, ASlowSeriesTakesUnderHalfTheBytesOfItsFramesApart) {
   EXPECT_LT(2 * together, apart);
 }
 
+TEST_F(Cpu, ASeriesForItsSizeAloneIsWithinATenthOfTheTrueOne) {
+  for (const double bound : {0.0, 0.002, 0.3}) {
+    Case test =
+        as_frames(make_case("series", Type::kF32, {96, 32, 64}, ErrorMode::kAbsolute, bound), 12);
+    test.settings.blocks_only = true;
+    const auto size = static_cast<double>(encode_on(*device_, test).bytes.size());
+    test.settings.size_only = true;
+    EXPECT_NEAR(static_cast<double>(encode_on(*device_, test).bytes.size()), size, size / 10)
+        << bound;
+  }
+}
+
 TEST_F(Cpu, ABoundCostsNoMoreThanLosslessWhereValuesAreFew) {
   for (const int levels : {4, 60, 900}) {
     Case test =

@@ -214,6 +214,14 @@ TEST_P(Cuda, EncodingGivesTheCpusBytes) {
   }
 }
 
+TEST_P(Cuda, BricksForTheirSizeAloneAreTheCpusToo) {
+  for (Case& test : codec_cases()) {
+    if (test.settings.chunk.frame_count == 1) continue;
+    test.settings.size_only = true;
+    EXPECT_TRUE(encode_on(*gpu_, test).bytes == encode_on(*cpu_, test).bytes) << test.name;
+  }
+}
+
 TEST_P(Cuda, FastPathBlocksGiveTheCpusBytes) {
   for (Case& test : fast_path_cases()) {
     for (const bool fast : {false, true}) {

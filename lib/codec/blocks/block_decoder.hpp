@@ -59,11 +59,7 @@ CUBELET_STAGE void restore_offsets(Team& team, Shape shape, const BlockHeader& h
     beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot += guess; });
   }
   if (is_exact(header.mode) || (header.level == 0 && !header.snaps)) return;
-  const LevelRestorer restored(static_cast<Real>(header.level), header.snaps);
-  team.each(shape, [=, tile = team.tile()](int z, int y, int x) {
-    Real& slot = tile[Team::Layout::at(z, y, x)];
-    slot = restored(slot);
-  });
+  change_tile(team, shape, LevelRestorer(static_cast<Real>(header.level), header.snaps));
 }
 
 // Adds the frames' guess, rounded, to `words`, or takes it off.
@@ -126,6 +122,7 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
 
   Real* tile = team.tile();
   const auto slot = [=](int position) -> Real& { return tile[Team::Layout::at(position)]; };
+  if (header.frame_taps.count > 0) recall_history(team);
   clear_masks(team);
   bool whole = !header.masked || read_mask(team, shape, code, kMaskList);
   whole &= !header.has_second || read_mask(team, shape, code, kSecondList);

@@ -46,6 +46,7 @@ class BlockEncoder {
   // The shared state's mode decision has just been set. Leaves the result in the shared state's
   // code.
   CUBELET_HOST_DEVICE void run() {
+    recall_history(team_);
     load_masks(team_);
     write_masks();
     const bool lossy = shared_state().map.lossy && !shared_state().plan.must_be_exact;

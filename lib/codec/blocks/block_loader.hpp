@@ -20,28 +20,49 @@ CUBELET_HOST_DEVICE void load_masks(Team& team) {
                           shared_state.plan.signs);
 }
 
-// About the bits a value, in kLogOne, of the differences along x in what the guess leaves of
-// tile().
+// About the bits a value, in kLogOne, that the guess saves on the differences between neighbours.
 template <class Team>
-CUBELET_HOST_DEVICE int roughness_beside_guess(Team& team, Shape shape) {
+CUBELET_HOST_DEVICE int gain_of_guess(Team& team, Shape shape) {
   constexpr int kSamples = 512;
-  const auto miss = [tile = team.tile(), guess = team.spare(kGuessSpare)](int z, int y, int x) {
-    return static_cast<float>(tile[Team::Layout::at(z, y, x)] - guess[PlainLayout::at(z, y, x)]);
+  const auto* tile = team.tile();
+  const auto* guess = team.spare(kGuessSpare);
+  const auto bits = [](auto step) {
+    return coarse_log2(min(1 + absolute(static_cast<float>(step)), 0x1p64F));
   };
   int sum = 0;
   team.tasks(kSamples, [&](int n) {
-    const auto [z, y, x] = scattered_place(n, shape);
-    sum += coarse_log2(min(1 + absolute(miss(z, y, x) - miss(z, y, max(x - 1, 0))), 0x1p64F));
+    const auto [a, b] = scattered_neighbours(n, shape);
+    const auto own = tile[Team::Layout::at(a.z, a.y, a.x)] - tile[Team::Layout::at(b.z, b.y, b.x)];
+    const auto guessed =
+        guess[PlainLayout::at(a.z, a.y, a.x)] - guess[PlainLayout::at(b.z, b.y, b.x)];
+    sum += bits(own) - bits(own - guessed);
   });
   return team.sum(sum) / kSamples;
 }
 
-// Takes the guess from earlier frames off tile(), if that leaves a cheaper wavelet spectrum.
+// Whether the guess leaves a wavelet spectrum that is cheaper by more than its taps cost.
+template <class Team, class Subtract>
+CUBELET_HOST_DEVICE bool subtract_if_sparser(Team& team, Shape shape, const Taps& taps,
+                                             Subtract subtract) {
+  auto* stash = team.spare(kStashSpare);
+  save_tile(team, stash);
+  Cost saving = -Cost{kSpectrumBit} * taps.count * max<int>(taps.precision, 3);
+  CUBELET_NO_UNROLL
+  for (int turn = 0; turn < 2; ++turn) {
+    team.template wavelet<false>(shape);
+    saving += measure_spectrum(team, shape).cost * (turn == 0 ? 1 : -1);
+    restore_tile(team, stash);
+    if (turn == 0 || saving > 0) subtract();
+  }
+  return saving > 0;
+}
+
+// Takes the guess from earlier frames off tile(), if that leaves less to code.
 template <class Team>
 CUBELET_STAGE void subtract_frames(Team& team, bool is_exact) {
   using Real = typename Team::Real;
-  constexpr int kFramesForEachFit = 8;
-  constexpr int kSlack = kLogOne / 8;
+  constexpr int kSlack = kLogOne / 8;       // twice as much loses 0.7% on the size page's series
+  constexpr int kClearGain = kLogOne / 32;  // below it, the wavelet decides
   SharedState& shared_state = team.shared_state();
   const Shape shape = shared_state.site.values.shape;
   const int frame = shared_state.site.frame;
@@ -50,9 +71,9 @@ CUBELET_STAGE void subtract_frames(Team& team, bool is_exact) {
   const auto subtract = [&] {
     beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot -= guess; });
   };
-  int roughness = 0;
+  int gain = 0;
   CUBELET_NO_UNROLL
-  for (bool reuses = last.uses_left > 0 && last.is_exact == is_exact;; reuses = false) {
+  for (bool reuses = last.lasts && last.is_exact == is_exact;; reuses = false) {
     if (reuses) {
       team.once([&] { taps = last.taps; });
     } else {
@@ -60,30 +81,15 @@ CUBELET_STAGE void subtract_frames(Team& team, bool is_exact) {
     }
     if (taps.count == 0) return;
     guess_from_frames(team, shape, frame, taps);
-    roughness = roughness_beside_guess(team, shape);
+    gain = gain_of_guess(team, shape);
     if (!reuses) break;
-    if (roughness > last.roughness + kSlack) continue;
-    team.once([&] { --last.uses_left; });
-    return subtract();
+    if (gain + kSlack >= last.gain) return subtract();
   }
-  Real* stash = team.spare(kStashSpare);
-  save_tile(team, stash);
-  const auto reload = [&](bool less_guess) {
-    restore_tile(team, stash);
-    if (less_guess) subtract();
-  };
-  Cost saving = -Cost{kSpectrumBit} * taps.count * max<int>(taps.precision, 3);
-  CUBELET_NO_UNROLL
-  for (int turn = 0; turn < 2; ++turn) {
-    team.template wavelet<false>(shape);
-    saving += measure_spectrum(team, shape).cost * (turn == 0 ? 1 : -1);
-    reload(turn == 0 || saving > 0);
-  }
+  if (gain > kClearGain) subtract();
+  const bool pays = gain > kClearGain || subtract_if_sparser(team, shape, taps, subtract);
   team.once([&] {
-    if (saving <= 0) taps = {};
-    const bool lasts = saving > 0 && frame >= kHistoryFrames;
-    last = {static_cast<uint8_t>(lasts ? kFramesForEachFit - 1 : 0), is_exact,
-            static_cast<int16_t>(roughness), taps};
+    if (!pays) taps = {};
+    last = {pays && frame >= kHistoryFrames, is_exact, static_cast<int16_t>(gain), taps};
   });
 }
 
@@ -177,7 +183,7 @@ CUBELET_STAGE void subtract_level(Team& team) {
   });
   const Real offset = static_cast<Real>(level) + shared_state.map.lean;
   if (offset == 0) return;
-  team.each(shape, [=](int z, int y, int x) { tile[Team::Layout::at(z, y, x)] -= offset; });
+  change_tile(team, shape, [=](Real work) { return work - offset; });
 }
 
 // The end of the scratch tile, which no stage of an exact trial uses.

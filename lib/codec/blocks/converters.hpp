@@ -168,10 +168,11 @@ class Logarithmic : public StoredAs<S> {
             max(size(static_cast<Word>(scale.lowest)), size(static_cast<Word>(scale.highest)))),
         base_(map.log_base),
         unit_(scale.unit),
+        per_unit_(1 / unit_),
         fraction_(scale.bound * (1 - 0x1p-50)) {}
 
   [[nodiscard]] CUBELET_HOST_DEVICE Real to_work(Word bits) const {
-    return static_cast<Real>((precise_log2(size(bits)) - base_) / unit_);
+    return static_cast<Real>((precise_log2<Real>(size(bits)) - base_) * per_unit_);
   }
   [[nodiscard]] CUBELET_HOST_DEVICE Word from_work(Real work, bool negative) const {
     const double value = min(precise_exp2(fma(static_cast<double>(work), unit_, base_)), largest_);
@@ -203,7 +204,7 @@ class Logarithmic : public StoredAs<S> {
   }
 
   Word flip_, lowest_key_, highest_key_;
-  double largest_, base_, unit_, fraction_;
+  double largest_, base_, unit_, per_unit_, fraction_;
 };
 
 // The rare cases, for any type, at the price of deciding anew for each value: pointwise bounds, a

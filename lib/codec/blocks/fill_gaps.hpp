@@ -8,20 +8,16 @@ namespace cubelet {
 // Joins the known samples of a line by straight pieces, and holds the end ones level.
 template <class Real>
 CUBELET_HOST_DEVICE void bridge_line(Real* line, int pitch, int length, uint32_t known) {
-  int previous = -1;
-  for (int i = 0; i < length; ++i) {
-    const uint32_t ahead = known >> i;
-    if ((ahead & 1) != 0) {
-      previous = i;
-    } else if (ahead == 0) {
-      line[i * pitch] = previous < 0 ? 0 : line[previous * pitch];
-    } else {
-      const int next = i + trailing_zeros(ahead);
-      const Real to = line[next * pitch];
-      const Real from = previous < 0 ? to : line[previous * pitch];
-      const Real along = static_cast<Real>(i - previous) / static_cast<Real>(next - previous);
-      line[i * pitch] = fma(to - from, along, from);
-    }
+  for (uint32_t left = ~known & ~0U >> (kEdge - length); left != 0;) {
+    const int first = trailing_zeros(left);
+    const bool has_next = known >> first != 0;
+    const int end = has_next ? first + trailing_zeros(known >> first) : length;
+    const Real to = has_next ? line[end * pitch] : (first > 0 ? line[(first - 1) * pitch] : 0);
+    const Real from = first > 0 ? line[(first - 1) * pitch] : to;
+    const Real slope = (to - from) / static_cast<Real>(end - first + 1);
+    for (int i = first; i < end; ++i)
+      line[i * pitch] = fma(slope, static_cast<Real>(i - first + 1), from);
+    left = has_next ? left >> end << end : 0;
   }
 }
 
@@ -36,13 +32,15 @@ CUBELET_STAGE void fill_gaps(Team& team, Shape shape) {
 
   // Along x where a row has any value, then along y where a plane has, then along z.
   uint32_t* known_rows = team.notes().words;
-  team.items(shape.z, [=](int z) {
-    uint32_t known = 0;
-    for (int y = 0; y < shape.y; ++y) known |= (mask[z * kEdge + y] != row_bits ? 1U : 0U) << y;
-    known_rows[z] = known;
-  });
   uint32_t known_planes = 0;
-  for (int z = 0; z < shape.z; ++z) known_planes |= (known_rows[z] != 0 ? 1U : 0U) << z;
+  team.rows(shape.z, [&](int z) {
+    uint32_t known = 0;
+    team.spread(shape.y, [&](int y) { known += (mask[z * kEdge + y] != row_bits ? 1U : 0U) << y; });
+    known = team.sum_of_lanes(known);
+    if (team.is_first_lane()) known_rows[z] = known;
+    known_planes |= (known != 0 ? 1U : 0U) << z;
+  });
+  known_planes = team.any_bits(known_planes);
   for (int axis = 2; axis >= 0; --axis) {
     team.items(kBlockRows, [=](int line) {
       const int a = line >> 5;
@@ -50,7 +48,6 @@ CUBELET_STAGE void fill_gaps(Team& team, Shape shape) {
       if (a >= (axis == 0 ? shape.y : shape.z) || b >= (axis == 2 ? shape.y : shape.x)) return;
       const uint32_t known =
           axis == 2 ? ~mask[line] & row_bits : (axis == 1 ? known_rows[a] : known_planes);
-      if (count_ones(known) == shape[axis]) return;
       const int first =
           axis == 2 ? Layout::at(a, b, 0) : (axis == 1 ? Layout::at(a, 0, b) : Layout::at(0, a, b));
       bridge_line(tile + first, Layout::pitch(axis), shape[axis], known);
@@ -60,21 +57,22 @@ CUBELET_STAGE void fill_gaps(Team& team, Shape shape) {
   // Red and black points take turns to move past the mean of their neighbours.
   constexpr int kHalfSweeps = 6;  // 12 gain 0.1% on the size page's volumes
   for (int sweep = 0; sweep < kHalfSweeps; ++sweep) {
-    team.rows(shape.z * kEdge, [&](int row) {
+    team.tasks(shape.z * kEdge, [=](int row) {
       const int z = row >> 5;
       const int y = row & 31;
-      if (y >= shape.y || mask[row] == 0) return;
-      const uint32_t turn = mask[row] & (0x55555555U << ((z + y + sweep) & 1));
-      team.lanes(shape.x, [&](int x) {
-        if ((turn >> x & 1) == 0) return;
-        Real* here = tile + Layout::at(z, y, x);
-        const auto pair = [=](int i, int length, int pitch) {
-          return here[i > 0 ? -pitch : 0] + here[i + 1 < length ? pitch : 0];
-        };
-        const Real around = pair(z, shape.z, Layout::kPlanePitch) +
-                            pair(y, shape.y, Layout::kRowPitch) + pair(x, shape.x, 1);
-        *here = fma(around * (Real{1} / 6) - *here, static_cast<Real>(1.4), *here);
-      });
+      if (y >= shape.y) return;
+      Real* const line = tile + Layout::at(z, y, 0);
+      const Real* const back = line - (z > 0 ? Layout::kPlanePitch : 0);
+      const Real* const front = line + (z + 1 < shape.z ? Layout::kPlanePitch : 0);
+      const Real* const up = line - (y > 0 ? Layout::kRowPitch : 0);
+      const Real* const down = line + (y + 1 < shape.y ? Layout::kRowPitch : 0);
+      for (uint32_t left = mask[row] & 0x55555555U << ((z + y + sweep) & 1); left != 0;
+           left &= left - 1) {
+        const int x = trailing_zeros(left);
+        const Real around = (back[x] + front[x]) + (up[x] + down[x]) +
+                            (line[max(x - 1, 0)] + line[min(x + 1, shape.x - 1)]);
+        line[x] = fma(around * (Real{1} / 6) - line[x], static_cast<Real>(1.4), line[x]);
+      }
     });
   }
 }

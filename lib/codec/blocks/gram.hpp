@@ -22,9 +22,9 @@ struct Gram {
   float noise;  // what the quantiser's own error would add to each product on the diagonal
 };
 
-// Of the work values in tile(), which are lost. It is the logarithm of each coefficient that costs
-// bits, so a line is scaled by the geometric mean of its coefficients: 0.7% better than by their
-// mean square.
+// Of the work values in tile(), which are lost, as is the mask. It is the logarithm of each
+// coefficient that costs bits, so a line is scaled by the geometric mean of its coefficients: 0.7%
+// better than by their mean square.
 template <class Team>
 CUBELET_HOST_DEVICE void measure_grams(Team& team, Shape shape, BlockBases<typename Team::Real> dct,
                                        Gram* grams) {
@@ -32,8 +32,8 @@ CUBELET_HOST_DEVICE void measure_grams(Team& team, Shape shape, BlockBases<typen
   team.template tensor<false>(shape, shape, dct);
   auto* groups = reinterpret_cast<GramGroups*>(team.spare(kOddsSpare));
   const auto* tile = team.tile();
-  float* weights = team.notes().reals;
-  float* activities = weights + kBlockRows;
+  auto* weights = reinterpret_cast<float*>(team.notes().mask);
+  float* activities = team.notes().reals;
   CUBELET_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
     const float per_value = 1 / static_cast<float>(max(shape[axis] - 1, 1));

@@ -22,7 +22,7 @@ CUBELET_HOST_DEVICE Real predict(const Real* here, int pitch) {
   return (left + right) * Real{0.5};
 }
 
-// SampledBlock i of `length`.
+// Sample i of `length`.
 template <class Real>
 CUBELET_HOST_DEVICE Real predict_anywhere(const Real* here, int pitch, int i, int length) {
   if (i + 1 >= length) return predict<false, 0>(here, pitch);
@@ -48,7 +48,7 @@ CUBELET_HOST_DEVICE void interpolate_pass(Team& team, Shape grid, int level, int
   };
   const int spacing = 1 << level;
   const int pitch = Layout::pitch(axis) * spacing;
-  team.each(Shape{extent(0), extent(1), extent(2)}, [=](int i, int j, int k) {
+  team.each_packed(Shape{extent(0), extent(1), extent(2)}, [=](int i, int j, int k) {
     const Shape p{place(0, i), place(1, j), place(2, k)};
     auto* here = tile + Layout::at(p.z, p.y, p.x) * spacing;
     const auto guess = kInterior ? predict<true, 2>(here, pitch)

@@ -12,21 +12,14 @@ struct alignas(16) SampleRow {
 };
 using Square = double[kMaxTaps][kMaxTaps];
 
+// Row n is summed with those of its group, n % kGroups, and then the groups are added in order.
+inline constexpr int kProductGroups = 14;
+
 // The rows that are being added up.
 struct ProductRows {
-  static constexpr int kCount = 48;
+  static constexpr int kShare = 4;  // of each group
+  static constexpr int kCount = kShare * kProductGroups;
   alignas(64) double of[kCount][kMaxTaps];
-};
-
-// Each task sums one patch of the lower triangle, over one group of those rows.
-struct ProductSums {
-  static constexpr int kGroups = 4;
-  static constexpr int kSide = 4;
-  static constexpr int kPatches = 36;
-  static constexpr int kTasks = kGroups * kPatches;
-  using Patch = double[kSide][kSide];
-
-  alignas(64) Patch of[kTasks];
 };
 
 struct WeighedRows {
@@ -39,17 +32,15 @@ struct WeighedRows {
 template <class Team, class RowOf>
 CUBELET_HOST_DEVICE void sum_products_alone(Team& team, int count, WeighedRows from, RowOf row_of,
                                             ProductRows& rows, Square& products) {
-  constexpr int kShare = ProductRows::kCount / ProductSums::kGroups;
   memset(products, 0, sizeof products);
-  for (int group = 0; group < ProductSums::kGroups; ++group) {
+  for (int group = 0; group < kProductGroups; ++group) {
     alignas(64) Square sums = {};
-    for (int n = group * kShare; n < count;) {
+    for (int n = group; n < count;) {
       int taken = 0;
-      for (; taken < ProductRows::kCount && n < count; ++taken) {
+      for (; taken < ProductRows::kCount && n < count; ++taken, n += kProductGroups) {
         const int row = row_of(n);
         const double weight = from.weights[row];
         team.lanes(kMaxTaps, [&](int k) { rows.of[taken][k] = from.rows[row].of[k] * weight; });
-        if (++n % kShare == 0) n += ProductRows::kCount - kShare;
       }
       team.tasks(from.term_count, [&](int i) {
         alignas(64) double own[kMaxTaps];
@@ -66,65 +57,94 @@ CUBELET_HOST_DEVICE void sum_products_alone(Team& team, int count, WeighedRows f
   }
 }
 
+// One group's sums of four terms by four, in a thread's registers. Each four is two pairs that lie
+// half a row apart, which keeps a warp's lanes off each other's banks.
+class ProductPatch {
+ public:
+  static constexpr int kSide = 4;
+  static constexpr int kCount = 36;  // they cover a triangle
+
+  CUBELET_HOST_DEVICE void add(const double* row, int patch) {
+    const int i = first_of(patch);
+    const int j = patch - i * (i + 1) / 2;
+    CUBELET_UNROLL
+    for (int at = 0; at < kSide * kSide; ++at)
+      sums_[at] = fma(row[term(i, at / kSide)], row[term(j, at % kSide)], sums_[at]);
+  }
+  CUBELET_HOST_DEVICE void add_to(double* totals, int patch, bool is_first) const {
+    CUBELET_UNROLL
+    for (int at = 0; at < kSide * kSide; ++at)
+      totals[at * kCount + patch] = (is_first ? 0 : totals[at * kCount + patch]) + sums_[at];
+  }
+  CUBELET_HOST_DEVICE static double total(const double* totals, int a, int b) {
+    const auto four = [](int of) { return of % kHalf / 2; };
+    const auto within = [](int of) { return of / kHalf * 2 + of % 2; };
+    const int later = four(a) < four(b) ? b : a;
+    const int other = a + b - later;
+    const int patch = four(later) * (four(later) + 1) / 2 + four(other);
+    return totals[(within(later) * kSide + within(other)) * kCount + patch];
+  }
+
+ private:
+  static constexpr int kHalf = kMaxTaps / 2;
+
+  CUBELET_HOST_DEVICE static int first_of(int patch) {
+    int i = 0;
+    CUBELET_UNROLL
+    for (int k = 1; k < kMaxTaps / kSide; ++k) i += patch >= k * (k + 1) / 2 ? 1 : 0;
+    return i;
+  }
+  CUBELET_HOST_DEVICE static int term(int four, int n) { return 2 * four + n / 2 * kHalf + n % 2; }
+
+  double sums_[kSide * kSide] = {};
+};
+
 // The sums over n of the products of the weighed terms of row row_of(n). A Team of many has 16
-// warps or more, and each of its threads keeps its one task's sums and its next terms in registers.
+// warps or more, and each of its threads keeps its one patch and its next terms in registers.
 template <class Team, class RowOf>
 CUBELET_HOST_DEVICE void sum_products(Team& team, int count, WeighedRows from, RowOf row_of,
-                                      ProductRows& rows, ProductSums& all, Square& products) {
-  if constexpr (Team::kSolo) return sum_products_alone(team, count, from, row_of, rows, products);
-  constexpr int kSide = ProductSums::kSide;
-  constexpr int kPatches = ProductSums::kPatches;
-  constexpr int kShare = ProductRows::kCount / ProductSums::kGroups;
-  constexpr int kLoaders = 16;
-  constexpr int kLoads = ProductRows::kCount / kLoaders;
-  ProductSums::Patch own = {};
-  float terms[kLoads] = {}, weights[kLoads] = {};
-  for (int first = 0; first < count; first += ProductRows::kCount) {
-    team.rows(kLoaders, [&](int loader) {
-      team.lanes(kMaxTaps, [&](int k) {
-        const auto fetch = [&](int n, float& term, float& weight) {
-          const int row = row_of(min(n, count - 1));
-          term = from.rows[row].of[k];
-          weight = from.weights[row];
-        };
-        CUBELET_UNROLL
-        for (int i = 0; i < kLoads; ++i) {
-          const int at = i * kLoaders + loader;
-          float term = terms[i], weight = weights[i];
-          if (first == 0) fetch(first + at, term, weight);
-          rows.of[at][k] = static_cast<double>(term) * weight * (first + at < count ? 1 : 0);
-          fetch(first + at + ProductRows::kCount, terms[i], weights[i]);
-        }
-      });
-    });
-    team.tasks(ProductSums::kTasks, [&](int task) {
-      const int patch = task % kPatches;
-      const int i = static_cast<int>((sqrtf(8.0F * static_cast<float>(patch) + 1.5F) - 1) / 2);
-      const int j = patch - i * (i + 1) / 2;
-      const auto* group = rows.of + task / kPatches * kShare;
-      for (int n = 0; n < kShare; ++n) {
-        CUBELET_UNROLL
-        for (int a = 0; a < kSide; ++a) {
-          team.few(kSide, [&](int b) {
-            own[a][b] = fma(group[n][i * kSide + a], group[n][j * kSide + b], own[a][b]);
-          });
-        }
-      }
-      if (first + ProductRows::kCount < count) return;
+                                      ProductRows& rows, Square& products) {
+  if constexpr (Team::kSolo) {
+    sum_products_alone(team, count, from, row_of, rows, products);
+  } else {
+    constexpr int kShare = ProductRows::kShare;
+    const int group = Team::thread() / ProductPatch::kCount;
+    const int patch = Team::thread() % ProductPatch::kCount;
+    const auto place = [](int i, int of_group) { return i * kProductGroups + of_group; };
+    float terms[kShare] = {}, weights[kShare] = {};
+    const auto fetch = [&](int first) {
       CUBELET_UNROLL
-      for (int a = 0; a < kSide; ++a)
-        team.few(kSide, [&](int b) { all.of[task][a][b] = own[a][b]; });
+      for (int i = 0; i < kShare; ++i) {
+        const int n = first + place(i, Team::warp());
+        const bool is_used = Team::warp() < kProductGroups && n < count;
+        terms[i] = is_used ? from.rows[row_of(n)].of[Team::lane()] : 0;
+        weights[i] = is_used ? from.weights[row_of(n)] : 0;
+      }
+    };
+    ProductPatch own;
+    fetch(0);
+    CUBELET_NO_UNROLL
+    for (int first = 0; first < count; first += ProductRows::kCount) {
+      CUBELET_UNROLL
+      for (int i = 0; i < kShare && Team::warp() < kProductGroups; ++i)
+        rows.of[place(i, Team::warp())][Team::lane()] = static_cast<double>(terms[i]) * weights[i];
+      team.wait();
+      fetch(first + ProductRows::kCount);
+      CUBELET_UNROLL
+      for (int i = 0; i < kShare && group < kProductGroups; ++i)
+        own.add(rows.of[place(i, group)], patch);
+      team.wait();
+    }
+    auto* totals = reinterpret_cast<double*>(&rows);
+    CUBELET_NO_UNROLL
+    for (int turn = 0; turn < kProductGroups; ++turn) {
+      if (group == turn) own.add_to(totals, patch, turn == 0);
+      team.wait();
+    }
+    team.items(kMaxTaps * kMaxTaps, [&](int at) {
+      products[at >> 5][at & 31] = ProductPatch::total(totals, at >> 5, at & 31);
     });
   }
-  team.items(kMaxTaps * kMaxTaps, [&](int at) {
-    const int i = max(at >> 5, at & 31);
-    const int j = min(at >> 5, at & 31);
-    const int patch = i / kSide * (i / kSide + 1) / 2 + j / kSide;
-    double sum = 0;
-    for (int group = 0; group < ProductSums::kGroups; ++group)
-      sum += all.of[group * kPatches + patch][i % kSide][j % kSide];
-    products[at >> 5][at & 31] = sum;
-  });
 }
 
 struct Equations {
@@ -199,10 +219,13 @@ CUBELET_HOST_DEVICE Fit solve_taps(Team& team, Equations& equations, int count, 
   const Fit fit{before, used > 0 ? equations.variances[used - 1] : before};
   const double one = power_of_two(taps.precision);
   double* rests = equations.shares;
-  team.items(used, [&](int k) { rests[k] = m[count][k] * one; });
+  team.items(used, [&](int k) {
+    rests[k] = m[count][k] * one;
+    m[k][k] = 1 / m[k][k];
+  });
   for (int k = used - 1; k >= 0; --k) {
     team.rows(1, [&](int) {
-      const double weight = nearest(clamp(rests[k] / m[k][k], -15 * one, 15 * one));
+      const double weight = nearest(clamp(rests[k] * m[k][k], -15 * one, 15 * one));
       team.lanes(k, [&](int j) { rests[j] -= m[k][j] * weight; });
       if (team.is_first_lane()) taps.weights[k] = static_cast<int32_t>(weight);
     });

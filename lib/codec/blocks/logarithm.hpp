@@ -29,17 +29,20 @@ CUBELET_HOST_DEVICE double power_of_two(int n) {
   return bit_cast<double>(static_cast<uint64_t>(n + 1023) << 52);
 }
 
-// x is positive and finite.
+// x is positive and finite. The error is about the last place of a Real near 1.
+template <class Real = double>
 CUBELET_HOST_DEVICE double precise_log2(double x) {
   const int lift = x < 0x1p-1000 ? 128 : 0;
   const auto bits = bit_cast<int64_t>(x * power_of_two(lift));
   const int64_t exponent = (bits - bit_cast<int64_t>(0.7071067811865476)) >> 52;
-  const auto near_one = bit_cast<double>(bits - exponent * (int64_t{1} << 52));
-  const double s = (near_one - 1) / (near_one + 1);
-  double series = 0;  // of artanh(s) / s
+  const auto near_one = static_cast<Real>(bit_cast<double>(bits - exponent * (int64_t{1} << 52)));
+  const Real s = (near_one - 1) / (near_one + 1);
+  Real series = 0;  // of artanh(s) / s
   CUBELET_UNROLL
-  for (int k = 19; k >= 1; k -= 2) series = series * (s * s) + 1.0 / k;
-  return series * s * (2 / kLn2) + static_cast<double>(exponent - lift);
+  for (int k = sizeof(Real) == 8 ? 19 : 9; k >= 1; k -= 2)
+    series = series * (s * s) + static_cast<Real>(1.0 / k);
+  return series * s * static_cast<Real>(2 / kLn2) +
+         static_cast<double>(static_cast<int>(exponent) - lift);
 }
 
 // Part of the format.

@@ -33,12 +33,12 @@ struct ModeDecision {
   int tail_bits = 0;
 };
 
-// The frame taps that were last fitted in a column. They serve the next few frames too, while
-// they do about as well.
+// The frame taps that were last fitted in a column. They serve later frames too, while they gain
+// about as much.
 struct ColumnTaps {
-  uint8_t uses_left = 0;
+  bool lasts = false;
   bool is_exact = false;  // they are for exact numbers, and not for work values
-  int16_t roughness = 0;  // of what they left of the frame that they were fitted to
+  int16_t gain = 0;       // on the frame that they were fitted to
   Taps taps;              // none, if they did not pay
 };
 

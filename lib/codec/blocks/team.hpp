@@ -14,6 +14,7 @@
 //     scan_lanes(n, size(i), use(i, before))           as scan
 //     sum_of_lanes(v), least_of_lanes(v), is_first_lane()
 //   each(shape, f(z, y, x))    for stored values, give their View as the shape
+//   each_packed(shape, f(z, y, x))    likewise, where rows may be far shorter than a block's
 //   map(shape, fetch(z, y, x), use(z, y, x, fetched))
 //   marked(rows, f(position))  the set bits of a block's rows; one thread takes all of a row's
 //   scan(n, size(i), use(i, before, size))     with the sum of the sizes before; returns the total
@@ -37,6 +38,7 @@
 //   predict(...), guess_all(...)    see predictor.hpp
 //   call<kStage>(...)       if it is kSolo; see apart
 //   look_ahead()            may start to fetch the next block's values
+//   look_at_planes(spare, shape)    if it is not kSolo, starts to fetch those
 //   wavelet<kInverse>(shape), tensor<kInverse>(shape, used, bases), gram(...), pack(...), unpack(...)
 // clang-format on
 #pragma once
@@ -163,6 +165,15 @@ CUBELET_HOST_DEVICE void for_missing(Team& team, Shape shape, Body body) {
   });
 }
 
+// Replaces each value of tile() by change(value).
+template <class Team, class Change>
+CUBELET_HOST_DEVICE void change_tile(Team& team, Shape shape, Change change) {
+  auto* tile = team.tile();
+  team.map(
+      shape, [=](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
+      [=](int z, int y, int x, auto value) { tile[Team::Layout::at(z, y, x)] = change(value); });
+}
+
 // Calls body(slot in tile(), the value at the same place in `spare`) for a whole tile.
 template <class Team, class T, class Body>
 CUBELET_HOST_DEVICE void beside_spare(Team& team, const T* spare, Body body) {
@@ -179,9 +190,10 @@ CUBELET_HOST_DEVICE void restore_tile(Team& team, const Real* spare) {
 
 template <class Team, class Real>
 CUBELET_HOST_DEVICE void save_tile(Team& team, Real* spare) {
-  team.each(whole_block(), [=, tile = team.tile()](int z, int y, int x) {
-    spare[PlainLayout::at(z, y, x)] = tile[Team::Layout::at(z, y, x)];
-  });
+  team.map(
+      whole_block(),
+      [tile = team.tile()](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
+      [=](int z, int y, int x, Real value) { spare[PlainLayout::at(z, y, x)] = value; });
 }
 
 template <class Team>
@@ -199,7 +211,7 @@ template <class Team, class T>
 CUBELET_HOST_DEVICE void copy_record(Team& team, const T& from, T& to) {
   static_assert(sizeof(T) % 8 == 0 && alignof(T) == 8);
   if constexpr (Team::kSolo) {
-    to = from;
+    memcpy(&to, &from, sizeof to);
   } else {
     team.items(sizeof(T) / 8, [&](int i) {
       reinterpret_cast<uint64_t*>(&to)[i] = reinterpret_cast<const uint64_t*>(&from)[i];

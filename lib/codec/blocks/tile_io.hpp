@@ -37,12 +37,8 @@ CUBELET_STAGE void load_work(Team& team) {
           tile[Team::Layout::at(z, y, x)] = converter.to_work(bits);
         });
   });
-  if (team.shared_state().plan.sinks_zeros) {
-    team.each(values.shape, [=](int z, int y, int x) {
-      auto& slot = tile[Team::Layout::at(z, y, x)];
-      slot = sunk(slot);
-    });
-  }
+  if (team.shared_state().plan.sinks_zeros)
+    change_tile(team, values.shape, [](auto work) { return sunk(work); });
   if (team.shared_state().plan.masked) fill_gaps(team, values.shape);
 }
 

@@ -203,6 +203,9 @@ struct Counters {
   Queue queues[kQueues];
 };
 
+// Where only the size counts, a column is cut into runs of this many frames.
+inline constexpr int kSizingFrames = 4;
+
 inline constexpr int kSecretBytes = 192;
 
 struct Batch {
@@ -225,6 +228,7 @@ struct Batch {
   double bound = 0;
   float lean = 0;
   bool fast = false;
+  bool size_only = false;
   bool keep_zeros = false;
   bool keep_extremes = false;
   MissingRule missing;

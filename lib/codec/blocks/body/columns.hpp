@@ -52,7 +52,14 @@ CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* r
 // No frame taps have been fitted in it yet.
 template <class Team>
 CUBELET_HOST_DEVICE void begin_column(Team& team) {
-  team.once([&] { team.shared_state().column_taps.uses_left = 0; });
+  team.once([&] { team.shared_state().column_taps.lasts = false; });
+}
+
+// Gives tile() errors about as large as decoding would. Without them, frames would seem to predict
+// each other too well at low rates.
+template <class Team>
+CUBELET_HOST_DEVICE void round_to_units(Team& team) {
+  change_tile(team, team.shared_state().site.values.shape, [](auto work) { return nearest(work); });
 }
 
 // Loads the frames that a block is predicted from, as they are and not as they will be decoded.
@@ -73,9 +80,10 @@ CUBELET_HOST_DEVICE void load_frames(Team& team, const Batch& batch, int brick, 
     } else {
       load_masks(team);
       const bool with_frames = back == 0 && frame > 0;
-      if (shared_state.map.lossy || !and_own) {
+      if (shared_state.map.lossy) {
         apart<load_work<Team>>(team);
         if (with_frames) apart<subtract_frames<Team>>(team, false);
+        if (batch.size_only && !and_own) round_to_units(team);
       } else {
         load_exact(team, code_spare(team, 0), stray_rows(team), with_frames);
       }
@@ -102,6 +110,7 @@ CUBELET_HOST_DEVICE void sample_block(Team& team, const Batch& batch, WorkItem w
   });
   if (shared_state.map.lossy) subtract_level(team);
   sample_neighbours(team, shape, learning.rows + work_item.index * kSampleRows);
+  team.look_ahead();
   if (!shared_state.map.lossy) return;
   measure_grams(team, shape, shared_state.models[0].bases_for<typename Team::Real>(shape),
                 sample.grams);
@@ -110,7 +119,8 @@ CUBELET_HOST_DEVICE void sample_block(Team& team, const Batch& batch, WorkItem w
 // Moves on to the same block of the next frame, if there is one.
 template <class Team>
 CUBELET_HOST_DEVICE bool next_frame(Team& team, const Batch& batch, WorkItem& work_item) {
-  if (team.shared_state().site.is_last) return false;
+  const BlockSite& site = team.shared_state().site;
+  if (site.is_last || (batch.size_only && (site.frame + 1) % kSizingFrames == 0)) return false;
   work_item.index += batch.jobs[work_item.brick].column_count();
   team.wait();
   return true;
@@ -121,8 +131,10 @@ template <class Team>
 CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem work_item,
                                        bool trial) {
   SharedState& shared_state = team.shared_state();
-  if (batch.has_frames) begin_column(team);
-  if (trial) load_frames(team, batch, work_item.brick, work_item.index, /*and_own=*/false);
+  if (batch.has_frames) {
+    begin_column(team);
+    load_frames(team, batch, work_item.brick, work_item.index, /*and_own=*/false);
+  }
   do {
     take_block(team, batch, work_item.brick, work_item.index, [&] {
       const BrickJob& job = batch.jobs[work_item.brick];
@@ -168,6 +180,15 @@ CUBELET_HOST_DEVICE void decode_column(Team& team, const Batch& batch, WorkItem 
     take_coded_block(team, batch, work_item);
     if (!decode_block(team)) return team.once([&] { fail_block(batch, work_item.brick); });
   } while (next_frame(team, batch, work_item));
+}
+
+// Of the block that an encoder's work item names.
+template <Phase kPhase>
+CUBELET_HOST_DEVICE View first_values(const Batch& batch, WorkItem work_item) {
+  const int block = kPhase == Phase::kSample
+                        ? batch.bricks[work_item.brick].learning.samples[work_item.index].block
+                        : work_item.index;
+  return batch.jobs[work_item.brick].site(block).values;
 }
 
 // kTrial and kEncode share their code.

@@ -12,28 +12,34 @@ struct Eigensystem {
   int pairs[kEdge / 2][2];
 };
 
-// Jacobi's method. Each round turns 16 pairs of rows that share none, as in a tournament.
+// Jacobi's method. Each round turns 16 pairs of rows that share none, as in a tournament. A GPU is
+// slow at roots of doubles, so angles are found in float, from elements that are divided by
+// `trace`.
 template <class Team>
-CUBELET_HOST_DEVICE void diagonalise(Team& team, int order, Eigensystem& system) {
-  constexpr int kSweeps = 4;  // a fifth gains under 0.01%
+CUBELET_HOST_DEVICE void diagonalise(Team& team, int order, double trace, Eigensystem& system) {
+  constexpr int kSweeps = 3;  // a fourth gains under 0.05%
+  const double per_trace = 1 / trace;
   auto& m = system.matrix;
   const int players = (order + 1) & ~1;
   const int count = players / 2;
   team.each(Shape{1, kEdge, kEdge},
             [&](int, int i, int j) { system.vectors[i][j] = i == j ? 1 : 0; });
-  for (int round = 0; round < kSweeps * (players - 1); ++round) {
-    const int turn_of_table = round % (players - 1);
-    const auto seat = [=](int i) { return i < players - 1 ? i : i - (players - 1); };
+  const auto seat = [=](int i) { return i < players - 1 ? i : i - (players - 1); };
+  for (int round = 0, turn_of_table = 0; round < kSweeps * (players - 1);
+       ++round, turn_of_table = seat(turn_of_table + 1)) {
     team.items(count, [&](int k) {
       const int p = system.pairs[k][0] = k == 0 ? players - 1 : seat(turn_of_table + k);
       const int q = system.pairs[k][1] = seat(turn_of_table + players - 1 - k);
-      const double gap = m[q][q] - m[p][p];
-      const double twice = 2 * m[p][q];
-      const double spread = absolute(gap) + sqrt(gap * gap + twice * twice);
-      const bool turns = spread > 1e-100;
-      const double scale = 1 / sqrt(turns ? spread * spread + twice * twice : 1);
+      const auto scaled = [=](double element) {
+        return absolute(element * per_trace) > 1e-18 ? static_cast<float>(element * per_trace) : 0;
+      };
+      const float gap = scaled(m[q][q] - m[p][p]);
+      const float twice = scaled(2 * m[p][q]);
+      const float spread = absolute(gap) + sqrtf(gap * gap + twice * twice);
+      const bool turns = twice != 0;
+      const float scale = 1 / sqrtf(turns ? spread * spread + twice * twice : 1);
       system.cosines[k] = turns ? spread * scale : 1;
-      system.sines[k] = turns ? (gap < 0 ? -twice : twice) * scale : 0;
+      system.sines[k] = (gap < 0 ? -twice : twice) * scale;
     });
     const auto turn = [&](int k, double& a, double& b) {
       const double first = system.cosines[k] * a - system.sines[k] * b;
@@ -42,14 +48,21 @@ CUBELET_HOST_DEVICE void diagonalise(Team& team, int order, Eigensystem& system)
     };
     team.rows(count, [&](int k) {
       const auto [p, q] = system.pairs[k];
-      team.lanes(kEdge, [&, p = p, q = q](int i) {
-        turn(k, m[p][i], m[q][i]);
-        turn(k, system.vectors[p][i], system.vectors[q][i]);
+      team.lanes(kEdge,
+                 [&, p = p, q = q](int i) { turn(k, system.vectors[p][i], system.vectors[q][i]); });
+      // The four elements at which this pair's rows meet another's columns turn both ways.
+      team.spread(count, [&, p = p, q = q](int other) {
+        const auto [r, s] = system.pairs[other];
+        double corners[4] = {m[p][r], m[p][s], m[q][r], m[q][s]};
+        turn(k, corners[0], corners[2]);
+        turn(k, corners[1], corners[3]);
+        turn(other, corners[0], corners[1]);
+        turn(other, corners[2], corners[3]);
+        m[p][r] = corners[0];
+        m[p][s] = corners[1];
+        m[q][r] = corners[2];
+        m[q][s] = corners[3];
       });
-    });
-    team.rows(count, [&](int k) {
-      const auto [p, q] = system.pairs[k];
-      team.lanes(players, [&, p = p, q = q](int i) { turn(k, m[i][p], m[i][q]); });
     });
   }
 }
@@ -74,7 +87,7 @@ struct LearnBasisStep {
     if (order < 2 || !brick.map.lossy || (number >= kBasisSlots && job.frame_count == 1)) return;
     const Totals totals = add_samples(team, job, brick.learning, number, scratch);
     if (!(totals.lines > 1) || !(totals.floor > 0 && totals.floor < 1e60)) return;
-    diagonalise(team, order, scratch.system);
+    diagonalise(team, order, totals.trace + totals.floor, scratch.system);
     team.items(order, [&](int i) {
       const auto& m = scratch.system.matrix;
       int rank = 0;
@@ -119,6 +132,7 @@ struct LearnBasisStep {
     double lines = 0;
     double scale = 0;  // the values that will use the basis, over those that were sampled
     double floor = 0;  // of variances
+    double trace = 0;
   };
 
   template <class Team>
@@ -141,11 +155,13 @@ struct LearnBasisStep {
     });
     chosen = team.any_bits(chosen);
     if (chosen == 0) return {};
+    const int sample_count = learning.sample_count;
     team.each(Shape{1, kEdge, kEdge}, [&](int, int i, int j) {
       double sum = 0;
-      for (uint32_t left = chosen; left != 0; left &= left - 1) {
-        sum +=
-            learning.samples[trailing_zeros(left)].grams[slot / 2].products[max(i, j)][min(i, j)];
+      CUBELET_UNROLL_4
+      for (int n = 0; n < sample_count; ++n) {
+        const float product = learning.samples[n].grams[slot / 2].products[max(i, j)][min(i, j)];
+        sum += (chosen >> n & 1) != 0 ? product : 0;
       }
       scratch.products[i][j] = scratch.system.matrix[i][j] = sum;
     });
@@ -156,19 +172,17 @@ struct LearnBasisStep {
     double trace = 0;
     for (int i = 0; i < kEdge; ++i) trace += scratch.products[i][i];
     team.wait();
-    return {sums[0], sums[2] / sums[3], sums[1] * 0.1 + 1e-12 * trace};
+    return {sums[0], sums[2] / sums[3], sums[1] * 0.1 + 1e-12 * trace, trace};
   }
 
   // A coefficient of variance v costs log2(v) / 2 bits, give or take a constant. Rounding a normal
   // to steps of d leaks d^2 / 3 of each eigenvalue into the later ones, and costs log2(1 / d) bits
   // an element. This is where the two slopes meet.
-  CUBELET_HOST_DEVICE static int precision_for(const double* variances, int first, int order,
-                                               double lines) {
+  CUBELET_HOST_DEVICE static int precision_for(const double* variances, const double* inverses,
+                                               int first, int order, double lines) {
     double contrast = 1e-9;
-    for (int j = first + 1; j < order; ++j) {
-      const double ratio = variances[first] / variances[j];
-      contrast += ratio + 1 / ratio - 2;
-    }
+    for (int j = first + 1; j < order; ++j)
+      contrast += variances[first] * inverses[j] + variances[j] * inverses[first] - 2;
     const double bits = precise_log2(max(lines * contrast / (3 * (order - first - 1)), 1.0)) / 2;
     return static_cast<int>(min(nearest(bits), 1.0 * kMaxNormalPrecision));
   }
@@ -180,9 +194,10 @@ struct LearnBasisStep {
     Rotation& rotation = scratch.basis.rotation;
     auto& rows = scratch.basis.turning.rows;
     team.each(Shape{1, kEdge, kEdge}, [&](int, int i, int j) { rows[i][j] = i == j ? 1 : 0; });
+    team.items(order, [&](int k) { scratch.parts[k] = 1 / scratch.variances[k]; });
     team.items(order - 1, [&](int first) {
-      rotation.precisions[first] =
-          static_cast<uint8_t>(precision_for(scratch.variances, first, order, lines));
+      rotation.precisions[first] = static_cast<uint8_t>(
+          precision_for(scratch.variances, scratch.parts, first, order, lines));
     });
     for (int first = 0; first + 1 < order; ++first) {
       const double* wanted = scratch.system.vectors[scratch.vector_of[first]];
@@ -192,23 +207,28 @@ struct LearnBasisStep {
         for (int i = 0; i < order; ++i) sum += rows[first + below][i] * wanted[i];
         scratch.parts[first + below] = sum;
       });
-      uint32_t used = 0;
       team.rows(1, [&](int) {
-        double norm = 1e-60;
-        CUBELET_UNROLL_4
-        for (int j = first; j < order; ++j) norm += scratch.parts[j] * scratch.parts[j];
-        const double own = scratch.parts[first];
-        const double one = power_of_two(rotation.precisions[first]);
-        const double factor = one / (own < 0 ? own - sqrt(norm) : own + sqrt(norm));
-        team.lanes(order - first, [&](int below) {
-          const double element =
-              below == 0 ? one : nearest(clamp(scratch.parts[first + below] * factor, -one, one));
-          rotation.normals[first][first + below] = static_cast<int16_t>(element);
-          used |= below > 0 && element != 0 ? 1 : 0;
+        // In fixed point, so that the order of the sum does not matter.
+        constexpr double kOne = 0x1p60;
+        int64_t norm = 0;
+        team.spread(order - first, [&](int below) {
+          norm += static_cast<int64_t>(scratch.parts[first + below] * scratch.parts[first + below] *
+                                       kOne);
         });
+        const float length = sqrtf(static_cast<float>(team.sum_of_lanes(norm) + 1) * 0x1p-60F);
+        const auto own = static_cast<float>(scratch.parts[first]);
+        const auto one = static_cast<float>(1 << rotation.precisions[first]);
+        const float factor = one / (own < 0 ? own - length : own + length);
+        int used = 0;
+        team.spread(order - first, [&](int below) {
+          const auto part = static_cast<float>(scratch.parts[first + below]);
+          const float element = below == 0 ? one : nearest(clamp(part * factor, -one, one));
+          rotation.normals[first][first + below] = static_cast<int16_t>(element);
+          used += below > 0 && element != 0 ? 1 : 0;
+        });
+        used = team.sum_of_lanes(used);
+        if (team.is_first_lane()) rotation.applies[first] = used > 0;
       });
-      used = team.any_bits(used);
-      team.once([&] { rotation.applies[first] = used != 0; });
       team.rows(1, [&](int) { reflect(team, rotation, first, order, scratch.basis.turning); });
     }
   }

@@ -48,10 +48,8 @@ CUBELET_HOST_DEVICE void solve_place(Team& team, const Square& products, int pla
 struct WeighRowsStep {
   static constexpr int kThreads = 512;
   struct Scratch {
-    union {
-      ProductSums sums;
-      Equations equations;
-    };
+    Equations equations;
+    Square products;
     ProductRows rows;
     Taps taps;
     float spread[kMaxTaps];
@@ -71,10 +69,10 @@ struct WeighRowsStep {
     if (chosen == 0) return;
     const int count = learning.sample_count * kSampleRows;
     float* weights = learning.weights + model * count;
-    Square& products = learning.products[model];
+    Square& products = scratch.products;
     const int place = inner_place(batch.jobs[index / kModels].values.shape);
     const bool lossy = brick.map.lossy;
-    constexpr int kRounds = 3;
+    constexpr int kRounds = 3;  // two lose 1% on a field that is mostly zeros
     for (int round = 0; round < kRounds; ++round) {
       if (round > 0) solve_place(team, products, place, 1e7, 0, scratch.equations, scratch.taps);
       team.rows(1, [&](int) {
@@ -86,13 +84,14 @@ struct WeighRowsStep {
           weigh(team, learning, chosen, used, lossy ? 0.7F : 0.3F, weights, scratch);
       sum_products(
           team, learning.sample_count * used, {learning.rows, weights},
-          [=](int n) { return row_of(n, used); }, scratch.rows, scratch.sums, products);
+          [=](int n) { return row_of(n, used); }, scratch.rows, products);
       // Decoded neighbours carry the quantiser's error, which taps must not magnify.
       if (lossy)
         team.items(kMaxTaps, [&](int k) {
           products[k][k] += static_cast<double>(squares) / kFixedOne * 0.22;
         });
     }
+    copy_record(team, products, learning.products[model]);
     team.once([&] { brick.models[model].taps = batch.pool.take<Taps>(kPlaces); });
   }
 

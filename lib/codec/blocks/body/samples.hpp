@@ -86,12 +86,14 @@ struct ChooseSamplesStep {
     team.tasks(learning.sample_count, [&](int i) { batch.push(Phase::kSample, brick, i); });
     team.tasks(learning.trial_count,
                [&](int i) { batch.push(Phase::kTrial, brick, learning.trials[i]); });
-    team.tasks(columns, [&](int column) {
+    const int run = batch.size_only ? kSizingFrames * columns : count;
+    team.tasks(divide_up(count, run) * columns, [&](int n) {
+      const int first = n / columns * run + n % columns;
       bool flat = true;
-      for (int i = column; i < count; i += columns) flat &= blocks[i].plan.flat;
+      for (int i = first; i < min(first + run, count); i += columns) flat &= blocks[i].plan.flat;
       // Without frames, a trial's result is kept.
-      if (!flat && (job.frame_count > 1 || !learning.has_trial(column)))
-        batch.push(Phase::kEncode, brick, column);
+      if (!flat && (job.frame_count > 1 || !learning.has_trial(first)))
+        batch.push(Phase::kEncode, brick, first);
     });
   }
 
