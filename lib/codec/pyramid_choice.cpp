@@ -56,7 +56,7 @@ bool is_likely(const EncodeJob& brick, const EncodeSettings& settings, const Out
   // every plane.
   const bool has_plain_mask = blocks.missing_count > shape.count() / 16 &&
                               blocks.mask_bytes < blocks.missing_count / 80U &&
-                              uint64_t{blocks.mask_bytes} * shape.z > blocks.size_bytes / 5;
+                              uint64_t{blocks.mask_bytes} * shape.z > blocks.size_bytes / 10;
   return bits < (settings.error_mode == ErrorMode::kAverage ? 1 : 3) && learned_bits < 0.25 &&
          !has_plain_mask;
 }

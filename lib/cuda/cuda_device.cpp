@@ -90,10 +90,14 @@ Card start_card(int index, const Options& options) {
     if (architecture == 0) {
       refuse(std::string("this cubelet was not built for the ") + properties.name);
     }
-    return {properties.name, index, properties.multiProcessorCount,
+    return {properties.name,
+            index,
+            properties.multiProcessorCount,
             !options.small_shared_memory && architecture >= kFirstArchitectureToHoldTile &&
                 properties.sharedMemPerBlockOptin >= shared_bytes(TileStorage::kSharedFloat),
-            architecture >= kFirstArchitectureToHoldTile};
+            architecture >= kFirstArchitectureToHoldTile,
+            properties.totalGlobalMem,
+            most_cluster_blocks(architecture)};
   } catch (const Error& error) {
     refuse(error.what());
   }

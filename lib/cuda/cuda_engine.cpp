@@ -1,5 +1,6 @@
 #include "cuda/cuda_engine.hpp"
 
+#include <bit>
 #include <utility>
 
 #include "codec/batch_run.hpp"
@@ -180,8 +181,12 @@ void CudaEngine::run(std::span<const Step> steps, const Batch& batch) {
 }
 
 void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
+  // Clusters cannot span a card's groups of multiprocessors, so some of those stay idle.
+  const auto each = static_cast<unsigned>(card_.multiprocessors * 7 / 8 / batch.brick_count);
+  const int cluster_blocks =
+      std::clamp<int>(static_cast<int>(std::bit_floor(each)), 1, card_.most_cluster_blocks);
   if (launch_planning(stream, step, batch) || launch_stream_step(stream, step, batch) ||
-      launch_pyramid_step(stream, step, batch))
+      launch_pyramid_step(stream, step, batch, cluster_blocks))
     return check(cudaGetLastError());
   const Phase phase = phase_of(step);
   const auto launch = phase == Phase::kSample

@@ -48,7 +48,10 @@ int kernel_architecture();
 // These return whether the step is one of theirs, and leave any error for cudaGetLastError.
 bool launch_planning(cudaStream_t stream, Step step, const Batch& batch);
 bool launch_stream_step(cudaStream_t stream, Step step, const Batch& batch);
-bool launch_pyramid_step(cudaStream_t stream, Step step, const Batch& batch);
+bool launch_pyramid_step(cudaStream_t stream, Step step, const Batch& batch, int cluster_blocks);
+
+// How many thread blocks may work on one pyramid.
+int most_cluster_blocks(int architecture);
 
 // Most blocks of a large volume take the fast path: whole, with nothing missing, and with few modes
 // to try. They have kernels of their own, which share a `room` of fast_path_room_bytes.

@@ -75,5 +75,24 @@ TEST(PyramidsOnGpu, are_written_and_read_as_on_the_cpu) {
     expect_same_bits(*gpu, *coder, pyramid_case(seed, 100'000), random);
 }
 
+TEST(PyramidsOnGpu, are_the_same_however_many_share_the_card) {
+  if (cuda::device_count() == 0) CUBELET_LEAVE_WITHOUT_GPU("there is no GPU");
+  const auto gpu = cuda::open_device(0);
+  const auto coder = gpu->make_coder();
+  const Case test = peak({40, 50, 60}, 1e-2);
+  const Bytes wanted = encode_on(cpu_device(), test).bytes;
+  ASSERT_TRUE(is_pyramid(wanted));
+  const Placed values(*gpu, test.volume), others(*gpu, test.volume);
+  for (const size_t count : {3, 20, 40, 150}) {
+    const std::vector<EncodeJob> jobs(count, {values.view()});
+    for (const EncodedBrick& brick : coder->encode(jobs, test.settings))
+      ASSERT_TRUE(brick.bytes == wanted) << count;
+    const std::vector<DecodeJob> crowd(count, {wanted, others.view(), {}});
+    EXPECT_TRUE(decode_on(*gpu, *coder, wanted, read_brick_header(wanted), nullptr, crowd).bytes ==
+                decode_on(cpu_device(), wanted).bytes)
+        << count;
+  }
+}
+
 }  // namespace
 }  // namespace cubelet::test

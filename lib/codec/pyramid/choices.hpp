@@ -185,7 +185,7 @@ CUBELET_STAGE int choose_shift(Team& team, const BandBox box, const BandQuantise
 }
 
 struct FitScratch {
-  static constexpr int kSlices = 2;
+  static constexpr int kSlices = 16;
 
   double sums[kSlices][kMostRings][kMostRings];
   Equations equations;
@@ -264,21 +264,29 @@ CUBELET_STAGE void fit_taps(Team& team, Band& band, LevelArrays arrays, const ui
     team.items(kSlices * kMostRings * kMostRings, [&](int task) {
       const auto [slice, i, j] = place_in({kSlices, kMostRings, kMostRings}, task);
       double sum = 0;
-      CUBELET_UNROLL_4
-      for (int n = slice; n < samples; n += kSlices) sum += double{rows[n].of[i]} * rows[n].of[j];
+      constexpr int kAhead = 16;
+      for (int first = slice; first < samples && i <= tap_count; first += kAhead * kSlices) {
+        CUBELET_UNROLL
+        for (int n = first; n < first + kAhead * kSlices; n += kSlices) {
+          const RingRow& row = rows[min(n, samples - 1)];
+          sum += double{row.of[i]} * (n < samples ? row.of[j] : 0);
+        }
+      }
       scratch.sums[slice][i][j] = sum;
     });
   }
-  team.items(kMostRings * (tap_count + 1), [&](int at) {
-    const int i = at / kMostRings;
-    const int j = at % kMostRings;
-    scratch.equations.products[i][j] = scratch.sums[0][i][j] + scratch.sums[1][i][j] +
-                                       (i != j ? 0 : (i == tap_count ? floor : 0.5));
+  const double population = static_cast<double>(count) * used / max(team.sum(tries), samples);
+  team.closely([&](auto& close) {
+    close.items(kMostRings * (tap_count + 1), [&](int at) {
+      const int i = at / kMostRings;
+      const int j = at % kMostRings;
+      double sum = i != j ? 0 : (i == tap_count ? floor : 0.5);
+      for (const auto& slice : scratch.sums) sum += slice[i][j];
+      scratch.equations.products[i][j] = sum;
+    });
+    solve_taps(close, scratch.equations, tap_count, population, 1.0 / max(used, 1), band.taps);
+    close.once([&] { band.stencil.add(band.taps); });
   });
-  solve_taps(team, scratch.equations, tap_count,
-             static_cast<double>(count) * used / max(team.sum(tries), samples), 1.0 / max(used, 1),
-             band.taps);
-  team.once([&] { band.stencil.add(band.taps); });
 }
 
 }  // namespace cubelet::pyramid

@@ -108,7 +108,7 @@ struct DecodePyramidStep {
   CUBELET_STAGE static void read_lanes(Team& team, const Pyramid& pyramid,
                                        const BandSymbols<kGaps> symbols, const OddsTables& tables,
                                        RansReader* readers) {
-    team.tasks(pyramid.lane_count, [&](int lane) {
+    scattered_tasks(team, pyramid.lane_count, [&](int lane) {
       RansReader reader = readers[lane];
       reader.read(symbols, LaneStretch(symbols.count, lane, pyramid.lane_count), tables);
       readers[lane] = reader;

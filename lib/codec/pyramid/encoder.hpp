@@ -254,16 +254,12 @@ class PyramidEncoder {
            (static_cast<float>(symbols.count) / static_cast<float>(box.count()));
   }
 
-  // Calls body(symbols, stretch) for all that a lane holds, last first.
+  // Calls body(symbols, stretch) for what a lane holds of a band, last first.
   template <class Body>
-  CUBELET_HOST_DEVICE void for_lane(int lane, Body body) const {
-    CUBELET_NO_UNROLL
-    for (int i = pyramid_->band_count - 1; i >= 0; --i) {
-      const Band& band = pyramid_->bands[i];
-      const LaneStretch stretch(band.box.count(), lane, pyramid_->lane_count);
-      body(codes_of(band), stretch);
-      if (pyramid_->has_gaps) body(flips_of(band), stretch);
-    }
+  CUBELET_HOST_DEVICE void for_stretches(int lane, const Band& band, Body body) const {
+    const LaneStretch stretch(band.box.count(), lane, pyramid_->lane_count);
+    body(codes_of(band), stretch);
+    if (pyramid_->has_gaps) body(flips_of(band), stretch);
   }
 
   CUBELET_HOST_DEVICE bool write_lanes(float bits) {
@@ -274,13 +270,19 @@ class PyramidEncoder {
         clamp(static_cast<int>(bits / kBitsForEachLane), 1 + (count_ >> 17), kMostLanes);
     team_.once([&] { pyramid.lane_count = lanes; });
     team_.items(kOddsSlots, [&](int slot) { coding.tallies[slot] = 0; });
+    uint32_t* const most_words = coding.offsets;
+    team_.items(lanes, [=](int lane) { most_words[lane] = 4; });
+    scattered_tasks(team_, lanes * pyramid.band_count, [&](int task) {
+      const int lane = task % lanes;
+      for_stretches(lane, pyramid.bands[task / lanes],
+                    [&](const auto& symbols, LaneStretch stretch) {
+                      atomic_add<uint32_t>(most_words + lane,
+                                           tally_symbols(symbols, stretch, coding.tallies));
+                    });
+    });
     int missed = 0;
     team_.tasks(lanes, [&](int lane) {
-      int words = 4;
-      for_lane(lane, [&](const auto& symbols, LaneStretch stretch) {
-        words += tally_symbols(symbols, stretch, coding.tallies);
-      });
-      words += words / 16;
+      const uint32_t words = most_words[lane] + most_words[lane] / 16;
       uint16_t* room = pool_.take<uint16_t>(words);
       missed += room == nullptr ? 1 : 0;
       coding.lanes[lane] = room == nullptr ? nullptr : room + words;
@@ -290,11 +292,14 @@ class PyramidEncoder {
       pyramid.rarities.learn(table, coding.tallies);
       coding.tables.make(table, pyramid.rarities);
     });
-    team_.tasks(lanes, [&](int lane) {
+    scattered_tasks(team_, lanes, [&](int lane) {
       RansWriter writer(coding.lanes[lane]);
-      for_lane(lane, [&](const auto& symbols, LaneStretch stretch) {
-        writer.write(symbols, stretch, coding.tables);
-      });
+      CUBELET_NO_UNROLL
+      for (int i = pyramid.band_count - 1; i >= 0; --i) {
+        for_stretches(lane, pyramid.bands[i], [&](const auto& symbols, LaneStretch stretch) {
+          writer.write(symbols, stretch, coding.tables);
+        });
+      }
       uint16_t* first = writer.finish();
       pyramid.lane_words[lane] = static_cast<uint32_t>(coding.lanes[lane] - first);
       coding.lanes[lane] = first;

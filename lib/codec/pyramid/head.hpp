@@ -103,7 +103,9 @@ CUBELET_HOST_DEVICE void clear_pyramid(Team& team, Pyramid& pyramid) {
 }
 
 // Room for the codes of all bands.
-CUBELET_HOST_DEVICE int code_room(int value_count) { return value_count + kMostBands * kRunLength; }
+CUBELET_HOST_DEVICE int code_room(int value_count) {
+  return (divide_up(value_count, kRunLength) + kMostBands) * kRunLength;
+}
 
 CUBELET_HOST_DEVICE int long_axes(Shape shape) {
   return (shape.z > 1 ? 1 : 0) | (shape.y > 1 ? 2 : 0) | (shape.x > 1 ? 4 : 0);

@@ -42,6 +42,17 @@ inline constexpr int kGapBit = 0x8000;
 
 CUBELET_HOST_DEVICE int weight_of_magnitude(int magnitude) { return min(magnitude, 511) * 64; }
 
+// Runs are aligned, so a GPU moves one in a few instructions.
+template <class T>
+struct alignas(16) Run {
+  T of[kRunLength];
+
+  CUBELET_HOST_DEVICE static Run& at(T* first) { return *reinterpret_cast<Run*>(first); }
+  CUBELET_HOST_DEVICE static Run from(const T* first) {
+    return *reinterpret_cast<const Run*>(first);
+  }
+};
+
 // Follows the symbols of one lane through one band: its codes, or with kGaps, whether each value
 // differs from most of its neighbours in being a gap.
 template <bool kGaps>
@@ -55,7 +66,9 @@ class TableChoice {
   CUBELET_HOST_DEVICE int begin_run(const uint16_t* priors, int count) {
     uint32_t sum = 4 * recent_ + 512 * last_bit_;
     if (count == kRunLength) {
-      for (int i = 0; i < kRunLength; ++i) sum += priors[i] & (kGapBit - 1);
+      const auto run = Run<uint16_t>::from(priors);
+      CUBELET_UNROLL
+      for (const int prior : run.of) sum += prior & (kGapBit - 1);
     } else {
       for (int i = 0; i < count; ++i) sum += priors[i] & (kGapBit - 1);
     }

@@ -34,7 +34,7 @@ struct LaneStretch {
 };
 
 // Lanes lie far apart, and a GPU fetches nothing ahead by itself.
-inline constexpr ptrdiff_t kRunsAhead = 2;
+inline constexpr ptrdiff_t kRunsAhead = 4;
 CUBELET_HOST_DEVICE void look_ahead([[maybe_unused]] const void* codes,
                                     [[maybe_unused]] const void* priors) {
 #ifdef __CUDA_ARCH__
@@ -60,7 +60,8 @@ CUBELET_HOST_DEVICE int tally_symbols(const BandSymbols<kGaps>& band, LaneStretc
     uint16_t* priors = band.priors + first;
     look_ahead(codes + kRunsAhead * kRunLength, priors + kRunsAhead * kRunLength);
     int any = 0;
-    for (int i = 0; i < kRunLength; ++i) any |= CUBELET_BOTH(i < count, codes[i] != 0) ? 1 : 0;
+    const auto run = Run<typename BandSymbols<kGaps>::Code>::from(codes);
+    for (int i = 0; i < kRunLength; ++i) any |= CUBELET_BOTH(i < count, run.of[i] != 0) ? 1 : 0;
     const int table = choice.begin_run(priors, count);
     any = table == 0 ? 1 : any;
     band.flags[first / kRunLength] = table == 0 ? 1 : tally(first_slot(table) + any);
@@ -157,7 +158,7 @@ class RansReader {
       look_ahead(words_ + size_t{2} * min(used_, count_), priors + kRunsAhead * kRunLength);
       const int table = choice.begin_run(priors, count);
       if (table != 0 && get_bit(tables, table) == 0) {
-        for (int i = 0; i < kRunLength; ++i) codes[i] = 0;
+        Run<Code>::at(codes) = {};
         choice.note_empty_run();
         continue;
       }

@@ -1,5 +1,8 @@
-// Loops over a whole brick, for one Team. On a GPU a thread block has too few threads to hide the
-// wait for memory, so each loop is split into what it reads and what it then does.
+// Loops over a whole brick, for one Team. On a GPU it has too few threads to hide the wait for
+// memory, so each loop is split into what it reads and what it then does.
+//
+// A Team for pyramids also has closely(f(team)), which lends a part of it for work with many
+// barriers. One that is not kSolo has thread() and thread_count().
 #pragma once
 
 #include "codec/blocks/team.hpp"
@@ -54,23 +57,38 @@ CUBELET_HOST_DEVICE void sweep_line(Team& team, int count, Fetch fetch, Use use)
   if constexpr (Team::kSolo) {
     team.items(count, [&](int i) { use(i, fetch(i)); });
   } else {
-    constexpr int kThreads = Team::kThreads;
-    team.items(divide_up(count, kAhead * kThreads) * kThreads, [&](int item) {
-      const int first = item / kThreads * kAhead * kThreads + item % kThreads;
+    const int pitch = team.thread_count();
+    CUBELET_NO_UNROLL
+    for (int first = team.thread(); first < count; first += kAhead * pitch) {
       decltype(fetch(0)) fetched[kAhead] = {};
       CUBELET_UNROLL
       for (int k = 0; k < kAhead; ++k) {
-        if (first + k * kThreads < count) fetched[k] = fetch(first + k * kThreads);
+        if (first + k * pitch < count) fetched[k] = fetch(first + k * pitch);
       }
       CUBELET_UNROLL
       for (int k = 0; k < kAhead; ++k) {
-        if (first + k * kThreads < count) use(first + k * kThreads, fetched[k]);
+        if (first + k * pitch < count) use(first + k * pitch, fetched[k]);
       }
+    }
+    team.wait();
+  }
+}
+
+// As tasks, for bodies that are long and go their own ways. Neighbours are in different warps.
+template <class Team, class Body>
+CUBELET_HOST_DEVICE void scattered_tasks(Team& team, int count, Body body) {
+  if constexpr (Team::kSolo) {
+    team.tasks(count, body);
+  } else {
+    constexpr int kLeastWarps = 16;
+    const int warps = max(divide_up(count, 32), kLeastWarps);
+    team.tasks(32 * warps, [&](int task) {
+      if (const int i = task % 32 * warps + task / 32; i < count) body(i);
     });
   }
 }
 
-// Likewise for the spots of a box.
+// As sweep_line, for the spots of a box.
 template <int kAhead = 8, class Team, class Fetch, class Use>
 CUBELET_HOST_DEVICE void sweep(Team& team, Shape box, Fetch fetch, Use use) {
   if constexpr (Team::kSolo) {
