@@ -83,7 +83,6 @@ class Job {
 
   // For the coder of values on a GPU, which may not get to it.
   const SideTask* side_task = nullptr;
-  bool blocks_only = false;  // as in EncodeSettings
 
   // Host memory that the job keeps across passes.
   uint64_t held_bytes = 0;

@@ -39,9 +39,7 @@ Trials::Trials(Source& source, const Decision& decision, uint64_t overhead_bytes
       settings_(settings_for(decision, source.layout())),
       levels_(decision, source.array().fold),
       present_count_(decision.present_count),
-      range_(span_of(type(), decision.range)) {
-  settings_.blocks_only = job_.blocks_only;
-}
+      range_(span_of(type(), decision.range)) {}
 
 Trial Trials::deliver(ErrorMode error_mode, double bound, const PutBrick& put) {
   job_.progress().begin_pass(1);

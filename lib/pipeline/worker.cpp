@@ -59,8 +59,9 @@ std::vector<EncodedBrick> Worker::encode(std::span<const EncodeJob> bricks,
   std::vector<EncodeJob> alike;
   std::vector<std::vector<PlaneBound>> planes;
   for (EncodeJob brick : bricks) {
-    const Reshaped shapes = reshape(settings.chunk.shape, brick.values.shape);
-    if (shapes.chunk != folded.chunk.shape) {
+    const Shape chunk = settings.size_only ? brick.values.shape : settings.chunk.shape;
+    const Reshaped shapes = reshape(chunk, brick.values.shape);
+    if (shapes.chunk != folded.chunk.shape && !settings.size_only) {
       encode_alike(alike, folded, results);
       alike.clear();
       folded.chunk.shape = shapes.chunk;
@@ -73,7 +74,7 @@ std::vector<EncodedBrick> Worker::encode(std::span<const EncodeJob> bricks,
       brick.planes = repeated;
     }
     if (shapes.brick != brick.values.shape) brick.own_width = brick.values.shape.x;
-    brick.values = folded_view(brick.values, settings.chunk.shape, shapes);
+    brick.values = folded_view(brick.values, chunk, shapes);
     alike.push_back(brick);
   }
   encode_alike(alike, folded, results);
@@ -148,6 +149,9 @@ void Worker::with_buffer(Type type, const Box& box, const HostAction& action) {
 }
 
 void Worker::copy(const DenseBox& from, const DenseBox& to, const Box& part) {
+  if (from.is_run(part) && to.is_run(part))
+    return coder_->copy_bytes(from.view(part).data, to.view(part).data,
+                              part.size() * size_of(to.type));
   const Grid volumes = volumes_of(part);
   for (uint64_t i = 0; i < volumes.size(); ++i) {
     coder_->copy(from.view(volumes[i]), to.view(volumes[i]));

@@ -256,6 +256,21 @@ TEST_F(DeviceChoice, an_array_on_the_gpu_takes_one_call_each_way_on_the_callers_
   }
 }
 
+TEST_F(DeviceChoice, the_trials_of_a_series_axes_take_one_call_and_end_as_on_the_cpu) {
+  Volume series = wave_volume(CUBELET_FLOAT32, {120, 48, 64});
+  const auto encoded = [&](const char* device) {
+    Buffer bytes(series.bytes.size());
+    bytes.resize(gpu.open(device, 4)
+                     ->encode_into({series.bytes.data(), cubelet::Type::kF32, {10, 12, 48, 64}},
+                                   {{cubelet::BoundKind::kAbs, 0.01}}, bytes, {})
+                     .encoded_bytes);
+    return bytes;
+  };
+  const Buffer on_cpu = encoded("cpu");
+  EXPECT_TRUE(encoded("cuda") == on_cpu);
+  EXPECT_EQ(gpu.call_count, 2);  // and one for the array itself
+}
+
 TEST_F(DeviceChoice, bricks_that_a_gpu_leaves_to_the_cpu_are_reported_so) {
   const ContextPtr context = gpu.open("cuda", 1);
   const Buffer bytes = encode(context.get(), small, bound(CUBELET_ABS, 1)).bytes;

@@ -4,6 +4,7 @@
 
 #include "guards/inspection.hpp"
 #include "guards/range_bound.hpp"
+#include "pipeline/bricks/size_trials.hpp"
 #include "pipeline/sweep.hpp"
 #include "pipeline/volume_encoder.hpp"
 
@@ -21,8 +22,9 @@ constexpr uint64_t kFreeReadingBytes = uint64_t{64} << 20;
 constexpr uint64_t kCheapReadingBytes = uint64_t{4} << 20;
 constexpr double kUsualFraction = 1e-3;
 
-// Near the bound asked for, but needing no search, and for a sample's own range.
-Decision quick_decision(Decision decision, Bound asked, Type type, const Sample& sample) {
+// Near the bound asked for, but needing no search, and for the range of the tiles, which have one
+// shape.
+Decision quick_decision(Decision decision, Bound asked, Type type, std::span<const Sample> tiles) {
   decision.undeclared.clear();
   decision.levels.clear();
   decision.small_levels.clear();
@@ -31,9 +33,15 @@ Decision quick_decision(Decision decision, Bound asked, Type type, const Sample&
     return decision;
   if (asked.kind == BoundKind::kPsnr) asked.value = 2 * std::pow(10, -asked.value / 20);
   if (asked.kind == BoundKind::kRatio) asked.value = kUsualFraction;
-  const Profile profile = take_profile(
-      type, sample.shape(), {decision.missing},
-      [&](Profiler& profiler) { profiler.add(Slab::whole(sample.shape()), sample.values()); });
+  Dims stacked = tiles.front().shape();
+  stacked[0] *= tiles.size();
+  const Profile profile = take_profile(type, stacked, {decision.missing}, [&](Profiler& profiler) {
+    Slab place = Slab::whole(tiles.front().shape());
+    for (const Sample& tile : tiles) {
+      profiler.add(place, tile.values());
+      place.start[0] += place.count[0];
+    }
+  });
   decision.missing = with_undeclared(decision.missing, profile);
   decision.marks.resize(std::min(decision.marks.size(), kMaxFills - decision.missing.fills.size()));
   decision.bound = {BoundKind::kAbs,
@@ -149,17 +157,20 @@ std::vector<double> BrickSamples::roughness(const AxisList& axes) const {
   return bits;
 }
 
-uint64_t BrickSamples::encode(Sample& tile, BrickChunk chunk, Bound bound, bool blocks_only) const {
+Fold BrickSamples::fold_of(const Sample& tile, BrickChunk chunk) const {
   const Dims& count = tile.shape();
   for (size_t i = 0; i < count.size(); ++i) chunk.lengths[i] = chunk.lengths[i] > 1 ? count[i] : 1;
-  const ArraySource array{tile, Fold(element_, count, chunk)};
+  return {element_, count, chunk};
+}
+
+uint64_t BrickSamples::encode(Sample& tile, BrickChunk chunk, Bound bound) const {
+  const ArraySource array{tile, fold_of(tile, std::move(chunk))};
   const Layout layout = checked_layout(array.fold.layout(tile.chunk()));
   Job job(source_.context, encoding_work(layout, {}, decision_.speed), nullptr);
   if (source_.gpu) job.use_gpu(*source_.gpu);
-  job.blocks_only = blocks_only;
   Source source(job, layout, array);
   DiscardingSink sink;
-  return pipeline::encode(source, quick_decision(decision_, bound, element_.type, tile), sink)
+  return pipeline::encode(source, quick_decision(decision_, bound, element_.type, {&tile, 1}), sink)
       ->encoded_bytes;
 }
 
@@ -173,21 +184,27 @@ std::vector<uint64_t> BrickSamples::encoded_bytes(const std::vector<BrickChunk>&
       std::min(reading_budget() / reading_bytes(count),
                std::clamp<uint64_t>(total / kShare / product(count), 1, kMostTiles));
   if (tile_count == 0) return {};
+  Context& context = source_.context;
+  const int thread_count = context.threads_for(total / kShare / kLeastTileValues);
+  Job job(context, 0, nullptr);
+  // Each read from a GPU is a wait. A file's source chunks may be large, so it reads one at a time.
+  std::vector<std::optional<Sample>> read(tile_count);
+  run_tasks(job, context.cpu(), source_.gpu ? thread_count : 1, tile_count,
+            [&](Worker&, uint64_t i) { read[i].emplace(values_, element_, place(count, i)); });
   std::vector<Sample> samples;
   samples.reserve(tile_count);
-  for (uint64_t ordinal = 0; ordinal < tile_count; ++ordinal)
-    samples.emplace_back(values_, element_, place(count, ordinal));
-  // One is too small to fill a GPU, so they run side by side. A pyramid would be much the same
-  // for any chunk.
-  std::vector<std::atomic<uint64_t>> sizes(chunks.size());
-  Context& context = source_.context;
-  Job job(context, 0, nullptr);
-  run_tasks(job, context.cpu(), context.threads_for(total / kShare / kLeastTileValues),
-            tile_count * chunks.size(), [&](Worker&, uint64_t i) {
-              sizes[i / tile_count] += encode(samples[i % tile_count], chunks[i / tile_count],
-                                              decision_.bound, /*blocks_only=*/true);
-            });
-  return {sizes.begin(), sizes.end()};
+  for (std::optional<Sample>& sample : read) samples.push_back(std::move(sample).value());
+  std::vector<SizeTrial> trials;
+  for (const BrickChunk& chunk : chunks) {
+    for (Sample& sample : samples) trials.push_back({sample, fold_of(sample, chunk)});
+  }
+  if (source_.gpu) job.use_gpu(*source_.gpu);
+  const std::vector<uint64_t> of_trials =
+      trial_sizes(job, trials, quick_decision(decision_, decision_.bound, element_.type, samples),
+                  thread_count);
+  std::vector<uint64_t> sizes(chunks.size());
+  for (size_t i = 0; i < of_trials.size(); ++i) sizes[i / tile_count] += of_trials[i];
+  return sizes;
 }
 
 }  // namespace cubelet::pipeline

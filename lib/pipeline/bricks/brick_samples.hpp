@@ -44,12 +44,12 @@ class BrickSamples {
   // With NaN for a fill value.
   [[nodiscard]] std::vector<double> numbers_in(const Sample& tile) const;
   // Returns the number of bytes.
-  [[nodiscard]] uint64_t encode(Sample& tile, BrickChunk chunk, Bound bound,
-                                bool blocks_only = false) const;
+  [[nodiscard]] uint64_t encode(Sample& tile, BrickChunk chunk, Bound bound) const;
 
  private:
   [[nodiscard]] Dims tile(const AxisList& axes, const AxisList& plane, uint64_t edge,
                           uint64_t most_values) const;
+  [[nodiscard]] Fold fold_of(const Sample& tile, BrickChunk chunk) const;
   [[nodiscard]] uint64_t reading_bytes(const Dims& count) const;
   [[nodiscard]] uint64_t reading_budget() const;
   [[nodiscard]] Slab place(const Dims& count, uint64_t ordinal) const;

@@ -1,7 +1,10 @@
 #include "pipeline/bricks/lossless_choice.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cfloat>
 #include <cmath>
+#include <utility>
 
 namespace cubelet::pipeline {
 namespace {
@@ -24,6 +27,43 @@ bool may_gain(Element element, const Decision& decision, const Profile& profile,
   const Real lowest = *element.value_of(range.lowest);
   const Real highest = *element.value_of(range.highest);
   return lowest == 0 || (std::trunc(lowest) == lowest && std::trunc(highest) == highest);
+}
+
+// The cell of a number, among cells that are no wider than the bound.
+uint64_t cell_of(double number, Bound bound, int kept_bits) {
+  if (bound.kind != BoundKind::kPointwise)
+    return std::bit_cast<uint64_t>(std::floor(number / bound.value));
+  return std::bit_cast<uint64_t>(number) >> (DBL_MANT_DIG - 1 - kept_bits);
+}
+
+// True if the probe shows that the array as a whole is far from any kind of is_discrete: it is
+// neither patchy nor nearly empty, and most values have another within the bound. This spares most
+// fields the reading of tiles.
+bool is_continuous(const std::vector<double>& probe, Bound bound) {
+  constexpr int kSlotBits = 12;
+  struct Slot {
+    uint64_t cell = 0;
+    double number = 0;
+  };
+  std::vector<Slot> slots(size_t{1} << kSlotBits);
+  const int kept_bits =
+      std::clamp(-std::ilogb(std::max(bound.value, DBL_MIN)), 0, DBL_MANT_DIG - 1);
+  size_t zeros = 0;
+  size_t others = 0;
+  size_t equal = 0;
+  size_t crowded = 0;
+  double before = 0;
+  for (const double number : probe) {
+    if (std::isnan(number)) continue;
+    ++(number == 0 ? zeros : others);
+    if (number == 0) continue;
+    equal += std::exchange(before, number) == number ? 1 : 0;
+    const uint64_t cell = cell_of(number, bound, kept_bits);
+    Slot& slot = slots[(cell ^ cell >> 32) * 0x9e3779b97f4a7c15 >> (64 - kSlotBits)];
+    crowded += slot.number != 0 && slot.cell == cell && slot.number != number ? 1 : 0;
+    slot = {cell, number};
+  }
+  return 2 * crowded > others && 3 * equal < others && 2 * zeros < kZerosForEachValue * others;
 }
 
 // True if values mostly equal the one before; if they repeat, and lie about as far apart as the
@@ -70,6 +110,7 @@ bool lossless_may_be_smaller(const BrickSamples& samples, const BrickChunk& chun
     return false;
   }
   const Bound bound = sample_bound(samples.element(), decision, lossy.error_limit);
+  if (bound.value > 0 && is_continuous(profile.numbers.values, bound)) return false;
   std::vector<Sample> tiles = samples.cheap_tiles(chunk);
   const auto may_pay = [&](const Sample& tile) {
     return is_discrete(samples.numbers_in(tile), bound);

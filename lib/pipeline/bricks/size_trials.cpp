@@ -1,0 +1,91 @@
+#include "pipeline/bricks/size_trials.hpp"
+
+#include "pipeline/sweep.hpp"
+#include "pipeline/trials.hpp"
+
+namespace cubelet::pipeline {
+namespace {
+
+EncodeSettings sizing_settings(const Decision& decision, const Layout& layout) {
+  EncodeSettings settings = settings_for(decision, layout);
+  settings.bound = decision.bound.value;
+  if (settings.bound > 0) {
+    settings.error_mode =
+        decision.bound.kind == BoundKind::kPointwise ? ErrorMode::kPointwise : ErrorMode::kAbsolute;
+  }
+  // A pyramid would be much the same in any fold.
+  settings.blocks_only = settings.size_only = true;
+  return settings;
+}
+
+// A trial's values, as a device's coders take them.
+class FoldedTrial {
+ public:
+  FoldedTrial(const SizeTrial& trial, Backend& backend)
+      : trial_(trial),
+        layout_(checked_layout(trial.fold.layout(trial.values.chunk()))),
+        memory_(backend.borrow_memory(layout_.bytes(layout_.whole.size()))) {}
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+
+  void fill(Worker& worker) const {
+    worker.fill(dense(), layout_.whole, [&](const DenseBox& host) {
+      for (const auto& [slab, place] : trial_.fold.pieces(layout_.whole, host.data))
+        trial_.values.read(slab, place);
+    });
+  }
+  void add_bricks_to(std::vector<EncodeJob>& jobs) const {
+    const Grid bricks = layout_.bricks(layout_.whole);
+    for (uint64_t i = 0; i < bricks.size(); ++i) jobs.push_back(dense().encode_job(bricks[i]));
+  }
+
+ private:
+  [[nodiscard]] DenseBox dense() const { return {memory_.get(), layout_.type, layout_.whole}; }
+
+  const SizeTrial& trial_;
+  Layout layout_;
+  DeviceMemory memory_;
+};
+
+std::vector<uint64_t> sizes_on(Backend& backend, Job& job, std::span<const SizeTrial> trials,
+                               const Decision& decision, int thread_count) {
+  std::vector<FoldedTrial> folded;
+  for (const SizeTrial& trial : trials) folded.emplace_back(trial, backend);
+  const EncodeSettings settings = sizing_settings(decision, folded.front().layout());
+  std::vector<uint64_t> sizes(trials.size());
+  const auto measure = [&](Worker& worker, size_t first, size_t end) {
+    std::vector<EncodeJob> jobs;
+    std::vector<size_t> owners;
+    for (size_t i = first; i < end; ++i) {
+      folded[i].add_bricks_to(jobs);
+      owners.resize(jobs.size(), i);
+    }
+    auto owner = owners.begin();
+    for (const EncodedBrick& brick : worker.encode(jobs, settings))
+      sizes[*owner++] += brick.bytes.size();
+  };
+  const bool is_one_batch = backend.device().is_gpu();
+  run_tasks(job, backend, thread_count, trials.size(), [&](Worker& worker, uint64_t i) {
+    folded[i].fill(worker);
+    if (!is_one_batch) measure(worker, i, i + 1);
+  });
+  if (is_one_batch) {
+    Worker worker(job, backend);
+    measure(worker, 0, trials.size());
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::vector<uint64_t> trial_sizes(Job& job, std::span<const SizeTrial> trials,
+                                  const Decision& decision, int thread_count) {
+  std::vector<uint64_t> sizes;
+  const auto on = [&](Backend& backend) {
+    sizes = sizes_on(backend, job, trials, decision, thread_count);
+  };
+  if (!fits_device(job.may_use_cpu(), [&] { on(job.backend()); })) on(job.context().cpu());
+  return sizes;
+}
+
+}  // namespace cubelet::pipeline
