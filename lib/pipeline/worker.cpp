@@ -142,7 +142,7 @@ void Worker::with_buffer(Type type, const Box& box, const HostAction& action) {
   }
   DeviceMemory unpinned;
   if (data == nullptr) {
-    unpinned = job_.context().cpu().device().allocate(size_bytes);
+    unpinned = job_.context().cpu().borrow_memory(size_bytes);
     data = unpinned.get();
   }
   action({data, type, box});
