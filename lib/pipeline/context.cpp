@@ -49,16 +49,17 @@ std::pair<DeviceChoice, int> parse_device(std::string_view device) {
 
 std::shared_ptr<Coder> Backend::borrow_coder(Stream stream) {
   // The list's node travels with the coder, so that giving it back cannot fail.
-  const auto loan = std::make_shared<std::list<std::unique_ptr<Coder>>>();
+  const auto loan = std::make_shared<std::list<NumberedCoder>>();
   {
     const std::lock_guard lock(mutex_);
     if (!idle_coders_.empty()) loan->splice(loan->end(), idle_coders_, idle_coders_.begin());
   }
-  if (loan->empty()) loan->push_back(device_->make_coder());
-  loan->front()->use_stream(stream);
-  return {loan->front().get(), [this, loan](Coder*) {
+  if (loan->empty()) loan->push_back({device_->make_coder(), coder_count_++});
+  loan->front().coder->use_stream(stream);
+  return {loan->front().coder.get(), [this, loan](Coder*) {
             const std::lock_guard lock(mutex_);
-            idle_coders_.splice(idle_coders_.begin(), *loan);
+            idle_coders_.merge(*loan,
+                               [](const auto& a, const auto& b) { return a.ordinal < b.ordinal; });
           }};
 }
 

@@ -34,7 +34,13 @@ class Backend {
   std::atomic<bool> had_room_ = false;
   uint64_t max_kept_bytes_;
   std::mutex mutex_;
-  std::list<std::unique_ptr<Coder>> idle_coders_;
+  struct NumberedCoder {
+    std::unique_ptr<Coder> coder;
+    int ordinal;
+  };
+  // The oldest first. Work on one thread then always gets the coder whose scratch has grown to it.
+  std::list<NumberedCoder> idle_coders_;
+  std::atomic<int> coder_count_ = 0;
   struct Kept {
     DeviceMemory memory;
     uint64_t size_bytes;

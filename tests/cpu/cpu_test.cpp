@@ -105,8 +105,10 @@ TEST_F(Cpu, ASlowSeriesTakesUnderHalfTheBytesOfItsFramesApart) {
 
 TEST_F(Cpu, ASeriesForItsSizeAloneIsWithinATenthOfTheTrueOne) {
   for (const double bound : {0.0, 0.002, 0.3}) {
-    Case test =
-        as_frames(make_case("series", Type::kF32, {96, 32, 64}, ErrorMode::kAbsolute, bound), 12);
+    std::mt19937 random(1);
+    Case test = changed(
+        as_frames(make_case("series", Type::kF32, {96, 32, 64}, ErrorMode::kAbsolute, bound), 12),
+        [&](double value, int64_t) { return value + static_cast<double>(random() % 100) / 100; });
     test.settings.blocks_only = true;
     const auto size = static_cast<double>(encode_on(*device_, test).bytes.size());
     test.settings.size_only = true;

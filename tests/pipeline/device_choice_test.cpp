@@ -271,6 +271,16 @@ TEST_F(DeviceChoice, the_trials_of_a_series_axes_take_one_call_and_end_as_on_the
   EXPECT_EQ(gpu.call_count, 2);  // and one for the array itself
 }
 
+TEST(Backend, lends_its_oldest_idle_coder_whichever_came_back_last) {
+  cubelet::pipeline::Backend backend(cubelet::cpu::open_device(), 0);
+  auto first = backend.borrow_coder();
+  auto second = backend.borrow_coder();
+  const cubelet::Coder* const oldest = first.get();
+  first.reset();
+  second.reset();
+  EXPECT_EQ(backend.borrow_coder().get(), oldest);
+}
+
 TEST_F(DeviceChoice, bricks_that_a_gpu_leaves_to_the_cpu_are_reported_so) {
   const ContextPtr context = gpu.open("cuda", 1);
   const Buffer bytes = encode(context.get(), small, bound(CUBELET_ABS, 1)).bytes;

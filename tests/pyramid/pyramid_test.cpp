@@ -79,7 +79,7 @@ TEST(PyramidsOnGpu, are_the_same_however_many_share_the_card) {
   if (cuda::device_count() == 0) CUBELET_LEAVE_WITHOUT_GPU("there is no GPU");
   const auto gpu = cuda::open_device(0);
   const auto coder = gpu->make_coder();
-  const Case test = peak({40, 50, 60}, 1e-2);
+  const Case test = peak({70, 60, 80}, 0.1);
   const Bytes wanted = encode_on(cpu_device(), test).bytes;
   ASSERT_TRUE(is_pyramid(wanted));
   const Placed values(*gpu, test.volume), others(*gpu, test.volume);
