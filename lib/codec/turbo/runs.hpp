@@ -377,17 +377,25 @@ CUBELET_HOST_DEVICE bool add_unary_parts(const uint32_t* run, uint32_t first, ui
   return divide_up(last, 32U) == end;
 }
 
-// kRawRunWords can be read at `run`, whatever its size. Returns false if it is malformed.
-CUBELET_HOST_DEVICE bool unpack_run(RunEntry entry, const uint32_t* run, CellPairs& pairs) {
-  bool is_sound = true;
-  if (entry.bits == RunEntry::kRaw) {
-    CUBELET_UNROLL
-    for (int i = 0; i < 16; ++i) each_lane([&](int c) { pairs[i][c] = run[i * kLanes + c]; });
-  } else {
-    CUBELET_UNROLL
-    for (int i = 0; i < 16; ++i) each_lane([&](int c) { pairs[i][c] = 0; });
-    if (entry.bits == 0) return true;
-    Lanes<uint32_t> heads, depth, groups, place;
+// From two codes to their coefficients.
+CUBELET_HOST_DEVICE uint32_t unfolded_pair(uint32_t pair) {
+  return (pair >> 1 & 0x7fff7fff) ^ signs_of_pair(pair << 15);
+}
+
+// The heads and the sparse cells' groups of any entry lie within these.
+inline constexpr uint32_t kMostHeadWords = 16;
+
+// Where the parts of a packed run lie, in words.
+struct RunLayout {
+  Lanes<uint32_t> depth;   // the count of low bits
+  Lanes<uint32_t> groups;  // a bit for each that is coded
+  Lanes<uint32_t> place;   // of the planes of low bits
+  uint32_t deepest;
+  uint32_t first_unary;
+
+  // False unless they lie within the run.
+  CUBELET_HOST_DEVICE bool read(RunEntry entry, const uint32_t* run) {
+    Lanes<uint32_t> heads;
     each_lane([&](int c) { heads[c] = entry.least_head(); });
     for (uint32_t bit = 0; bit < entry.head_bits(); ++bit) {
       const uint32_t word = run[bit];
@@ -408,19 +416,31 @@ CUBELET_HOST_DEVICE bool unpack_run(RunEntry entry, const uint32_t* run, CellPai
       });
     }
     const uint32_t first_plane = entry.head_bits() + divide_up(ones_in(sparse), 4U);
-    const uint32_t first_unary = running_sum(first_plane, place, [&](int c) { return depth[c]; });
-    if (entry.words() - first_unary > kMostUnaryWords) return false;
-    const uint32_t deepest = low_bits_of_head(most);
+    first_unary = running_sum(first_plane, place, [&](int c) { return depth[c]; });
+    deepest = low_bits_of_head(most);
+    return entry.words() - first_unary <= kMostUnaryWords;
+  }
+};
+
+// kRawRunWords can be read at `run`, whatever its size. Returns false if it is malformed.
+CUBELET_HOST_DEVICE bool unpack_run(RunEntry entry, const uint32_t* run, CellPairs& pairs) {
+  bool is_sound = true;
+  if (entry.bits == RunEntry::kRaw) {
+    CUBELET_UNROLL
+    for (int i = 0; i < 16; ++i) each_lane([&](int c) { pairs[i][c] = run[i * kLanes + c]; });
+  } else {
+    CUBELET_UNROLL
+    for (int i = 0; i < 16; ++i) each_lane([&](int c) { pairs[i][c] = 0; });
+    if (entry.bits == 0) return true;
+    RunLayout layout;
+    if (!layout.read(entry, run)) return false;
+    const auto& [depth, groups, place, deepest, first_unary] = layout;
     if (deepest > 0) add_bit_planes<0>(run, depth, deepest, place, pairs);
     if (deepest > 8) add_bit_planes<1>(run, depth, deepest, place, pairs);
     is_sound = add_unary_parts(run, first_unary, entry.words(), depth, groups, pairs);
   }
   CUBELET_UNROLL
-  for (int i = 0; i < 16; ++i) {
-    each_lane([&](int c) {
-      pairs[i][c] = (pairs[i][c] >> 1 & 0x7fff7fff) ^ signs_of_pair(pairs[i][c] << 15);
-    });
-  }
+  for (int i = 0; i < 16; ++i) each_lane([&](int c) { pairs[i][c] = unfolded_pair(pairs[i][c]); });
   return is_sound;
 }
 

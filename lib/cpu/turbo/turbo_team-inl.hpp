@@ -6,7 +6,7 @@
 #define CUBELET_CPU_TURBO_TEAM_INL
 #endif
 
-#include "cpu/vector-inl.hpp"
+#include "cpu/turbo/turbo_runs-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
@@ -118,14 +118,16 @@ class TurboThread {
   [[nodiscard]] CUBELET_ENTRY_POINT bool unpack(int z, turbo::RunEntry entry,
                                                 const uint32_t* run) const {
     fetch_ahead(z);
-    turbo::CellPairs pairs;
-    copy_words(run, entry.words(), tile().run(z));
-    if (!turbo::unpack_run(entry, tile().run(z), pairs)) return false;
+    if (entry.bits == 0) {
+      std::fill_n(tile().run(z), turbo::kRawRunWords, 0);
+      return true;
+    }
+    if (entry.bits != turbo::RunEntry::kRaw) return unpack_cells(entry, run, tile().plane(z));
     for_each_quarter(z, [&](uint32_t* words, int pair, int cell) {
-      hn::Vec<Quad> columns[Strip<Quad>::kGroup];
-      for (int k = 0; k < Strip<Quad>::kGroup; ++k)
-        columns[k] = hn::Load(Quad(), &pairs[pair + k][cell]);
-      Strip<Quad>::store(columns, words, 4);
+      for (int i = 0; i < Strip<Quad>::kGroup; ++i) {
+        for (int k = 0; k < Strip<Quad>::kGroup; ++k)
+          words[4 * i + k] = turbo::unfolded_pair(run[(pair + k) * turbo::kLanes + cell + i]);
+      }
     });
     return true;
   }
