@@ -177,10 +177,11 @@ class GpuPredictor {
     constexpr int kHeld = kEarlyCount / 4;  // fours of taps. More would leave no room for values
     const int x = Tile::lane();
     const bool inside = x < shape.x;
+    Real held[4 * kHeld] = {};  // converting to double is slow, so it is not done for each row
     float4 taps[kMaxTaps / 4] = {};
-    const auto weight = [&](int k) {
+    const auto weight = [&](int k) -> Real {
       const int i = tap_slot(k);
-      return element(taps[i >> 2], i);
+      return i < 4 * kHeld ? held[i] : element(taps[i >> 2], i);
     };
     const float4* place = place_taps()[0];
     Real result = 0;
@@ -208,7 +209,10 @@ class GpuPredictor {
           place = place_taps()[row_place(shape, at.z, at.y) * kPlacesX +
                                min(column_place(shape, x), kPlacesX - 1)];
           CUBELET_UNROLL
-          for (int i = 0; i < kHeld; ++i) taps[i] = place[i];
+          for (int i = 0; i < kHeld; ++i) {
+            const float4 four = place[i];
+            Tile::few(4, [&](int n) { held[4 * i + n] = element(four, n); });
+          }
         }
         const Real* here = Tile::tile() + Layout::at(at.z, at.y, x);
         FarGuess<Layout, Real> far;
@@ -248,7 +252,7 @@ class GpuPredictor {
   // Links past the end of a row are all zeros, and so are their values.
   template <bool kStores, class Settle>
   CUBELET_DEVICE static void walk(Shape shape, int wavefront, Settle settle) {
-    constexpr int kStride = 4;
+    constexpr int kStride = 16 / sizeof(Real);
     const int row = Tile::lane();
     const WavefrontRow at(shape, row, wavefront);
     const bool exists = row < kWavefrontRows && at.exists;

@@ -12,6 +12,11 @@ CUBELET_HOST_DEVICE int inner_place(Shape brick) {
          column_place(block, min(block.x - 1, 2));
 }
 
+// Of each sample. Many samples are short blocks, and all their rows would gain under 0.1%.
+CUBELET_HOST_DEVICE int fitted_rows(const Learning& learning) {
+  return learning.sample_count > 3 * kMaxSamples / 4 ? kSampleRows / 2 : kSampleRows;
+}
+
 // Solves for one place, from the products of neighbours less the value itself.
 template <class Team>
 CUBELET_HOST_DEVICE void solve_place(Team& team, const Square& products, int place,
@@ -79,7 +84,7 @@ struct WeighRowsStep {
         spread_taps(team, round == 0 ? nullptr : &scratch.taps, place, scratch.spread);
       });
       // Only the last round needs all the rows.
-      const int used = round + 1 < kRounds ? kSampleRows / 4 : kSampleRows;
+      const int used = round + 1 < kRounds ? kSampleRows / 4 : fitted_rows(learning);
       const int64_t squares =
           weigh(team, learning, chosen, used, lossy ? 0.7F : 0.3F, weights, scratch);
       sum_products(
@@ -168,8 +173,9 @@ struct SolveTapsStep {
       if (sample.model != model) return;
       const Shape shape = batch.jobs[index / kPlaces / kModels].shape_of(sample.block);
       population += static_cast<int>(sample.stands_for * share_of(shape, place));
-      rows +=
-          sample.has_rows ? static_cast<int>(min<int64_t>(kSampleRows, shape.count() / 4 + 1)) : 0;
+      rows += sample.has_rows
+                  ? static_cast<int>(min<int64_t>(fitted_rows(learning), shape.count() / 4 + 1))
+                  : 0;
     });
     solve_place(team, learning.products[model], place, team.sum(population), 1.0 / team.sum(rows),
                 scratch.equations, scratch.taps);
