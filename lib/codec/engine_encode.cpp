@@ -118,6 +118,8 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
   std::vector<Step> steps(std::begin(kPlanSteps), std::end(kPlanSteps));
   if (!batch.fast) steps.insert(steps.end(), std::begin(kLearnSteps), std::end(kLearnSteps));
   steps.insert(steps.end(), std::begin(kCodeSteps), std::end(kCodeSteps));
+  // Without loss a GPU keeps no predictions beside its pool, which may then be larger.
+  const uint64_t budget = pool_budget() + (is_gpu() && batch.bound == 0 ? pool_budget() / 2 : 0);
   while (!bricks.empty()) {
     std::vector<BrickJob> jobs;
     std::vector<std::vector<Scale>> planes;
@@ -127,7 +129,7 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
           encoder_job(bricks[jobs.size()], settings, Body::kBlocks, planes.emplace_back()));
       pool_bytes +=
           static_cast<uint64_t>(static_cast<double>(usual_pool_bytes(job, batch)) * pool_growth_);
-    } while (jobs.size() < bricks.size() && pool_bytes < pool_budget());
+    } while (jobs.size() < bricks.size() && pool_bytes < budget);
 
     const size_t count = jobs.size();
     BatchRun run(*this, batch, std::move(jobs), pool_bytes);

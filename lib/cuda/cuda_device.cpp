@@ -96,7 +96,6 @@ Card start_card(int index, const Options& options) {
             !options.small_shared_memory && architecture >= kFirstArchitectureToHoldTile &&
                 properties.sharedMemPerBlockOptin >= shared_bytes(TileStorage::kSharedFloat),
             architecture >= kFirstArchitectureToHoldTile,
-            properties.totalGlobalMem,
             most_cluster_blocks(architecture)};
   } catch (const Error& error) {
     refuse(error.what());

@@ -17,7 +17,6 @@ struct Card {
   int multiprocessors = 0;
   bool holds_tile = false;         // in the shared memory of one thread block
   bool holds_turbo_notes = false;  // there too, beside a turbo tile
-  uint64_t memory_bytes = 0;
   int most_cluster_blocks = 1;
 };
 
@@ -68,10 +67,7 @@ class CudaEngine final : public Engine {
   [[nodiscard]] bool is_gpu() const override { return true; }
   std::byte* reserve(Area area, size_t size_bytes) override;
   [[nodiscard]] bool reaches(const std::byte* bytes) const override;
-  // Each batch waits about a millisecond for steps that cannot fill the card.
-  [[nodiscard]] uint64_t pool_budget() const override {
-    return std::max(card_.memory_bytes / 32, uint64_t{1} << 30);
-  }
+  [[nodiscard]] uint64_t pool_budget() const override { return uint64_t{1} << 30; }
   void transfer(const void* from, void* to, size_t size_bytes) override;
   void run(std::span<const Step> steps, const Batch& batch) override;
   void finish() override;
