@@ -53,8 +53,9 @@ bool is_likely(const EncodeJob& brick, const EncodeSettings& settings, const Out
   const Shape shape = unfolded_shape(brick);
   if (is_thin(brick)) return bits < 10 && (shape.z < 4 || learned_bits < 0.6);
   // Blocks store a mask that repeats along z once, as that of land does. A pyramid pays for it in
-  // every plane.
+  // every plane. But where the mask leaves little, the blocks that it cuts waste more than that.
   const bool has_plain_mask = blocks.missing_count > shape.count() / 16 &&
+                              blocks.missing_count < shape.count() / 4 * 3 &&
                               blocks.mask_bytes < blocks.missing_count / 80U &&
                               uint64_t{blocks.mask_bytes} * shape.z > blocks.size_bytes / 10;
   return bits < (settings.error_mode == ErrorMode::kAverage ? 1 : 3) && learned_bits < 0.25 &&

@@ -83,9 +83,9 @@ def test_samples_stand_for_a_volume_that_is_busy_in_one_small_place():
         for i in range(31):
             file[f"small{i}"] = field((12, 12, 12))
     planned = datasets("compress run.h5 --abs 0.01 -n")["/data"]["ratio"]
-    assert planned == pytest.approx(
-        datasets("compress run.h5 --abs 0.01")["/data"]["ratio"], rel=0.15
-    )
+    real = datasets("compress run.h5 --abs 0.01")["/data"]["ratio"]
+    assert planned == pytest.approx(real, rel=0.15)
+    assert real > 80  # the noise's entropy allows 88
 
 
 def test_advice_says_where_the_guards_would_tighten_a_bound():
