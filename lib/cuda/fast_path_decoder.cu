@@ -7,12 +7,25 @@ namespace {
 
 using UnpackingTeam = GpuTeam<SharedFloat>;
 
-// Calls action(S{}) if a value of the type has room for a code.
+// Calls action(S{}) if a value of the type has room for a code: a float for any, as twice the code,
+// and an integer of 16 bits for a short one.
 template <class Action>
 CUBELET_DEVICE void with_roomy_storage(Type type, Action action) {
   with_storage(type, [&]<class S>(S storage) {
-    if constexpr (S::kFloat && S::kBits >= 32) action(storage);
+    if constexpr (S::kFloat ? S::kBits >= 32 : S::kBits == 16) action(storage);
   });
+}
+
+CUBELET_DEVICE bool has_short_codes(const BlockCode& code) {
+  constexpr int kMostClass = kFirstDenseClass + 15;
+  constexpr CellPacking kWidest = packing_of(kMostClass);
+  static_assert((kWidest.top() + kLargestEscape + 1) << kWidest.shift <= 1 << 16);
+  const auto* fours = reinterpret_cast<const uint32_t*>(code.classes);
+  uint32_t most = 0;
+#pragma unroll 16
+  for (int i = 0; i < kBlockCells / 4; ++i) most = __vmaxu4(most, fours[i]);
+  return __vcmpgtu4(most, 0x01010101U * kMostClass) == 0 &&
+         code.pieces[kGapPiece + int{kCodeList}].size == 0;
 }
 
 // Those for which decode_block would only predict, restore the level and convert.
@@ -21,7 +34,10 @@ CUBELET_DEVICE bool is_fast_path(const Batch& batch, WorkItem work_item) {
   const Brick& brick = batch.bricks[work_item.brick];
   const BlockCode& code = batch.blocks_of(work_item.brick)[work_item.index].code;
   const BlockHeader& header = code.header;
-  if (header.mode != Mode::kPredict) return false;
+  const bool is_integer = !is_float(brick.map.type);
+  if (header.mode != Mode::kPredict &&
+      !(header.mode == Mode::kExact && is_integer && header.numbering.kind == Numbering::kOrdered))
+    return false;
   bool has_room = false;
   with_roomy_storage(brick.map.type, [&](auto) { has_room = true; });
   uint32_t outlier_bytes = 0;
@@ -30,7 +46,8 @@ CUBELET_DEVICE bool is_fast_path(const Batch& batch, WorkItem work_item) {
   return has_room && outlier_bytes == 0 && !header.masked && !header.has_second &&
          header.learned == (brick.models[0].taps != nullptr) && job.frame_count == 1 &&
          job.shape_of(work_item.index).count() == kBlockValues && has_short_pitches(job.values) &&
-         !brick.map.wide && !brick.map.by_plane && brick.map.error_mode != ErrorMode::kPointwise;
+         !brick.map.wide && !brick.map.by_plane && brick.map.error_mode != ErrorMode::kPointwise &&
+         (!is_integer || has_short_codes(code));
 }
 
 CUBELET_DEVICE int fast_path_count(const Batch& batch) {
@@ -43,7 +60,7 @@ __global__ void queue_coded_blocks(const __grid_constant__ Batch batch) {
   });
 }
 
-// Each value's place gets twice its code, as the bits of a float.
+// Each value's place gets its code, as with_roomy_storage says.
 CUBELET_DEVICE bool unpack_to_values(UnpackingTeam& team) {
   constexpr float kStep = 2;
   const BlockCode& code = team.shared_state().code;
@@ -55,8 +72,10 @@ CUBELET_DEVICE bool unpack_to_values(UnpackingTeam& team) {
   const View values = team.shared_state().site.values;
   with_roomy_storage(values.type, [&]<class S>(S) {
     team.each(whole_block(), [&](int z, int y, int x) {
-      write_value<S>(values, z, y, x,
-                     bit_cast<uint32_t>(team.tile()[UnpackingTeam::Layout::at(z, y, x)]));
+      const float twice = team.tile()[UnpackingTeam::Layout::at(z, y, x)];
+      write_value<S>(
+          values, z, y, x,
+          S::kFloat ? bit_cast<uint32_t>(twice) : __float2int_rn(twice / kStep) & 0xffff);
     });
   });
   return true;
@@ -79,16 +98,51 @@ __global__ __launch_bounds__(UnpackingTeam::kThreads,
   }
 }
 
-// By half a warp. False in a lane that meets a value that is not finite.
+// From a block's codes to its values, in the predictor's mode or, for integers, in the exact one.
+template <class S>
+class Restorer {
+ public:
+  CUBELET_DEVICE Restorer(const ValueMap& map, const BlockHeader& header)
+      : converter_(map, map.scale),
+        restored_(static_cast<float>(header.level), header.snaps),
+        numberer_({}, map.type, {Numbering::kOrdered, header.numbering.shift}),
+        level_(static_cast<uint64_t>(header.level)),
+        is_exact_(!S::kFloat && header.mode == Mode::kExact) {}
+
+  [[nodiscard]] CUBELET_DEVICE float miss(typename S::Word place) const {
+    if constexpr (S::kFloat) return bit_cast<float>(static_cast<uint32_t>(place));
+    return static_cast<float>(static_cast<int16_t>(place)) * (is_exact_ ? 1.0F : 2.0F);
+  }
+  [[nodiscard]] CUBELET_DEVICE float settle(float miss, Guess<float> guess) const {
+    if constexpr (S::kFloat) return guess.value() + miss;
+    return add_rounded(guess.value(), miss, is_exact_ ? kRoundsToWhole<float> : 0);
+  }
+  [[nodiscard]] CUBELET_DEVICE bool is_sound(float work) const {
+    return absolute(work) < (is_exact_ ? kSmallInteger<float> : INFINITY);
+  }
+  [[nodiscard]] CUBELET_DEVICE typename S::Word value(float work) const {
+    if (!is_exact_) return converter_.from_work(restored_(work), false);
+    return static_cast<typename S::Word>(
+        numberer_.bits(static_cast<int64_t>(__float2int_rn(work) + level_), 0));
+  }
+
+ private:
+  Linear<S, float> converter_;
+  LevelRestorer<float> restored_;
+  Numberer numberer_;
+  uint64_t level_;
+  bool is_exact_;
+};
+
+// By half a warp. False in a lane that meets a number which no encoder's block has.
 template <class S>
 CUBELET_DEVICE bool predict_in_place(const View& values, const ValueMap& map,
                                      const BlockHeader& header) {
-  const Linear<S, float> converter(map, map.scale);
-  const LevelRestorer restored(static_cast<float>(header.level), header.snaps);
+  const Restorer<S> restorer(map, header);
   const StoredRows<S> stored(values);
   const auto fetch = [](const auto* place) { return *place; };
   auto codes = stored.load(0, fetch);
-  bool finite = true;
+  bool is_sound = true;
   CUBELET_NO_UNROLL
   for (int wavefront = 0; wavefront < wavefront_count(whole_block()); ++wavefront) {
     const WavefrontRing ring(wavefront);
@@ -97,27 +151,26 @@ CUBELET_DEVICE bool predict_in_place(const View& values, const ValueMap& map,
     CUBELET_UNROLL
     for (int n = 0; n < 2 * kWavefrontRows; ++n) {
       if (has_bit(busy, n / 2))
-        ring.value(n / 2, x_of(n % 2)) =
-            bit_cast<float>(static_cast<uint32_t>(codes.of[n / 2][n % 2]));
+        ring.value(n / 2, x_of(n % 2)) = restorer.miss(codes.of[n / 2][n % 2]);
     }
     __syncwarp();
     codes = stored.load(wavefront + 1, fetch);
-    ring.walk([](int, float own, Guess<float> guess) { return guess.value() + own; });
+    ring.walk([&](int, float miss, Guess<float> guess) { return restorer.settle(miss, guess); });
     __syncwarp();
     typename StoredRows<S>::Share decoded;
     CUBELET_UNROLL
     for (int n = 0; n < 2 * kWavefrontRows; ++n) {
       const float work = ring.value(n / 2, x_of(n % 2));
-      finite &= absolute(work) < INFINITY;
-      decoded.of[n / 2][n % 2] = converter.from_work(restored(work), false);
+      is_sound &= restorer.is_sound(work);
+      decoded.of[n / 2][n % 2] = restorer.value(work);
       // Or the compiler would give each value and its store a branch of their own.
-      if constexpr (S::kBits == 32) asm volatile("" : "+r"(decoded.of[n / 2][n % 2]));
+      if constexpr (S::kBits <= 32) asm volatile("" : "+r"(decoded.of[n / 2][n % 2]));
     }
     stored.each(ring, [&](int lane, int i, auto* place) {
       if (has_bit(busy, lane)) *place = decoded.of[lane][i];
     });
   }
-  return finite;
+  return is_sound;
 }
 
 CUBELET_front_KERNEL void finish_fast_path_blocks(const __grid_constant__ Batch batch, int least) {

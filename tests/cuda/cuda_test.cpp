@@ -127,6 +127,15 @@ std::vector<Case> fast_path_cases() {
                           uniform_case("rain", Type::kF32, 0.3, rain),
                           uniform_case("calm", Type::kF32, 0.3, calm),
                           uniform_case("specks a bound below 0", Type::kF32, 0.25, specks)};
+  for (const Type type : {Type::kU16, Type::kI16}) {
+    for (const double gain : {1.0, 8.0, 300.0}) {
+      const auto field = [=](int z, int y, int x, double noise) {
+        return gain * (ridges(z, y, x, noise) - (type == Type::kI16 ? 50 : 0));
+      };
+      cases.push_back(uniform_case("exact shorts times " + std::to_string(gain), type, 0, field));
+      cases.back().settings.error_mode = ErrorMode::kLossless;
+    }
+  }
   for (const double bound : {8.0, 0.3, 0.03, 0.0008}) {
     cases.push_back(uniform_case("waves " + std::to_string(bound), Type::kF32, bound, waves));
     cases.push_back(uniform_case("hills " + std::to_string(bound), Type::kF32, bound, hills));

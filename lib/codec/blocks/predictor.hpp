@@ -256,14 +256,25 @@ CUBELET_STAGE void predict_exactly(Team& team, Shape shape, const Taps* taps, in
       [=](int z, int y, int x, Real own) { words[PlainLayout::at(z, y, x)] = as_code(own); });
 }
 
+template <class Real>
+inline constexpr Real kRoundsToWhole = kRoundsToEven<Real> / 2;
+// A guess is the sum of two numbers below this, or near it.
+template <class Real>
+inline constexpr Real kSmallInteger = kRoundsToWhole<Real> / 8;
+
+// With a `rounder` of kRoundsToWhole, the guess is rounded first. With 0, it is not.
+template <class Real>
+CUBELET_HOST_DEVICE Real add_rounded(Real guess, Real miss, Real rounder) {
+  return (guess + rounder) + (miss - rounder);
+}
+
 // As predict_exactly does in reverse, where no value is missing, for codes that are in tile() too.
 // A GPU's chains take half as long without conversions. False if a number is too large for that.
 template <class Team>
 CUBELET_STAGE bool restore_small_integers(Team& team, Shape shape, const Taps* taps,
                                           CodeFor<typename Team::Real>* words) {
   using Real = typename Team::Real;
-  constexpr Real kRoundsToWhole = kRoundsToEven<Real> / 2;
-  constexpr Real kLimit = kRoundsToWhole / 8;  // a guess is the sum of two such numbers
+  constexpr Real kLimit = kSmallInteger<Real>;
   const auto slot = [tile = team.tile()](int z, int y, int x) -> Real& {
     return tile[Team::Layout::at(z, y, x)];
   };
@@ -275,7 +286,7 @@ CUBELET_STAGE bool restore_small_integers(Team& team, Shape shape, const Taps* t
   team.predict(
       shape, taps, [=](int z, int y, int x) { return slot(z, y, x); },
       [=](Real& own, Guess<Real> guess, bool) {
-        return (guess.value() + kRoundsToWhole) + (own - kRoundsToWhole);
+        return add_rounded(guess.value(), own, kRoundsToWhole<Real>);
       },
       nullptr);
   team.each(shape, [&](int z, int y, int x) { large |= absolute(slot(z, y, x)) < kLimit ? 0 : 1; });
