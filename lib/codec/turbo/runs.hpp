@@ -410,10 +410,9 @@ struct RunLayout {
     const uint32_t sparse = lanes_where([&](int c) { return heads[c] == kSparseCell; });
     if (sparse != 0) {
       const auto* bytes = reinterpret_cast<const uint8_t*>(run + entry.head_bits());
-      each_lane_in_turn([&](int c) {
-        const uint32_t given = bytes[ones_in(sparse & first_bits(c))];
-        groups[c] = heads[c] == kSparseCell ? given : groups[c];
-      });
+      Lanes<uint32_t> given;
+      each_lane_in_turn([&](int c) { given[c] = bytes[ones_in(sparse & first_bits(c))]; });
+      each_lane([&](int c) { groups[c] = heads[c] == kSparseCell ? given[c] : groups[c]; });
     }
     const uint32_t first_plane = entry.head_bits() + divide_up(ones_in(sparse), 4U);
     first_unary = running_sum(first_plane, place, [&](int c) { return depth[c]; });

@@ -7,6 +7,8 @@
 #define CUBELET_CPU_TURBO_RUNS_INL
 #endif
 
+#include <bit>
+
 #include "codec/turbo/runs.hpp"
 #include "cpu/turbo/unary_parts.hpp"
 #include "cpu/vector-inl.hpp"
@@ -15,6 +17,36 @@ HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
 
 inline constexpr int kTurboCellValues = 32;
+inline constexpr int kTurboCellGroups = kTurboCellValues / 4;
+inline constexpr uint32_t kTurboRunGroups = kTurboCellGroups * turbo::kLanes;
+
+// For each set of a cell's groups, how many of them come before each group.
+inline constexpr auto kRanksOfGroups = [] {
+  std::array<std::array<uint8_t, kTurboCellGroups>, 1 << kTurboCellGroups> table{};
+  for (uint32_t groups = 0; groups < table.size(); ++groups) {
+    for (int group = 0; group < kTurboCellGroups; ++group)
+      table[groups][group] = std::popcount(groups & ((1U << group) - 1));
+  }
+  return table;
+}();
+
+// Puts zeros for the groups that are not coded. Those cannot be foreseen, so nothing branches.
+HWY_INLINE void spread_groups(const turbo::RunLayout& layout, const uint32_t* coded,
+                              uint32_t* spread) {
+  using D = hn::CappedTag<uint32_t, kTurboCellGroups>;
+  constexpr int kWidth = hn::MaxLanes(D());
+  for (int c = 0; c < turbo::kLanes; ++c) {
+    for (int first = 0; first < kTurboCellGroups; first += kWidth, spread += kWidth) {
+      const uint64_t groups = layout.groups[c] >> first & ((1U << kWidth) - 1);
+      const auto ranks = hn::LoadU(hn::Rebind<uint8_t, D>(), kRanksOfGroups[groups].data());
+      const auto moved = hn::TableLookupLanes(hn::LoadU(D(), coded),
+                                              hn::IndicesFromVec(D(), hn::PromoteTo(D(), ranks)));
+      const auto is_coded = hn::LoadMaskBits(D(), reinterpret_cast<const uint8_t*>(&groups));
+      hn::Store(hn::IfThenElseZero(is_coded, moved), D(), spread);
+      coded += std::popcount(groups);
+    }
+  }
+}
 
 // From a cell's upper parts and the `depth` planes of its low bits. It takes the turns of the run's
 // deepest cell, so that the processor can foresee their end.
@@ -53,22 +85,18 @@ HWY_INLINE bool unpack_cells(turbo::RunEntry entry, const uint32_t* run, int16_t
   std::copy_n(run, std::min(entry.words(), turbo::kMostHeadWords), head);
   turbo::RunLayout layout;
   if (!layout.read(entry, head)) return false;
+  const uint32_t group_count =
+      turbo::sum_of_lanes([&](int c) { return turbo::ones_in(layout.groups[c]); });
   UnaryParts unary;
-  if (!unary.read({run + layout.first_unary, run + entry.words()},
-                  turbo::sum_of_lanes([&](int c) { return turbo::ones_in(layout.groups[c]); })))
-    return false;
-  const uint8_t* next = unary.parts();
-  for (int c = 0; c < turbo::kLanes; ++c) {
-    const uint32_t groups = layout.groups[c];
+  if (!unary.read({run + layout.first_unary, run + entry.words()}, group_count)) return false;
+  const uint8_t* uppers = unary.parts();
+  alignas(64) uint32_t spread[kTurboRunGroups];
+  if (group_count < kTurboRunGroups) {
+    spread_groups(layout, reinterpret_cast<const uint32_t*>(uppers), spread);
+    uppers = reinterpret_cast<const uint8_t*>(spread);
+  }
+  for (int c = 0; c < turbo::kLanes; ++c, uppers += kTurboCellValues) {
     const uint32_t depth = layout.depth[c];
-    const uint8_t* uppers = next;
-    next += ptrdiff_t{4} * turbo::ones_in(groups);
-    uint8_t spread[kTurboCellValues] = {};
-    if (groups != 0xff) {
-      for (uint32_t left = groups; left != 0; left &= left - 1, uppers += 4)
-        memcpy(spread + ptrdiff_t{4} * trailing_zeros(left), uppers, 4);
-      uppers = spread;
-    }
     if (depth > UnaryParts::kSafeDepth &&
         *std::max_element(uppers, uppers + kTurboCellValues) << depth > UINT16_MAX)
       return false;
