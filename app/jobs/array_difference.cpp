@@ -167,8 +167,8 @@ void Difference::add_run(const std::byte* original, const std::byte* other, size
   const bool by_bits = tolerance_.kind == Tolerance::Kind::kSameBits &&
                        std::memcmp(original, other, count * element_.size()) != 0;
   const cpu::ErrorSummary run = summarise(element_.type, original, other, count);
-  !by_bits&& is_plain(run) ? add_plain(run, count)
-                           : add_one_by_one(original, other, count, by_bits);
+  if (!by_bits && is_plain(run)) return add_plain(run, count);
+  add_one_by_one(original, other, count, by_bits);
 }
 
 void Difference::add(std::span<const std::byte> original, std::span<const std::byte> other) {

@@ -17,6 +17,12 @@ constexpr uint16_t kNoiseBytes = 32 << 10;  // as far as a match can reach
 constexpr std::array<uint8_t, 5> kStoredHead = {0, kNoiseBytes & 0xff, kNoiseBytes >> 8,
                                                 ~kNoiseBytes & 0xff, ~kNoiseBytes >> 8 & 0xff};
 
+template <class Coder>
+std::unique_ptr<Coder, void (*)(Coder*)> own(Coder* coder, void (*release)(Coder*)) {
+  if (coder == nullptr) throw std::bad_alloc();
+  return {coder, release};
+}
+
 // Tells, from samples, the stretches of one stream that would shrink by about 1% at most.
 class NoiseTest {
  public:
@@ -63,9 +69,7 @@ size_t zlib_stream_limit(size_t plain_bytes) {
 
 // libdeflate makes a stream of the rest. Stored blocks then go between its head and its blocks.
 size_t write_zlib_stream(ByteSpan plain, std::span<std::byte> room, int level) {
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> coder(
-      libdeflate_alloc_compressor(level), libdeflate_free_compressor);
-  if (!coder) throw std::bad_alloc();
+  const auto coder = own(libdeflate_alloc_compressor(level), libdeflate_free_compressor);
   ByteSpan rest = plain;
   size_t stretch_count = 0;
   for (NoiseTest noise; rest.size() >= kNoiseBytes && noise.passes(rest.first(kNoiseBytes));
@@ -86,6 +90,12 @@ size_t write_zlib_stream(ByteSpan plain, std::span<std::byte> room, int level) {
   const uint32_t checksum = htobe32(libdeflate_adler32(1, plain.data(), plain.size()));
   std::memcpy(&room[size - sizeof checksum], &checksum, sizeof checksum);
   return size;
+}
+
+bool read_zlib_stream(ByteSpan stream, std::span<std::byte> plain) {
+  const auto coder = own(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  return libdeflate_zlib_decompress(coder.get(), stream.data(), stream.size(), plain.data(),
+                                    plain.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }
 
 }  // namespace cubelet

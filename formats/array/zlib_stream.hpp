@@ -12,4 +12,7 @@ size_t zlib_stream_limit(size_t plain_bytes);
 // are, is stored without a search for matches.
 size_t write_zlib_stream(ByteSpan plain, std::span<std::byte> room, int level);
 
+// False unless the stream is sound, and fills `plain` exactly.
+bool read_zlib_stream(ByteSpan stream, std::span<std::byte> plain);
+
 }  // namespace cubelet

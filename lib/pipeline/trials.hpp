@@ -22,6 +22,11 @@ struct Trial {
   std::vector<std::pair<Box, Bytes>> kept;
 };
 
+// For a bound that needs no search.
+inline ErrorMode hard_error_mode(BoundKind kind) {
+  return kind == BoundKind::kPointwise ? ErrorMode::kPointwise : ErrorMode::kAbsolute;
+}
+
 // But for the bound and its kind.
 EncodeSettings settings_for(const Decision& decision, const Layout& layout);
 

@@ -142,8 +142,7 @@ std::optional<CodecReport> encode(Source& source, const Decision& decision, Bric
     }
     if (kind == BoundKind::kPsnr) return encoder.to_psnr(value);
     if (kind == BoundKind::kRatio) return encoder.to_ratio(value);
-    return encoder.to_bound(
-        kind == BoundKind::kPointwise ? ErrorMode::kPointwise : ErrorMode::kAbsolute, value);
+    return encoder.to_bound(hard_error_mode(kind), value);
   }();
   return source.is_stopped() ? std::nullopt : std::optional(report);
 }

@@ -1,7 +1,5 @@
 #include "formats/hdf5/values/chunk_coder.hpp"
 
-#include <libdeflate.h>
-
 #include "base/shuffle.hpp"
 #include "formats/array/zlib_stream.hpp"
 #include "formats/hdf5/library/packers.hpp"
@@ -13,13 +11,7 @@ namespace {
 constexpr unsigned kMaxGzipLevel = 9;
 
 std::span<std::byte> inflate_chunk(std::span<std::byte> from, std::span<std::byte> to) {
-  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> coder(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (!coder) throw std::bad_alloc();
-  if (libdeflate_zlib_decompress(coder.get(), from.data(), from.size(), to.data(), to.size(),
-                                 nullptr) != LIBDEFLATE_SUCCESS) {
-    throw Failure("the chunk is damaged: gzip cannot be undone");
-  }
+  if (!read_zlib_stream(from, to)) throw Failure("the chunk is damaged: gzip cannot be undone");
   return to;
 }
 

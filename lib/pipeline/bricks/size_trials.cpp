@@ -9,10 +9,7 @@ namespace {
 EncodeSettings sizing_settings(const Decision& decision, const Layout& layout) {
   EncodeSettings settings = settings_for(decision, layout);
   settings.bound = decision.bound.value;
-  if (settings.bound > 0) {
-    settings.error_mode =
-        decision.bound.kind == BoundKind::kPointwise ? ErrorMode::kPointwise : ErrorMode::kAbsolute;
-  }
+  if (settings.bound > 0) settings.error_mode = hard_error_mode(decision.bound.kind);
   // A pyramid would be much the same in any fold.
   settings.blocks_only = settings.size_only = true;
   return settings;
