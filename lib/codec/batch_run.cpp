@@ -40,7 +40,6 @@ Batch batch_of(const EncodeSettings& settings) {
   batch.error_mode = error_mode_of(settings);
   batch.bound = batch.error_mode == ErrorMode::kLossless ? 0 : settings.bound;
   batch.fast = settings.speed != Speed::kDefault;
-  batch.size_only = settings.size_only;
   batch.lean = batch.fast ? settings.lean : 0;
   batch.keep_zeros = settings.keep_zeros;
   batch.keep_extremes = settings.keep_extremes;
@@ -71,7 +70,8 @@ BatchRun::BatchRun(Engine& engine, const Batch& settings, std::vector<BrickJob> 
     batch_.block_count += job.block_count();
     job.first_whole_column = batch_.whole_column_count;
     batch_.whole_column_count += static_cast<int>(job.whole_grid().count());
-    batch_.has_frames |= job.frame_count > 1;
+    batch_.most_frames = std::max(batch_.most_frames, job.frame_count);
+    batch_.column_count += job.column_count();
     planes += plane_count(job);
   }
   const size_t coded_blocks = pool_bytes > 0 ? batch_.block_count : 0;
@@ -107,8 +107,8 @@ BatchRun::BatchRun(Engine& engine, const Batch& settings, std::vector<BrickJob> 
   std::ranges::copy(jobs, this->jobs().begin());
 }
 
-double BatchRun::run(std::span<const Step> steps) {
-  for (const uint64_t first_bytes = pool_bytes_;;) {
+uint64_t BatchRun::run(std::span<const Step> steps) {
+  while (true) {
     auto* memory =
         reinterpret_cast<uint8_t*>(engine_.reserve(Engine::kPool, pool_bytes_ + Pool::kSlack));
     batch_.pool = {memory, pool_bytes_, &batch_.counters->pool_used};
@@ -118,9 +118,7 @@ double BatchRun::run(std::span<const Step> steps) {
     engine_.transfer(device_, host_, read_bytes_);
     engine_.finish();
     const uint64_t used = on_host(batch_.counters)->pool_used;
-    if (used <= pool_bytes_)
-      return first_bytes == 0 ? 1
-                              : static_cast<double>(pool_bytes_) / static_cast<double>(first_bytes);
+    if (used <= pool_bytes_) return used;
     pool_bytes_ = used + used / 2;
   }
 }

@@ -25,9 +25,9 @@ class BatchRun {
   // surveys needs no pool, nor the records of its blocks.
   BatchRun(Engine& engine, const Batch& settings, std::vector<BrickJob> jobs, uint64_t pool_bytes);
 
-  // Runs the steps from the start, again with a larger pool for as long as it is spent. Returns by
-  // how much the pool grew.
-  double run(std::span<const Step> steps);
+  // Runs the steps from the start, again with a larger pool for as long as it is spent. Returns the
+  // bytes of it that they used.
+  uint64_t run(std::span<const Step> steps);
   // Runs more steps, which take nothing from the pool, after changes to jobs() or batch().
   void queue(std::span<const Step> steps);
 

@@ -120,6 +120,20 @@ class BitReader {
     held_ -= width;
     return count;
   }
+  // A run that is under `limit` and then `width` bits, as one number. If that is not short, or the
+  // bytes end first, it reads nothing and returns false. It is for speed: a GPU's branches are
+  // slow.
+  CUBELET_HOST_DEVICE bool short_rice(int limit, int width, uint64_t& value) {
+    if (held_ < 32) refill();
+    const auto word = static_cast<uint32_t>(window_);
+    const int count = trailing_zeros(word | 1U << limit);
+    const int length = count + 1 + width;
+    if (count == limit || length > min(held_, 32)) return false;
+    value = static_cast<uint32_t>(count) << width | (word >> (count + 1) & ((1U << width) - 1));
+    window_ >>= length;
+    held_ -= length;
+    return true;
+  }
   CUBELET_HOST_DEVICE void align() { move_to(8 * used_bytes()); }
   // At a whole byte.
   CUBELET_HOST_DEVICE Span bytes(uint64_t count) {
@@ -200,6 +214,9 @@ class Rice {
   template <class Io>
   CUBELET_HOST_DEVICE uint64_t code(Io& io, uint64_t value) {
     const int shift = bit_length(four_means_ >> 3);
+    if constexpr (Io::kReads) {
+      if (io.short_rice(kLongestRun, shift, value)) return follow(value);
+    }
     const int high =
         io.run(static_cast<int>(min<uint64_t>(value >> shift, kLongestRun)), kLongestRun);
     const int width =
@@ -207,8 +224,7 @@ class Rice {
     const uint64_t low = io.bits(value, width);
     if constexpr (Io::kReads)
       value = low + (static_cast<uint64_t>(high < kLongestRun ? high : 1) << width);
-    four_means_ += min(value, uint64_t{1} << 60) - (four_means_ >> 2);
-    return value;
+    return follow(value);
   }
   // Differences wrap round.
   template <class Io>
@@ -219,6 +235,11 @@ class Rice {
   }
 
  private:
+  CUBELET_HOST_DEVICE uint64_t follow(uint64_t value) {
+    four_means_ += min(value, uint64_t{1} << 60) - (four_means_ >> 2);
+    return value;
+  }
+
   uint64_t four_means_;
 };
 

@@ -25,9 +25,6 @@ struct EncodeSettings {
   // keeps order, and coding the result again changes nothing.
   bool fixed_lattice = false;
   bool blocks_only = false;  // neither the turbo coder nor a pyramid is tried in their place
-  // The bricks tell about how large they would be, and need not decode. Each is its own chunk. Its
-  // frames are coded in short runs, side by side, each from the frames before it as they are.
-  bool size_only = false;
   // Under Speed::kFast the wavelet aims this many bounds below each value, to make up for
   // corrections that mostly go up.
   float lean = 0;
@@ -142,8 +139,10 @@ struct ScatteredRuns {
 // function may use the coder.
 struct SideTask {
   std::function<ScatteredRuns()> runs;
-  std::function<void()> then;  // must not throw
+  std::function<bool()> then;  // false ends the call early, with CallWithdrawn
 };
+
+struct CallWithdrawn : std::exception {};
 
 // Memory that a device's coders can work on. It is freed with the last copy of the pointer.
 using DeviceMemory = std::shared_ptr<std::byte>;
@@ -161,6 +160,10 @@ class Coder {
   // The bricks of one call have one type, and each fits in the settings' chunk.
   virtual std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
                                            const EncodeSettings& settings) = 0;
+  // About the bytes that a few bricks would take as blocks, each in a chunk of its own. Frames are
+  // coded in short runs, side by side, each from the frames before it as they are.
+  virtual std::vector<uint64_t> estimate_sizes(std::span<const EncodeJob> bricks,
+                                               const EncodeSettings& settings) = 0;
   virtual void decode(std::span<DecodeJob> jobs) = 0;
   // For a GPU. The host looks at its own values.
   virtual ScannedKeys scan(const KeyScan&) { throw Error(Fault::kDeviceFailure, "cannot scan"); }

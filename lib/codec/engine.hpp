@@ -43,6 +43,8 @@ class Engine : public Coder {
   std::vector<PlacedBrick> encode_into(std::span<const EncodeJob> bricks,
                                        const EncodeSettings& settings,
                                        std::span<std::byte> room) override;
+  std::vector<uint64_t> estimate_sizes(std::span<const EncodeJob> bricks,
+                                       const EncodeSettings& settings) override;
 
   // The last two are in the host's memory.
   enum Area : uint8_t { kRecords, kPool, kBytes, kAsideBytes, kHostRecords, kHostBytes, kAreas };
@@ -58,6 +60,8 @@ class Engine : public Coder {
   virtual void transfer(const void* from, void* to, size_t size_bytes) = 0;
   virtual void run(std::span<const Step> steps, const Batch& batch) = 0;
   virtual void finish() = 0;
+  // As finish, but on a caller's stream the last run's steps and what follows them may go on.
+  virtual void leave_running() { finish(); }
 
  protected:
   // Puts turbo bricks end to end in memory that steps reach, aligned to 4. Returns nothing if
@@ -93,7 +97,8 @@ class Engine : public Coder {
                      const std::byte* bytes, std::span<const PlacedBrick> made,
                      std::span<const Hopeful> hopeful, const Take& take);
 
-  double pool_growth_ = 1;  // by which the estimates of this engine's pools have fallen short
+  double pool_growth_ =
+      1;  // by which the estimates of this engine's pools have lately fallen short
 };
 
 }  // namespace cubelet

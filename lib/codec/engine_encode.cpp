@@ -12,12 +12,20 @@ namespace {
 
 using enum Step;
 constexpr Step kPlanSteps[] = {kSurvey, kPlanBrick, kPlanBlock, kChooseSamples};
-constexpr Step kLearnSteps[] = {kDct,        kSampleBlocks, kWeighRows,  kSolveTaps,
-                                kLearnBasis, kTryBlocks,    kChooseModes};
+constexpr Step kLearnSteps[] = {kDct,       kSampleBlocks, kFindRepeats, kWeighRows,
+                                kSolveTaps, kLearnBasis,   kTryBlocks,   kChooseModes};
 constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,  kGather,
                                kWeighClasses, kWriteClasses,  kWriteDirectory,
                                kCountSymbols, kMeasureStream, kLayOut};
 constexpr Step kWriteSteps[] = {kWritePart, kWriteRaw, kWriteFrames, kSumToSeal, kSeal};
+
+std::vector<Step> measuring_steps(const Batch& batch) {
+  std::vector<Step> steps;
+  std::ranges::copy(kPlanSteps, std::back_inserter(steps));
+  if (!batch.fast) std::ranges::copy(kLearnSteps, std::back_inserter(steps));
+  std::ranges::copy(kCodeSteps, std::back_inserter(steps));
+  return steps;
+}
 
 uint64_t raw_bytes_of(const BrickJob& job) { return job.value_count() * size_of(job.values.type); }
 
@@ -95,7 +103,7 @@ class MeasuredBatch {
     }
     run_.queue(kWriteSteps);
     if (first != room) engine_.transfer(first, room, size_bytes_);
-    engine_.finish();
+    engine_.leave_running();
   }
 
  private:
@@ -115,9 +123,7 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
                             Place place, const Take& take) {
   const StandardArithmetic standard;
   const Batch batch = batch_of(settings);
-  std::vector<Step> steps(std::begin(kPlanSteps), std::end(kPlanSteps));
-  if (!batch.fast) steps.insert(steps.end(), std::begin(kLearnSteps), std::end(kLearnSteps));
-  steps.insert(steps.end(), std::begin(kCodeSteps), std::end(kCodeSteps));
+  const std::vector<Step> steps = measuring_steps(batch);
   // Without loss a GPU keeps no predictions beside its pool, which may then be larger.
   const uint64_t budget = pool_budget() + (is_gpu() && batch.bound == 0 ? pool_budget() / 2 : 0);
   while (!bricks.empty()) {
@@ -133,7 +139,10 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
 
     const size_t count = jobs.size();
     BatchRun run(*this, batch, std::move(jobs), pool_bytes);
-    pool_growth_ = std::min(pool_growth_ * run.run(steps), 8.0);
+    const double needed =
+        pool_growth_ * static_cast<double>(run.run(steps)) / static_cast<double>(pool_bytes);
+    // It falls again, or one dense array would cut all later ones into more batches.
+    pool_growth_ = std::clamp(std::max(needed * 1.1, pool_growth_ * 0.8), 1.0, 8.0);
     MeasuredBatch measured(*this, run, bricks.first(count), settings);
     if (measured.hopeful().empty()) {
       place(measured);
@@ -145,6 +154,26 @@ void Engine::encode_batches(std::span<const EncodeJob> bricks, const EncodeSetti
     }
     bricks = bricks.subspan(count);
   }
+}
+
+std::vector<uint64_t> Engine::estimate_sizes(std::span<const EncodeJob> bricks,
+                                             const EncodeSettings& settings) {
+  const StandardArithmetic standard;
+  Batch batch = batch_of(settings);
+  batch.size_only = true;
+  std::vector<BrickJob> jobs;
+  std::vector<std::vector<Scale>> planes;
+  uint64_t pool_bytes = 0;
+  for (EncodeSettings own = settings; const EncodeJob& brick : bricks) {
+    own.chunk = {.shape = brick.values.shape, .frame_count = brick.frame_count};
+    jobs.push_back(encoder_job(brick, own, Body::kBlocks, planes.emplace_back()));
+    pool_bytes += usual_pool_bytes(jobs.back(), batch);
+  }
+  BatchRun run(*this, batch, std::move(jobs), pool_bytes);
+  run.run(measuring_steps(batch));
+  std::vector<uint64_t> sizes;
+  for (const Outcome& outcome : run.outcomes()) sizes.push_back(outcome.size_bytes);
+  return sizes;
 }
 
 void Engine::encode_by_steps(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
@@ -168,7 +197,7 @@ std::vector<PlacedBrick> Engine::encode_by_steps_into(std::span<const EncodeJob>
                  [&](const std::byte* bytes, std::span<const PlacedBrick> made) {
                    transfer(bytes, claim(room, made, results), total_bytes(made));
                  });
-  finish();
+  leave_running();
   return results;
 }
 

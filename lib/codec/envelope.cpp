@@ -21,8 +21,7 @@ ErrorMode error_mode_of(const EncodeSettings& settings) {
 
 BrickHeader header_of(const EncodeJob& job, const EncodeSettings& settings) {
   const Shape shape = job.values.shape;
-  const Chunk chunk =
-      settings.size_only ? Chunk{.shape = shape, .frame_count = job.frame_count} : settings.chunk;
+  const Chunk& chunk = settings.chunk;
   check_argument(is_valid_brick_shape(shape, job.frame_count) &&
                      is_valid_brick_shape(chunk.shape, chunk.frame_count) &&
                      shape.z <= chunk.shape.z && shape.y <= chunk.shape.y &&

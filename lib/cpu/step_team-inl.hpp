@@ -6,11 +6,13 @@
 #define CUBELET_CPU_STEP_TEAM_INL
 #endif
 
+#include "cpu/products-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
 
 // A type of its own for each target, or they would share one copy of the loops, built for none.
-struct StepTeam : CpuLoops {
+struct StepTeam : FittingLoops {
   template <auto kStage, class... Arguments>
   CUBELET_ENTRY_POINT auto call(Arguments&... arguments) {
     return kStage(*this, arguments...);

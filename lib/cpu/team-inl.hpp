@@ -7,10 +7,12 @@
 #endif
 
 #include "codec/blocks/body/columns.hpp"
+#include "cpu/frame_guess-inl.hpp"
 #include "cpu/nudge_list.hpp"
 #include "cpu/nudges-inl.hpp"
 #include "cpu/packing-inl.hpp"
 #include "cpu/predict-inl.hpp"
+#include "cpu/products-inl.hpp"
 #include "cpu/tails.hpp"
 #include "cpu/tensor-inl.hpp"
 #include "cpu/wavelet-inl.hpp"
@@ -19,7 +21,7 @@ HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
 
 template <class RealType>
-class CpuTeam : public CpuLoops {
+class CpuTeam : public FittingLoops {
  public:
   using Real = RealType;
   using Layout = cpu::WorkspaceLayout;
@@ -81,6 +83,10 @@ class CpuTeam : public CpuLoops {
   void guess_all(Shape shape, const Taps* taps, Use use) {
     predictor_.guess_all(shape, taps, use);
   }
+  static void guess_frames(const History<Real>& history, Shape shape, const Real* weights,
+                           Real* guess) {
+    guess_by_rows(history, shape, weights, guess);
+  }
   template <class State, class Step>
   static void chains(int /*count*/, int length, Step step) {
     walk_chains<State>(length, step);
@@ -94,8 +100,8 @@ class CpuTeam : public CpuLoops {
   void tensor(Shape shape, Shape used, BlockBases<Real> bases) {
     tensor_transform<kInverse>(tile(), tiles_.plane, shape, used, bases);
   }
-  void gram(int axis, const float* weights, GramGroups& groups) {
-    gram_products(tile(), axis, weights, groups);
+  void gram(const GramWeights& weights, GramGroups& groups) {
+    for (int axis = 0; axis < 3; ++axis) gram_products(tile(), axis, weights[axis], groups);
   }
 
   HWY_NOINLINE bool pack(Shape shape, const CodeFor<Real>* codes, Real /*step*/, uint32_t* large) {
@@ -120,7 +126,8 @@ CUBELET_ENTRY_POINT void serve_queue(Workspace& workspace, const Batch& batch, P
   if (batch.counters->queues[queue].count == 0) return;
   CpuTeam<Real> team(workspace);
   for (int i = 0; i < batch.counters->queues[queue].count; ++i) {
-    serve_work_item<kPhase>(team, batch, batch.work_items_of(queue)[i], phase == Phase::kTrial);
+    serve_work_item<kPhase>(team, batch, batch.work_items_of(queue)[i],
+                            phase == Phase::kTrial ? Extent::kTrial : Extent::kColumn);
   }
 }
 

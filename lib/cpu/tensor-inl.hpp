@@ -75,9 +75,9 @@ template <class Real>
 void gram_products(const Real* tile, int axis, const float* weights, GramGroups& parts) {
   alignas(64) float layer[kEdge][kEdge];
   alignas(64) float lines[kEdge][kEdge];
-  std::memset(parts.products, 0, sizeof parts.products);
-  for (int a = 0; a < kEdge; ++a) {
-    const Real* first = tile + line_start<WorkspaceLayout>(axis, a, 0);
+  std::memset(parts.products[axis], 0, sizeof parts.products[axis]);
+  for (int a = 0; a < kGramLines / kEdge; ++a) {
+    const Real* first = tile + gram_layer_start<WorkspaceLayout>(axis, a);
     const float* weight = weights + a * kEdge;
     if (axis == 2) {
       CpuLoops::each({1, kEdge, kEdge}, [&](int, int b, int i) {
@@ -89,8 +89,9 @@ void gram_products(const Real* tile, int axis, const float* weights, GramGroups&
       });
       transpose(layer[0], lines[0]);
     }
-    multiply<float, true, true>(lines[0], lines[0], parts.products[a / (kEdge / kGramGroups)][0],
-                                kEdge, kEdge, kEdge);
+    multiply<float, true, true>(lines[0], lines[0],
+                                parts.products[axis][a * kEdge / kGramGroupLines][0], kEdge, kEdge,
+                                kEdge);
   }
 }
 

@@ -31,7 +31,7 @@ CudaEngine::CudaEngine(const Card& card, SharedScratch& scratch) : card_(card), 
   stream_ = own_stream_.get();
   for (OwnedStream& track : side_tracks_) track = make_stream(cudaStreamNonBlocking);
   meeting_ = make_event(cudaEventDisableTiming);
-  for (Event* event : {&has_values_, &has_outcomes_, &has_ended_})
+  for (Event* event : {&has_values_, &has_freed_host_, &has_ended_})
     *event = make_event(cudaEventDisableTiming);
 }
 
@@ -53,6 +53,12 @@ std::vector<PlacedBrick> CudaEngine::encode_into(std::span<const EncodeJob> bric
                                                  std::span<std::byte> room) {
   const OnDevice on(card_.index);
   return Engine::encode_into(bricks, settings, room);
+}
+
+std::vector<uint64_t> CudaEngine::estimate_sizes(std::span<const EncodeJob> bricks,
+                                                 const EncodeSettings& settings) {
+  const OnDevice on(card_.index);
+  return Engine::estimate_sizes(bricks, settings);
 }
 
 ScannedKeys CudaEngine::scan(const KeyScan& scan) {
@@ -162,6 +168,8 @@ void CudaEngine::make_wait(cudaStream_t waiting, cudaStream_t other) {
 }
 
 void CudaEngine::run(std::span<const Step> steps, const Batch& batch) {
+  check(cudaEventRecord(has_freed_host_.get(), stream_));
+  running_ = batch.counters;
   bool is_open[kSideTracks] = {};
   for (const Step step : steps) {
     for (int side = 0; side < kSideTracks && joins_tracks(step); ++side) {
@@ -175,6 +183,7 @@ void CudaEngine::run(std::span<const Step> steps, const Batch& batch) {
     } catch (const Error&) {
       // Short of memory, the caller tries again, and overwrites what earlier steps may be reading.
       cudaStreamSynchronize(stream_);
+      cudaStreamSynchronize(predictor_track());
       throw;
     }
   }
@@ -193,10 +202,17 @@ void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
                           ? launch_sample
                           : (phase == Phase::kDecode ? launch_decode : launch_encode);
   for (const bool wide : {false, true}) {
-    const Launch teams = team_launch(wide, batch.has_frames);
+    Launch teams = team_launch(wide, batch.has_frames());
+    if (wide && card_.holds_tile) teams.more_planes = kMoreWidePlanes;
     const bool in_shared = teams.storage == TileStorage::kSharedFloat;
+    if (!wide && (phase == Phase::kEncode || phase == Phase::kDecode))
+      teams.relay = start_relay(batch);
     if (in_shared && phase == Phase::kEncode) {
       encode_in_shared_memory(teams, batch);
+    } else if (in_shared && phase == Phase::kTrial && predicts_beside_trials(batch)) {
+      std::byte* room = fork_for_predictor(batch);
+      check(launch(teams, batch, queue_of(phase, wide)));
+      check(launch_fast_path_predictor(predictor_track(), batch, room));
     } else if (in_shared && phase == Phase::kDecode &&
                batch.block_count >= kLeastFastPathBlocksEach * card_.multiprocessors) {
       check(launch_fast_path_decoder(teams, batch));
@@ -207,33 +223,58 @@ void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
   }
 }
 
+Relay CudaEngine::start_relay(const Batch& batch) {
+  if (!batch.has_frames() || batch.size_only || batch.column_count <= card_.multiprocessors)
+    return {};
+  // With twice as many columns as thread blocks, a frame seldom waits for the one before it.
+  const int count = std::min(batch.column_count, 2 * card_.multiprocessors);
+  std::byte* spares = relay_room_.reserve(count * (kRelayColumnBytes + sizeof(Baton)), stream_);
+  auto* batons = reinterpret_cast<Baton*>(spares + count * kRelayColumnBytes);
+  check(cudaMemsetAsync(batons, 0, count * sizeof(Baton), stream_));
+  return {count, batch.most_frames, batons, spares};
+}
+
+// Returns the fast path's room.
+std::byte* CudaEngine::fork_for_predictor(const Batch& batch) {
+  std::byte* room = fast_path_room_.reserve(fast_path_room_bytes(batch), stream_);
+  make_wait(predictor_track(), stream_);
+  return room;
+}
+
 // The predictor and the unusual blocks each take long over one block, and may have few to do. So
 // they run side by side.
 void CudaEngine::encode_in_shared_memory(const Launch& teams, const Batch& batch) {
   std::byte* room = fast_path_room_.reserve(fast_path_room_bytes(batch), stream_);
   if (has_fast_path_predictor(batch)) {
-    cudaStream_t side = side_tracks_[0].get();
-    make_wait(side, stream_);
-    check(launch_fast_path_predictor(side, batch, room));
+    if (!predicts_beside_trials(batch))
+      check(launch_fast_path_predictor(predictor_track(), batch, fork_for_predictor(batch)));
     check(launch_unusual_sorter(stream_, batch));
     check(launch_encode(teams, batch, kUnusualQueue));
-    make_wait(stream_, side);
+    make_wait(stream_, predictor_track());
   }
   check(launch_fast_path_blocks(teams, batch, room));
   check(launch_encode(teams, batch, kLeftOverQueue));
 }
 
 void CudaEngine::run_side_task() {
+  Counters* const running = std::exchange(running_, nullptr);
   const SideTask* task = std::exchange(side_task_, nullptr);
   if (task == nullptr) return;
   try {
     check(cudaStreamWaitEvent(urgent_stream_.get(), has_values_.get()));
     gather_on(urgent_stream_.get(), task->runs());
+    if (task->then()) return;
+    // Steps do nothing once their pool is spent.
+    constexpr Pool::Counter kSpent = Pool::Counter{1} << 62;
+    if (running != nullptr)
+      check(cudaMemcpyAsync(&running->pool_used, &kSpent, sizeof kSpent, cudaMemcpyDefault,
+                            urgent_stream_.get()));
+    check(cudaStreamSynchronize(urgent_stream_.get()));
+    throw CallWithdrawn();
   } catch (const std::exception&) {
     cudaStreamSynchronize(stream_);  // the caller may reuse what the kernels are reading
     throw;
   }
-  task->then();
 }
 
 void CudaEngine::finish() {
@@ -244,12 +285,12 @@ void CudaEngine::finish() {
 
 // On a caller's stream, all that follows is in order behind the kernels that still run. Their
 // scratch stays in use, so whichever stream the engine gets next must wait for them too.
-void CudaEngine::finish_for_outcomes() {
+void CudaEngine::leave_running() {
   if (stream_ == own_stream_.get()) return finish();
   check(cudaEventRecord(has_ended_.get(), stream_));
   may_be_busy_ = true;
   run_side_task();
-  check(cudaEventSynchronize(has_outcomes_.get()));
+  check(cudaEventSynchronize(has_freed_host_.get()));
 }
 
 void CudaEngine::wait() {

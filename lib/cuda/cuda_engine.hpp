@@ -52,6 +52,8 @@ class CudaEngine final : public Engine {
   std::vector<PlacedBrick> encode_into(std::span<const EncodeJob> bricks,
                                        const EncodeSettings& settings,
                                        std::span<std::byte> room) override;
+  std::vector<uint64_t> estimate_sizes(std::span<const EncodeJob> bricks,
+                                       const EncodeSettings& settings) override;
   void decode(std::span<DecodeJob> jobs) override;
   ScannedKeys scan(const KeyScan& scan) override;
   std::span<std::byte> staging(size_t size_bytes) override;
@@ -71,6 +73,7 @@ class CudaEngine final : public Engine {
   void transfer(const void* from, void* to, size_t size_bytes) override;
   void run(std::span<const Step> steps, const Batch& batch) override;
   void finish() override;
+  void leave_running() override;
 
   // As for a Device.
   double time_stage(Stage stage, const View& values, const View& output);
@@ -86,11 +89,13 @@ class CudaEngine final : public Engine {
   TurboGrid turbo_grid();
   void run_step(Step step, const Batch& batch, cudaStream_t stream);
   void encode_in_shared_memory(const Launch& teams, const Batch& batch);
+  Relay start_relay(const Batch& batch);
+  std::byte* fork_for_predictor(const Batch& batch);
+  [[nodiscard]] cudaStream_t predictor_track() const { return side_tracks_[0].get(); }
   void make_wait(cudaStream_t waiting, cudaStream_t other);
   Launch team_launch(bool wide, bool with_frames);
   void decode_on_cpu(DecodeJob& job);
   void run_side_task();
-  void finish_for_outcomes();
   void gather_on(cudaStream_t stream, const ScatteredRuns& runs);
   void queue_copy(const View& from, const View& to);
 
@@ -104,13 +109,16 @@ class CudaEngine final : public Engine {
   Event meeting_;
   DeviceBuffer device_areas_[kHostRecords];
   DeviceBuffer fast_path_room_;
+  DeviceBuffer relay_room_;
   PinnedBuffer host_areas_[kAreas - kHostRecords];
   PinnedBuffer staging_;
   PinnedBuffer gathered_;
   OwnedStream urgent_stream_;  // for a side task, which waits for `has_values_` alone
   Event has_values_;
   const SideTask* side_task_ = nullptr;
-  Event has_outcomes_, has_ended_;
+  Counters* running_ = nullptr;  // of the batch whose steps were queued last, until they end
+  Event has_freed_host_;         // the host's areas are no longer read, and have their results
+  Event has_ended_;
   bool may_be_busy_ = false;  // until `has_ended_`
   // By the last bricks that were decoded.
   std::array<Body, 3> likeliest_first_{Body::kTurbo, Body::kBlocks, Body::kPyramid};

@@ -44,6 +44,11 @@ CUBELET_DEVICE void look_to_next() {
   if (needs_values(next)) FastPathTeam::look_ahead(next.values);
 }
 
+CUBELET_DEVICE void set_errors(Errors errors) {
+  FastPathTeam::shared_state().code.relative_squared_error = errors.relative_squares;
+  FastPathTeam::shared_state().code.worst_error = errors.worst;
+}
+
 CUBELET_DEVICE void start_code(Mode mode, int level) {
   const FastPathWorkItem& work_item = work_item_in_hand();
   BlockCode& code = FastPathTeam::shared_state().code;
@@ -105,7 +110,7 @@ CUBELET_DEVICE bool pack_and_list(HalfCell& cell, bool declines, CodeAt code_at,
 // Each stage is a function, or the compiler would hold the addresses of all in registers at once.
 __device__ __noinline__ KernelProgress pack_coefficients(WorkItemSource fetch_next) {
   HalfCell cell;
-  const int step = cell.quantise();
+  const int step = cell.quantise(work_item_in_hand().is_average());
   if (FastPathTeam::thread() == 0)
     FastPathTeam::shared_state().code.header.step = static_cast<uint8_t>(step);
   const int own_cost = cell.classify();
@@ -133,7 +138,10 @@ __device__ __noinline__ Cost weigh_prediction(const Prediction& prediction) {
   HalfCell cell;
   load_codes(cell, prediction);
   const Cost cost = FastPathTeam::sum(cell.classify());
-  return prediction.leans && may_be_biased(whole_block(), cost) ? kUnaffordable : cost;
+  if (prediction.leans && may_be_biased(whole_block(), cost)) return kUnaffordable;
+  if (!work_item_in_hand().is_average()) return cost;
+  return cost +
+         max(least_rounding_cost(kBlockValues), error_cost(prediction.errors.relative_squares));
 }
 
 __device__ __noinline__ bool pack_prediction(WorkItemSource fetch_next) {
@@ -143,6 +151,7 @@ __device__ __noinline__ bool pack_prediction(WorkItemSource fetch_next) {
   HalfCell cell;
   load_codes(cell, prediction);
   start_code(Mode::kPredict, level);
+  if (FastPathTeam::thread() == 0) set_errors(prediction.errors);
   const int cost = cell.classify();
   const bool biased = leans && may_be_biased(whole_block(), FastPathTeam::sum(cost));
   const auto code_at = [&](int position) -> int {
@@ -161,8 +170,8 @@ __device__ __noinline__ void lift_fast_path_block() {
 __device__ __noinline__ KernelProgress list_outliers() {
   FastPathTeam team;
   RowOutliers own;
-  with_fast_path_storage(work_item_in_hand().values.type,
-                         [&]<class S>(S) { own = check_fast_path_block<S>(); });
+  work_item_in_hand().with_converter(
+      [&]<class C>(std::type_identity<C>) { own = check_fast_path_block<C>(); });
   BlockNotes& notes = team.notes();
   uint32_t* nudged = outlier_rows(notes, kNudgeList);
   nudged[team.thread()] = own.nudged;
@@ -184,6 +193,21 @@ __device__ __noinline__ KernelProgress list_outliers() {
   return KernelProgress::kDone;
 }
 
+// Under ErrorMode::kAverage, where nothing is corrected.
+__device__ __noinline__ KernelProgress weigh_errors() {
+  FastPathTeam team;
+  Errors own;
+  work_item_in_hand().with_converter([&]<class C>(std::type_identity<C>) {
+    if constexpr (C::kLinear) own = measure_fast_path_block<C>();
+  });
+  const Errors errors{team.sum(own.relative_squares), team.most(own.worst)};
+  if (!(errors.worst < INFINITY)) return KernelProgress::kDeclined;
+  if (has_candidate() && loses(candidates().of_codes + error_cost(errors.relative_squares)))
+    return KernelProgress::kBeaten;
+  team.once([&] { set_errors(errors); });
+  return KernelProgress::kDone;
+}
+
 // By the predictor, where its own kernel could not serve.
 __device__ __noinline__ bool predict_in_tile(WorkItemSource fetch_next) {
   FastPathTeam team;
@@ -202,8 +226,8 @@ CUBELET_DEVICE KernelProgress pack_from_values(WorkItemSource fetch_next) {
       work_item.prediction ? weigh_prediction(*work_item.prediction) : kUnaffordable;
   if (team.thread() == 0) candidates().of_prediction = candidate;
   int level = 0;
-  with_fast_path_storage(work_item.values.type,
-                         [&]<class S>(S) { level = load_fast_path_block<S>(); });
+  work_item.with_converter(
+      [&]<class C>(std::type_identity<C>) { level = load_fast_path_block<C>(); });
   start_code(work_item.mode, level);
   if (work_item.mode == Mode::kPredict) return done_if(predict_in_tile(fetch_next));
   if (work_item.mode == Mode::kWavelet) {
@@ -224,7 +248,7 @@ CUBELET_DEVICE KernelProgress decode_and_check() {
                       used_corner(team, team.shared_state().code.classes, whole_block()),
                       work_item.bases);
   }
-  return list_outliers();
+  return work_item.is_average() ? weigh_errors() : list_outliers();
 }
 
 // Fetches the next work item on the way.

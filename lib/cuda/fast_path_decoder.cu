@@ -7,12 +7,12 @@ namespace {
 
 using UnpackingTeam = GpuTeam<SharedFloat>;
 
-// Calls action(S{}) if a value of the type has room for a code: a float for any, as twice the code,
-// and an integer of 16 bits for a short one.
+// As with_fast_path_converter, if a value of the type has room for a code: a float for any, as
+// twice the code, and an integer of 16 bits for a short one.
 template <class Action>
-CUBELET_DEVICE void with_roomy_storage(Type type, Action action) {
-  with_storage(type, [&]<class S>(S storage) {
-    if constexpr (S::kFloat ? S::kBits >= 32 : S::kBits == 16) action(storage);
+CUBELET_DEVICE void with_roomy_converter(const ValueMap& map, Action action) {
+  with_fast_path_converter(map.type, map.error_mode, [&]<class C>(std::type_identity<C> converter) {
+    if constexpr (C::Stored::kBits >= 16) action(converter);
   });
 }
 
@@ -39,15 +39,14 @@ CUBELET_DEVICE bool is_fast_path(const Batch& batch, WorkItem work_item) {
       !(header.mode == Mode::kExact && is_integer && header.numbering.kind == Numbering::kOrdered))
     return false;
   bool has_room = false;
-  with_roomy_storage(brick.map.type, [&](auto) { has_room = true; });
+  with_roomy_converter(brick.map, [&](auto) { has_room = true; });
   uint32_t outlier_bytes = 0;
   for (int list = 0; list <= kValueList; ++list)
     outlier_bytes += code.pieces[kGapPiece + list].size;
   return has_room && outlier_bytes == 0 && !header.masked && !header.has_second &&
          header.learned == (brick.models[0].taps != nullptr) && job.frame_count == 1 &&
          job.shape_of(work_item.index).count() == kBlockValues && has_short_pitches(job.values) &&
-         !brick.map.wide && !brick.map.by_plane && brick.map.error_mode != ErrorMode::kPointwise &&
-         (!is_integer || has_short_codes(code));
+         !brick.map.wide && !brick.map.by_plane && (!is_integer || has_short_codes(code));
 }
 
 CUBELET_DEVICE int fast_path_count(const Batch& batch) {
@@ -60,7 +59,7 @@ __global__ void queue_coded_blocks(const __grid_constant__ Batch batch) {
   });
 }
 
-// Each value's place gets its code, as with_roomy_storage says.
+// Each value's place gets its code, as with_roomy_converter says.
 CUBELET_DEVICE bool unpack_to_values(UnpackingTeam& team) {
   constexpr float kStep = 2;
   const BlockCode& code = team.shared_state().code;
@@ -70,7 +69,8 @@ CUBELET_DEVICE bool unpack_to_values(UnpackingTeam& team) {
       !read_large_codes(team, whole_block(), kStep))
     return false;
   const View values = team.shared_state().site.values;
-  with_roomy_storage(values.type, [&]<class S>(S) {
+  with_roomy_converter(team.shared_state().map, [&]<class C>(std::type_identity<C>) {
+    using S = typename C::Stored;
     team.each(whole_block(), [&](int z, int y, int x) {
       const float twice = team.tile()[UnpackingTeam::Layout::at(z, y, x)];
       write_value<S>(
@@ -99,7 +99,7 @@ __global__ __launch_bounds__(UnpackingTeam::kThreads,
 }
 
 // From a block's codes to its values, in the predictor's mode or, for integers, in the exact one.
-template <class S>
+template <class C, class S = typename C::Stored>
 class Restorer {
  public:
   CUBELET_DEVICE Restorer(const ValueMap& map, const BlockHeader& header)
@@ -127,7 +127,7 @@ class Restorer {
   }
 
  private:
-  Linear<S, float> converter_;
+  C converter_;
   LevelRestorer<float> restored_;
   Numberer numberer_;
   uint64_t level_;
@@ -135,10 +135,10 @@ class Restorer {
 };
 
 // By half a warp. False in a lane that meets a number which no encoder's block has.
-template <class S>
+template <class C, class S = typename C::Stored>
 CUBELET_DEVICE bool predict_in_place(const View& values, const ValueMap& map,
                                      const BlockHeader& header) {
-  const Restorer<S> restorer(map, header);
+  const Restorer<C> restorer(map, header);
   const StoredRows<S> stored(values);
   const auto fetch = [](const auto* place) { return *place; };
   auto codes = stored.load(0, fetch);
@@ -173,7 +173,8 @@ CUBELET_DEVICE bool predict_in_place(const View& values, const ValueMap& map,
   return is_sound;
 }
 
-CUBELET_front_KERNEL void finish_fast_path_blocks(const __grid_constant__ Batch batch, int least) {
+CUBELET_WAVEFRONT_KERNEL void finish_fast_path_blocks(const __grid_constant__ Batch batch,
+                                                      int least) {
   WavefrontWarps team;
   const int brick = own_brick(batch);
   if (fast_path_count(batch) < least || batch.has_failed(team, brick)) return;
@@ -181,8 +182,8 @@ CUBELET_front_KERNEL void finish_fast_path_blocks(const __grid_constant__ Batch 
       batch, [&](WorkItem work_item) { return is_fast_path(batch, work_item); },
       [&](WorkItem work_item) {
         const View values = batch.jobs[brick].site(work_item.index).values;
-        with_roomy_storage(values.type, [&]<class S>(S) {
-          if (!predict_in_place<S>(values, batch.bricks[brick].map,
+        with_roomy_converter(batch.bricks[brick].map, [&]<class C>(std::type_identity<C>) {
+          if (!predict_in_place<C>(values, batch.bricks[brick].map,
                                    batch.blocks_of(brick)[work_item.index].code.header))
             fail_block(batch, brick);
         });

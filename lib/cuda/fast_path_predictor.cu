@@ -5,18 +5,23 @@
 namespace cubelet::cuda {
 namespace {
 
-CUBELET_DEVICE int sum_in_half(int value) {
-  return __shfl_sync(kAllLanes, sum_through_lane<16>(value), 15, 16);
+template <class T, class Combine = Sum>
+CUBELET_DEVICE T reduce_in_half(T value, Combine combine = {}) {
+  CUBELET_UNROLL
+  for (int span = 8; span > 0; span /= 2)
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, span));
+  return value;
 }
 
 // By half a warp. The two halves of a warp work together.
-template <class S>
+template <class C, bool kAverage, class S = typename C::Stored>
 class BlockPredictor {
  public:
   CUBELET_DEVICE explicit BlockPredictor(const FastPathWorkItem& work_item)
-      : converter_(work_item.converter<S>()),
+      : converter_(work_item.converter<C>()),
         stored_(work_item.values),
-        has_zeros_(__any_sync(kAllLanes, work_item.has_zeros) != 0),
+        per_bound_(work_item.per_bound),
+        has_zeros_(C::kLinear && !kAverage && __any_sync(kAllLanes, work_item.has_zeros) != 0),
         sinks_zeros_(work_item.rules.sinks_zeros),
         snaps_(work_item.snaps) {}
 
@@ -25,6 +30,7 @@ class BlockPredictor {
     level_ = static_cast<float>(level);
     bool holds = true;
     BiasSum bias;
+    Errors errors;
     Originals originals = load(0);
     CUBELET_NO_UNROLL
     for (int wavefront = 0; wavefront < wavefront_count(whole_block()); ++wavefront) {
@@ -36,12 +42,16 @@ class BlockPredictor {
       __syncwarp();
       const Originals next = load(wavefront + 1);  // they arrive during the check
       holds &= has_zeros_ ? all_keep<true>(ring, originals) : all_keep<false>(ring, originals);
+      if constexpr (kAverage) add_errors(ring, originals, errors);
       add_bias(ring, WavefrontRows(whole_block(), wavefront), bias);
       originals = next;
     }
-    const int faults = sum_in_half(holds ? 0 : 1);
-    bias.sum = sum_in_half(bias.sum);
+    const int faults = reduce_in_half(holds ? 0 : 1);
+    bias.sum = reduce_in_half(bias.sum);
+    if constexpr (kAverage)
+      errors = {reduce_in_half(errors.relative_squares), reduce_in_half(errors.worst, Most())};
     if (lane_in_half() != 0) return;
+    out.errors = errors;
     out.level = level;
     out.is_usable = faults == 0;
     out.leans = bias.is_large(kWholeBlockSamples);
@@ -105,6 +115,18 @@ class BlockPredictor {
     return all;
   }
 
+  CUBELET_DEVICE void add_errors(const WavefrontRing& ring, const Originals& originals,
+                                 Errors& errors) const {
+    const uint32_t busy = ring.busy_lanes();
+    CUBELET_UNROLL
+    for (int n = 0; n < 2 * kWavefrontRows; ++n) {
+      const auto original = originals.of[n / 2][n % 2];
+      const auto decoded = converter_.from_work(ring.value(n / 2, x_of(n % 2)) + level_, false);
+      errors.add(converter_.distance(has_bit(busy, n / 2) ? decoded : original, original),
+                 per_bound_);
+    }
+  }
+
   [[nodiscard]] CUBELET_DEVICE int find_level() const {
     int sum = 0;
     CUBELET_NO_UNROLL
@@ -112,7 +134,7 @@ class BlockPredictor {
       CUBELET_UNROLL
       for (int n = 0; n < 16; ++n) sum += level_sample(work_at(z, kSampledRow + n / 2 * 4, n % 2));
     }
-    return sum_in_half(sum) / kWholeBlockSamples;
+    return reduce_in_half(sum) / kWholeBlockSamples;
   }
 
   CUBELET_DEVICE void add_bias(const WavefrontRing& ring, const WavefrontRows& rows,
@@ -129,29 +151,37 @@ class BlockPredictor {
     }
   }
 
-  Linear<S, float> converter_;
+  C converter_;
   StoredRows<S> stored_;
+  double per_bound_;
   bool has_zeros_;  // in either half
   bool sinks_zeros_, snaps_;
   float level_ = 0;
 };
 
-CUBELET_front_KERNEL void predict_fast_path_blocks(const __grid_constant__ Batch batch,
-                                                   Prediction* predictions) {
+CUBELET_WAVEFRONT_KERNEL void predict_fast_path_blocks(const __grid_constant__ Batch batch,
+                                                       Prediction* predictions) {
   __shared__ __align__(16) std::byte work_items[kBlocksAtOnce][sizeof(FastPathWorkItem)];
-  if (__syncthreads_or(batch.pool.is_spent()) != 0 || !has_predictions(batch, own_brick(batch)))
+  const int brick = own_brick(batch);
+  if (__syncthreads_or(batch.pool.is_spent()) != 0 ||
+      !(predicts_beside_trials(batch) ? can_have_predictions(batch, brick)
+                                      : needs_predictions(batch, brick)))
     return;
   const auto is_wanted = [&](WorkItem work_item) {
     return !batch.blocks_of(work_item.brick)[work_item.index].plan.flat &&
            !batch.bricks[work_item.brick].learning.has_trial(work_item.index) &&
-           is_fast_path(batch, work_item);
+           is_plain(batch, work_item);
   };
   for_block_pairs(batch, is_wanted, [&](WorkItem work_item) {
     auto& own = *reinterpret_cast<FastPathWorkItem*>(work_items[WavefrontWarps::thread() / 16]);
-    if (lane_in_half() == 0) fill_work_item(batch, work_item, nullptr, own);
+    if (lane_in_half() == 0) fill_work_item(batch, work_item, own);
     __syncwarp();
-    with_fast_path_storage(own.values.type, [&]<class S>(S) {
-      BlockPredictor<S>(own).run(predictions[prediction_index(batch, work_item)]);
+    own.with_converter([&]<class C>(std::type_identity<C>) {
+      Prediction& out = predictions[prediction_index(batch, work_item)];
+      if constexpr (C::kLinear) {
+        if (own.is_average()) return BlockPredictor<C, true>(own).run(out);
+      }
+      BlockPredictor<C, false>(own).run(out);
     });
   });
 }

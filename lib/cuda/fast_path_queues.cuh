@@ -22,15 +22,19 @@ static __global__ void queue_fast_path_blocks(const __grid_constant__ Batch batc
     }
     const Brick& brick = batch.bricks[work_item.brick];
     const Prediction* prediction = nullptr;
-    if (has_predictions(batch, work_item.brick)) {
+    if (needs_predictions(batch, work_item.brick)) {
       const Prediction* own = predictions + prediction_index(batch, work_item);
       if (own->is_usable) prediction = own;
     }
-    if (prediction == nullptr && may_predict(brick) &&
-        (brick.learning.modes & kTransformModes) != 0)
+    const uint32_t transform = brick.learning.modes & kTransformModes;
+    if (prediction == nullptr && may_predict(brick) && transform != 0)
       return batch.push(kLeftOverQueue, work_item);
-    fill_work_item(batch, work_item, prediction,
-                   work_items[atomicAdd(&batch.counters->queues[kFastPathQueue].count, 1)]);
+    FastPathWorkItem& filled =
+        work_items[atomicAdd(&batch.counters->queues[kFastPathQueue].count, 1)];
+    fill_work_item(batch, work_item, filled);
+    filled.prediction = prediction;
+    filled.bases = brick.models[0].bases_for<float>(whole_block());
+    if (transform != 0) filled.mode = static_cast<Mode>(trailing_zeros(transform));
   });
 }
 

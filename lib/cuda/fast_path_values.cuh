@@ -1,4 +1,4 @@
-// The two stages that read a fast-path block's stored values. Warp z owns plane z.
+// The stages that read a fast-path block's stored values. Warp z owns plane z.
 #pragma once
 
 #include "cuda/fast_path_work_item.cuh"
@@ -29,11 +29,11 @@ CUBELET_DEVICE void for_column(const View& values, Use use) {
 }
 
 // As load_work and subtract_level. Returns the level. Each warp may read its own plane at once.
-template <class S>
+template <class C, class S = typename C::Stored>
 __device__ __noinline__ int load_fast_path_block() {
   using GpuTeam = FastPathTeam;
   const FastPathWorkItem& work_item = work_item_in_hand();
-  const auto converter = work_item.converter<S>();
+  const auto converter = work_item.converter<C>();
   float work[kEdge];
   for_column<S>(work_item.values, [&](int y, auto bits) { work[y] = converter.to_work(bits); });
   if (work_item.rules.sinks_zeros) {
@@ -63,11 +63,11 @@ struct RowOutliers {
 };
 
 // The values of the calling thread's row that break the bound.
-template <class S, bool kHasZeros>
+template <class C, bool kHasZeros, class S = typename C::Stored>
 __device__ __noinline__ uint32_t find_failures(float level) {
   using GpuTeam = FastPathTeam;
   const FastPathWorkItem& work_item = work_item_in_hand();
-  auto converter = work_item.converter<S>();
+  auto converter = work_item.converter<C>();
   if (!kHasZeros) converter.expect_no_zeros();
   const LevelRestorer restored(level, work_item.snaps);
   const float* column = GpuTeam::tile() + GpuTeam::Layout::at(GpuTeam::warp(), 0, GpuTeam::lane());
@@ -80,16 +80,16 @@ __device__ __noinline__ uint32_t find_failures(float level) {
 }
 
 // As restore_offsets and check_bound, but it leaves tile() alone.
-template <class S>
+template <class C, class S = typename C::Stored>
 __device__ __noinline__ RowOutliers check_fast_path_block() {
   using GpuTeam = FastPathTeam;
   using Word = typename S::Word;
   const FastPathWorkItem& work_item = work_item_in_hand();
   const auto level =
       static_cast<float>(static_cast<int>(GpuTeam::shared_state().code.header.level));
-  uint32_t failed = work_item.has_zeros || !S::kFloat ? find_failures<S, true>(level)
-                                                      : find_failures<S, !S::kFloat>(level);
-  const auto converter = work_item.converter<S>();
+  uint32_t failed = work_item.has_zeros ? find_failures<C, C::kLinear>(level)
+                                        : find_failures<C, !S::kFloat>(level);
+  const auto converter = work_item.converter<C>();
   const LevelRestorer restored(level, work_item.snaps);
   const float* row = GpuTeam::tile() + GpuTeam::Layout::at(GpuTeam::warp(), GpuTeam::lane(), 0);
   const auto* originals =
@@ -133,6 +133,28 @@ __device__ __noinline__ RowOutliers check_fast_path_block() {
     if (!correction.mends) found.beyond_mending |= bit;
   }
   return found;
+}
+
+// As measure_errors, for the calling thread's column. One that check_bound would not let pass is
+// infinite.
+template <class C, class S = typename C::Stored>
+__device__ __noinline__ Errors measure_fast_path_block() {
+  using GpuTeam = FastPathTeam;
+  const FastPathWorkItem& work_item = work_item_in_hand();
+  auto converter = work_item.converter<C>();
+  converter.expect_no_zeros();
+  const double per_bound = work_item.per_bound;
+  const auto level =
+      static_cast<float>(static_cast<int>(GpuTeam::shared_state().code.header.level));
+  const float* column = GpuTeam::tile() + GpuTeam::Layout::at(GpuTeam::warp(), 0, GpuTeam::lane());
+  Errors errors;
+  bool holds = true;
+  for_column<S>(work_item.values, [&](int y, auto original) {
+    const auto bits = converter.from_work(column[GpuTeam::Layout::at(0, y, 0)] + level, false);
+    holds &= converter.holds(bits, original);
+    errors.add(converter.distance(bits, original), per_bound);
+  });
+  return holds ? errors : Errors{0, INFINITY};
 }
 
 }  // namespace cubelet::cuda

@@ -12,17 +12,10 @@ CUBELET_DEVICE int32_t* fast_path_codes() {
   return reinterpret_cast<int32_t*>(FastPathTeam::spare(kCodeSpare));
 }
 
-// Calls action(S{}) if values of the type have a linear converter with loops of its own.
-template <class Action>
-CUBELET_DEVICE void with_fast_path_storage(Type type, Action action) {
-  with_storage(type, [&]<class S>(S storage) {
-    if constexpr (kHasOwnLoops<S, float>) action(storage);
-  });
-}
-
 // What the predictor's own kernel leaves of a fast-path block.
 struct alignas(128) Prediction {
   int16_t codes[kBlockValues];
+  Errors errors;  // under ErrorMode::kAverage
   int level;
   bool is_usable;  // every code fits, and every value keeps the bound without an outlier
   bool leans;      // its BiasSum is large
@@ -50,15 +43,23 @@ struct alignas(16) FastPathWorkItem {
   BlockBases<float> bases;
   const Taps* taps;
   const Prediction* prediction;  // if there is a usable one. It is the candidate of a transform
+  double per_bound;
+  ErrorMode error_mode;
   Mode mode;
   bool snaps;
   bool has_zeros;  // that are to be kept
   CorrectionRules rules;
 
-  template <class S>
-  [[nodiscard]] CUBELET_DEVICE const Linear<S, float>& converter() const {
-    static_assert(sizeof(Linear<S, float>) <= sizeof converter_bytes);
-    return *reinterpret_cast<const Linear<S, float>*>(converter_bytes);
+  [[nodiscard]] CUBELET_DEVICE bool is_average() const { return error_mode == ErrorMode::kAverage; }
+
+  template <class C>
+  [[nodiscard]] CUBELET_DEVICE const C& converter() const {
+    static_assert(sizeof(C) <= sizeof converter_bytes);
+    return *reinterpret_cast<const C*>(converter_bytes);
+  }
+  template <class Action>
+  CUBELET_DEVICE void with_converter(Action action) const {
+    with_fast_path_converter(values.type, error_mode, action);
   }
 };
 
@@ -75,53 +76,70 @@ CUBELET_DEVICE const FastPathWorkItem& work_item_in_hand() {
   return fast_path_work_items().in_hand;
 }
 
-// Those on which BlockEncoder would try one transform, or the predictor, or both, and nothing else
-// unless that went wrong.
-CUBELET_DEVICE bool is_fast_path(const Batch& batch, WorkItem work_item) {
+CUBELET_DEVICE bool has_kept_zeros(const Batch& batch, WorkItem work_item) {
+  const int block = batch.jobs[work_item.brick].first_block + work_item.index;
+  return batch.bricks[work_item.brick].map.anchored && batch.surveys[block].least_magnitude == 0;
+}
+
+// Those on which BlockEncoder would try the brick's modes, and nothing else unless that went wrong.
+CUBELET_DEVICE bool is_plain(const Batch& batch, WorkItem work_item) {
   const BrickJob& job = batch.jobs[work_item.brick];
   const ValueMap& map = batch.bricks[work_item.brick].map;
   const BlockPlan& plan = batch.blocks_of(work_item.brick)[work_item.index].plan;
-  const uint32_t modes = batch.bricks[work_item.brick].learning.modes;
   bool has_converter = false;
-  with_fast_path_storage(map.type, [&](auto) { has_converter = true; });
+  with_fast_path_converter(map.type, map.error_mode, [&](auto) { has_converter = true; });
   return has_converter && job.shape_of(work_item.index).count() == kBlockValues &&
-         job.frame_count == 1 && map.lossy && map.error_mode == ErrorMode::kAbsolute &&
-         map.lean == 0 && !map.by_plane && !map.fill_in_range && !plan.masked && !plan.pinned &&
-         !plan.patchy && !plan.try_exact && !plan.must_be_exact &&
-         (modes & mode_bit(Mode::kInterpolate)) == 0 &&
+         job.frame_count == 1 && map.lossy && map.lean == 0 && !map.by_plane &&
+         !map.fill_in_range && !plan.masked && !plan.signs && !plan.pinned && !plan.patchy &&
+         !plan.try_exact && !plan.must_be_exact &&
+         !(map.error_mode == ErrorMode::kAverage && has_kept_zeros(batch, work_item));
+}
+
+// One transform, or the predictor, or both.
+CUBELET_DEVICE bool has_fast_path_modes(const Brick& brick) {
+  const uint32_t modes = brick.learning.modes;
+  return (modes & mode_bit(Mode::kInterpolate)) == 0 &&
          (modes & kTransformModes) != kTransformModes;
+}
+
+CUBELET_DEVICE bool is_fast_path(const Batch& batch, WorkItem work_item) {
+  return has_fast_path_modes(batch.bricks[work_item.brick]) && is_plain(batch, work_item);
 }
 
 CUBELET_DEVICE bool may_predict(const Brick& brick) {
   return (brick.learning.modes & mode_bit(Mode::kPredict)) != 0;
 }
 
-// For its fast-path blocks.
-CUBELET_DEVICE bool has_predictions(const Batch& batch, int brick) {
-  return has_fast_path_predictor(batch) && may_predict(batch.bricks[brick]) &&
-         !batch.bricks[brick].map.wide && has_short_pitches(batch.jobs[brick].values);
+// For its plain blocks, whatever its modes turn out to be.
+CUBELET_DEVICE bool can_have_predictions(const Batch& batch, int brick) {
+  return has_fast_path_predictor(batch) && !batch.bricks[brick].map.wide &&
+         has_short_pitches(batch.jobs[brick].values);
 }
 
-CUBELET_DEVICE void fill_work_item(const Batch& batch, WorkItem work_item,
-                                   const Prediction* prediction, FastPathWorkItem& own) {
-  const BrickJob& job = batch.jobs[work_item.brick];
+CUBELET_DEVICE bool needs_predictions(const Batch& batch, int brick) {
+  return can_have_predictions(batch, brick) && may_predict(batch.bricks[brick]) &&
+         has_fast_path_modes(batch.bricks[brick]);
+}
+
+// As for the predictor, with no prediction and no bases.
+CUBELET_DEVICE void fill_work_item(const Batch& batch, WorkItem work_item, FastPathWorkItem& own) {
   const Brick& brick = batch.bricks[work_item.brick];
   Block& block = batch.blocks_of(work_item.brick)[work_item.index];
-  const uint32_t transform = brick.learning.modes & kTransformModes;
-  own = {
-      {},
-      job.site(work_item.index).values,
-      work_item,
-      &block.code,
-      brick.models[0].bases_for<float>(whole_block()),
-      brick.models[0].taps,
-      prediction,
-      transform != 0 ? static_cast<Mode>(trailing_zeros(transform)) : Mode::kPredict,
-      block.plan.snaps,
-      brick.map.anchored && batch.surveys[job.first_block + work_item.index].least_magnitude == 0,
-      {brick.map.anchored, block.plan.sinks_zeros}};
-  with_fast_path_storage(brick.map.type, [&]<class S>(S) {
-    new (own.converter_bytes) Linear<S, float>(brick.map, brick.map.scale);
+  own = {{},
+         batch.jobs[work_item.brick].site(work_item.index).values,
+         work_item,
+         &block.code,
+         {},
+         brick.models[0].taps,
+         nullptr,
+         1 / brick.map.scale.bound,
+         brick.map.error_mode,
+         Mode::kPredict,
+         block.plan.snaps,
+         has_kept_zeros(batch, work_item),
+         {brick.map.anchored, block.plan.sinks_zeros}};
+  own.with_converter([&]<class C>(std::type_identity<C>) {
+    new (own.converter_bytes) C(brick.map, brick.map.scale);
   });
 }
 

@@ -29,7 +29,7 @@ class HalfCell {
   }
 
   // The coefficients in tile() become what their codes stand for. Returns the step.
-  CUBELET_DEVICE int quantise() {
+  CUBELET_DEVICE int quantise(bool is_average) {
     float* const first = GpuTeam::tile() + start<GpuTeam::Layout>();
     float coefficients[kValues];
     int significant = 0;
@@ -38,7 +38,8 @@ class HalfCell {
       coefficients[i] = first[place<GpuTeam::Layout>(i)];
       if (is_significant(absolute(coefficients[i]))) ++significant;
     }
-    const int step = step_for_density(GpuTeam::sum(significant), kBlockValues);
+    const int total = GpuTeam::sum(significant);
+    const int step = is_average ? kStepOfTwoUnits : step_for_density(total, kBlockValues);
     const auto size = step_size<float>(step);
     const float per_step = 1 / size;
     int rough_sum = 0;

@@ -35,10 +35,31 @@ inline constexpr size_t kSpareSlotBytes =
 inline constexpr size_t kFrameSlotBytes =
     sizeof(double) * ((kSpareCountWithFrames - kSpareCount) * kBlockValues + kScratchMargin);
 
+// What one frame of a column leaves for the next, beside its spares. It starts as zeros.
+struct Baton {
+  int frames_done;
+  ColumnTaps taps;
+};
+
+// For narrow columns that pass from one thread block to another: see turns.cuh.
+struct Relay {
+  int column_count = 0;
+  int frame_count = 0;  // of the longest
+  Baton* batons = nullptr;
+  std::byte* spares = nullptr;  // as a slot's frame_spares, for each column
+};
+
+inline constexpr size_t kRelayColumnBytes = kFrameSlotBytes / 2;
+
+// Where shared memory could hold a narrow tile, it has room for half of a wide one.
+inline constexpr int kMoreWidePlanes = 12;
+
 struct Launch {
   cudaStream_t stream;
   TileStorage storage;
   TeamScratch scratch;
+  Relay relay{};
+  int more_planes = 0;  // than its storage needs in shared memory
 };
 
 // What the current device's kernels were written for, such as 75; 0 if this build has none. It is
@@ -62,8 +83,16 @@ size_t fast_path_room_bytes(const Batch& batch);
 inline constexpr int kMostBlocksWithoutPredictor = 128;
 
 CUBELET_HOST_DEVICE bool has_fast_path_predictor(const Batch& batch) {
-  return !batch.fast && batch.error_mode == ErrorMode::kAbsolute && !batch.has_frames &&
+  return !batch.fast && batch.error_mode != ErrorMode::kLossless && !batch.has_frames() &&
          batch.whole_column_count > kMostBlocksWithoutPredictor;
+}
+
+// Up to this many blocks leave room for the trials on an H200. The predictor then starts with
+// them, on the chance that it will be chosen.
+inline constexpr int kMostBlocksBesideTrials = 768;
+
+CUBELET_HOST_DEVICE bool predicts_beside_trials(const Batch& batch) {
+  return has_fast_path_predictor(batch) && batch.whole_column_count <= kMostBlocksBesideTrials;
 }
 
 // These two are for a batch that has_fast_path_predictor. The second fills kUnusualQueue.

@@ -12,10 +12,12 @@ struct GroupNumbers {
   Word zigzags[kGroupValues] = {};
   Word numbers[kGroupValues];
 
-  // With a `step`, each code in the tile is replaced by what it stands for.
-  CUBELET_DEVICE GroupNumbers(const CellShare<Tile>& share, int group, typename Tile::Real step) {
+  // `from` has the tile's layout. With a `step` it is the tile, and each code there is replaced by
+  // what it stands for.
+  CUBELET_DEVICE GroupNumbers(const CellShare<Tile>& share, int group,
+                              const typename Tile::Real* from, typename Tile::Real step) {
     share.template each<typename Tile::Layout>(group, [&](int i, int place) {
-      const auto code = as_code(Tile::tile()[place]);
+      const auto code = as_code(from[place]);
       zigzags[i] = zigzag(code);
       if (step != 0) Tile::tile()[place] = static_cast<typename Tile::Real>(code) * step;
     });
@@ -95,7 +97,9 @@ __device__ __noinline__ bool pack_cells(Shape shape, CodeFor<Real>* codes, Real 
   using Word = WordFor<Real>;
   using Share = CellShare<Tile>;
   Tile team;
-  if (step == 0) restore_tile(team, reinterpret_cast<const Real*>(in_global(codes)));
+  const auto* spare = reinterpret_cast<const Real*>(in_global(codes));
+  if (step == 0 && Tile::kInShared) restore_tile(team, shape, spare);
+  const Real* from = step == 0 && !Tile::kInShared ? spare : Tile::tile();
   const BlockCode& code = Tile::shared_state().code;
   uint32_t* signs = Tile::notes().words + kBlockRows;
   for (int i = Tile::thread(); i < kBlockRows; i += Tile::kThreads) large[i] = signs[i] = 0;
@@ -105,7 +109,7 @@ __device__ __noinline__ bool pack_cells(Shape shape, CodeFor<Real>* codes, Real 
   share.count_bytes(counts);
   CUBELET_NO_UNROLL
   for (int group = 0; group < Share::kGroups && share.kind != 0; ++group)
-    counts[Share::kSizeWords] += GroupNumbers<Tile>(share, group, 0).extras(packing);
+    counts[Share::kSizeWords] += GroupNumbers<Tile>(share, group, from, 0).extras(packing);
   typename Tile::Prefix sums[Share::kSizeWords + 1];
   Tile::prefixes(counts, reinterpret_cast<uint32_t*>(Tile::notes().reals), sums);
   if (!take_pieces<Tile>(sums)) return false;
@@ -119,7 +123,7 @@ __device__ __noinline__ bool pack_cells(Shape shape, CodeFor<Real>* codes, Real 
   bool has_large = false;
   CUBELET_NO_UNROLL
   for (int group = 0; group < Share::kGroups && share.count(group) > 0; ++group) {
-    const GroupNumbers<Tile> own(share, group, step);
+    const GroupNumbers<Tile> own(share, group, from, step);
     const int ordinal = Share::ordinal(group);
     store_fields(symbols + ordinal * packing.width, packing.width, share.count(group),
                  [&](int i) { return static_cast<uint32_t>(min(own.numbers[i], top)); });

@@ -10,7 +10,8 @@ namespace cubelet::cuda {
 // Thread blocks of a step that must fit a multiprocessor together. WeighRowsStep would take all the
 // registers, and might wait for the step that runs beside it to end: 590 us, not 450, on an H100.
 template <class S>
-inline constexpr int kLeastResident = std::is_same_v<S, WeighRowsStep> ? 2 : 0;
+inline constexpr int kLeastResident =
+    std::is_same_v<S, WeighRowsStep> || std::is_same_v<S, LearnBasisStep> ? 2 : 0;
 
 template <template <int> class Team, class S>
 __global__ __launch_bounds__(S::kThreads,

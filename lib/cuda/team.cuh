@@ -2,10 +2,12 @@
 #pragma once
 
 #include "codec/blocks/body/columns.hpp"
+#include "cuda/frame_guess.cuh"
 #include "cuda/half_cell.cuh"
 #include "cuda/pack.cuh"
 #include "cuda/predict.cuh"
 #include "cuda/tensor.cuh"
+#include "cuda/turns.cuh"
 #include "cuda/unpack.cuh"
 #include "cuda/wavelet.cuh"
 
@@ -37,8 +39,8 @@ struct GpuTeam : Tile<Policy> {
     const auto matrix = [&](int axis) { return bases.template matrix<kInverse>(axis); };
     tensor_transform<Base>(shape, used, matrix(0), matrix(1), matrix(2));
   }
-  CUBELET_DEVICE static void gram(int axis, const float* weights, GramGroups& groups) {
-    gram_products<Base>(axis, weights, groups);
+  CUBELET_DEVICE static void gram(const GramWeights& weights, GramGroups& groups) {
+    gram_products<Base>(weights, groups);
   }
   CUBELET_DEVICE static bool pack(Shape shape, CodeFor<Real>* codes, Real step, uint32_t* large) {
     if constexpr (Base::kInShared) {
@@ -59,6 +61,11 @@ struct GpuTeam : Tile<Policy> {
   template <class Use>
   CUBELET_DEVICE static void guess_all(Shape shape, const Taps* taps, Use use) {
     GpuPredictor<Base>::guess_all(shape, taps, use);
+  }
+
+  CUBELET_DEVICE static void guess_frames(const History<Real>& history, Shape shape,
+                                          const Real* weights, Real* guess) {
+    guess_by_rows<Base>(history, shape, weights, guess);
   }
 
   // All multiprocessors start their blocks at much the same time, and would queue for the memory.
@@ -105,27 +112,31 @@ struct GpuTeam : Tile<Policy> {
 // Each thread block takes work items until there are none, each while it serves the one before.
 template <Phase kPhase, class Policy>
 CUBELET_TEAM_KERNEL void serve_queue(const __grid_constant__ Batch batch, TeamScratch scratch,
-                                     int queue, bool trial) {
+                                     const __grid_constant__ Relay relay, int queue, bool trial) {
   GpuTeam<Policy> team;
   const int count = batch.counters->queues[queue].count;
   if (static_cast<int>(blockIdx.x) >= count || __syncthreads_or(batch.pool.is_spent()) != 0) return;
   auto& shared = team.shared();
-  if (team.thread() == 0) shared.next_work_item = batch.work_items_of(queue)[blockIdx.x];
+  const Turns turns(batch, queue, relay);
   team.with_scratch(scratch, [&] {
-    for (WorkItem work_item = shared.next_work_item; work_item.brick >= 0;
-         work_item = shared.next_work_item) {
-      team.wait();
+    team.once([&] {
+      shared.turn = turns.take(/*is_first=*/true);
+      take_baton(shared, relay);
+    });
+    while (shared.turn.work_item.brick >= 0) {
       if (team.thread() == team.kThreads - 1) {
-        Queue& own = batch.counters->queues[queue];
-        const int next = static_cast<int>(gridDim.x) + atomicAdd(&own.next, 1);
-        const WorkItem after =
-            next < own.count ? batch.work_items_of(queue)[next] : WorkItem{-1, 0};
-        shared.next_work_item = after;
+        const WorkItem after = (shared.next_turn = turns.take(/*is_first=*/false)).work_item;
         if constexpr (kPhase != Phase::kDecode)
           shared.next_values = after.brick < 0 ? View{} : first_values<kPhase>(batch, after);
       }
-      serve_work_item<kPhase>(team, batch, work_item, trial);
+      const Extent extent = shared.turn.column < 0 ? Extent::kColumn : Extent::kNextFrame;
+      serve_work_item<kPhase>(team, batch, shared.turn.work_item, trial ? Extent::kTrial : extent);
       team.wait();
+      team.once([&] {
+        pass_baton(shared, relay);
+        shared.turn = shared.next_turn;
+        take_baton(shared, relay);
+      });
     }
   });
 }
@@ -143,7 +154,8 @@ cudaError_t launch_with_shared(cudaStream_t stream, void (*kernel)(Parameters...
 template <class Policy, class Kernel, class... Arguments>
 cudaError_t launch_team(const Launch& launch, Kernel kernel, Arguments... arguments) {
   return launch_with_shared(launch.stream, kernel, launch.scratch.slot_count, 32 * Policy::kWarps,
-                            sizeof(SharedMemory<Policy>), arguments...);
+                            sizeof(SharedMemory<Policy>) + launch.more_planes * kPlaneBytes<Policy>,
+                            arguments...);
 }
 
 inline constexpr int kSortingThreads = 64;
@@ -166,7 +178,8 @@ cudaError_t launch_sorter(cudaStream_t stream, Kernel kernel, const Batch& batch
 
 template <Phase kPhase, class Policy>
 cudaError_t launch_queue(const Launch& launch, const Batch& batch, int queue) {
-  return launch_team<Policy>(launch, serve_queue<kPhase, Policy>, batch, launch.scratch, queue,
+  return launch_team<Policy>(launch, serve_queue<kPhase, Policy>, batch, launch.scratch,
+                             launch.relay, queue,
                              queue == queue_of(Phase::kTrial, sizeof(typename Policy::Real) == 8));
 }
 

@@ -93,14 +93,13 @@ __device__ __noinline__ void tensor_transform(Shape shape, Shape used, const Rea
   });
 }
 
-// Warp g adds up the lines of group g. The matrix is symmetric, so a lane takes only three of its
-// four rows: from those on the diagonal downward, and round again. Lines are weighed eight at a
-// time, into the scratch of notes().
+// A warp adds up the lines of one axis and group. The matrix is symmetric, so a lane takes only
+// three of its four rows: from those on the diagonal downward, and round again. Lines are weighed
+// eight at a time, into the scratch of notes().
 template <class Tile>
-__device__ __noinline__ void gram_products(int axis, const float* weights, GramGroups& parts) {
+__device__ __noinline__ void gram_products(const GramWeights& weights, GramGroups& parts) {
   using Layout = typename Tile::Layout;
   using Product = WarpProduct<float, 3>;
-  constexpr int kLayers = kEdge / kGramGroups;
   const auto row = [](int r) { return (Product::row(r) + Product::column(0)) & 31; };
   constexpr int kAtOnce = 8;
   struct alignas(16) Eight {
@@ -109,30 +108,33 @@ __device__ __noinline__ void gram_products(int axis, const float* weights, GramG
   struct alignas(16) Line {
     float of[kEdge + 4];
   };
-  static_assert(kGramGroups * kAtOnce * sizeof(Line) <=
+  static_assert(3 * kGramGroups * kAtOnce * sizeof(Line) <=
                 sizeof(BlockNotes::reals) + sizeof(BlockNotes::words));
-  const int pitch = Layout::pitch(axis);
-  Tile::rows(kGramGroups, [&](int group) {
-    Line* lines = reinterpret_cast<Line*>(Tile::notes().reals) + group * kAtOnce;
+  Tile::rows(3 * kGramGroups, [&](int job) {
+    const int axis = job / kGramGroups;
+    const int group = job % kGramGroups;
+    const int pitch = Layout::pitch(axis);
+    Line* lines = reinterpret_cast<Line*>(Tile::notes().reals) + job * kAtOnce;
     const auto own_eight = [=](int line) -> Eight& {
       return *reinterpret_cast<Eight*>(lines[line].of + Product::column(0));
     };
     const auto fetch = [=](int first) {
-      const int line = group * kLayers * kEdge + first + Product::row(0);
-      const auto* samples = Tile::tile() + line_start<Layout>(axis, line >> 5, line & 31);
+      const int line = group * kGramGroupLines + first + Product::row(0);
+      const auto* samples = Tile::tile() + gram_layer_start<Layout>(axis, line / kEdge) +
+                            line_start<Layout>(axis, 0, line % kEdge);
       Eight eight;
       Tile::few(Product::kColumns, [&](int c) {
-        eight.of[c] = static_cast<float>(samples[Product::column(c) * pitch]) * weights[line];
+        eight.of[c] = static_cast<float>(samples[Product::column(c) * pitch]) * weights[axis][line];
       });
       return eight;
     };
     Product product;
     Eight next = fetch(0);
     CUBELET_NO_UNROLL
-    for (int first = kAtOnce; first <= kLayers * kEdge; first += kAtOnce) {
+    for (int first = kAtOnce; first <= kGramGroupLines; first += kAtOnce) {
       own_eight(Product::row(0)) = next;
       __syncwarp();
-      if (first < kLayers * kEdge) next = fetch(first);
+      if (first < kGramGroupLines) next = fetch(first);
       Tile::few(kAtOnce, [&](int line) {
         const Eight eight = own_eight(line);
         product.add([&](int r) { return lines[line].of[row(r)]; },
@@ -140,7 +142,7 @@ __device__ __noinline__ void gram_products(int axis, const float* weights, GramG
       });
       __syncwarp();
     }
-    auto* products = in_global(parts.products[group]);
+    auto* products = in_global(parts.products[axis][group]);
     CUBELET_UNROLL
     for (int r = 0; r < Product::kRows; ++r) {
       const float* sums = product.sums[r];

@@ -3,7 +3,7 @@
 
 #include "codec/blocks/shared_state.hpp"
 #include "cuda/launch.hpp"
-#include "cuda/loops.cuh"
+#include "cuda/products.cuh"
 
 namespace cubelet::cuda {
 
@@ -35,20 +35,31 @@ auto with_policy(TileStorage storage, Action action) {
   return action(Scratch<double>{});
 }
 
+// See turns.cuh. Past the last, the work item has no brick.
+struct Turn {
+  WorkItem work_item;
+  int column;  // of the relay, or -1
+  int frame;
+};
+
 template <class Policy>
 struct SharedMemory {
   BlockNotes notes;
   SharedState shared_state;
   std::byte* scratch[2];
   int scratch_slot;
-  WorkItem next_work_item;
+  Turn turn, next_turn;
   View next_values;
   alignas(16)
       typename Policy::Real planes[kTileMargin + Policy::kSharedPlanes * SkewedLayout::kPlanePitch];
 };
 
+// A launch may add planes at the end of the SharedMemory.
 template <class Policy>
-struct Tile : GpuLoops<Policy::kWarps> {
+inline constexpr int kPlaneBytes = sizeof(typename Policy::Real) * SkewedLayout::kPlanePitch;
+
+template <class Policy>
+struct Tile : FittingLoops<Policy::kWarps> {
   using Real = typename Policy::Real;
   using Layout = typename Policy::Layout;
   using Base = GpuLoops<Policy::kWarps>;
@@ -92,9 +103,10 @@ struct Tile : GpuLoops<Policy::kWarps> {
   // 33. Where the tile is not there already, planes pass through in groups.
   template <class Body>
   CUBELET_DEVICE static void each_plane(int count, Body body) {
-    if (Base::warp() < Policy::kSharedPlanes) {
+    const int planes = shared_planes();
+    if (Base::warp() < planes) {
       Real* plane = shared().planes + kTileMargin + SkewedLayout::at(Base::warp(), 0, 0);
-      for (int z = Base::warp(); z < count; z += Policy::kSharedPlanes) {
+      for (int z = Base::warp(); z < count; z += planes) {
         Real* home = tile() + Layout::at(z, 0, Base::lane());
         if constexpr (!kInShared) move_plane<Layout, SkewedLayout>(home, plane + Base::lane());
         body(plane);
@@ -105,6 +117,14 @@ struct Tile : GpuLoops<Policy::kWarps> {
   }
 
  private:
+  CUBELET_DEVICE static int shared_planes() {
+    if constexpr (kInShared) return kEdge;
+    int size_bytes = 0;
+    asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(size_bytes));
+    return Policy::kSharedPlanes +
+           (size_bytes - int{sizeof(SharedMemory<Policy>)}) / kPlaneBytes<Policy>;
+  }
+
   CUBELET_DEVICE static Real* scratch(int part, int index) {
     Real* first = reinterpret_cast<Real*>(shared().scratch[part]);
     __builtin_assume(__isGlobal(first));

@@ -4,13 +4,16 @@
 namespace cubelet::cuda {
 namespace {
 
-constexpr size_t kStaticBytes = 768;  // for reductions and work items, beside the SharedMemory
-
+// Beside the SharedMemory are the slots of reductions, and the fast path's work items.
 template <class Policy>
-constexpr size_t kSharedBytes = sizeof(SharedMemory<Policy>) + kStaticBytes;
+constexpr size_t kSharedBytes = sizeof(SharedMemory<Policy>) +
+                                (Tile<Policy>::kInShared ? 768 : 256);
 
 // The most that sm_75 gives a thread block.
 static_assert(kSharedBytes<Scratch<float>> <= 65536 && kSharedBytes<Scratch<double>> <= 65536);
+
+static_assert(kSharedBytes<Scratch<double>> + kMoreWidePlanes * kPlaneBytes<Scratch<double>> <=
+              kSharedBytes<SharedFloat>);
 
 __global__ void probe() {}
 

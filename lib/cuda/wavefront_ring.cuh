@@ -36,7 +36,7 @@ CUBELET_DEVICE int lane_in_half() { return WavefrontWarps::lane() & 15; }
 // Of each row, a lane moves two values: 16 apart, so that loads and stores are coalesced.
 CUBELET_DEVICE int x_of(int i) { return lane_in_half() + 16 * i; }
 
-// The calling half's part of its warp's Fronts, as one wavefront sees them.
+// The calling half's part of its warp's Wavefronts, as one wavefront sees them.
 class WavefrontRing {
  public:
   CUBELET_DEVICE explicit WavefrontRing(int wavefront)
@@ -114,6 +114,19 @@ class WavefrontRing {
 
   int wavefront_, slot_;
 };
+
+// Calls action(std::type_identity<C>()) if there is a converter C with loops of its own.
+template <class Action>
+CUBELET_DEVICE void with_fast_path_converter(Type type, ErrorMode error_mode, Action action) {
+  if (error_mode == ErrorMode::kPointwise) {
+    if (type == Type::kF32)
+      action(std::type_identity<Logarithmic<Storage<uint32_t, true>, float>>());
+    return;
+  }
+  with_storage(type, [&]<class S>(S) {
+    if constexpr (kHasOwnLoops<S, float>) action(std::type_identity<Linear<S, float>>());
+  });
+}
 
 // Places in a block are counted with 32 bits.
 CUBELET_DEVICE bool has_short_pitches(const View& values) {
@@ -215,7 +228,7 @@ CUBELET_DEVICE void for_block_pairs(const Batch& batch, IsWanted is_wanted, Body
   }
 }
 
-#define CUBELET_front_KERNEL __global__ __launch_bounds__(WavefrontWarps::kThreads, 2)
+#define CUBELET_WAVEFRONT_KERNEL __global__ __launch_bounds__(WavefrontWarps::kThreads, 2)
 
 template <class... Parameters, class... Arguments>
 cudaError_t launch_wavefronts(cudaStream_t stream, void (*kernel)(Batch, Parameters...),

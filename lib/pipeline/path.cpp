@@ -91,7 +91,7 @@ class Path {
 
   // On a GPU a scan takes a third as long as the turbo coder does. So a plain probe decides, and
   // the bricks' own ranges mostly show that a scan would add nothing. Judging the probe takes time
-  // too, so at the quicker speeds the host does that while the GPU encodes. False if nothing was
+  // too, so the host does that while the GPU encodes. False if nothing was
   // encoded.
   bool encode_before_scan() {
     Job& job = source_.job();
@@ -107,24 +107,29 @@ class Path {
                             doubtful_axes(guess.numbers, terms_.level_axes, asked).empty();
       return is_plain ? std::optional(std::move(early)) : std::nullopt;
     });
-    auto verdict = judge.get_future();
+    const std::shared_future verdict = judge.get_future().share();
     const auto judge_now = [&] {
       job.side_task = nullptr;
       std::exchange(judge, {})();
+      // The quicker speeds are all but done by now, and the scan may yet agree with them.
+      return request_.speed != Speed::kDefault ||
+             (verdict.get() && verdict.get()->codes_like(decision_));
     };
-    if (request_.speed != Speed::kDefault) {
-      const SideTask task{[&] {
-                            return source_.runs_of(probe = {element_.type, shape_});
-                          },
-                          judge_now};
-      job.side_task = &task;
+    const SideTask task{[&] {
+                          return source_.runs_of(probe = {element_.type, shape_});
+                        },
+                        judge_now};
+    job.side_task = &task;
+    try {
       report_ = encode(source_, decision_, sink_);
       job.side_task = nullptr;
       if (!report_) return true;
+    } catch (const CallWithdrawn&) {
+      report_.reset();
     }
     if (judge.valid() && !source_.gather(probe = {element_.type, shape_})) return false;
     if (judge.valid()) judge_now();
-    std::optional<Decision> early = verdict.get();
+    const std::optional<Decision>& early = verdict.get();
     if (!early && !report_) return false;
     if (early && !(report_ && early->codes_like(decision_)))
       report_ = encode(source_, decision_ = *early, sink_);

@@ -59,9 +59,9 @@ std::vector<EncodedBrick> Worker::encode(std::span<const EncodeJob> bricks,
   std::vector<EncodeJob> alike;
   std::vector<std::vector<PlaneBound>> planes;
   for (EncodeJob brick : bricks) {
-    const Shape chunk = settings.size_only ? brick.values.shape : settings.chunk.shape;
+    const Shape chunk = settings.chunk.shape;
     const Reshaped shapes = reshape(chunk, brick.values.shape);
-    if (shapes.chunk != folded.chunk.shape && !settings.size_only) {
+    if (shapes.chunk != folded.chunk.shape) {
       encode_alike(alike, folded, results);
       alike.clear();
       folded.chunk.shape = shapes.chunk;
@@ -106,6 +106,15 @@ void Worker::encode_alike(std::span<const EncodeJob> bricks, const EncodeSetting
     if (placement != nullptr) placement->append(*coder_, std::exchange(encoded[0].bytes, {}));
   }
   std::ranges::move(encoded, std::back_inserter(results));
+}
+
+std::vector<uint64_t> Worker::estimate_sizes(std::vector<EncodeJob> bricks,
+                                             const EncodeSettings& settings) {
+  for (EncodeJob& brick : bricks) {
+    const Shape shape = brick.values.shape;
+    brick.values = folded_view(brick.values, shape, reshape(shape, shape));
+  }
+  return coder_->estimate_sizes(bricks, settings);
 }
 
 void Worker::decode(std::span<DecodeJob> jobs) {

@@ -22,6 +22,9 @@ class Worker {
   // Folds thin bricks. Those that go to the job's placement come back without their bytes.
   std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
                                    const EncodeSettings& settings);
+  // It folds them too, and does not carry on when memory is short.
+  std::vector<uint64_t> estimate_sizes(std::vector<EncodeJob> bricks,
+                                       const EncodeSettings& settings);
   void decode(std::span<DecodeJob> jobs);
 
   // Lets `action` fill, or use, a part of a slab as dense host memory.

@@ -227,13 +227,23 @@ class Placed {
   DeviceMemory memory_;
 };
 
-inline EncodedBrick encode_on(Device& device, Coder& coder, const Case& test) {
-  const Placed placed(device, test.volume);
+inline EncodeJob job_of(const Placed& placed, const Case& test) {
   const int frame_count = test.settings.chunk.frame_count;
   View first = placed.view();
   first.shape.z /= frame_count;
-  const EncodeJob job{first, frame_count, first.shape.count(), test.planes, test.own_width};
+  return {first, frame_count, first.shape.count(), test.planes, test.own_width};
+}
+
+inline EncodedBrick encode_on(Device& device, Coder& coder, const Case& test) {
+  const Placed placed(device, test.volume);
+  const EncodeJob job = job_of(placed, test);
   return coder.encode({&job, 1}, test.settings).front();
+}
+
+inline uint64_t estimate_on(Device& device, const Case& test) {
+  const Placed placed(device, test.volume);
+  const EncodeJob job = job_of(placed, test);
+  return device.make_coder()->estimate_sizes({&job, 1}, test.settings).front();
 }
 
 inline EncodedBrick encode_on(Device& device, const Case& test) {

@@ -126,7 +126,9 @@ size_t expect_frame_reads_back(std::vector<uint8_t> content) {
   std::ranges::fill(back, 0xa5);
   section.content.data = back.data();
   InflateStep::Scratch inflating{};
-  InflateStep::run(team, batch, 0, inflating);
+  batch.block_count = 33;  // so that two Teams share a long stream
+  for (int sharer = 0; sharer < InflateStep::sharer_count(batch); ++sharer)
+    InflateStep::run(team, batch, sharer * kStreams, inflating);
   EXPECT_EQ(outcome.fault, nullptr);
   EXPECT_TRUE(back == content) << size;
   return section.frame.size;
@@ -136,7 +138,7 @@ TEST(Frames, OfAnySizeAndAlphabetAreReadByLibzstdAndByOurOwnReader) {
   std::mt19937 random(1);
   int framed = 0;
   for (int turn = 0; turn < 400; ++turn) {
-    const size_t chunks = turn == 0 ? 70 : random() % 3;
+    const size_t chunks = turn == 0 ? 140 : random() % 3;
     std::vector<uint8_t> content(chunks * kChunkBytes + random() % (turn % 2 == 0 ? 8 : 1100));
     std::geometric_distribution<int> symbols(turn % 9 == 0 ? 0.999 : 1 / (1.05 + turn % 40));
     const int spacing = turn % 3 == 0 ? 37 : 1;

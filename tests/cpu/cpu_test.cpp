@@ -111,9 +111,7 @@ TEST_F(Cpu, ASeriesForItsSizeAloneIsWithinATenthOfTheTrueOne) {
         [&](double value, int64_t) { return value + static_cast<double>(random() % 100) / 100; });
     test.settings.blocks_only = true;
     const auto size = static_cast<double>(encode_on(*device_, test).bytes.size());
-    test.settings.size_only = true;
-    EXPECT_NEAR(static_cast<double>(encode_on(*device_, test).bytes.size()), size, size / 10)
-        << bound;
+    EXPECT_NEAR(static_cast<double>(estimate_on(*device_, test)), size, size / 10) << bound;
   }
 }
 

@@ -37,6 +37,13 @@ std::string first_difference(const Bytes& got, const Bytes& wanted) {
   return parts;
 }
 
+void expect_same(const EncodedBrick& got, const EncodedBrick& wanted) {
+  EXPECT_TRUE(got.bytes == wanted.bytes) << first_difference(got.bytes, wanted.bytes);
+  EXPECT_NEAR(got.relative_squared_error, wanted.relative_squared_error,
+              1e-9 * wanted.relative_squared_error);
+  EXPECT_EQ(got.worst_error, wanted.worst_error);
+}
+
 // By default twelve whole blocks of one kind, so that most take one mode untried, and some short
 // ones.
 Case uniform_case(const std::string& name, Type type, double bound,
@@ -136,6 +143,17 @@ std::vector<Case> fast_path_cases() {
       cases.back().settings.error_mode = ErrorMode::kLossless;
     }
   }
+  const auto add = [&](Case test, ErrorMode error_mode) {
+    test.settings.error_mode = error_mode;
+    cases.push_back(std::move(test));
+  };
+  add(uniform_case("pointwise ridges", Type::kF32, 0.002, ridges), ErrorMode::kPointwise);
+  add(uniform_case("pointwise hills", Type::kF32, 0.02, hills), ErrorMode::kPointwise);
+  add(uniform_case("pointwise signs", Type::kF32, 0.01, blend), ErrorMode::kPointwise);
+  add(uniform_case("average blend", Type::kF32, 0.1, blend), ErrorMode::kAverage);
+  add(uniform_case("average gaps", Type::kF32, 1, gaps), ErrorMode::kAverage);
+  add(uniform_case("average ridges", Type::kF64, 0.1, ridges), ErrorMode::kAverage);
+  add(uniform_case("average shorts", Type::kI16, 1.5, hills), ErrorMode::kAverage);
   for (const double bound : {8.0, 0.3, 0.03, 0.0008}) {
     cases.push_back(uniform_case("waves " + std::to_string(bound), Type::kF32, bound, waves));
     cases.push_back(uniform_case("hills " + std::to_string(bound), Type::kF32, bound, hills));
@@ -223,11 +241,10 @@ TEST_P(Cuda, EncodingGivesTheCpusBytes) {
   }
 }
 
-TEST_P(Cuda, BricksForTheirSizeAloneAreTheCpusToo) {
-  for (Case& test : codec_cases()) {
+TEST_P(Cuda, EstimatedSizesAreTheCpusToo) {
+  for (const Case& test : codec_cases()) {
     if (test.settings.chunk.frame_count == 1) continue;
-    test.settings.size_only = true;
-    EXPECT_TRUE(encode_on(*gpu_, test).bytes == encode_on(*cpu_, test).bytes) << test.name;
+    EXPECT_EQ(estimate_on(*gpu_, test), estimate_on(*cpu_, test)) << test.name;
   }
 }
 
@@ -235,10 +252,56 @@ TEST_P(Cuda, FastPathBlocksGiveTheCpusBytes) {
   for (Case& test : fast_path_cases()) {
     for (const bool fast : {false, true}) {
       test.settings.speed = fast ? Speed::kFast : Speed::kDefault;
-      const Bytes wanted = encode_on(*cpu_, test).bytes;
-      const Bytes got = encode_on(*gpu_, test).bytes;
-      EXPECT_TRUE(got == wanted) << test.name << (fast ? ", fast: " : ": ")
-                                 << first_difference(got, wanted);
+      SCOPED_TRACE(test.name + (fast ? ", fast" : ""));
+      expect_same(encode_on(*gpu_, test), encode_on(*cpu_, test));
+    }
+  }
+}
+
+// With these counts of bricks, the predictor runs beside the trials, and after them.
+TEST_P(Cuda, FastPathBlocksInALargeBatchGiveTheCpusBytes) {
+  const auto coder = gpu_->make_coder();
+  for (const Case& test : fast_path_cases()) {
+    const EncodedBrick wanted = encode_on(*cpu_, test);
+    const Placed placed(*gpu_, test.volume);
+    for (const size_t count : {16, 72}) {
+      SCOPED_TRACE(test.name + " times " + std::to_string(count));
+      const auto bricks = coder->encode(std::vector(count, job_of(placed, test)), test.settings);
+      for (const size_t i : {size_t{0}, count - 1}) expect_same(bricks[i], wanted);
+    }
+  }
+}
+
+// With more columns than multiprocessors, the last ones or all of them are a relay.
+TEST_P(Cuda, FramesThatPassBetweenThreadBlocksGiveTheCpusBytesAndBits) {
+  const auto coder = gpu_->make_coder();
+  const Case test = as_frames(uniform_case("relay", Type::kF32, 0.1, ridges, {7 * 10, 64, 195}), 7);
+  const Placed placed(*gpu_, test.volume);
+  const EncodeJob whole = job_of(placed, test);
+  for (const size_t count : {12, 40}) {
+    std::vector<EncodeJob> jobs(count, whole);
+    for (size_t i = 0; i < count; ++i) jobs[i].frame_count -= static_cast<int>(i % 7);
+    const std::vector<EncodedBrick> bricks = coder->encode(jobs, test.settings);
+    const size_t size_bytes = test.volume.bytes.size();
+    const DeviceMemory memory = gpu_->allocate(count * size_bytes);
+    std::vector<DecodeJob> decoded;
+    for (size_t i = 0; i < count; ++i) {
+      decoded.push_back({bricks[i].bytes,
+                         dense_view(memory.get() + i * size_bytes, Type::kF32, whole.values.shape),
+                         {},
+                         jobs[i].frame_count,
+                         whole.frame_pitch});
+    }
+    coder->decode(decoded);
+    const Placed on_host(*cpu_, test.volume);
+    for (size_t i = 0; i < count; ++i) {
+      EncodeJob job = job_of(on_host, test);
+      job.frame_count = jobs[i].frame_count;
+      expect_same(bricks[i], cpu_->make_coder()->encode({&job, 1}, test.settings).front());
+      const Volume wanted = decode_on(*cpu_, bricks[i].bytes);
+      auto got = wanted.bytes;
+      coder->copy_bytes(decoded[i].target.data, got.data(), got.size());
+      EXPECT_TRUE(got == wanted.bytes) << i;
     }
   }
 }

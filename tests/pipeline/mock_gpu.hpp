@@ -47,6 +47,11 @@ class MockCoder : public cubelet::Coder {
     for (cubelet::EncodedBrick& brick : made) brick.relative_squared_error *= 1 + 1e-13;
     return made;
   }
+  std::vector<uint64_t> estimate_sizes(std::span<const cubelet::EncodeJob> bricks,
+                                       const cubelet::EncodeSettings& settings) override {
+    begin_call(bricks.size());
+    return cpu_->estimate_sizes(bricks, settings);
+  }
   void decode(std::span<cubelet::DecodeJob> jobs) override {
     begin_call(jobs.size());
     cpu_->decode(jobs);

@@ -55,11 +55,15 @@ class LevelRestorer {
 template <class Team>
 CUBELET_STAGE void restore_offsets(Team& team, Shape shape, const BlockHeader& header) {
   using Real = typename Team::Real;
+  const bool has_level = !is_exact(header.mode) && (header.level != 0 || header.snaps);
+  const LevelRestorer restored(static_cast<Real>(header.level), header.snaps);
   if (header.frame_taps.count > 0) {
-    beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot += guess; });
+    beside_spare(team, shape, team.spare(kGuessSpare), [=](Real& slot, Real guess) {
+      slot = has_level ? restored(slot + guess) : slot + guess;
+    });
+  } else if (has_level) {
+    change_tile(team, shape, restored);
   }
-  if (is_exact(header.mode) || (header.level == 0 && !header.snaps)) return;
-  change_tile(team, shape, LevelRestorer(static_cast<Real>(header.level), header.snaps));
 }
 
 // Adds the frames' guess, rounded, to `words`, or takes it off.
@@ -68,7 +72,8 @@ CUBELET_HOST_DEVICE void offset_words(Team& team, CodeFor<typename Team::Real>* 
   using Real = typename Team::Real;
   const Real* guess = team.spare(kGuessSpare);
   const auto limit = static_cast<Real>(power_of_two(kMaxReach<Real>));
-  team.items(kBlockValues, [=](int i) {
+  team.each(team.shared_state().site.values.shape, [=](int z, int y, int x) {
+    const int i = PlainLayout::at(z, y, x);
     const WordFor<Real> whole = nearest_word(guess[i], limit);
     words[i] = static_cast<CodeFor<Real>>(words[i] + (add ? whole : 0 - whole));
   });
@@ -80,17 +85,19 @@ CUBELET_STAGE void keep_history(Team& team) {
   using Real = typename Team::Real;
   const BlockSite& site = team.shared_state().site;
   Real* history = history_of(team, site.frame);
-  team.each(site.values.shape, [=, tile = team.tile()](int z, int y, int x) {
-    history[PlainLayout::at(z, y, x)] =
-        clamp(tile[Team::Layout::at(z, y, x)], Real{-0x1p63}, Real{0x1p63});
-  });
+  team.map(
+      site.values.shape,
+      [tile = team.tile()](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
+      [=](int z, int y, int x, Real work) {
+        history[PlainLayout::at(z, y, x)] = clamp(work, Real{-0x1p63}, Real{0x1p63});
+      });
 }
 
 // To later frames, a constant block is all zeros.
 template <class Team>
 CUBELET_HOST_DEVICE void clear_history(Team& team) {
   const BlockSite& site = team.shared_state().site;
-  if (!site.is_last) clear_spare(team, history_of(team, site.frame));
+  if (!site.is_last) clear_planes(team, history_of(team, site.frame), 0, site.values.shape.z);
 }
 
 // Puts them in tile(), as unpack does the others. False if their list is damaged.
@@ -139,7 +146,7 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
 
   auto* words = code_spare(team, 0);
   if (exact) {
-    save_tile(team, team.spare(kCodeSpare));
+    save_tile(team, shape, team.spare(kCodeSpare));
     if (header.mode == Mode::kCopy) {
       copy_exactly(team, shape, true, words);
     } else {

@@ -25,6 +25,15 @@ CUBELET_HOST_DEVICE Cost mending_cost(int nudges, int corrections, int value_cou
   return sparse_list_cost(nudges, value_count, 1) + sparse_list_cost(corrections, value_count, 2);
 }
 
+CUBELET_HOST_DEVICE Cost error_cost(double squares) {
+  return static_cast<Cost>(min(squares * (kBitsForSquaredUnit * kBitCost), 0x1p38));
+}
+
+// Under ErrorMode::kAverage, a mode that rounds each value must win even with errors this small.
+CUBELET_HOST_DEVICE Cost least_rounding_cost(int value_count) {
+  return error_cost(value_count / 4.0);
+}
+
 template <class Team>
 CUBELET_STAGE void list_large_codes(Team& team, const CodeFor<typename Team::Real>* codes,
                                     const uint32_t* rows) {
@@ -102,10 +111,6 @@ class BlockEncoder {
     return static_cast<Cost>(bits * kBitCost * static_cast<float>(count()));
   }
 
-  CUBELET_HOST_DEVICE static Cost error_cost(double squares) {
-    return static_cast<Cost>(min(squares * (kBitsForSquaredUnit * kBitCost), 0x1p38));
-  }
-
   [[nodiscard]] CUBELET_HOST_DEVICE bool is_worth(int trial) const {
     const BlockPlan& plan = shared_state().plan;
     if (trial == kTransform) return (mode_decision().modes & kTransformModes) != 0;
@@ -141,12 +146,12 @@ class BlockEncoder {
 
   // Puts the work values in tile().
   CUBELET_HOST_DEVICE void load() {
-    if (mode_decision().has_begun && has_choice()) return restore_tile(team_, stash());
+    if (mode_decision().has_begun && has_choice()) return restore_tile(team_, shape(), stash());
     apart<load_work<Team>>(team_);
     if (shared_state().site.frame > 0) apart<subtract_frames<Team>>(team_, false);
     subtract_level(team_);
     if (has_choice()) {
-      save_tile(team_, stash());
+      save_tile(team_, shape(), stash());
     } else if ((mode_decision().modes & kTransformModes) == 0) {
       stash_samples(team_, shape());
     }
@@ -168,11 +173,11 @@ class BlockEncoder {
     } else {
       if (trial >= kCopy) {
         tail_bits = load_exact(team_, codes(), stray_rows(team_), shared_state().site.frame > 0);
-      } else if (count() < kBlockValues) {
-        clear_spare(team_, codes());
+      } else {
+        clear_around(team_, shape(), codes());
       }
       predict(trial);
-      if (sum_columns(team_, codes()) >= kLargestCode<Real> && trial < kCopy) return;
+      if (sum_columns(team_, shape(), codes()) >= kLargestCode<Real> && trial < kCopy) return;
     }
     weigh(classify(team_, shape()) + Cost{tail_bits} * kBitCost, tail_bits);
   }
@@ -207,7 +212,7 @@ class BlockEncoder {
       best = measure_spectrum(team_, shape());
     }
     if (by_basis) {
-      if (by_wavelet) restore_tile(team_, stash());
+      if (by_wavelet) restore_tile(team_, shape(), stash());
       team_.template tensor<false>(
           shape(), shape(),
           shared_state().models[model_of(shared_state().trial)].template bases_for<Real>(shape()));
@@ -220,11 +225,10 @@ class BlockEncoder {
         best = other;
         mode = Mode::kBasis;
       } else {
-        restore_tile(team_, stash());
+        restore_tile(team_, shape(), stash());
         team_.template wavelet<false>(shape());
       }
     }
-    constexpr int kStepOfTwoUnits = 4;
     start(mode, average() ? kStepOfTwoUnits : step_for_density(best.significant, count()), false);
   }
 
@@ -245,7 +249,7 @@ class BlockEncoder {
     const Mode mode = header.mode;
     const bool rounds = !is_exact(mode) && !is_transform(mode);
     if (rounds && is_biased(team_, shape(), cost)) return;
-    const Cost least = cost + (rounds && average() ? error_cost(count() / 4.0) : 0);
+    const Cost least = cost + (rounds && average() ? least_rounding_cost(count()) : 0);
     if (mode_decision().cost < kUnaffordable && least >= to_beat()) return note_cost(mode, least);
     if (packs_at_once(mode)) {
       keep_classes();

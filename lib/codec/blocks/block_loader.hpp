@@ -23,21 +23,25 @@ CUBELET_HOST_DEVICE void load_masks(Team& team) {
 // About the bits a value, in kLogOne, that the guess saves on the differences between neighbours.
 template <class Team>
 CUBELET_HOST_DEVICE int gain_of_guess(Team& team, Shape shape) {
-  constexpr int kSamples = 512;
+  constexpr int kSamples = 1024;
   const auto* tile = team.tile();
   const auto* guess = team.spare(kGuessSpare);
   const auto bits = [](auto step) {
     return coarse_log2(min(1 + absolute(static_cast<float>(step)), 0x1p64F));
   };
   int sum = 0;
-  team.tasks(kSamples, [&](int n) {
-    const auto [a, b] = scattered_neighbours(n, shape);
+  int count = 0;
+  sample_pairs(team, shape, kSamples, [&](const NeighbourRun& run, int, int i) {
+    const Shape a = run.place(i);
+    const Shape b = run.other(i);
     const auto own = tile[Team::Layout::at(a.z, a.y, a.x)] - tile[Team::Layout::at(b.z, b.y, b.x)];
     const auto guessed =
         guess[PlainLayout::at(a.z, a.y, a.x)] - guess[PlainLayout::at(b.z, b.y, b.x)];
-    sum += bits(own) - bits(own - guessed);
+    const int saved = bits(own) - bits(own - guessed);
+    sum += i < run.length ? saved : 0;
+    count += i < run.length ? 1 : 0;
   });
-  return team.sum(sum) / kSamples;
+  return team.sum(sum) / team.sum(count);
 }
 
 // Whether the guess leaves a wavelet spectrum that is cheaper by more than its taps cost.
@@ -45,13 +49,13 @@ template <class Team, class Subtract>
 CUBELET_HOST_DEVICE bool subtract_if_sparser(Team& team, Shape shape, const Taps& taps,
                                              Subtract subtract) {
   auto* stash = team.spare(kStashSpare);
-  save_tile(team, stash);
+  save_tile(team, shape, stash);
   Cost saving = -Cost{kSpectrumBit} * taps.count * max<int>(taps.precision, 3);
   CUBELET_NO_UNROLL
   for (int turn = 0; turn < 2; ++turn) {
     team.template wavelet<false>(shape);
     saving += measure_spectrum(team, shape).cost * (turn == 0 ? 1 : -1);
-    restore_tile(team, stash);
+    restore_tile(team, shape, stash);
     if (turn == 0 || saving > 0) subtract();
   }
   return saving > 0;
@@ -69,7 +73,8 @@ CUBELET_STAGE void subtract_frames(Team& team, bool is_exact) {
   Taps& taps = shared_state.trial.frame_taps;
   ColumnTaps& last = shared_state.column_taps;
   const auto subtract = [&] {
-    beside_spare(team, team.spare(kGuessSpare), [](Real& slot, Real guess) { slot -= guess; });
+    beside_spare(team, shape, team.spare(kGuessSpare),
+                 [](Real& slot, Real guess) { slot -= guess; });
   };
   int gain = 0;
   CUBELET_NO_UNROLL

@@ -146,6 +146,11 @@ CUBELET_STAGE void check_missing(Team& team) {
 struct Errors {
   double relative_squares = 0;  // in bounds
   double worst = 0;
+
+  CUBELET_HOST_DEVICE void add(double error, double per_bound) {
+    relative_squares += (error * per_bound) * (error * per_bound);
+    worst = max(worst, error);
+  }
 };
 
 // After check_bound, under ErrorMode::kAverage.
@@ -155,8 +160,7 @@ CUBELET_STAGE Errors measure_errors(Team& team) {
   const View values = shared_state.site.values;
   const auto* tile = team.tile();
   BlockNotes* notes = &team.notes();
-  double squares = 0;
-  double worst = 0;
+  Errors own;
   each_converted_plane(team, false, [&](int z, const auto converter) {
     const double bound = shared_state.map.scale_of(shared_state.site.first_plane + z).bound;
     const double per_bound = bound > 0 ? 1 / bound : 0;
@@ -166,12 +170,10 @@ CUBELET_STAGE Errors measure_errors(Team& team) {
           if (is_set(notes->mask, z, y, x) || is_set(outlier_rows(*notes, kValueList), z, y, x))
             return;
           const auto bits = converter.from_work(tile[Team::Layout::at(z, y, x)], false);
-          const double error = converter.distance(bits, original);
-          squares += (error * per_bound) * (error * per_bound);
-          worst = max(worst, error);
+          own.add(converter.distance(bits, original), per_bound);
         });
   });
-  return {team.sum(squares), team.most(worst)};
+  return {team.sum(own.relative_squares), team.most(own.worst)};
 }
 
 template <class Team>

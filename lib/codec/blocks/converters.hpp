@@ -9,10 +9,11 @@
 namespace cubelet {
 
 // A converter has a Word for a value's bits, and read, write, to_work, from_work, holds (whether a
-// decoded value keeps the bound), distance, and kLinear. A linear one also has keeps (whether a
-// work value does) and expect_no_zeros (which lets the compiler drop their test).
+// decoded value keeps the bound), distance, and kLinear. All but AnyConverter also have keeps
+// (whether a work value does) and expect_no_zeros (which lets the compiler drop their test).
 template <class S>
 struct StoredAs {
+  using Stored = S;
   using Word = typename S::Word;
   CUBELET_HOST_DEVICE static Word read(const View& view, int z, int y, int x) {
     return read_value<S>(view, z, y, x);
@@ -191,6 +192,11 @@ class Logarithmic : public StoredAs<S> {
         S::negative(decoded, flip_) == S::negative(original, flip_), size(decoded) > 0);
     return CUBELET_BOTH(keeps_sign, distance(decoded, original) < fraction_ * size(original));
   }
+  // For a value above 0.
+  [[nodiscard]] CUBELET_HOST_DEVICE bool keeps(Real work, Word original) const {
+    return is_well_within(work, original) || keeps_closely(*this, work, original);
+  }
+  CUBELET_HOST_DEVICE static void expect_no_zeros() {}
   // For two values of one sign.
   [[nodiscard]] CUBELET_HOST_DEVICE double distance(Word a, Word b) const {
     if constexpr (S::kFloat) return absolute(size(a) - size(b));
@@ -198,6 +204,22 @@ class Logarithmic : public StoredAs<S> {
   }
 
  private:
+  // A power in float is far quicker than precise_exp2, and tells for all but values at the very
+  // edge of the bound. Its errors and the rounding to float32 come to under 2^-21 of the value, and
+  // from_work's limits only bring a value nearer.
+  [[nodiscard]] CUBELET_HOST_DEVICE bool is_well_within(Real work, Word original) const {
+    static_assert(S::kFloat && S::kBits == 32);
+    const int octave = static_cast<int>(original >> 23) - 127;
+    const auto wanted = bit_cast<float>((original & 0x7fffff) | 0x3f800000);
+    const auto exponent = static_cast<float>(fma(static_cast<double>(work), unit_, base_) - octave);
+    const float room = static_cast<float>(min(fraction_, 0.5)) - 0x1p-19F;
+    return CUBELET_BOTH(octave > -120 && octave < 120,
+                        absolute(exp2f(exponent) - wanted) < room * wanted);
+  }
+  [[nodiscard]] CUBELET_RARE static bool keeps_closely(Logarithmic self, Real work, Word original) {
+    return self.holds(self.from_work(work, false), original);
+  }
+
   [[nodiscard]] CUBELET_HOST_DEVICE double size(Word bits) const {
     if constexpr (S::kFloat) return S::number(S::magnitude(bits, flip_));
     return static_cast<double>(S::magnitude(bits, flip_));

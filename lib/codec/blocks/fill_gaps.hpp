@@ -57,16 +57,18 @@ CUBELET_STAGE void fill_gaps(Team& team, Shape shape) {
   // Red and black points take turns to move past the mean of their neighbours.
   constexpr int kHalfSweeps = 6;  // 12 gain 0.1% on the size page's volumes
   for (int sweep = 0; sweep < kHalfSweeps; ++sweep) {
-    team.tasks(shape.z * kEdge, [=](int row) {
-      const int z = row >> 5;
-      const int y = row & 31;
-      if (y >= shape.y) return;
+    team.tasks(kBlockRows, [=](int task) {
+      // Most masks change little along z, so a warp's lanes have as much to do if they lie along
+      // it.
+      const int z = Team::kSolo ? task >> 5 : task & 31;
+      const int y = Team::kSolo ? task & 31 : task >> 5;
+      if (z >= shape.z || y >= shape.y) return;
       Real* const line = tile + Layout::at(z, y, 0);
       const Real* const back = line - (z > 0 ? Layout::kPlanePitch : 0);
       const Real* const front = line + (z + 1 < shape.z ? Layout::kPlanePitch : 0);
       const Real* const up = line - (y > 0 ? Layout::kRowPitch : 0);
       const Real* const down = line + (y + 1 < shape.y ? Layout::kRowPitch : 0);
-      for (uint32_t left = mask[row] & 0x55555555U << ((z + y + sweep) & 1); left != 0;
+      for (uint32_t left = mask[z * kEdge + y] & 0x55555555U << ((z + y + sweep) & 1); left != 0;
            left &= left - 1) {
         const int x = trailing_zeros(left);
         const Real around = (back[x] + front[x]) + (up[x] + down[x]) +

@@ -103,7 +103,7 @@ template <class Team>
 CUBELET_STAGE void interpolate_inverse(Team& team, Shape block) {
   using Real = typename Team::Real;
   Real* misses = team.spare(kCodeSpare);
-  save_tile(team, misses);
+  save_tile(team, block, misses);
   interpolate_pyramid(team, block,
                       [=](int, int, int, Real guess, int place) { return guess + misses[place]; });
 }

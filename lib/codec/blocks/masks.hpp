@@ -35,9 +35,16 @@ CUBELET_STAGE void find_masks(Team& team, const View& view, const MissingRule& r
     const bool two = header.patterns[0] != header.patterns[1];
     team.rows(values.shape.z, [&](int z) {
       const auto fetch = [=](int y, int x) { return read_value<S>(values, z, y, x); };
-      team.mark(
-          values, z, fetch, [=](int, int, Word bits) { return missing(bits); },
-          notes->mask + z * kEdge);
+      const auto mark = [&](auto test) {
+        team.mark(values, z, fetch, test, notes->mask + z * kEdge);
+      };
+      if (missing.tests_only_keys()) {
+        mark([=, flip = S::sign_flip(values.type)](int, int, Word bits) {
+          return missing.is_outside(S::key(bits, flip));
+        });
+      } else {
+        mark([=](int, int, Word bits) { return missing(bits); });
+      }
       if (!two && !signs) return;
       team.mark(
           values, z, fetch,

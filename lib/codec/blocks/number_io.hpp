@@ -87,10 +87,8 @@ CUBELET_STAGE int load_numbers(Team& team, CodeFor<typename Team::Real>* words, 
   const auto level = static_cast<uint64_t>(shared_state.plan.exact_level);
   const uint32_t* mask = team.notes().mask;
   Real* tile = team.tile();
-  if (values.shape.count() < kBlockValues) {
-    clear_tile(team);
-    clear_spare(team, words);
-  }
+  if (values.shape.count() < kBlockValues) clear_tile(team);
+  clear_around(team, values.shape, words);
   team.items(kBlockRows, [=](int row) { strays[row] = 0; });
   int tail_bits = 0;
   team.rows(values.shape.z, [&](int z) {
@@ -201,7 +199,7 @@ CUBELET_STAGE bool store_numbers(Team& team, const CodeFor<typename Team::Real>*
   if constexpr (Team::kSolo) return team.store_with_tails(values, numberer, tails, number);
   // A thread walks a row, so the numbers and then the values pass through the tile.
   using Real = typename Team::Real;
-  restore_tile(team, reinterpret_cast<const Real*>(words));
+  restore_tile(team, values.shape, reinterpret_cast<const Real*>(words));
   const auto number_in = [=](Real slot) { return static_cast<int64_t>(as_code(slot) + level); };
   const auto row_bits = [&](int row) {
     int sum = 0;

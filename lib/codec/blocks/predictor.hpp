@@ -304,7 +304,8 @@ CUBELET_STAGE void predict_at_once(Team& team, Shape shape, const Taps* taps,
   using Real = typename Team::Real;
   using Code = CodeFor<Real>;
   const auto limit = static_cast<Real>(power_of_two(kMaxReach<Real>));
-  beside_spare(team, words, [](Real& slot, Code word) { slot = static_cast<Real>(word); });
+  beside_spare(team, {shape.z, kEdge, kEdge}, words,
+               [](Real& slot, Code word) { slot = static_cast<Real>(word); });
   team.guess_all(shape, taps, [=](int z, int y, int x, Guess<Real> guess) {
     Code& word = words[PlainLayout::at(z, y, x)];
     word = static_cast<Code>(word - nearest_word(guess.value(), limit));

@@ -70,6 +70,8 @@ CUBELET_HOST_DEVICE int step_for_density(int significant, int count) {
   return clamp(static_cast<int>(nearest(step * 8)) - 12, 0, kStepCount - 1);
 }
 
+inline constexpr int kStepOfTwoUnits = 4;
+
 // What the classes are chosen from. They are left in notes(), by column.
 struct ColumnSums {
   float sizes = 0;
@@ -118,6 +120,8 @@ CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
   const Real size = step_size<Real>(step);
   const Real per_step = 1 / size;
   team.rows(kCellRows, [&](int row) {
+    if (!has_row(shape, row))
+      return team.lanes(kEdge, [&](int x) { columns[row * kEdge + x] = 0; });
     team.lanes(kEdge, [&](int x) {
       int sum = 0;
       CUBELET_UNROLL
@@ -164,10 +168,13 @@ CUBELET_STAGE void quantise(Team& team, Shape shape, int step,
 
 // For the codes of other modes. Returns a size that none of them passes.
 template <class Team>
-CUBELET_STAGE float sum_columns(Team& team, const CodeFor<typename Team::Real>* codes) {
+CUBELET_STAGE float sum_columns(Team& team, Shape shape,
+                                const CodeFor<typename Team::Real>* codes) {
   BlockNotes* notes = &team.notes();
   int largest = 0;
   team.rows(kCellRows, [&](int row) {
+    if (!has_row(shape, row))
+      return team.lanes(kEdge, [&](int x) { ColumnSums().store(notes, row * kEdge + x); });
     team.lanes(kEdge, [&](int x) {
       ColumnSums sums;
       CUBELET_UNROLL

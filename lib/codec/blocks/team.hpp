@@ -174,24 +174,25 @@ CUBELET_HOST_DEVICE void change_tile(Team& team, Shape shape, Change change) {
       [=](int z, int y, int x, auto value) { tile[Team::Layout::at(z, y, x)] = change(value); });
 }
 
-// Calls body(slot in tile(), the value at the same place in `spare`) for a whole tile.
+// Calls body(slot in tile(), the value at the same place in `spare`).
 template <class Team, class T, class Body>
-CUBELET_HOST_DEVICE void beside_spare(Team& team, const T* spare, Body body) {
+CUBELET_HOST_DEVICE void beside_spare(Team& team, Shape shape, const T* spare, Body body) {
   auto* tile = team.tile();
   team.map(
-      whole_block(), [=](int z, int y, int x) { return spare[PlainLayout::at(z, y, x)]; },
+      shape, [=](int z, int y, int x) { return spare[PlainLayout::at(z, y, x)]; },
       [=](int z, int y, int x, T value) { body(tile[Team::Layout::at(z, y, x)], value); });
 }
 
+// These two move the whole of each plane that the block has.
 template <class Team, class Real>
-CUBELET_HOST_DEVICE void restore_tile(Team& team, const Real* spare) {
-  beside_spare(team, spare, [](Real& slot, Real value) { slot = value; });
+CUBELET_HOST_DEVICE void restore_tile(Team& team, Shape shape, const Real* spare) {
+  beside_spare(team, {shape.z, kEdge, kEdge}, spare, [](Real& slot, Real value) { slot = value; });
 }
 
 template <class Team, class Real>
-CUBELET_HOST_DEVICE void save_tile(Team& team, Real* spare) {
+CUBELET_HOST_DEVICE void save_tile(Team& team, Shape shape, Real* spare) {
   team.map(
-      whole_block(),
+      Shape{shape.z, kEdge, kEdge},
       [tile = team.tile()](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
       [=](int z, int y, int x, Real value) { spare[PlainLayout::at(z, y, x)] = value; });
 }
@@ -203,8 +204,16 @@ CUBELET_HOST_DEVICE void clear_tile(Team& team) {
 }
 
 template <class Team, class T>
-CUBELET_HOST_DEVICE void clear_spare(Team& team, T* spare) {
-  team.items(kBlockValues, [=](int i) { spare[i] = 0; });
+CUBELET_HOST_DEVICE void clear_planes(Team& team, T* spare, int first, int end) {
+  team.items((end - first) * kBlockRows, [=](int i) { spare[first * kBlockRows + i] = 0; });
+}
+
+// Before a block's codes are put there: what its layers of cells have outside it becomes 0.
+template <class Team, class T>
+CUBELET_HOST_DEVICE void clear_around(Team& team, Shape shape, T* spare) {
+  if (shape.count() == kBlockValues) return;
+  clear_planes(team, spare, shape.y * shape.x == kBlockRows ? shape.z : 0,
+               divide_up(shape.z, kCellEdge) * kCellEdge);
 }
 
 template <class Team, class T>

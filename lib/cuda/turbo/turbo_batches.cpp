@@ -139,10 +139,10 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
                               part};
     check(launch_turbo_encoder(grid, batch));
     check(launch_turbo_placer(grid, batch));
-    check(cudaEventRecord(has_outcomes_.get(), stream_));
+    check(cudaEventRecord(has_freed_host_.get(), stream_));
     check(launch_turbo_sealer(grid, batch));
   }
-  finish_for_outcomes();
+  leave_running();
 
   std::vector<PlacedBrick> bricks;
   for (size_t i = 0; i < plans.size(); ++i) {

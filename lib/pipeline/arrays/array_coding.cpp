@@ -60,10 +60,17 @@ class CallersReader final : public MemoryReader {
     if (!samples.gpu) return MemoryReader::read(slab, to);
     Backend& gpu = samples.context.started_gpu(*samples.gpu);
     const Strided from = values_.at(slab, Dims(slab.rank()));
-    const CallersValues part(
-        {from.data, type_, slab.count, {from.pitch_bytes.begin(), from.pitch_bytes.end()}},
-        ArrayLayout::of(type_, slab.count, BrickChunk{filled_like(slab.count, 1)}));
+    const ArrayLayout plain =
+        ArrayLayout::of(type_, slab.count, BrickChunk{filled_like(slab.count, 1)});
+    const auto laid_out = [&](const Strided& values) {
+      return CallersValues(
+          {values.data, type_, slab.count, {values.pitch_bytes.begin(), values.pitch_bytes.end()}},
+          plain);
+    };
+    const CallersValues part = laid_out(from);
     const std::shared_ptr<Coder> coder = gpu.borrow_coder(stream_);
+    if (samples.context.gpu_holding(to.data, "a sample"))
+      return coder->copy_strided(part.strided, laid_out(to).strided, part.count, size_of(type_));
     const Box all = Box::whole(part.count);
     std::optional<DenseBox> dense = part.as_dense();
     DeviceMemory gathered;
@@ -74,11 +81,18 @@ class CallersReader final : public MemoryReader {
                           part.count, size_of(type_));
       dense = {gathered.get(), type_, all};
     }
-    const DenseBox sample{to.data, type_, all};  // it is dense
-    if (dense->is_run(all)) return coder->copy_bytes(dense->data, to.data, all.size() * size_);
-    const Grid volumes = volumes_of(all);
-    for (uint64_t i = 0; i < volumes.size(); ++i)
-      coder->copy(dense->view(volumes[i]), sample.view(volumes[i]));
+    Bytes fetched(to.is_dense(slab.count, size_) ? 0 : all.size() * size_);
+    const DenseBox sample{fetched.empty() ? to.data : fetched.data(), type_, all};
+    if (dense->is_run(all)) {
+      coder->copy_bytes(dense->data, sample.data, all.size() * size_);
+    } else {
+      const Grid volumes = volumes_of(all);
+      for (uint64_t i = 0; i < volumes.size(); ++i)
+        coder->copy(dense->view(volumes[i]), sample.view(volumes[i]));
+    }
+    if (!fetched.empty())
+      copy_values(to, Strided::dense(sample.data, slab.count, size_), slab.count, size_,
+                  /*swap_bytes=*/false);
   }
 
   SampleSource samples;

@@ -22,6 +22,10 @@ constexpr uint64_t kFreeReadingBytes = uint64_t{64} << 20;
 constexpr uint64_t kCheapReadingBytes = uint64_t{4} << 20;
 constexpr double kUsualFraction = 1e-3;
 
+bool needs_range(Bound bound) {
+  return bound.kind != BoundKind::kAbs && bound.kind != BoundKind::kPointwise && bound.value != 0;
+}
+
 // Near the bound asked for, but needing no search, and for the range of the tiles, which have one
 // shape.
 Decision quick_decision(Decision decision, Bound asked, Type type, std::span<const Sample> tiles) {
@@ -29,8 +33,7 @@ Decision quick_decision(Decision decision, Bound asked, Type type, std::span<con
   decision.levels.clear();
   decision.small_levels.clear();
   decision.bound = asked.value > 0 ? asked : Bound{};
-  if (asked.kind == BoundKind::kAbs || asked.kind == BoundKind::kPointwise || asked.value == 0)
-    return decision;
+  if (!needs_range(asked)) return decision;
   if (asked.kind == BoundKind::kPsnr) asked.value = 2 * std::pow(10, -asked.value / 20);
   if (asked.kind == BoundKind::kRatio) asked.value = kUsualFraction;
   Dims stacked = tiles.front().shape();
@@ -157,14 +160,13 @@ std::vector<double> BrickSamples::roughness(const AxisList& axes) const {
   return bits;
 }
 
-Fold BrickSamples::fold_of(const Sample& tile, BrickChunk chunk) const {
-  const Dims& count = tile.shape();
+Fold BrickSamples::fold_of(const Dims& count, BrickChunk chunk) const {
   for (size_t i = 0; i < count.size(); ++i) chunk.lengths[i] = chunk.lengths[i] > 1 ? count[i] : 1;
   return {element_, count, chunk};
 }
 
 uint64_t BrickSamples::encode(Sample& tile, BrickChunk chunk, Bound bound) const {
-  const ArraySource array{tile, fold_of(tile, std::move(chunk))};
+  const ArraySource array{tile, fold_of(tile.shape(), std::move(chunk))};
   const Layout layout = checked_layout(array.fold.layout(tile.chunk()));
   Job job(source_.context, encoding_work(layout, {}, decision_.speed), nullptr);
   if (source_.gpu) job.use_gpu(*source_.gpu);
@@ -187,21 +189,23 @@ std::vector<uint64_t> BrickSamples::encoded_bytes(const std::vector<BrickChunk>&
   Context& context = source_.context;
   const int thread_count = context.threads_for(total / kShare / kLeastTileValues);
   Job job(context, 0, nullptr);
-  // Each read from a GPU is a wait. A file's source chunks may be large, so it reads one at a time.
-  std::vector<std::optional<Sample>> read(tile_count);
-  run_tasks(job, context.cpu(), source_.gpu ? thread_count : 1, tile_count,
-            [&](Worker&, uint64_t i) { read[i].emplace(values_, element_, place(count, i)); });
+  // Values on a GPU stay there, unless the bound hangs on their range.
   std::vector<Sample> samples;
   samples.reserve(tile_count);
-  for (std::optional<Sample>& sample : read) samples.push_back(std::move(sample).value());
+  for (uint64_t i = 0; i < tile_count && (!source_.gpu || needs_range(decision_.bound)); ++i)
+    samples.emplace_back(values_, element_, place(count, i));
   std::vector<SizeTrial> trials;
   for (const BrickChunk& chunk : chunks) {
-    for (Sample& sample : samples) trials.push_back({sample, fold_of(sample, chunk)});
+    const Fold fold = fold_of(count, chunk);
+    for (uint64_t i = 0; i < tile_count; ++i) {
+      trials.push_back(source_.gpu ? SizeTrial{values_, place(count, i).start, fold}
+                                   : SizeTrial{samples[i], Dims(count.size()), fold});
+    }
   }
   if (source_.gpu) job.use_gpu(*source_.gpu);
   const std::vector<uint64_t> of_trials =
       trial_sizes(job, trials, quick_decision(decision_, decision_.bound, element_.type, samples),
-                  thread_count);
+                  thread_count, source_.gpu.has_value());
   std::vector<uint64_t> sizes(chunks.size());
   for (size_t i = 0; i < of_trials.size(); ++i) sizes[i / tile_count] += of_trials[i];
   return sizes;

@@ -11,7 +11,7 @@ namespace cubelet::pipeline {
 struct SampleSource {
   Context& context;
   ArrayReader& values;
-  std::optional<int> gpu{};  // that holds the values
+  std::optional<int> gpu{};  // that holds the values. They can be read into its memory too
 };
 
 class BrickSamples {
@@ -49,7 +49,7 @@ class BrickSamples {
  private:
   [[nodiscard]] Dims tile(const AxisList& axes, const AxisList& plane, uint64_t edge,
                           uint64_t most_values) const;
-  [[nodiscard]] Fold fold_of(const Sample& tile, BrickChunk chunk) const;
+  [[nodiscard]] Fold fold_of(const Dims& count, BrickChunk chunk) const;
   [[nodiscard]] uint64_t reading_bytes(const Dims& count) const;
   [[nodiscard]] uint64_t reading_budget() const;
   [[nodiscard]] Slab place(const Dims& count, uint64_t ordinal) const;

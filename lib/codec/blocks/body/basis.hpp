@@ -12,7 +12,8 @@ inline constexpr int kMaxNormalPrecision = 14;
 struct Rotation {
   bool applies[kEdge];
   uint8_t precisions[kEdge];
-  int16_t normals[kEdge][kEdge];
+  alignas(16) double normals[kEdge][kEdge];  // whole numbers, and 0 outside the rows that it turns
+  double factors[kEdge];                     // 2 over the square of each normal
 };
 
 struct Turning {
@@ -36,21 +37,30 @@ template <class Team>
 CUBELET_HOST_DEVICE void reflect(Team& team, const Rotation& rotation, int first, int order,
                                  Turning& turning) {
   if (!rotation.applies[first]) return;
-  const int16_t* normal = rotation.normals[first];
-  double norm = 0;
+  const double* normal = rotation.normals[first];
   constexpr int kOwn = Team::kSolo ? kEdge : 1;  // columns
+  constexpr int kAtOnce = 8;                     // rows. The zeros among their elements do nothing
+  const int start = first / kAtOnce * kAtOnce;
   double along[kOwn] = {};
-  CUBELET_UNROLL_4
-  for (int j = first; j < order; ++j) {
-    const double element = normal[j];
-    norm += element * element;
-    team.lanes(kEdge, [&](int i) { along[i % kOwn] += element * turning.rows[j][i]; });
+  CUBELET_NO_UNROLL
+  for (int from = start; from < order; from += kAtOnce) {
+    CUBELET_UNROLL
+    for (int j = 0; j < kAtOnce; ++j) {
+      const double element = normal[from + j];
+      team.lanes(kEdge, [&](int i) { along[i % kOwn] += element * turning.rows[from + j][i]; });
+    }
   }
-  for (double& sum : along) sum *= 2 / norm;
-  CUBELET_UNROLL_4
-  for (int j = first; j < order; ++j) {
-    const double element = normal[j];
-    team.lanes(kEdge, [&](int i) { turning.rows[j][i] -= element * along[i % kOwn]; });
+  for (double& sum : along) sum *= rotation.factors[first];
+  CUBELET_NO_UNROLL
+  for (int from = start; from < order; from += kAtOnce) {
+    team.lanes(kEdge, [&](int i) {
+      double turned[kAtOnce];
+      CUBELET_UNROLL
+      for (int j = 0; j < kAtOnce; ++j)
+        turned[j] = turning.rows[from + j][i] - normal[from + j] * along[i % kOwn];
+      CUBELET_UNROLL
+      for (int j = 0; j < kAtOnce; ++j) turning.rows[from + j][i] = turned[j];
+    });
   }
 }
 
@@ -63,6 +73,7 @@ struct BasisScratch {
 template <class Team>
 CUBELET_HOST_DEVICE void clear_rotation(Team& team, Rotation& rotation) {
   team.items(kEdge, [&](int k) { rotation.applies[k] = false; });
+  team.each(Shape{1, kEdge, kEdge}, [&](int, int k, int j) { rotation.normals[k][j] = 0; });
 }
 
 // Gives the brick a basis, by its number among kBrickBases, from the scratch's rotation.
@@ -107,14 +118,17 @@ CUBELET_HOST_DEVICE void code_reflection(Io& io, int order, int first, Rotation&
   if (code == 0) return;
   rotation.precisions[first] = static_cast<uint8_t>(code - 1);
   const int one = 1 << (code - 1);
-  int16_t* normal = rotation.normals[first];
-  normal[first] = static_cast<int16_t>(one);
+  double* normal = rotation.normals[first];
+  normal[first] = one;
+  double square = normal[first] * normal[first];
   Rice elements(one / 4);
   for (int j = first + 1; j < order; ++j) {
-    const int64_t element = elements.code_from(io, 0, Io::kReads ? 0 : normal[j]);
+    const int64_t element = elements.code_from(io, 0, Io::kReads ? 0 : static_cast<int>(normal[j]));
     io.check(element >= -one && element <= one, "a basis is out of range");
     normal[j] = static_cast<int16_t>(element);
+    square += normal[j] * normal[j];
   }
+  rotation.factors[first] = 2 / square;
 }
 
 // The plain DCT, for every basis of a brick that has samples to learn from.

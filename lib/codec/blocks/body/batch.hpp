@@ -120,6 +120,7 @@ struct Outcome {
 
 inline constexpr int kMaxSamples = 32;
 inline constexpr int kSampleRows = 256;
+inline constexpr int kSampleBundles = kSampleRows / kBundleRows;
 inline constexpr int kMaxTrials = 8;
 
 // What one block shows to the steps that learn.
@@ -134,7 +135,7 @@ struct SampledBlock {
 struct Learning {
   int sample_count = 0;
   SampledBlock samples[kMaxSamples];
-  SampleRow* rows = nullptr;  // each neighbour less the value itself, kSampleRows for each sample
+  RowBundle* rows = nullptr;  // each neighbour less the value itself; kSampleRows for each sample
   float* weights = nullptr;
   Square* products = nullptr;  // of the rows, for each model
   int trial_count = 0;
@@ -220,8 +221,9 @@ struct Batch {
   Pool pool;
   int brick_count = 0;
   int block_count = 0;
+  int column_count = 0;
   int whole_column_count = 0;
-  bool has_frames = false;
+  int most_frames = 1;
 
   // The encoder's alone.
   ErrorMode error_mode = ErrorMode::kLossless;
@@ -233,6 +235,7 @@ struct Batch {
   bool keep_extremes = false;
   MissingRule missing;
 
+  [[nodiscard]] CUBELET_HOST_DEVICE bool has_frames() const { return most_frames > 1; }
   [[nodiscard]] CUBELET_HOST_DEVICE int brick_of(int block) const {
     // Most batches have bricks of one size.
     const int guess = static_cast<int>(int64_t{block} * brick_count / block_count);

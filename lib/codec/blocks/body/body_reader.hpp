@@ -156,13 +156,15 @@ struct ReadDirectoryStep {
     uint32_t raw_bytes = 0;
     for (int first = 0; first < count; first += kThreads) {
       const int round = min(count - first, int{kThreads});
-      team.tasks(round, [&](int i) { scratch.shapes[i] = batch.jobs[number].shape_of(first + i); });
+      team.tasks(round, [&](int i) {
+        scratch.shapes[i] = batch.jobs[number].shape_of(first + i);
+        entries[i] = {};
+      });
       const bool whole = team.share([&] {
         for (int i = 0; i < round && in.fault() == nullptr; ++i) {
-          BlockEntry entry;
+          BlockEntry& entry = entries[i];
           coder.code(first + i, scratch.shapes[i], entry);
           if (in.fault() != nullptr) break;
-          entries[i] = entry;
           Block* block = blocks + first + i;
           block->offsets[kStreams] = raw_bytes;
           for (int k = 0; k < 2; ++k) {
@@ -209,62 +211,67 @@ struct ReadDirectoryStep {
   }
 };
 
-// A thread to a block: reads its classes, which give the sizes of its other pieces.
+// Reads each block's classes, which give the sizes of its other pieces. A thread takes a block, but
+// the whole warp adds up its cells.
 struct ReadClassesStep {
   static constexpr int kThreads = 32;
-  using Scratch = ClassOdds;
+  struct Reading {
+    bool is_wanted;
+    Shape shape;
+    uint32_t class_bytes, low_bytes;
+  };
+  struct Scratch {
+    ClassOdds odds;
+    Reading readings[kThreads];
+  };
 
   // A warp takes every path that any of its lanes does, so it gets few blocks until a GPU is full.
   CUBELET_HOST_DEVICE static int group_size(const Batch& batch) {
-    return clamp(batch.block_count / 512, 1, int{kThreads});
+    return clamp(batch.block_count / 1024, 1, int{kThreads});
   }
 
   template <class Team>
-  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int group, ClassOdds& copy) {
-    const ClassOdds& odds = near_odds(team, copy);
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int group, Scratch& scratch) {
+    const ClassOdds& odds = near_odds(team, scratch.odds);
     const int first = group * group_size(batch);
-    team.tasks(min(batch.block_count - first, group_size(batch)), [&](int i) {
-      const int brick = batch.brick_of(first + i);
-      BlockCode& code = batch.blocks[first + i].code;
-      if (batch.outcomes[brick].fault != nullptr || code.header.mode == Mode::kConstant) return;
-      const BrickJob& job = batch.jobs[brick];
-      const int index = first + i - job.first_block;
-      if (!job.needs_classes(index)) {
-        for (int stream = 0; stream < kClassStreams; ++stream) code.pieces[stream].size = 0;
-        return;
-      }
-      const Shape shape = job.shape_of(index);
-      RangeReader classes(code.pieces[kSignPiece]);
-      BitReader raw(code.pieces[kSignPiece]);
-      raw.check(ClassCoder(classes, odds, code.header.mode, batch.bricks[brick].map.wide)
-                    .read(shape, code.classes),
-                "a cell's class is out of range");
-      raw.bytes(classes.size_bytes());
-      code.pieces[kLowPiece] = raw.bytes(size_streams(shape, code));
-      for (int list = 0; list < kNumberedLists; ++list) {
-        const ListForm form = code.lists[list];
-        code.pieces[kFieldPiece + list] = raw.bytes(
-            divide_up(code.pieces[kGapPiece + list].size * (form.shift + form.width), 8U));
-      }
-      if (Taps& taps = code.header.frame_taps; taps.count > 0) {
-        code_taps(raw, taps);
-        raw.check(taps.count > 0 &&
-                      taps.count <= 7 * min(index / job.column_count(), int{kHistoryFrames}),
-                  "a tap is out of range");
-        raw.align();
-      }
-      code.pieces[kSignPiece] = raw.bytes(raw.rest_bytes());
-      batch.fail(brick, raw.fault());
+    const int count = min(batch.block_count - first, group_size(batch));
+    Reading* readings = scratch.readings;
+    team.tasks(count, [&](int i) { readings[i] = read_classes(batch, first + i, odds); });
+    team.rows(count, [&](int i) {
+      if (readings[i].is_wanted) size_streams(team, batch.blocks[first + i].code, readings[i]);
+    });
+    team.tasks(count, [&](int i) {
+      if (readings[i].is_wanted) find_raw_pieces(batch, first + i, readings[i]);
     });
   }
 
  private:
-  // Returns the bytes of low bits.
-  CUBELET_HOST_DEVICE static uint32_t size_streams(Shape shape, BlockCode& code) {
+  CUBELET_HOST_DEVICE static Reading read_classes(const Batch& batch, int block,
+                                                  const ClassOdds& odds) {
+    const int brick = batch.brick_of(block);
+    BlockCode& code = batch.blocks[block].code;
+    if (batch.outcomes[brick].fault != nullptr || code.header.mode == Mode::kConstant) return {};
+    const BrickJob& job = batch.jobs[brick];
+    if (!job.needs_classes(block - job.first_block)) {
+      for (int stream = 0; stream < kClassStreams; ++stream) code.pieces[stream].size = 0;
+      return {};
+    }
+    const Shape shape = job.shape_of(block - job.first_block);
+    RangeReader in(code.pieces[kSignPiece]);
+    const bool whole = ClassCoder(in, odds, code.header.mode, batch.bricks[brick].map.wide)
+                           .read(shape, code.classes);
+    if (!whole) batch.fail(brick, "a cell's class is out of range");
+    return {whole, shape, in.size_bytes(), 0};
+  }
+
+  // Inside rows().
+  template <class Team>
+  CUBELET_HOST_DEVICE static void size_streams(Team& team, BlockCode& code, Reading& reading) {
     uint64_t sums[2] = {};  // 16 bits for each stream
     uint32_t low_bytes = 0;
+    const Shape shape = reading.shape;
     const bool whole = shape.count() == kBlockValues;
-    for (int row = 0; row < kCellRows; ++row) {
+    team.spread(kCellRows, [&](int row) {
       int cell = row * kCellsAcross;
       for (uint64_t left = class_row(code.classes, row); left != 0; left >>= 8, ++cell) {
         if ((left & 0xff) == 0) continue;
@@ -276,12 +283,39 @@ struct ReadClassesStep {
         sums[1] += packing.stream < 4 ? 0 : bytes;
         low_bytes += packing.low_bytes(count);
       }
-    }
+    });
+    for (uint64_t& sum : sums) sum = team.sum_of_lanes(sum);
+    low_bytes = team.sum_of_lanes(low_bytes);
+    if (!team.is_first_lane()) return;
     CUBELET_UNROLL
     for (int stream = 0; stream < kClassStreams; ++stream) {
       code.pieces[stream].size = sums[stream >> 2] >> 16 * (stream & 3) & 0xffff;
     }
-    return low_bytes;
+    reading.low_bytes = low_bytes;
+  }
+
+  CUBELET_HOST_DEVICE static void find_raw_pieces(const Batch& batch, int block,
+                                                  const Reading& reading) {
+    const int brick = batch.brick_of(block);
+    const BrickJob& job = batch.jobs[brick];
+    BlockCode& code = batch.blocks[block].code;
+    BitReader raw(code.pieces[kSignPiece]);
+    raw.bytes(reading.class_bytes);
+    code.pieces[kLowPiece] = raw.bytes(reading.low_bytes);
+    for (int list = 0; list < kNumberedLists; ++list) {
+      const ListForm form = code.lists[list];
+      code.pieces[kFieldPiece + list] =
+          raw.bytes(divide_up(code.pieces[kGapPiece + list].size * (form.shift + form.width), 8U));
+    }
+    if (Taps& taps = code.header.frame_taps; taps.count > 0) {
+      const int frame = (block - job.first_block) / job.column_count();
+      code_taps(raw, taps);
+      raw.check(taps.count > 0 && taps.count <= 7 * min(frame, int{kHistoryFrames}),
+                "a tap is out of range");
+      raw.align();
+    }
+    code.pieces[kSignPiece] = raw.bytes(raw.rest_bytes());
+    batch.fail(brick, raw.fault());
   }
 };
 

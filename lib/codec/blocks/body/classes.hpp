@@ -71,6 +71,7 @@ class ClassCoder {
 
   CUBELET_HOST_DEVICE int code_number(int value, int width) {
     int result = 0;
+    CUBELET_NO_UNROLL
     while (width-- > 0)
       result = 2 * result + (coder_.bit(kEven, (value >> width & 1) != 0) ? 1 : 0);
     return result;
@@ -93,7 +94,8 @@ class ClassCoder {
     return kInverses[weights];
   }
 
-  // `end` has the row's z and y, and its length.
+  // `end` has the row's z and y, and its length. All that does not hang on the cell before is
+  // worked out apart, since one thread of a GPU waits long for each result.
   CUBELET_HOST_DEVICE uint64_t code_row(Shape end, uint64_t backs, uint64_t ups, uint64_t owns) {
     const int back_weight = weight_at(end.z);
     const int up_weight = weight_at(end.y);
@@ -103,52 +105,52 @@ class ClassCoder {
     const uint32_t of_first = inverse(0), of_light = inverse(1), of_heavy = inverse(4);
     uint64_t row = 0;
     int left = 0;
-    for (int x = 0; x < end.x; ++x, backs >>= 8, ups >>= 8, owns >>= 8) {
-      const auto back = static_cast<int>(backs & 0xff);
-      const auto up = static_cast<int>(ups & 0xff);
-      const auto own = static_cast<int>(owns & 0xff);
+    CUBELET_UNROLL
+    for (int x = 0; x < kCellsAcross; ++x) {
+      if (x == end.x) break;
+      const auto back = static_cast<int>(backs >> 8 * x & 0xff);
+      const auto up = static_cast<int>(ups >> 8 * x & 0xff);
+      const auto own = static_cast<int>(owns >> 8 * x & 0xff);
       const int weights = back_weight + up_weight + weight_at(x);
-      if (weights == 0) {
+      if (x == 0 && weights == 0) {
         left = code_run(own, 3);
       } else {
         // The mean, in thirds of a class, plus a half.
-        const int sum = back * back_weight + up * up_weight + left * weight_at(x);
         const uint32_t factor = x == 0 ? of_first : (weight_at(x) == 1 ? of_light : of_heavy);
-        const uint32_t thirds = (6 * sum + 3 * weights) * factor >> kInverseBits;
+        const uint32_t others = (6 * (back * back_weight + up * up_weight) + 3 * weights) * factor;
+        const uint32_t thirds = (others + left * (6 * weight_at(x) * factor)) >> kInverseBits;
         const int most = max(max(back, up), left);
-        const auto centre = static_cast<int>(thirds / 3);
-        const int level = centre < 3 ? centre : (centre < kFirstDenseClass ? 3 : 4);
+        const auto centre = static_cast<int>(thirds * 0xaaab >> 17);  // a third
+        const int level = min(centre, 3) + (centre < kFirstDenseClass ? 0 : 1);
         const int kind = weights < 8 ? 2 : (most > centre ? 1 : 0);
-        left =
-            code_cell(odds_ + ((level * 3 + thirds % 3) * 3 + kind) * kClassDecisions, centre, own);
+        left = code_cell(odds_ + ((thirds + 3 * (level - centre)) * 3 + kind) * kClassDecisions,
+                         centre, own);
       }
-      whole_ &= left >= 0 && left < limit_;
-      left = whole_ ? left : 0;
+      const bool is_valid = static_cast<uint32_t>(left) < static_cast<uint32_t>(limit_);
+      whole_ &= is_valid;
+      left = is_valid ? left : 0;
       row |= static_cast<uint64_t>(left) << 8 * x;
     }
     return row;
   }
 
   CUBELET_HOST_DEVICE int code_cell(const uint8_t* odds, int centre, int value) {
-    if (decide(odds, value == centre)) return centre;
-    const bool above = centre == 0 || decide(odds + 1, value > centre);
+    const int of_same = odds[0], of_above = odds[1], of_further[2] = {odds[2], odds[3]};
+    if (coder_.bit(of_same, value == centre)) return centre;
+    const bool above = centre == 0 || coder_.bit(of_above, value > centre);
     const int distance = above ? value - centre : centre - value;
     int steps = 1;
-    while (steps < 3 && (above || steps < centre) &&
-           decide(odds + 2 * steps + (above ? 1 : 0), distance > steps)) {
-      ++steps;
+    if ((above || centre > 1) && coder_.bit(above ? of_further[1] : of_further[0], distance > 1)) {
+      const bool is_far = (above || centre > 2) && coder_.bit(odds[above ? 5 : 4], distance > 2);
+      steps = is_far ? 3 + code_run(distance - 3, 0) : 2;
     }
-    if (steps == 3) steps += code_run(distance - 3, 0);
     return above ? centre + steps : centre - steps;
-  }
-
-  CUBELET_HOST_DEVICE bool decide(const uint8_t* odds, bool value) {
-    return coder_.bit(*odds, value);
   }
 
   // Exp-Golomb.
   CUBELET_HOST_DEVICE int code_run(int value, int width) {
     int base = 0;
+    CUBELET_NO_UNROLL
     for (; width < 8 && coder_.bit(kEven, value - base >= 1 << width); ++width) base += 1 << width;
     return base + code_number(value - base, width);
   }

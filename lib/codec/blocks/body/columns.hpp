@@ -20,7 +20,7 @@ CUBELET_HOST_DEVICE void take_block(Team& team, const Batch& batch, int brick, i
 
 // From tile(), at places that have as many neighbours as the block allows.
 template <class Team>
-CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* rows) {
+CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, RowBundle* rows) {
   using Real = typename Team::Real;
   const Real* tile = team.tile();
   const uint32_t* mask = team.notes().mask;
@@ -35,7 +35,6 @@ CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* r
       const Shape step = neighbour(k);
       present &= !is_set(mask, max(at.z + step.z, 0), max(at.y + step.y, 0), max(at.x + step.x, 0));
     }
-    SampleRow row;
     CUBELET_UNROLL
     for (int k = 0; k < kMaxTaps; ++k) {
       const Shape step = neighbour(k);
@@ -43,9 +42,9 @@ CUBELET_HOST_DEVICE void sample_neighbours(Team& team, Shape shape, SampleRow* r
       const bool inside = other.z >= 0 && other.y >= 0 && other.x >= 0;
       const Real change =
           inside && present ? tile[Team::Layout::at(other.z, other.y, other.x)] - own : 0;
-      row.of[k] = static_cast<float>(clamp(change, Real{-1e15F}, Real{1e15F}));
+      rows[n / kBundleRows].terms[k][n % kBundleRows] =
+          static_cast<float>(clamp(change, Real{-1e15F}, Real{1e15F}));
     }
-    rows[n] = row;
   });
 }
 
@@ -109,7 +108,7 @@ CUBELET_HOST_DEVICE void sample_block(Team& team, const Batch& batch, WorkItem w
     sample.has_rows = has_rows;
   });
   if (shared_state.map.lossy) subtract_level(team);
-  sample_neighbours(team, shape, learning.rows + work_item.index * kSampleRows);
+  sample_neighbours(team, shape, learning.rows + work_item.index * kSampleBundles);
   team.look_ahead();
   if (!shared_state.map.lossy) return;
   measure_grams(team, shape, shared_state.models[0].bases_for<typename Team::Real>(shape),
@@ -126,12 +125,18 @@ CUBELET_HOST_DEVICE bool next_frame(Team& team, const Batch& batch, WorkItem& wo
   return true;
 }
 
-// A trial is of one block, of any frame.
+// How much a work item takes, from its block on.
+enum class Extent : uint8_t {
+  kColumn,
+  kTrial,      // that block, of any frame, in every mode
+  kNextFrame,  // that block, with what the frame before it left on the Team
+};
+
 template <class Team>
 CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem work_item,
-                                       bool trial) {
+                                       Extent extent) {
   SharedState& shared_state = team.shared_state();
-  if (batch.has_frames) {
+  if (batch.has_frames() && extent != Extent::kNextFrame) {
     begin_column(team);
     load_frames(team, batch, work_item.brick, work_item.index, /*and_own=*/false);
   }
@@ -144,7 +149,7 @@ CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem 
       const bool has_gaps = block.plan.masked && !block.plan.masks_zeros && !batch.fast;
       const uint32_t modes = learning.modes | (has_gaps ? mode_bit(Mode::kInterpolate) : 0);
       shared_state.mode_decision = {
-          trial ? kLossyModes : modes,
+          extent == Extent::kTrial ? kLossyModes : modes,
           has_same_places(job.shape_of(work_item.index), job.values.shape), learning.labels,
           &block.costs, &block.code};
       shared_state.plan = block.plan;
@@ -155,7 +160,7 @@ CUBELET_HOST_DEVICE void encode_column(Team& team, const Batch& batch, WorkItem 
       BlockEncoder(team).run();
       copy_record(team, shared_state.code, *shared_state.mode_decision.result);
     }
-  } while (!trial && next_frame(team, batch, work_item));
+  } while (extent == Extent::kColumn && next_frame(team, batch, work_item));
 }
 
 // As take_block, with the block's code.
@@ -175,11 +180,12 @@ CUBELET_HOST_DEVICE void fail_block(const Batch& batch, int brick) {
 }
 
 template <class Team>
-CUBELET_HOST_DEVICE void decode_column(Team& team, const Batch& batch, WorkItem work_item) {
+CUBELET_HOST_DEVICE void decode_column(Team& team, const Batch& batch, WorkItem work_item,
+                                       Extent extent) {
   do {
     take_coded_block(team, batch, work_item);
     if (!decode_block(team)) return team.once([&] { fail_block(batch, work_item.brick); });
-  } while (next_frame(team, batch, work_item));
+  } while (extent == Extent::kColumn && next_frame(team, batch, work_item));
 }
 
 // Of the block that an encoder's work item names.
@@ -194,10 +200,10 @@ CUBELET_HOST_DEVICE View first_values(const Batch& batch, WorkItem work_item) {
 // kTrial and kEncode share their code.
 template <Phase kPhase, class Team>
 CUBELET_HOST_DEVICE void serve_work_item(Team& team, const Batch& batch, WorkItem work_item,
-                                         bool trial) {
+                                         Extent extent) {
   if constexpr (kPhase == Phase::kSample) sample_block(team, batch, work_item);
-  if constexpr (kPhase == Phase::kEncode) encode_column(team, batch, work_item, trial);
-  if constexpr (kPhase == Phase::kDecode) decode_column(team, batch, work_item);
+  if constexpr (kPhase == Phase::kEncode) encode_column(team, batch, work_item, extent);
+  if constexpr (kPhase == Phase::kDecode) decode_column(team, batch, work_item, extent);
 }
 
 }  // namespace cubelet

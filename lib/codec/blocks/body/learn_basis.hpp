@@ -151,7 +151,7 @@ struct LearnBasisStep {
       own[0] = gram.lines;
       own[1] = gram.noise;
       own[2] = sample.stands_for;
-      own[3] = static_cast<double>(shape.count());
+      own[3] = gram_value_count(shape, slot / 2);
     });
     chosen = team.any_bits(chosen);
     if (chosen == 0) return {};
@@ -194,6 +194,7 @@ struct LearnBasisStep {
     Rotation& rotation = scratch.basis.rotation;
     auto& rows = scratch.basis.turning.rows;
     team.each(Shape{1, kEdge, kEdge}, [&](int, int i, int j) { rows[i][j] = i == j ? 1 : 0; });
+    clear_rotation(team, rotation);
     team.items(order, [&](int k) { scratch.parts[k] = 1 / scratch.variances[k]; });
     team.items(order - 1, [&](int first) {
       rotation.precisions[first] = static_cast<uint8_t>(
@@ -203,31 +204,34 @@ struct LearnBasisStep {
       const double* wanted = scratch.system.vectors[scratch.vector_of[first]];
       team.items(order - first, [&](int below) {
         double sum = 0;
-        CUBELET_UNROLL_4
-        for (int i = 0; i < order; ++i) sum += rows[first + below][i] * wanted[i];
+        CUBELET_UNROLL
+        for (int i = 0; i < kEdge; ++i) sum = fma(rows[first + below][i], wanted[i], sum);
         scratch.parts[first + below] = sum;
       });
       team.rows(1, [&](int) {
         // In fixed point, so that the order of the sum does not matter.
-        constexpr double kOne = 0x1p60;
-        int64_t norm = 0;
+        constexpr double kOne = 0x1p30;
+        int norm = 0;
         team.spread(order - first, [&](int below) {
-          norm += static_cast<int64_t>(scratch.parts[first + below] * scratch.parts[first + below] *
-                                       kOne);
+          norm +=
+              static_cast<int>(scratch.parts[first + below] * scratch.parts[first + below] * kOne);
         });
-        const float length = sqrtf(static_cast<float>(team.sum_of_lanes(norm) + 1) * 0x1p-60F);
+        const float length = sqrtf(static_cast<float>(team.sum_of_lanes(norm) + 1) * 0x1p-30F);
         const auto own = static_cast<float>(scratch.parts[first]);
         const auto one = static_cast<float>(1 << rotation.precisions[first]);
         const float factor = one / (own < 0 ? own - length : own + length);
-        int used = 0;
+        uint32_t others = 0;  // the sum of their squares, about that of `one` at most
         team.spread(order - first, [&](int below) {
           const auto part = static_cast<float>(scratch.parts[first + below]);
           const float element = below == 0 ? one : nearest(clamp(part * factor, -one, one));
-          rotation.normals[first][first + below] = static_cast<int16_t>(element);
-          used += below > 0 && element != 0 ? 1 : 0;
+          rotation.normals[first][first + below] = element;
+          const auto whole = static_cast<int>(element);
+          others += below > 0 ? whole * whole : 0;
         });
-        used = team.sum_of_lanes(used);
-        if (team.is_first_lane()) rotation.applies[first] = used > 0;
+        others = team.sum_of_lanes(others);
+        if (!team.is_first_lane()) return;
+        rotation.applies[first] = others > 0;
+        rotation.factors[first] = 2 / (static_cast<double>(others) + one * one);
       });
       team.rows(1, [&](int) { reflect(team, rotation, first, order, scratch.basis.turning); });
     }

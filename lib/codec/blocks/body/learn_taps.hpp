@@ -55,7 +55,6 @@ struct WeighRowsStep {
   struct Scratch {
     Equations equations;
     Square products;
-    ProductRows rows;
     Taps taps;
     float spread[kMaxTaps];
     float usual[kMaxSamples];
@@ -87,9 +86,12 @@ struct WeighRowsStep {
       const int used = round + 1 < kRounds ? kSampleRows / 4 : fitted_rows(learning);
       const int64_t squares =
           weigh(team, learning, chosen, used, lossy ? 0.7F : 0.3F, weights, scratch);
-      sum_products(
-          team, learning.sample_count * used, {learning.rows, weights},
-          [=](int n) { return row_of(n, used); }, scratch.rows, products);
+      const auto bundle_of = [=, rows = learning.rows](int n) {
+        const int row = row_of(n * kBundleRows, used);
+        return WeighedBundle{rows + row / kBundleRows, weights + row};
+      };
+      team.template sum_products<kMaxTaps>(learning.sample_count * used / kBundleRows, bundle_of,
+                                           products);
       // Decoded neighbours carry the quantiser's error, which taps must not magnify.
       if (lossy)
         team.items(kMaxTaps, [&](int k) {
@@ -113,17 +115,19 @@ struct WeighRowsStep {
   CUBELET_HOST_DEVICE static int64_t weigh(Team& team, const Learning& learning, uint32_t chosen,
                                            int used, float least, float* weights,
                                            Scratch& scratch) {
-    team.tasks(learning.sample_count * used, [&](int n) {
-      const int row = row_of(n, used);
+    const Shape bundles{1, learning.sample_count * used / kBundleRows, kBundleRows};
+    team.each_packed(bundles, [&, rows = learning.rows](int, int bundle, int n) {
+      const int first = row_of(bundle * kBundleRows, used);
+      const RowBundle& own = rows[first / kBundleRows];
+      const bool is_chosen = (chosen >> (first / kSampleRows) & 1) != 0;
       float miss = 0;
       float size = 0;
-      const SampleRow own = learning.rows[row];
       CUBELET_UNROLL
       for (int k = 0; k < kMaxTaps; ++k) {
-        miss += scratch.spread[k] * own.of[k];
-        size += absolute(own.of[k]);
+        miss += scratch.spread[k] * own.terms[k][n];
+        size += absolute(own.terms[k][n]);
       }
-      weights[row] = size > 0 && (chosen >> (row / kSampleRows) & 1) != 0 ? absolute(miss) : -1;
+      weights[first + n] = CUBELET_BOTH(size > 0, is_chosen) ? absolute(miss) : -1;
     });
     team.rows(learning.sample_count, [&](int sample) {
       int logs = 0;
@@ -140,10 +144,10 @@ struct WeighRowsStep {
           coarse_exp2(static_cast<float>(logs) / static_cast<float>(max(count, 1)));
     });
     int64_t squares = 0;
-    team.tasks(learning.sample_count * used, [&](int n) {
-      const int row = row_of(n, used);
+    team.each_packed({1, learning.sample_count, used}, [&](int, int sample, int n) {
+      const int row = sample * kSampleRows + n;
       const float miss = weights[row];
-      const float usual = max(scratch.usual[row / kSampleRows], least);
+      const float usual = max(scratch.usual[sample], least);
       const float square = miss < 0 ? 0 : 1 / (usual * usual + 0.06F * miss * miss);
       weights[row] = sqrtf(square);
       squares += static_cast<int64_t>(square * kFixedOne);

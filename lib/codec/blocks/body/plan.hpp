@@ -112,7 +112,6 @@ struct PlanBrickStep {
       choose_scales(team, batch, job, all, wide, map);
     }
     if (varies && !batch.fast) find_palette(team, batch, job, all, map);
-    const bool repeats = varies && !batch.fast && !map.lossy && has_repeats(team, batch.pool, job);
     team.wait();
     team.once([&] {
       // A float's 24 bits are too few to guess long integers with.
@@ -126,7 +125,6 @@ struct PlanBrickStep {
       outcome.lowest_key = all.lowest_key;
       outcome.highest_key = all.highest_key;
       outcome.missing_count = all.missing_count;
-      outcome.repeats = repeats;
     });
     team.items(kPartCount, [&](int part) { batch.bricks[brick].sections[part] = {}; });
   }
@@ -251,6 +249,19 @@ struct PlanBrickStep {
       map.palette = palette;
       if (wide_gaps > 0 && wide_gaps * 8 >= (palette.count - 1) * 7) map.lossy = false;
     });
+  }
+};
+
+struct FindRepeatsStep {
+  static constexpr int kThreads = 1024;
+  using Scratch = NoScratch;
+
+  template <class Team>
+  CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int brick, Scratch&) {
+    Outcome& outcome = batch.outcomes[brick];
+    if (batch.bricks[brick].map.lossy || outcome.lowest_key >= outcome.highest_key) return;
+    const bool repeats = has_repeats(team, batch.pool, batch.jobs[brick]);
+    team.once([&] { outcome.repeats = repeats; });
   }
 };
 

@@ -37,8 +37,13 @@ class GoldenOrder {
 struct ChooseSamplesStep {
   static constexpr int kThreads = 64;
   static constexpr int kLooks = 512;
+  struct Candidate {
+    int block;
+    int value_count;
+    uint32_t slots;  // a bit for each basis that it would use
+  };
   struct Scratch {
-    int candidates[kLooks];
+    Candidate candidates[kLooks];
     Learning learning;
     float ranges[kMaxSamples];  // in bits
     int rising[kMaxSamples];
@@ -71,7 +76,7 @@ struct ChooseSamplesStep {
     const int found = team.scan(
         batch.fast ? 0 : count, [&](int i) { return is_candidate(order[i]) ? 1 : 0; },
         [&](int i, int before, int size) {
-          if (size > 0 && before < kLooks) scratch.candidates[before] = order[i];
+          if (size > 0 && before < kLooks) scratch.candidates[before] = candidate(job, order[i]);
         });
     Learning& learning = scratch.learning;
     team.once([&] {
@@ -106,37 +111,40 @@ struct ChooseSamplesStep {
     code.relative_squared_error = code.worst_error = 0;
   }
 
+  CUBELET_HOST_DEVICE static Candidate candidate(const BrickJob& job, int block) {
+    const Shape shape = job.shape_of(block);
+    return {block, static_cast<int>(shape.count()),
+            1U << basis_slot(0, shape) | 1U << basis_slot(1, shape) | 1U << basis_slot(2, shape)};
+  }
+
   // The first few candidates, and a few more for each basis, and for the first frame, if those
   // would miss it.
-  CUBELET_HOST_DEVICE static void choose(const BrickJob& job, const int* candidates, int count,
-                                         const int* values, Learning& learning) {
+  CUBELET_HOST_DEVICE static void choose(const BrickJob& job, const Candidate* candidates,
+                                         int count, const int* values, Learning& learning) {
     constexpr int kLeastOfKind = 3;
-    // A quarter of a usual brick. Twice as much gains 0.5%.
-    const int wanted_values = max(16, job.block_count() / 4) * kBlockValues;
+    // A quarter of a usual brick, and a fifth of a larger one. Twice as much gains 0.5%.
+    const int wanted_values = max(16, job.block_count() / 5) * kBlockValues;
     const int columns = job.column_count();
-    int of_slot[kBasisSlots] = {};
+    uint32_t slots_seen[kLeastOfKind] = {};  // once, twice and so on
     int of_first_frame = 0;
     float sampled[2] = {};
     for (int i = 0; i < count && learning.sample_count < kMaxSamples; ++i) {
-      const int block = candidates[i];
-      const Shape shape = job.shape_of(block);
-      bool wanted = (sampled[0] + sampled[1] < static_cast<float>(wanted_values) &&
-                     learning.sample_count < kMaxSamples - 4) ||
-                    (block < columns && of_first_frame < kLeastOfKind);
-      for (int axis = 0; axis < 3; ++axis)
-        wanted |= of_slot[basis_slot(axis, shape)] < kLeastOfKind;
+      const auto [block, value_count, slots] = candidates[i];
+      const bool wanted = (sampled[0] + sampled[1] < static_cast<float>(wanted_values) &&
+                           learning.sample_count < kMaxSamples - 4) ||
+                          (block < columns && of_first_frame < kLeastOfKind) ||
+                          (slots & ~slots_seen[kLeastOfKind - 1]) != 0;
       if (!wanted) continue;
-      for (int axis = 0; axis < 3; ++axis) ++of_slot[basis_slot(axis, shape)];
+      for (int k = kLeastOfKind - 1; k >= 0; --k)
+        slots_seen[k] |= slots & (k > 0 ? slots_seen[k - 1] : ~0U);
       of_first_frame += block < columns ? 1 : 0;
-      sampled[block < columns ? 0 : 1] += static_cast<float>(shape.count());
-      learning.samples[learning.sample_count++].block = block;
+      sampled[block < columns ? 0 : 1] += static_cast<float>(value_count);
+      learning.samples[learning.sample_count++] = {block, 0, static_cast<float>(value_count)};
     }
-    for (int i = 0; i < learning.sample_count; ++i) {
-      SampledBlock& sample = learning.samples[i];
-      const int kind = sample.block < columns ? 0 : 1;
-      sample.stands_for = static_cast<float>(job.shape_of(sample.block).count()) *
-                          static_cast<float>(values[kind]) / sampled[kind];
-    }
+    const float of_first = static_cast<float>(values[0]) / max(sampled[0], 1.0F);
+    const float of_later = static_cast<float>(values[1]) / max(sampled[1], 1.0F);
+    for (int i = 0; i < learning.sample_count; ++i)
+      learning.samples[i].stands_for *= learning.samples[i].block < columns ? of_first : of_later;
   }
 
   // Among the samples, from quiet to busy, so that each stands for about as many bytes.
@@ -163,12 +171,13 @@ struct ChooseSamplesStep {
       scratch.rising[rank] = i;
     });
     team.once([&] {
-      // A sixteenth of a usual brick. More are tried where blocks are short.
-      const int wanted = clamp(4 * count / 15, 2, int{kMaxTrials});
+      // Two of a usual brick's 64 blocks: four gain 0.2%. Frames differ more, and two would
+      // lose 1.6%.
+      const int wanted = job.frame_count == 1 ? max(2 * count / 15, 2) : max(count / 5, 3);
       const auto bytes = [&](int i) { return learning.samples[i].stands_for * scratch.ranges[i]; };
       float total = 0;
       for (int i = 0; i < count; ++i) total += bytes(i);
-      const float share = total / static_cast<float>(max(wanted, min(count, 4)));
+      const float share = total / static_cast<float>(wanted);
       float due = share / 2;
       for (int rank = 0; rank < count && learning.trial_count < kMaxTrials; ++rank) {
         const int i = scratch.rising[rank];
@@ -183,7 +192,7 @@ struct ChooseSamplesStep {
   CUBELET_HOST_DEVICE static void take_memory(const Batch& batch, int brick, Learning& learning) {
     const int count = learning.sample_count;
     if (count == 0) return;
-    learning.rows = batch.pool.take<SampleRow>(count * uint64_t{kSampleRows});
+    learning.rows = batch.pool.take<RowBundle>(count * uint64_t{kSampleBundles});
     learning.weights = batch.pool.take<float>(kModels * uint64_t{kSampleRows} * count);
     learning.products = batch.pool.take<Square>(kModels);
     if (!batch.bricks[brick].map.lossy) return;

@@ -13,6 +13,7 @@ enum class Step : uint8_t {
   kChooseSamples,
   kDct,
   kSampleBlocks,
+  kFindRepeats,
   kWeighRows,
   kSolveTaps,
   kLearnBasis,
@@ -54,7 +55,7 @@ inline constexpr int kSideTracks = 2;
 
 constexpr int track_of(Step step) {
   using enum Step;
-  if (step == kReadDirectory || step == kReadClasses) return 2;
+  if (step == kFindRepeats || step == kReadDirectory || step == kReadClasses) return 2;
   const bool aside = step == kWeighRows || step == kSolveTaps || step == kWeighClasses ||
                      step == kWriteClasses || step == kWriteDirectory || step == kWritePart ||
                      step == kWriteRaw || step == kInflate;

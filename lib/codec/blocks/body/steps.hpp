@@ -36,6 +36,9 @@ bool with_planning_step(Step step, const Batch& batch, Action action) {
     case Step::kLearnBasis:
       action(LearnBasisStep{}, batch.brick_count * kBrickBases);
       return true;
+    case Step::kFindRepeats:
+      action(FindRepeatsStep{}, batch.brick_count);
+      return true;
     case Step::kWeighRows:
       action(WeighRowsStep{}, batch.brick_count * kModels);
       return true;
@@ -100,7 +103,7 @@ bool with_stream_step(Step step, const Batch& batch, Action action) {
       action(ChecksumStep<false>{}, batch.brick_count);
       return true;
     case Step::kInflate:
-      action(InflateStep{}, batch.brick_count * kStreams);
+      action(InflateStep{}, batch.brick_count * kStreams * InflateStep::sharer_count(batch));
       return true;
     case Step::kReadModel:
       action(ReadModelStep{}, batch.brick_count * ReadModelStep::kParts);

@@ -58,4 +58,7 @@ CUBELET_HOST_DEVICE uint32_t code_chunk_header(Io& io, uint32_t content_bytes, i
   return payload_bytes;
 }
 
+// With its header, from the first bytes of that.
+CUBELET_HOST_DEVICE uint32_t chunk_size(uint64_t header) { return 3 + (header >> 3 & 0x1fffff); }
+
 }  // namespace cubelet

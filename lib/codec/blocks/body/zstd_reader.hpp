@@ -104,25 +104,48 @@ struct InflateStep {
   struct Scratch {
     uint32_t rings[BackwardBits<kThreads>::kRingWords * kThreads];
     uint16_t table[1 << kLongestCode];
+    uint16_t first_places[kSymbols];
     Span payloads[kChunksAtOnce];
     StateTable states;
     Weights weights;
-    uint32_t used_bytes;
+    uint32_t starts[kChunksAtOnce + 1];  // of the chunks in the frame, and of the next
+    const char* table_fault;
   };
+
+  // The Teams that share a stream take turns at its chunks.
+  CUBELET_HOST_DEVICE static int sharer_count(const Batch& batch) {
+    return divide_up(batch.block_count,
+                     batch.brick_count * (kChunksAtOnce * kChunkBytes / kBlockValues));
+  }
 
   template <class Team>
   CUBELET_HOST_DEVICE static void run(Team& team, const Batch& batch, int index, Scratch& scratch) {
-    const int brick = index / kStreams;
+    const int stream_count = batch.brick_count * kStreams;
+    const int brick = index % stream_count / kStreams;
     if (batch.has_failed(team, brick)) return;
     const Section section = batch.bricks[brick].sections[kStreamPart + index % kStreams];
     if (section.frame.size == 0) return;
     const Span content = section.content;
     const auto chunk_count = static_cast<int>(divide_up<uint32_t>(content.size, kChunkBytes));
-    for (int first = 0; first < chunk_count; first += kChunksAtOnce) {
+    for (int first = index / stream_count * kChunksAtOnce, walked = 0; first < chunk_count;
+         first += sharer_count(batch) * kChunksAtOnce) {
       const int count = min(chunk_count - first, int{kChunksAtOnce});
-      const char* fault = team.share([&] { return find_payloads(section, first, count, scratch); });
-      if (fault != nullptr) return team.once([&] { batch.fail(brick, fault); });
-      if (first == 0) fill_table(team, scratch);
+      const uint32_t chunk_bytes = section.frame.size / chunk_count;
+      team.items(static_cast<int>(count * chunk_bytes / 128), [&](int line) {
+        prefetch(section.frame.data + first * chunk_bytes + 128 * line);
+      });
+      team.single_thread_tasks(
+          [&] { find_starts(section.frame, walked, first, count, scratch.starts); },
+          [&] {
+            if (walked == 0) scratch.table_fault = read_table(section, first == 0, scratch);
+          });
+      team.tasks(count,
+                 [&](int i) { batch.fail(brick, find_payload(section, first + i, i, scratch)); });
+      if (batch.has_failed(team, brick)) return;
+      if (scratch.table_fault != nullptr)
+        return team.once([&] { batch.fail(brick, scratch.table_fault); });
+      if (walked == 0) fill_table(team, scratch);
+      walked = first + count;
       team.tasks(4 * count, [&](int i) {
         const ChunkShape shape(content.size, first + i / 4);
         const int size = shape.quarter_size(i % 4);
@@ -137,21 +160,41 @@ struct InflateStep {
   }
 
  private:
-  CUBELET_HOST_DEVICE static const char* find_payloads(const Section& section, int first, int count,
-                                                       Scratch& scratch) {
+  // Each chunk's header gives the place of the next, so one thread walks them, from chunk `walked`
+  // on. It only keeps inside the frame: find_payload checks what it has read.
+  CUBELET_HOST_DEVICE static void find_starts(Span frame, int walked, int first, int count,
+                                              uint32_t* starts) {
+    BitReader in(frame);
+    code_frame_header(in, 0);
+    uint32_t at = walked == 0 ? static_cast<uint32_t>(in.used_bytes()) : starts[kChunksAtOnce];
+    for (int chunk = walked; chunk < first + count; ++chunk) {
+      if (chunk >= first) starts[chunk - first] = at;
+      at += min(chunk_size(load_eight(frame.data + at)), frame.size - at);
+    }
+    starts[count] = at;
+  }
+
+  // The payload of chunk 0 is left to read_table.
+  CUBELET_HOST_DEVICE static const char* find_payload(const Section& section, int chunk, int i,
+                                                      Scratch& scratch) {
     const uint32_t content_bytes = section.content.size;
     BitReader in(section.frame);
-    first == 0 ? (void)code_frame_header(in, 0) : (void)in.bytes(scratch.used_bytes);
-    for (int i = 0; i < count && in.fault() == nullptr; ++i) {
-      BitReader payload(in.bytes(code_chunk_header(in, content_bytes, first + i, 0)));
-      in.check(in.bits(0, 8) == 0, "a zstd frame is not of the kind that cubelet writes");
-      if (first + i == 0) read_weights(payload, scratch.states, scratch.weights);
-      scratch.payloads[i] = payload.bytes(payload.rest_bytes());
-      in.check(payload.fault() == nullptr, payload.fault());
-    }
-    if (static_cast<uint32_t>(first + count) * kChunkBytes >= content_bytes) in.check_end();
-    scratch.used_bytes = static_cast<uint32_t>(in.used_bytes());
+    in.bytes(scratch.starts[i]);
+    const Span payload = in.bytes(code_chunk_header(in, content_bytes, chunk, 0));
+    in.check(in.bits(0, 8) == 0, "a zstd frame is not of the kind that cubelet writes");
+    if (static_cast<uint32_t>(chunk + 1) * kChunkBytes >= content_bytes) in.check_end();
+    if (chunk > 0) scratch.payloads[i] = payload;
     return in.fault();
+  }
+
+  CUBELET_HOST_DEVICE static const char* read_table(const Section& section, bool and_payload,
+                                                    Scratch& scratch) {
+    BitReader in(section.frame);
+    code_frame_header(in, 0);
+    BitReader payload(in.bytes(code_chunk_header(in, section.content.size, 0, 0)));
+    read_weights(payload, scratch.states, scratch.weights);
+    if (and_payload) scratch.payloads[0] = payload.bytes(payload.rest_bytes());
+    return payload.fault();
   }
 
   template <class Team>
@@ -159,10 +202,13 @@ struct InflateStep {
     const Weights& weights = scratch.weights;
     const int spare_bits = kLongestCode - weights.table_bits;
     team.tasks(weights.count, [&](int symbol) {
+      scratch.first_places[symbol] = static_cast<uint16_t>(weights.first_place(symbol));
+    });
+    team.rows(weights.count, [&](int symbol) {
       if (weights.of[symbol] == 0) return;
-      uint16_t* places = scratch.table + (weights.first_place(symbol) << spare_bits);
+      uint16_t* places = scratch.table + (scratch.first_places[symbol] << spare_bits);
       const auto entry = static_cast<uint16_t>(symbol << 8 | weights.length(symbol));
-      for (int i = 0; i < 1 << (weights.of[symbol] - 1 + spare_bits); ++i) places[i] = entry;
+      team.spread(1 << (weights.of[symbol] - 1 + spare_bits), [=](int i) { places[i] = entry; });
     });
   }
 
