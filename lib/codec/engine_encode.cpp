@@ -17,7 +17,7 @@ constexpr Step kLearnSteps[] = {kDct,       kSampleBlocks, kFindRepeats, kWeighR
 constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,  kGather,
                                kWeighClasses, kWriteClasses,  kWriteDirectory,
                                kCountSymbols, kMeasureStream, kLayOut};
-constexpr Step kWriteSteps[] = {kWritePart, kWriteRaw, kWriteFrames, kSumToSeal, kSeal};
+constexpr Step kWriteSteps[] = {kWriteFrames, kWritePart, kWriteRaw, kSumToSeal, kSeal};
 
 std::vector<Step> measuring_steps(const Batch& batch) {
   std::vector<Step> steps;

@@ -114,6 +114,7 @@ __device__ __noinline__ void gram_products(const GramWeights& weights, GramGroup
     const int axis = job / kGramGroups;
     const int group = job % kGramGroups;
     const int pitch = Layout::pitch(axis);
+    const float* own_weights = weights[axis];
     Line* lines = reinterpret_cast<Line*>(Tile::notes().reals) + job * kAtOnce;
     const auto own_eight = [=](int line) -> Eight& {
       return *reinterpret_cast<Eight*>(lines[line].of + Product::column(0));
@@ -124,7 +125,7 @@ __device__ __noinline__ void gram_products(const GramWeights& weights, GramGroup
                             line_start<Layout>(axis, 0, line % kEdge);
       Eight eight;
       Tile::few(Product::kColumns, [&](int c) {
-        eight.of[c] = static_cast<float>(samples[Product::column(c) * pitch]) * weights[axis][line];
+        eight.of[c] = static_cast<float>(samples[Product::column(c) * pitch]) * own_weights[line];
       });
       return eight;
     };

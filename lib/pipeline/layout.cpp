@@ -39,18 +39,21 @@ std::string describe(const Box& box) {
 }
 
 View DenseBox::view(const Box& part) const {
-  const uint64_t first = Grid(box, {1, 1, 1, 1}).ordinal_of(part.start);
-  return {data + first * size_of(type), type, shape_of(part.count),
-          static_cast<int64_t>(box.count[3]), static_cast<int64_t>(box.count[3] * box.count[2])};
+  uint64_t first = 0;
+  for (int axis = 0; axis < kRank; ++axis)
+    first += (part.start[axis] - box.start[axis]) * pitch[axis];
+  return {data + first * size_of(type), type, shape_of(part.count), static_cast<int64_t>(pitch[2]),
+          static_cast<int64_t>(pitch[1])};
 }
 
 Strided DenseBox::strided(const Box& part) const {
-  return Strided::dense(view(part).data, as_dims(box.count), size_of(type));
+  Strided values{view(part).data, as_dims(pitch)};
+  for (uint64_t& step : values.pitch_bytes) step *= size_of(type);
+  return values;
 }
 
 EncodeJob DenseBox::encode_job(const Box& brick) const {
-  return {view(brick), static_cast<int>(brick.count[0]),
-          static_cast<int64_t>(box.count[1] * box.count[2] * box.count[3])};
+  return {view(brick), static_cast<int>(brick.count[0]), static_cast<int64_t>(pitch[0])};
 }
 
 DecodeJob DenseBox::decode_job(const Box& brick, ByteSpan bytes) const {
@@ -59,10 +62,9 @@ DecodeJob DenseBox::decode_job(const Box& brick, ByteSpan bytes) const {
 }
 
 bool DenseBox::is_run(const Box& part) const {
-  int axis = 0;
-  while (axis < kRank && part.count[axis] == 1) ++axis;
-  for (++axis; axis < kRank; ++axis) {
-    if (part.count[axis] != box.count[axis]) return false;
+  const Index wanted = dense_pitch(part.count);
+  for (int axis = 0; axis < kRank; ++axis) {
+    if (part.count[axis] > 1 && pitch[axis] != wanted[axis]) return false;
   }
   return true;
 }

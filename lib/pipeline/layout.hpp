@@ -12,11 +12,16 @@ uint64_t block_count(Shape shape);
 // "0:4,0:5,0:6 of volume 2"
 std::string describe(const Box& box);
 
-// A box of values that lie densely in host or device memory. It owns nothing.
+inline Index dense_pitch(const Index& count) {
+  return {count[1] * count[2] * count[3], count[2] * count[3], count[3], 1};
+}
+
+// A box of values in host or device memory, whose rows are dense. It owns nothing.
 struct DenseBox {
   std::byte* data = nullptr;
   Type type = Type::kU8;
   Box box;
+  Index pitch = dense_pitch(box.count);  // in values
 
   // Of the part's first volume.
   [[nodiscard]] View view(const Box& part) const;

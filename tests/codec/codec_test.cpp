@@ -94,7 +94,7 @@ TEST(Checksum, IsXxh3AtEverySizeAndAlignment) {
 // Returns the size of the frame, or 0 if the content is better left as it is.
 size_t expect_frame_reads_back(std::vector<uint8_t> content) {
   const auto size = static_cast<uint32_t>(content.size());
-  std::vector<uint64_t> memory(32'768);
+  std::vector<uint64_t> memory(65'536);
   Pool::Counter used = 0;
   Brick brick;
   Outcome outcome;
@@ -196,7 +196,10 @@ TEST(Basis, StaysOrthogonalHoweverCoarseItsReflections) {
   Brick brick;
   brick.map.wide = true;
   BasisScratch scratch{};
-  scratch.rotation = {{true, false, true}, {2, 0, 0}, {{4, 0, 3, -1, 4}, {}, {0, 0, 1, 0, 1, -1}}};
+  scratch.rotation = {{true, false, true},
+                      {2, 0, 0},
+                      {{4, 0, 3, -1, 4}, {}, {0, 0, 1, 0, 1, -1}},
+                      {2.0 / 42, 0, 2.0 / 3}};
   cpu::CpuLoops team;
   build_basis(team, pool, brick, 0, 7, scratch);
   const auto& rows = static_cast<Basis<double>*>(brick.models[0].bases[0])->synthesis;

@@ -260,7 +260,10 @@ TEST_F(DeviceChoice, the_trials_of_a_series_axes_take_one_call_and_end_as_on_the
   Volume series = wave_volume(CUBELET_FLOAT32, {120, 48, 64});
   const auto encoded = [&](const char* device) {
     Buffer bytes(series.bytes.size());
-    bytes.resize(gpu.open(device, 4)
+    const ContextPtr context = gpu.open(device, 4);
+    // While a GPU is starting, the CPU makes the trials.
+    if (device != std::string("cpu")) std::ignore = context->allocate_on_gpu(1);
+    bytes.resize(context
                      ->encode_into({series.bytes.data(), cubelet::Type::kF32, {10, 12, 48, 64}},
                                    {{cubelet::BoundKind::kAbs, 0.01}}, bytes, {})
                      .encoded_bytes);

@@ -183,10 +183,19 @@ CUBELET_HOST_DEVICE void beside_spare(Team& team, Shape shape, const T* spare, B
       [=](int z, int y, int x, T value) { body(tile[Team::Layout::at(z, y, x)], value); });
 }
 
-// These two move the whole of each plane that the block has.
+template <class Team>
+CUBELET_HOST_DEVICE void clear_tile(Team& team, int first_plane = 0) {
+  team.each(Shape{kEdge - first_plane, kEdge, kEdge}, [=, tile = team.tile()](int z, int y, int x) {
+    tile[Team::Layout::at(first_plane + z, y, x)] = 0;
+  });
+}
+
+// These two move the whole of each plane that the block has. The others are cleared, since a
+// transform of values that overflow leaves NaN there.
 template <class Team, class Real>
 CUBELET_HOST_DEVICE void restore_tile(Team& team, Shape shape, const Real* spare) {
   beside_spare(team, {shape.z, kEdge, kEdge}, spare, [](Real& slot, Real value) { slot = value; });
+  if (shape.z < kEdge) clear_tile(team, shape.z);
 }
 
 template <class Team, class Real>
@@ -195,12 +204,6 @@ CUBELET_HOST_DEVICE void save_tile(Team& team, Shape shape, Real* spare) {
       Shape{shape.z, kEdge, kEdge},
       [tile = team.tile()](int z, int y, int x) { return tile[Team::Layout::at(z, y, x)]; },
       [=](int z, int y, int x, Real value) { spare[PlainLayout::at(z, y, x)] = value; });
-}
-
-template <class Team>
-CUBELET_HOST_DEVICE void clear_tile(Team& team) {
-  team.each(whole_block(),
-            [tile = team.tile()](int z, int y, int x) { tile[Team::Layout::at(z, y, x)] = 0; });
 }
 
 template <class Team, class T>

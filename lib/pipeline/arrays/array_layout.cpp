@@ -99,16 +99,16 @@ void require_distinct(const Strided& values, const Dims& count, Type type) {
 std::optional<DenseBox> CallersValues::as_dense() const {
   DenseBox dense{strided.data, type, Box::whole(count)};
   if (dense.box.empty()) return dense;
-  int64_t step = size_of(type);  // along the axis after the one in hand
-  if (count[3] > 1 && strided.stride_bytes[3] != step) return std::nullopt;
+  const int64_t size = size_of(type);
+  if (count[3] > 1 && strided.stride_bytes[3] != size) return std::nullopt;
   for (int axis = kRank - 2; axis >= 0; --axis) {
-    uint64_t& inner = dense.box.count[axis + 1];
-    if (count[axis] > 1) {
-      const int64_t stride = strided.stride_bytes[axis];
-      if (stride % step != 0 || stride / step < static_cast<int64_t>(inner)) return std::nullopt;
-      inner = stride / step;
-    }
-    step *= static_cast<int64_t>(inner);
+    const uint64_t inner = dense.pitch[axis + 1] * count[axis + 1];
+    dense.pitch[axis] = inner;
+    if (count[axis] == 1) continue;
+    const int64_t stride = strided.stride_bytes[axis];
+    if (stride % size != 0 || stride / size < static_cast<int64_t>(axis == 0 ? count[3] : inner))
+      return std::nullopt;
+    dense.pitch[axis] = stride / size;
   }
   return dense;
 }

@@ -37,7 +37,8 @@ struct CallersValues {
   // Throws Error (kInvalidArgument) unless `array` has the layout's type and shape.
   CallersValues(const ArrayView& array, const ArrayLayout& layout);
 
-  // As a corner of a dense box, if they lie so: a part of a larger array in C order does.
+  // As a DenseBox, if they lie so: any part of an array in C order does, whichever axis but the
+  // last has the frames.
   [[nodiscard]] std::optional<DenseBox> as_dense() const;
   // For values in host memory.
   void copy_from(const DenseBox& part) const;

@@ -10,7 +10,7 @@ inline constexpr int kClassFamilies = 3;
 inline constexpr int kClassContexts = 5 * 3 * 3;
 inline constexpr int kClassDecisions = 6;
 
-struct ClassOdds {
+struct alignas(8) ClassOdds {
   uint8_t of[kClassFamilies * kClassContexts * kClassDecisions];
 };
 

@@ -17,7 +17,7 @@ CUBELET_HOST_DEVICE uint64_t& class_row(uint8_t* classes, int row) {
 template <class Team>
 CUBELET_HOST_DEVICE const ClassOdds& near_odds(Team& team, ClassOdds& copy) {
   if constexpr (Team::kSolo) return class_odds();
-  team.items(sizeof copy.of, [&](int i) { copy.of[i] = class_odds().of[i]; });
+  copy_record(team, class_odds(), copy);
   return copy;
 }
 

@@ -109,18 +109,22 @@ class PaletteFinder {
     if (table.slots == nullptr) return false;
     int seen = 0;
     int distinct = 0;
-    team_.tasks(count, [&](int n) {
-      const View values = job_.frame(n % job_.frame_count);
-      const auto [z, y, x] = scattered_place(n, values.shape);
-      const uint64_t bits = read_bits(values, z, y, x);
-      // A background would pass for a sign of few values.
-      if (x > 0 && read_bits(values, z, y, x - 1) == bits) return;
-      if (is_missing(batch_.missing, values.type, bits)) return;
-      ++seen;
-      distinct += insert_key(table, key_of(values.type, bits)) ? 1 : 0;
-    });
-    seen = team_.sum(seen);
-    distinct = team_.sum(distinct);
+    constexpr int kRound = 1024;
+    for (int first = 0; first < count && distinct <= limit_; first += kRound) {
+      uint32_t counts = 0;  // of those that are seen, and above them of the new ones
+      team_.tasks(min(count - first, kRound), [&](int i) {
+        const View values = job_.frame((first + i) % job_.frame_count);
+        const auto [z, y, x] = scattered_place(first + i, values.shape);
+        const uint64_t bits = read_bits(values, z, y, x);
+        // A background would pass for a sign of few values.
+        if (x > 0 && read_bits(values, z, y, x - 1) == bits) return;
+        if (is_missing(batch_.missing, values.type, bits)) return;
+        counts += insert_key(table, key_of(values.type, bits)) ? 0x10001 : 1;
+      });
+      counts = team_.sum(counts);
+      seen += static_cast<int>(counts & 0xffff);
+      distinct += static_cast<int>(counts >> 16);
+    }
     if (distinct > limit_ || (seen - distinct + 2) * 4 * limit_ < seen * seen) return false;
     int adjacent = 0;
     team_.tasks(1 << table.slot_bits, [&](int slot) {

@@ -171,13 +171,13 @@ struct ChooseSamplesStep {
       scratch.rising[rank] = i;
     });
     team.once([&] {
-      // Two of a usual brick's 64 blocks: four gain 0.2%. Frames differ more, and two would
-      // lose 1.6%.
-      const int wanted = job.frame_count == 1 ? max(2 * count / 15, 2) : max(count / 5, 3);
+      // A sixteenth of a usual brick. More are tried where blocks are short. With half as many, a
+      // brick too often keeps a slow mode for nothing, or misses the best one.
+      const int wanted = clamp(4 * count / 15, 2, int{kMaxTrials});
       const auto bytes = [&](int i) { return learning.samples[i].stands_for * scratch.ranges[i]; };
       float total = 0;
       for (int i = 0; i < count; ++i) total += bytes(i);
-      const float share = total / static_cast<float>(wanted);
+      const float share = total / static_cast<float>(max(wanted, min(count, 4)));
       float due = share / 2;
       for (int rank = 0; rank < count && learning.trial_count < kMaxTrials; ++rank) {
         const int i = scratch.rising[rank];

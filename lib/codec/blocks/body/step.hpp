@@ -28,9 +28,9 @@ enum class Step : uint8_t {
   kCountSymbols,
   kMeasureStream,
   kLayOut,
+  kWriteFrames,
   kWritePart,
   kWriteRaw,
-  kWriteFrames,
   kSumToSeal,
   kSeal,
 
@@ -57,8 +57,8 @@ constexpr int track_of(Step step) {
   using enum Step;
   if (step == kFindRepeats || step == kReadDirectory || step == kReadClasses) return 2;
   const bool aside = step == kWeighRows || step == kSolveTaps || step == kWeighClasses ||
-                     step == kWriteClasses || step == kWriteDirectory || step == kWritePart ||
-                     step == kWriteRaw || step == kInflate;
+                     step == kWriteClasses || step == kWriteDirectory || step == kWriteFrames ||
+                     step == kInflate;
   return aside ? 1 : 0;
 }
 

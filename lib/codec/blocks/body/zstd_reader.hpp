@@ -24,6 +24,7 @@ class BackwardBits {
         end_(8 * unread_),
         at_(end_ - bit_count) {
     for (int i = 0; i < 3; ++i) top_up();
+    ahead_ = next_bits();
   }
 
   // At least once in 16 symbols.
@@ -48,28 +49,34 @@ class BackwardBits {
   // symbol.
   template <int kCount>
   CUBELET_HOST_DEVICE uint32_t take(const uint16_t* table) {
-    const auto word = [&](uint32_t i) -> uint64_t {
-      return ring_[(at_ / 32 + i) % kRingWords * kRingPitch];
-    };
-    uint64_t window = (word(0) << 32 | word(1)) << at_ % 32 | word(2) << at_ % 32 >> 32;
+    uint64_t window = next_bits();
     uint32_t symbols = 0;
     CUBELET_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      const uint32_t entry = table[window >> (64 - kLongestCode)];
+      const uint32_t entry = table[(i == 0 ? ahead_ : window) >> (64 - kLongestCode)];
       window <<= entry & 63;
       at_ += entry & 63;
       symbols |= entry >> 8 << 8 * i;
     }
+    ahead_ = window;
     return symbols;
   }
 
   [[nodiscard]] CUBELET_HOST_DEVICE bool is_at_end() const { return at_ == end_; }
 
  private:
+  [[nodiscard]] CUBELET_HOST_DEVICE uint64_t next_bits() const {
+    const auto word = [&](uint32_t i) -> uint64_t {
+      return ring_[(at_ / 32 + i) % kRingWords * kRingPitch];
+    };
+    return (word(0) << 32 | word(1)) << at_ % 32 | word(2) << at_ % 32 >> 32;
+  }
+
   const uint8_t* first_;
   uint32_t* ring_;
   int unread_;  // bytes
   uint32_t end_, at_;
+  uint64_t ahead_ = 0;  // enough for a symbol, which so need not wait for the ring
   uint32_t filled_ = 0;
   uint64_t coming_[4] = {};
   bool has_coming_ = false;
