@@ -14,8 +14,8 @@ using enum Step;
 constexpr Step kPlanSteps[] = {kSurvey, kPlanBrick, kPlanBlock, kChooseSamples};
 constexpr Step kLearnSteps[] = {kDct,       kSampleBlocks, kFindRepeats, kWeighRows,
                                 kSolveTaps, kLearnBasis,   kTryBlocks,   kChooseModes};
-constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,  kGather,
-                               kWeighClasses, kWriteClasses,  kWriteDirectory,
+constexpr Step kCodeSteps[] = {kEncodeBlocks, kPlaceStreams,  kWeighClasses,
+                               kGather,       kWriteClasses,  kWriteDirectory,
                                kCountSymbols, kMeasureStream, kLayOut};
 constexpr Step kWriteSteps[] = {kWriteFrames, kWritePart, kWriteRaw, kSumToSeal, kSeal};
 

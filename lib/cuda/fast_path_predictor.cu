@@ -176,10 +176,11 @@ CUBELET_WAVEFRONT_KERNEL void predict_fast_path_blocks(const __grid_constant__ B
     auto& own = *reinterpret_cast<FastPathWorkItem*>(work_items[WavefrontWarps::thread() / 16]);
     if (lane_in_half() == 0) fill_work_item(batch, work_item, own);
     __syncwarp();
-    own.with_converter([&]<class C>(std::type_identity<C>) {
+    const ValueMap& map = batch.bricks[brick].map;
+    with_fast_path_converter(map.type, map.error_mode, [&]<class C>(std::type_identity<C>) {
       Prediction& out = predictions[prediction_index(batch, work_item)];
       if constexpr (C::kLinear) {
-        if (own.is_average()) return BlockPredictor<C, true>(own).run(out);
+        if (map.error_mode == ErrorMode::kAverage) return BlockPredictor<C, true>(own).run(out);
       }
       BlockPredictor<C, false>(own).run(out);
     });

@@ -88,6 +88,9 @@ struct GpuLoops {
   CUBELET_DEVICE static int thread() { return static_cast<int>(threadIdx.x); }
   CUBELET_DEVICE static int lane() { return thread() & 31; }
   CUBELET_DEVICE static int warp() { return thread() >> 5; }
+  // By a whole warp. The compiler then knows that branches on it do not part the lanes, which can
+  // halve a stage's instructions.
+  CUBELET_DEVICE static int uniform_warp() { return __shfl_sync(kAllLanes, warp(), 0); }
   CUBELET_DEVICE static bool is_first_lane() { return lane() == 0; }
   CUBELET_DEVICE static void wait() { __syncthreads(); }
 
@@ -117,7 +120,7 @@ struct GpuLoops {
   template <class Body>
   CUBELET_DEVICE static void rows(int count, Body body) {
     CUBELET_NO_UNROLL
-    for (int row = warp(); row < count; row += kWarps) body(row);
+    for (int row = uniform_warp(); row < count; row += kWarps) body(row);
     wait();
   }
   template <class Body>
@@ -287,7 +290,7 @@ struct GpuLoops {
     const uint32_t strides = divide_up<uint32_t>(own.from.size, kStride);
     const uint32_t ends = sum_through_lane(strides);
     const uint32_t total = __shfl_sync(kAllLanes, ends, 31);
-    for (uint32_t stride = warp(); stride < total; stride += kWarps) {
+    for (uint32_t stride = uniform_warp(); stride < total; stride += kWarps) {
       const int owner = __popc(__ballot_sync(kAllLanes, ends <= stride));
       const uint32_t start = (stride - __shfl_sync(kAllLanes, ends - strides, owner)) * kStride;
       const auto of_owner = [&](uint8_t* place) {

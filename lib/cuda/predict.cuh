@@ -80,7 +80,7 @@ class GpuPredictor {
         slots[i] = 0;
     }
     load_taps(taps);
-    const int warp = Tile::warp();
+    const int warp = Tile::uniform_warp();
     const auto walk_wavefront = [=](int wavefront) {
       walk<!std::is_null_pointer_v<Store>>(shape, wavefront, settle);
     };

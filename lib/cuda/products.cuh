@@ -44,8 +44,9 @@ struct FittingLoops : GpuLoops<kWarps> {
     struct Share {
       Four weights, terms[kOwn];
     };
-    const int group = Loops::warp() / kAcross;
-    const int column = Loops::warp() % kAcross;
+    const int warp = Loops::uniform_warp();
+    const int group = warp / kAcross;
+    const int column = warp % kAcross;
     const int term = Loops::lane() / 4;
     const int first_row = Loops::lane() % 4 * 4;
     const auto tile_start = [=](int i) { return (column + i) % kAcross * kTile; };

@@ -104,9 +104,9 @@ struct Tile : FittingLoops<Policy::kWarps> {
   template <class Body>
   CUBELET_DEVICE static void each_plane(int count, Body body) {
     const int planes = shared_planes();
-    if (Base::warp() < planes) {
-      Real* plane = shared().planes + kTileMargin + SkewedLayout::at(Base::warp(), 0, 0);
-      for (int z = Base::warp(); z < count; z += planes) {
+    if (const int warp = Base::uniform_warp(); warp < planes) {
+      Real* plane = shared().planes + kTileMargin + SkewedLayout::at(warp, 0, 0);
+      for (int z = warp; z < count; z += planes) {
         Real* home = tile() + Layout::at(z, 0, Base::lane());
         if constexpr (!kInShared) move_plane<Layout, SkewedLayout>(home, plane + Base::lane());
         body(plane);

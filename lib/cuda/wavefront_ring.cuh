@@ -215,7 +215,7 @@ CUBELET_DEVICE void for_block_pairs(const Batch& batch, IsWanted is_wanted, Body
   const int count = batch.jobs[brick].block_count();
   const int slices = wavefront_slices(batch);
   const int half = team.lane() / 16;
-  for (int first = static_cast<int>(blockIdx.x) % slices * kBlocksAtOnce + 2 * team.warp();
+  for (int first = static_cast<int>(blockIdx.x) % slices * kBlocksAtOnce + 2 * team.uniform_warp();
        first < count; first += slices * kBlocksAtOnce) {
     const uint32_t wanted =
         __ballot_sync(kAllLanes, first + half < count && is_wanted(WorkItem{brick, first + half}));

@@ -33,12 +33,15 @@ double try_bound(Trials& trials, const Goal& goal, const BrickSet& bricks, doubl
   return excess;
 }
 
+// It aims at the middle of the tolerance. On a sample, it leaves the last step to the whole.
 SearchResult home_in(Trials& trials, const Goal& goal, const BrickSet& bricks, RootSearch& root,
                      double tolerance) {
+  const bool is_sample = bricks.brick_count() < trials.bricks().brick_count();
   SearchResult best;
   for (int count = 1; count <= kMaxTrials && root.next(); ++count) {
     const double excess = try_bound(trials, goal, bricks, *root.next(), best);
     root.tell((excess - tolerance / 2) * (goal.slope > 0 ? 1 : -1));
+    if (is_sample && std::abs(excess) <= goal.last_tolerance) break;
     const double enough = std::min(tolerance * std::max(1, count - 3), goal.last_tolerance);
     if (best.met && goal.excess(*best.met) <= enough) break;
   }
@@ -107,9 +110,10 @@ SearchResult search(Trials& trials, const Goal& goal) {
   RootSearch root(goal.first_bound_log2, std::abs(goal.slope), lowest, highest);
   double tolerance = goal.tolerance;
   if (const std::optional<BrickSet> some = sample_of(trials.bricks())) {
-    home_in(trials, goal, *some, root, goal.last_tolerance);
+    // A pass over a large volume costs more than the last 0.05 dB saves.
+    tolerance = std::min(5 * tolerance, goal.last_tolerance);
+    home_in(trials, goal, *some, root, tolerance);
     root = root.restarted();
-    tolerance *= 2;  // a pass over a large volume costs more than the last 0.02 dB saves
   }
   SearchResult best = home_in(trials, goal, trials.bricks(), root, tolerance);
   look_around(trials, goal, best);

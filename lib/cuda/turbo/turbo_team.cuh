@@ -223,9 +223,6 @@ class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
     }
   }
 
-  // After the shuffle, the compiler knows that all lanes have the same.
-  CUBELET_DEVICE static int uniform_warp() { return __shfl_sync(kAllLanes, warp(), 0); }
-
   CUBELET_DEVICE static uint4& cell_row(int z, int row) {
     return reinterpret_cast<uint4&>(tile().at(z, lane() / 4 * 4 + row, lane() % 4 * 8));
   }

@@ -21,8 +21,8 @@ enum class Step : uint8_t {
   kChooseModes,
   kEncodeBlocks,
   kPlaceStreams,
-  kGather,  // kWriteClasses takes up to three times as long beside it
   kWeighClasses,
+  kGather,
   kWriteClasses,
   kWriteDirectory,
   kCountSymbols,
