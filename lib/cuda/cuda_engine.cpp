@@ -223,8 +223,11 @@ void CudaEngine::run_step(Step step, const Batch& batch, cudaStream_t stream) {
   }
 }
 
+// Only a coder on a caller's stream has the card to itself. Others fill each other's gaps, and
+// their relays together would take gigabytes.
 Relay CudaEngine::start_relay(const Batch& batch) {
-  if (!batch.has_frames() || batch.size_only || batch.column_count <= card_.multiprocessors)
+  if (stream_ == own_stream_.get() || !batch.has_frames() || batch.size_only ||
+      batch.column_count <= card_.multiprocessors)
     return {};
   // With twice as many columns as thread blocks, a frame seldom waits for the one before it.
   const int count = std::min(batch.column_count, 2 * card_.multiprocessors);

@@ -275,6 +275,7 @@ TEST_P(Cuda, FastPathBlocksInALargeBatchGiveTheCpusBytes) {
 // With more columns than multiprocessors, the last ones or all of them are a relay.
 TEST_P(Cuda, FramesThatPassBetweenThreadBlocksGiveTheCpusBytesAndBits) {
   const auto coder = gpu_->make_coder();
+  coder->use_stream(nullptr);
   const Case test = as_frames(uniform_case("relay", Type::kF32, 0.1, ridges, {7 * 10, 64, 195}), 7);
   const Placed placed(*gpu_, test.volume);
   const EncodeJob whole = job_of(placed, test);
