@@ -274,6 +274,20 @@ TEST_F(DeviceChoice, the_trials_of_a_series_axes_take_one_call_and_end_as_on_the
   EXPECT_EQ(gpu.call_count, 2);  // and one for the array itself
 }
 
+TEST_F(DeviceChoice, a_probe_that_finds_a_sentinel_stops_the_gpu_before_a_wasted_encoding) {
+  for (const bool has_sentinel : {false, true}) {
+    for (uint64_t i = 0; has_sentinel && i < small.count() / 8; ++i) small.set_number(i, -9999);
+    gpu.own_addresses.clear();
+    const cubelet_settings settings = bound(CUBELET_ABS, 0.1);
+    const Buffer wanted = encode(gpu.open("cpu", 2).get(), small, settings).bytes;
+    gpu.own_addresses = {small.bytes.data()};
+    gpu.call_count = gpu.scan_count = gpu.encoded_count = 0;
+    EXPECT_TRUE(encode(gpu.open("auto", 2).get(), small, settings).bytes == wanted);
+    EXPECT_EQ(gpu.call_count - gpu.scan_count, has_sentinel ? 2 : 1);
+    EXPECT_EQ(gpu.encoded_count, 1);
+  }
+}
+
 TEST(Backend, lends_its_oldest_idle_coder_whichever_came_back_last) {
   cubelet::pipeline::Backend backend(cubelet::cpu::open_device(), 0);
   auto first = backend.borrow_coder();

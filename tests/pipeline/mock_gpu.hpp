@@ -25,6 +25,7 @@ struct MockGpu {
   std::atomic<int> coder_count = 0;
   std::atomic<int> copy_count = 0;
   std::atomic<int> scan_count = 0;
+  std::atomic<int> encoded_count = 0;        // of bricks
   std::atomic<int> call_count = 0;           // to encode, decode or scan
   std::atomic<void*> last_stream = nullptr;  // of those calls
 
@@ -42,6 +43,11 @@ class MockCoder : public cubelet::Coder {
   std::vector<cubelet::EncodedBrick> encode(std::span<const cubelet::EncodeJob> bricks,
                                             const cubelet::EncodeSettings& settings) override {
     begin_call(bricks.size());
+    if (const cubelet::SideTask* task = std::exchange(side_task_, nullptr)) {
+      gather(task->runs());
+      if (!task->then()) throw cubelet::CallWithdrawn();
+    }
+    gpu_.encoded_count += static_cast<int>(bricks.size());
     std::vector<cubelet::EncodedBrick> made = cpu_->encode(bricks, settings);
     // A GPU adds the squares in another order.
     for (cubelet::EncodedBrick& brick : made) brick.relative_squared_error *= 1 + 1e-13;
@@ -70,6 +76,7 @@ class MockCoder : public cubelet::Coder {
     ++gpu_.copy_count;
     cpu_->copy(from, to);
   }
+  void do_beside(const cubelet::SideTask* task) override { side_task_ = task; }
   void use_stream(std::optional<void*> stream) override { stream_ = stream.value_or(nullptr); }
 
  private:
@@ -82,6 +89,7 @@ class MockCoder : public cubelet::Coder {
   MockGpu& gpu_;
   std::unique_ptr<Coder> cpu_;
   void* stream_ = nullptr;
+  const cubelet::SideTask* side_task_ = nullptr;
 };
 
 class MockDevice : public cubelet::Device {
