@@ -283,7 +283,7 @@ TEST_F(DeviceChoice, a_probe_that_finds_a_sentinel_stops_the_gpu_before_a_wasted
     gpu.own_addresses = {small.bytes.data()};
     gpu.call_count = gpu.scan_count = gpu.encoded_count = 0;
     EXPECT_TRUE(encode(gpu.open("auto", 2).get(), small, settings).bytes == wanted);
-    EXPECT_EQ(gpu.call_count - gpu.scan_count, has_sentinel ? 2 : 1);
+    EXPECT_EQ(gpu.call_count - gpu.scan_count, has_sentinel ? 3 : 2);  // one tries the axes
     EXPECT_EQ(gpu.encoded_count, 1);
   }
 }
