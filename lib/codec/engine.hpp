@@ -97,8 +97,7 @@ class Engine : public Coder {
                      const std::byte* bytes, std::span<const PlacedBrick> made,
                      std::span<const Hopeful> hopeful, const Take& take);
 
-  double pool_growth_ =
-      1;  // by which the estimates of this engine's pools have lately fallen short
+  double pool_growth_ = 1;  // by which the estimates of its last pools have fallen short
 };
 
 }  // namespace cubelet

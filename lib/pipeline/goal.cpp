@@ -110,7 +110,7 @@ SearchResult search(Trials& trials, const Goal& goal) {
   RootSearch root(goal.first_bound_log2, std::abs(goal.slope), lowest, highest);
   double tolerance = goal.tolerance;
   if (const std::optional<BrickSet> some = sample_of(trials.bricks())) {
-    // A pass over a large volume costs more than the last 0.05 dB saves.
+    // A pass over a large volume costs more than the last 0.08 dB saves.
     tolerance = std::min(5 * tolerance, goal.last_tolerance);
     home_in(trials, goal, *some, root, tolerance);
     root = root.restarted();

@@ -91,8 +91,7 @@ class Path {
 
   // On a GPU a scan takes a third as long as the turbo coder does. So a plain probe decides, and
   // the bricks' own ranges mostly show that a scan would add nothing. Judging the probe takes time
-  // too, so the host does that while the GPU encodes. False if nothing was
-  // encoded.
+  // too, so the host does that while the GPU encodes. False if nothing was encoded.
   bool encode_before_scan() {
     Job& job = source_.job();
     if (!job.values_on_gpu() || !may_encode_first() || product(shape_) == 0) return false;

@@ -20,7 +20,7 @@
 //   scan(n, size(i), use(i, before, size))     with the sum of the sizes before; returns the total
 //   copy_all(n, move(i))    does up to 32 Moves
 //   once(f())               one thread
-//   single-thread tasks(f(), g(), ...)  one thread for each, side by side
+//   single_thread_tasks(f(), g(), ...)  one thread for each, side by side
 //   share(f())              likewise, and every member gets the result, of up to 8 bytes
 //   wait()                  the barrier alone
 //
@@ -36,6 +36,7 @@
 //   chains<State>(n, length, f(chain, i, state))    walks up to kWavefrontRows chains side by side
 //   wavefront(), wavefront_extra()  for copy_mode.hpp
 //   predict(...), guess_all(...)    see predictor.hpp
+//   guess_frames(...), sum_products(...)    see frames.hpp and row_products.hpp
 //   call<kStage>(...)       if it is kSolo; see apart
 //   look_ahead()            may start to fetch the next block's values
 //   look_at_planes(spare, shape)    if it is not kSolo, starts to fetch those
