@@ -144,12 +144,23 @@ class BlockEncoder {
     });
   }
 
+  // The predictor's taps add up to 1, and doubles have bits to spare. For them a level would save a
+  // few bytes, and cost two passes over a tile in a GPU's slow memory.
+  [[nodiscard]] CUBELET_HOST_DEVICE bool needs_level() const {
+    return sizeof(Real) == 4 || mode_decision().modes != mode_bit(Mode::kPredict) ||
+           shared_state().plan.masked;
+  }
+
   // Puts the work values in tile().
   CUBELET_HOST_DEVICE void load() {
     if (mode_decision().has_begun && has_choice()) return restore_tile(team_, shape(), stash());
     apart<load_work<Team>>(team_);
     if (shared_state().site.frame > 0) apart<subtract_frames<Team>>(team_, false);
-    subtract_level(team_);
+    if (needs_level()) {
+      subtract_level(team_);
+    } else {
+      team_.once([&] { shared_state().trial.snaps = shared_state().plan.snaps; });
+    }
     if (has_choice()) {
       save_tile(team_, shape(), stash());
     } else if ((mode_decision().modes & kTransformModes) == 0) {

@@ -65,7 +65,7 @@ CUBELET_HOST_DEVICE bool subtract_if_sparser(Team& team, Shape shape, const Taps
 template <class Team>
 CUBELET_STAGE void subtract_frames(Team& team, bool is_exact) {
   using Real = typename Team::Real;
-  constexpr int kSlack = kLogOne / 8;       // twice as much loses 0.7% on the size page's series
+  constexpr int kSlack = kLogOne * 3 / 16;  // a quarter loses 0.7% on the size page's series
   constexpr int kClearGain = kLogOne / 32;  // below it, the wavelet decides
   SharedState& shared_state = team.shared_state();
   const Shape shape = shared_state.site.values.shape;
