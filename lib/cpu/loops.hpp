@@ -49,6 +49,11 @@ struct CpuLoops {
     CUBELET_INDEPENDENT
     for (int x = 0; x < count; ++x) body(x);
   }
+  // As lanes. A block's whole row becomes a few vectors, with no loop round them.
+  template <class Body>
+  static void row(int length, Body body) {
+    length == kEdge ? lanes(kEdge, body) : lanes(length, body);
+  }
   template <class Body>
   static void items(int count, Body body) {
     lanes(count, body);

@@ -9,6 +9,7 @@
 
 #include <utility>
 
+#include "cpu/far_guess-inl.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
 #include "cpu/workspace.hpp"
@@ -72,16 +73,14 @@ class CpuPredictor {
       CpuLoops::rows(rows.count, [&](int row) {
         const int z = rows.z(row);
         const int y = rows.y(row);
-        const int place = row_place(shape, z, y);
-        set_near_taps(row, place);
-        guess_row(values + WorkspaceLayout::at(z, y, 0), z, tiles_.taps_by_x[place][0],
-                  far_rows[row]);
+        set_near_taps(row, row_place(shape, z, y));
         CpuLoops::lanes(kEdge, [&](int x) { own_rows[row][x] = load(z, y, x); });
         wavefront->missing[row] = mask[z * kEdge + y];
         any_missing |= wavefront->missing[row];
       });
-      turn<kWavefrontRows, kEdge>(far_rows[0], wavefront->far[0]);
+      guess_wavefront(rows);
       turn<kWavefrontRows, kEdge>(own_rows[0], wavefront->own[0]);
+      turn<kWavefrontRows, kEdge>(far_rows[0], wavefront->far[0]);
       const auto walk = [&](auto is_missing) {
         walk_chains<RowEnd<Real>>(shape.x, [=](int row, int x, RowEnd<Real>& end) {
           const auto& weights = near[column_place(shape, x)];
@@ -103,7 +102,7 @@ class CpuPredictor {
       CpuLoops::rows(rows.count, [&](int row) {
         const int z = rows.z(row);
         const int y = rows.y(row);
-        CpuLoops::lanes(shape.x, [&](int x) {
+        CpuLoops::row(shape.x, [&](int x) {
           values[WorkspaceLayout::at(z, y, x)] = far_rows[row][x];
           if constexpr (!std::is_null_pointer_v<Store>) store(z, y, x, own_rows[row][x]);
         });
@@ -120,8 +119,8 @@ class CpuPredictor {
       const Real* values = tiles_.tile + kTileMargin + WorkspaceLayout::at(z, y, 0);
       const auto& weights = tiles_.taps_by_x[row_place(shape, z, y)];
       Real* far = tiles_.far_rows[0];
-      guess_row(values, z, weights[0], far);
-      CpuLoops::lanes(shape.x, [&](int x) {
+      guess_far<1>(values, z, weights[0], tiles_.far_rows);
+      CpuLoops::row(shape.x, [&](int x) {
         const RowEnd<Real> end{values[x - 1], values[x - 2]};
         use(z, y, x, end.guess(far[x], weights[kLeftTap][x], weights[kSecondLeftTap][x]));
       });
@@ -134,16 +133,15 @@ class CpuPredictor {
     transpose<kRows, kColumns>(from, to);
   }
 
-  // Inlined, each tap would get a pointer of its own.
-  CUBELET_ENTRY_POINT static void guess_row(const Real* values, int z, const float* weights,
-                                            Real* guesses) {
-    CpuLoops::lanes(kEdge, [=](int x) {
-      const auto weight = [=](int k) { return weights[k * kEdge + x]; };
-      FarGuess<WorkspaceLayout, Real> far;
-      far.template add<false>(values + x, z, weight);
-      far.template add<true>(values + x, z, weight);
-      guesses[x] = far.total();
-    });
+  // It follows set_near_taps. Two rows that are in the same place load their weights once.
+  void guess_wavefront(const WavefrontRows& rows) {
+    for (int row = 0; row < rows.count;) {
+      const bool is_pair = row + 1 < rows.count && places_[row] == places_[row + 1];
+      (is_pair ? guess_far<2, Real> : guess_far<1, Real>)(
+          tiles_.tile + kTileMargin + WorkspaceLayout::at(rows.z(row), rows.y(row), 0), rows.z(row),
+          tiles_.taps_by_x[places_[row]][0], tiles_.far_rows + row);
+      row += is_pair ? 2 : 1;
+    }
   }
 
   void set_near_taps(int row, int place) {

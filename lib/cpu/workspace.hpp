@@ -25,7 +25,7 @@ struct Tiles {
   alignas(64) Real own_rows[kWavefrontRows][kEdge] = {};
   alignas(64) Real near_taps[kPlacesX][2][kWavefrontRows] = {};
   alignas(64) float taps[kPlaces][kMaxTaps];
-  alignas(64) float taps_by_x[kRowPlaces][kMaxTaps][kEdge];
+  alignas(64) Real taps_by_x[kRowPlaces][kMaxTaps][kEdge];
   alignas(64) Real spares[kSpareCountWithFrames][kBlockValues + 80];
 };
 
