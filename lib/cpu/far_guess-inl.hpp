@@ -13,26 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
 
-// The values of a row from x + step on, where `x` starts a vector and `step` is from -2 to 2. Those
-// past the row's ends are other values of the tile.
-template <class D, class Real>
-hn::Vec<D> load_beside(D d, const Real* row, int x, int step) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  // A load that is not aligned would take two cache lines, and twice the time.
-  constexpr int kLanes = hn::MaxLanes(D());
-  constexpr int kWords = sizeof(Real) / 4;
-  const auto words = [&](int from) HWY_ATTR { return _mm512_load_si512(row + (from & (kEdge - 1))); };
-  __m512i moved = words(x);
-  if (step == -2) moved = _mm512_alignr_epi32(moved, words(x - kLanes), 16 - 2 * kWords);
-  if (step == -1) moved = _mm512_alignr_epi32(moved, words(x - kLanes), 16 - kWords);
-  if (step == 1) moved = _mm512_alignr_epi32(words(x + kLanes), moved, kWords);
-  if (step == 2) moved = _mm512_alignr_epi32(words(x + kLanes), moved, 2 * kWords);
-  return hn::BitCast(d, hn::Vec512<uint32_t>{moved});
-#else
-  return hn::LoadU(d, row + x + step);
-#endif
-}
-
 // Two vectors of each of a few rows. To FarGuess they are one number.
 template <class Real, int kRows>
 struct RowParts {
@@ -48,8 +28,8 @@ struct RowParts {
     return parts;
   }
   friend RowParts fma(const RowParts& a, const RowParts& b, const RowParts& c) {
-    return of_each(
-        [&](int i, int j) HWY_ATTR { return fma_lanes(D(), a.of[i][j], b.of[i][j], c.of[i][j]); });
+    return of_each([&](int i, int j)
+                       HWY_ATTR { return fma_lanes(D(), a.of[i][j], b.of[i][j], c.of[i][j]); });
   }
   friend RowParts operator+(const RowParts& a, const RowParts& b) {
     return of_each([&](int i, int j) HWY_ATTR { return hn::Add(a.of[i][j], b.of[i][j]); });

@@ -8,8 +8,7 @@
 
 #include "codec/bit_io.hpp"
 #include "codec/blocks/cells.hpp"
-#include "cpu/loops.hpp"
-#include "cpu/vector-inl.hpp"
+#include "cpu/fields-inl.hpp"
 #include "cpu/workspace.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -32,50 +31,24 @@ inline uint64_t scatter_bits(uint64_t bits, uint64_t mask) {
 }
 #endif
 
-inline constexpr uint64_t kEveryByte = 0x0101010101010101;
-
-// A bit for each of a cell's bytes that equals `value`.
-inline uint64_t where_equal(const uint8_t* bytes, int value) {
-  const hn::CappedTag<uint8_t, kCellValues> d;
-  uint64_t bits = 0;
-  for (size_t i = 0; i < kCellValues; i += hn::Lanes(d)) {
-    uint8_t part[8] = {};
-    hn::StoreMaskBits(d, hn::Eq(hn::Load(d, bytes + i), hn::Set(d, static_cast<uint8_t>(value))),
-                      part);
-    bits |= load_eight(part) << i;
-  }
-  return bits;
-}
-
-inline void store_eight(uint8_t* bytes, uint64_t word) { std::memcpy(bytes, &word, sizeof word); }
-
-// A cell's bytes, each cut to `width` bits, and packed; and the reverse.
-inline void squeeze(const uint8_t* bytes, int width, uint8_t* out) {
-  const uint64_t mask = kEveryByte * ((1U << width) - 1);
-  for (int i = 0; i < kCellValues; i += 8, out += width)
-    store_eight(out, gather_bits(load_eight(bytes + i), mask));
-}
-
-inline void unsqueeze(const uint8_t* in, int width, uint8_t* bytes) {
-  const uint64_t mask = kEveryByte * ((1U << width) - 1);
-  for (int i = 0; i < kCellValues; i += 8, in += width)
-    store_eight(bytes + i, scatter_bits(load_eight(in), mask));
+// Most blocks are whole, and spare their cells the arithmetic.
+inline int values_in_cell(Shape block, int cell) {
+  return block.count() == kBlockValues ? kCellValues : cell_count(block, cell);
 }
 
 // Calls move(place in the tile, index in the cell, count) for each row of a cell's codes.
 template <class Layout, class Move>
 int for_cell_rows(Shape block, int cell, Move move) {
   const Shape corner = cell_corner(cell);
-  const Shape shape = cell_shape(block, cell);
   const int first = Layout::at(corner.z, corner.y, corner.x);
-  if (shape.count() == kCellValues) {
+  if (values_in_cell(block, cell) == kCellValues) {
     CUBELET_UNROLL
     for (int i = 0; i < kColumnValues; ++i)
       move(first + Layout::at(i >> 2, i & 3, 0), i * kCellEdge, kCellEdge);
     return kCellValues;
   }
   int count = 0;
-  CpuLoops::each(shape,
+  CpuLoops::each(cell_shape(block, cell),
                  [&](int z, int y, int x) { move(first + Layout::at(z, y, x), count++, 1); });
   return count;
 }
@@ -122,7 +95,7 @@ class CellPacker {
       });
       for_used_cells(classes, row, [&](int cell, CellPacking packing) {
         const Code* own = row_codes_[cell % kCellsAcross];
-        const int count = cell_count(shape, cell);
+        const int count = values_in_cell(shape, cell);
         const uint64_t large =
             packing.dense() ? pack_dense(own, packing, count) : pack_sparse(own, packing);
         next_[packing.stream] += packing.symbol_bytes(count);
@@ -188,16 +161,14 @@ class CellPacker {
   uint64_t pack_sparse(const Code* codes, CellPacking packing) {
     const uint64_t large = put_symbols(
         packing, [&](int i) { return codes[i] < 0 ? 0 - static_cast<Word>(codes[i]) : codes[i]; });
-    CpuLoops::lanes(kCellValues, [&](int i) { flags_[i] = codes[i] < 0 ? 1 : 0; });
     squeeze(symbols_, packing.width, next_[packing.stream]);
     const uint64_t signed_places = ~where_equal(symbols_, 0);
-    signs_.bits(gather_bits(where_equal(flags_, 1), signed_places), count_ones(signed_places));
+    signs_.bits(gather_bits(where_negative(codes), signed_places), count_ones(signed_places));
     return large;
   }
 
   alignas(64) Code row_codes_[kCellsAcross][kCellValues];
   alignas(64) uint8_t symbols_[kCellValues];
-  alignas(64) uint8_t flags_[kCellValues];
   PackBuffers& buffers_;
   uint8_t* next_[kEscapePiece + 1];
   uint8_t* low_;
@@ -220,8 +191,11 @@ class CellUnpacker {
   }
 
   CUBELET_ENTRY_POINT int unpack(Real* tile, Shape shape, const uint8_t* classes) {
-    std::memset(tile, 0, WorkspaceLayout::kSize * sizeof(Real));
-    for_used_rows(classes, [&](int row) {
+    const bool is_whole = shape.count() == kBlockValues;
+    CpuLoops::rows(kCellRows, [&](int row) {
+      const uint64_t eight = load_eight(classes + row * kCellsAcross);
+      if (!is_whole || has_zero_byte(eight)) clear_cell_row(tile, row);
+      if (eight == 0) return;
       for_used_cells(classes, row, [&](int cell, CellPacking packing) {
         unpack_cell(tile, shape, cell, packing);
       });
@@ -231,70 +205,84 @@ class CellUnpacker {
   }
 
  private:
-  void unpack_cell(Real* tile, Shape shape, int cell, CellPacking packing) {
-    const int count = cell_count(shape, cell);
-    read_symbols(packing, count);
-    if (packing.dense()) {
-      finish_dense(packing, count);
-    } else {
-      finish_sparse();
-    }
-    if (step_ != 0) {
-      CpuLoops::lanes(kCellValues, [&](int i) {
-        numbers_[i] =
-            bit_cast<Word>(static_cast<Real>(static_cast<CodeFor<Real>>(numbers_[i])) * step_);
-      });
-    }
-    for_cell_rows<WorkspaceLayout>(shape, cell, [&](int place, int i, int length) {
-      std::memcpy(tile + place, numbers_ + i, length * sizeof(Real));
+  static bool has_zero_byte(uint64_t word) {
+    return ((word - 0x0101010101010101) & ~word & 0x8080808080808080) != 0;
+  }
+
+  static void clear_cell_row(Real* tile, int row) {
+    const Shape corner = cell_corner(row * kCellsAcross);
+    CpuLoops::rows(kCellEdge, [&](int z) {
+      const hn::CappedTag<Real, kEdge> d;
+      Real* first = tile + WorkspaceLayout::at(corner.z + z, corner.y, 0);
+      CUBELET_UNROLL
+      for (int i = 0; i < kCellEdge * kEdge; i += hn::MaxLanes(d))
+        hn::Store(hn::Zero(d), d, first + i);
     });
   }
 
-  void read_symbols(CellPacking packing, int count) {
-    const uint8_t* in = next_[packing.stream];
-    next_[packing.stream] += packing.symbol_bytes(count);
+  void unpack_cell(Real* tile, Shape shape, int cell, CellPacking packing) {
+    const int count = values_in_cell(shape, cell);
+    alignas(64) uint32_t symbols[kCellValues];
+    alignas(64) Word numbers[kCellValues];
+    read_symbols(packing, count, symbols);
     if (packing.dense()) {
-      std::memcpy(symbols_, in, kCellValues);
+      finish_dense(packing, count, symbols, numbers);
     } else {
-      unsqueeze(in, packing.width, symbols_);
+      finish_sparse(symbols, numbers);
     }
-    if (count < kCellValues) std::fill(symbols_ + count, symbols_ + kCellValues, 0);
-    CpuLoops::lanes(kCellValues, [&](int i) { numbers_[i] = symbols_[i]; });
-    if (!packing.has_escapes()) return;
-    for (uint64_t left = where_equal(symbols_, packing.top()); left != 0;
-         left &= left - 1, ++escape_count_) {
-      if (escape_count_ < escapes_.size)
-        numbers_[trailing_zeros(left)] += escapes_.data[escape_count_];
+    if (step_ != 0) {
+      CpuLoops::lanes(kCellValues, [&, step = step_](int i) {
+        numbers[i] =
+            bit_cast<Word>(static_cast<Real>(static_cast<CodeFor<Real>>(numbers[i])) * step);
+      });
+    }
+    for_cell_rows<WorkspaceLayout>(shape, cell, [&](int place, int i, int length) {
+      std::memcpy(tile + place, numbers + i, length * sizeof(Real));
+    });
+  }
+
+  // With their escapes. Whole vectors are changed: one that is loaded after a store to a part of it
+  // waits for that.
+  void read_symbols(CellPacking packing, int count, uint32_t* symbols) {
+    unsqueeze(next_[packing.stream], packing.width, symbols);
+    next_[packing.stream] += packing.symbol_bytes(count);
+    if (count < kCellValues)
+      CpuLoops::lanes(kCellValues, [=](int i) { symbols[i] = i < count ? symbols[i] : 0; });
+    for (uint64_t left = where_equal(symbols, packing.has_escapes() ? packing.top() : -1);
+         left != 0; left &= left - 1, ++escape_count_) {
+      const uint32_t escape = escape_count_ < escapes_.size ? escapes_.data[escape_count_] : 0;
+      CpuLoops::lanes(kCellValues, [=, place = trailing_zeros(left)](int i) {
+        symbols[i] += i == place ? escape : 0;
+      });
     }
   }
 
-  void finish_dense(CellPacking packing, int count) {
-    CpuLoops::lanes(kCellValues, [&](int i) { numbers_[i] <<= packing.shift; });
+  void finish_dense(CellPacking packing, int count, const uint32_t* symbols, Word* numbers) {
+    CpuLoops::lanes(kCellValues, [=](int i) { numbers[i] = Word{symbols[i]} << packing.shift; });
     for (int done = 0; done < packing.shift; done += 8) {
       const int width = min(packing.shift - done, 8);
-      unsqueeze(low_, width, symbols_);
+      alignas(64) uint32_t slices[kCellValues];
+      unsqueeze(low_, width, slices);
       low_ += divide_up(count * width, 8);
-      CpuLoops::lanes(kCellValues, [&](int i) { numbers_[i] |= Word{symbols_[i]} << done; });
+      CpuLoops::lanes(kCellValues, [&](int i) { numbers[i] |= Word{slices[i]} << done; });
     }
     CpuLoops::lanes(kCellValues,
-                    [&](int i) { numbers_[i] = static_cast<Word>(unzigzag(numbers_[i])); });
+                    [=](int i) { numbers[i] = static_cast<Word>(unzigzag(numbers[i])); });
   }
 
-  void finish_sparse() {
-    const uint64_t signed_places = ~where_equal(symbols_, 0);
+  void finish_sparse(const uint32_t* symbols, Word* numbers) {
+    const uint64_t signed_places = ~where_equal(symbols, 0);
     const uint64_t signs = scatter_bits(signs_.bits(0, count_ones(signed_places)), signed_places);
     CUBELET_UNROLL
     for (int half = 0; half < kCellValues; half += 32) {
       const auto part = static_cast<uint32_t>(signs >> half);
-      CpuLoops::lanes(32, [&](int i) {
-        const Word bit = part >> i & 1;
-        numbers_[half + i] = (numbers_[half + i] ^ (0 - bit)) + bit;
+      CpuLoops::lanes(32, [=](int i) {
+        const Word size = symbols[half + i];
+        numbers[half + i] = has_bit(part, i) ? 0 - size : size;
       });
     }
   }
 
-  alignas(64) Word numbers_[kCellValues];
-  alignas(64) uint8_t symbols_[kCellValues];
   const uint8_t* next_[kClassStreams];
   const uint8_t* low_;
   Span escapes_;

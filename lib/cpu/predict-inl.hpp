@@ -137,9 +137,11 @@ class CpuPredictor {
   void guess_wavefront(const WavefrontRows& rows) {
     for (int row = 0; row < rows.count;) {
       const bool is_pair = row + 1 < rows.count && places_[row] == places_[row + 1];
-      (is_pair ? guess_far<2, Real> : guess_far<1, Real>)(
-          tiles_.tile + kTileMargin + WorkspaceLayout::at(rows.z(row), rows.y(row), 0), rows.z(row),
-          tiles_.taps_by_x[places_[row]][0], tiles_.far_rows + row);
+      (is_pair ? guess_far<2, Real>
+               : guess_far<1, Real>)(tiles_.tile + kTileMargin +
+                                         WorkspaceLayout::at(rows.z(row), rows.y(row), 0),
+                                     rows.z(row), tiles_.taps_by_x[places_[row]][0],
+                                     tiles_.far_rows + row);
       row += is_pair ? 2 : 1;
     }
   }

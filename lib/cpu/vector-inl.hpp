@@ -32,6 +32,27 @@ V fma_lanes(D d, V a, V b, V c) {
 #endif
 }
 
+// The values of an aligned row of a tile from x + step on, where `x` starts a vector and `step` is
+// from -2 to 2. Those past the row's ends are other values of the tile.
+template <class D, class Real>
+hn::Vec<D> load_beside(D d, const Real* row, int x, int step) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  // A load that is not aligned would take two cache lines, and twice the time.
+  constexpr int kLanes = hn::MaxLanes(D());
+  constexpr int kWords = sizeof(Real) / 4;
+  const auto words = [&](int from)
+                         HWY_ATTR { return _mm512_load_si512(row + (from & (kEdge - 1))); };
+  __m512i moved = words(x);
+  if (step == -2) moved = _mm512_alignr_epi32(moved, words(x - kLanes), 16 - 2 * kWords);
+  if (step == -1) moved = _mm512_alignr_epi32(moved, words(x - kLanes), 16 - kWords);
+  if (step == 1) moved = _mm512_alignr_epi32(words(x + kLanes), moved, kWords);
+  if (step == 2) moved = _mm512_alignr_epi32(words(x + kLanes), moved, 2 * kWords);
+  return hn::BitCast(d, hn::Vec512<uint32_t>{moved});
+#else
+  return hn::LoadU(d, row + x + step);
+#endif
+}
+
 // Reads and writes a strip of as many rows as a vector has lanes, one vector for each column.
 template <class D>
 class Strip {
