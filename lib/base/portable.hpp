@@ -54,6 +54,14 @@ CUBELET_HOST_DEVICE T atomic_add(T* place, T value) {
 #endif
 }
 
+// In a branch that is seldom taken. A GPU's compiler may otherwise always run it, however long it
+// is, and then drop its results.
+CUBELET_HOST_DEVICE void keep_branch() {
+#ifdef __CUDA_ARCH__
+  __syncwarp();
+#endif
+}
+
 CUBELET_HOST_DEVICE void prefetch(const void* place) {
 #ifdef __CUDA_ARCH__
   asm volatile("prefetch.L2 [%0];" ::"l"(place));

@@ -124,7 +124,7 @@ CUBELET_HOST_DEVICE void write_plane(const Lattice& lattice, const TurboBlock& b
   constexpr int kRows = kIsPlain ? kPlainRowsAtOnce<Word> : kRowsAtOnce;
   const auto values = block.rows<S>(z);
   CUBELET_NO_UNROLL
-  for (int first = 0; first < shape.y; first += kRows) {
+  for (int first = 0; first < rows_to_pass<kRows>(shape.y); first += kRows) {
     Lanes<Word> words[kRows] = {};
     // A row with no low bits takes some other's, and is all marked.
     CUBELET_UNROLL

@@ -58,13 +58,17 @@ CUBELET_HOST_DEVICE uint32_t lanes_where(Test test) {
 // Sets `before` to the sum of `first` and the parts of earlier lanes, and returns that after all.
 template <class Part>
 CUBELET_HOST_DEVICE uint32_t running_sum(uint32_t first, Lanes<uint32_t>& before, Part part) {
-  const auto lane = static_cast<int>(threadIdx.x % kLanes);
-  const uint32_t own = part(lane);
+  const uint32_t own = part(static_cast<int>(threadIdx.x % kLanes));
   uint32_t sum = own;
   CUBELET_UNROLL
   for (int span = 1; span < kLanes; span *= 2) {
-    const uint32_t other = __shfl_up_sync(~0U, sum, span);
-    if (lane >= span) sum += other;
+    // The instruction says whether there is such a lane, which the compiler would work out again.
+    asm volatile(
+        "{ .reg .u32 other; .reg .pred is_there;\n"
+        "shfl.sync.up.b32 other|is_there, %0, %1, 0, -1;\n"
+        "@is_there add.u32 %0, %0, other; }"
+        : "+r"(sum)
+        : "r"(span));
   }
   before.own = first + sum - own;
   return first + __shfl_sync(~0U, sum, kLanes - 1);
@@ -226,19 +230,30 @@ struct PlaneRows {
   if constexpr (std::is_same_v<decltype(part(0)), uint32_t>)               \
     return instruction(~0U, part(static_cast<int>(threadIdx.x % kLanes))); \
   else
+// The lower halves decide among the lanes whose upper half has won.
+#define CUBELET_BY_HALVES(instruction, loser)                                                   \
+  if constexpr (std::is_same_v<decltype(part(0)), uint64_t>) {                                  \
+    const uint64_t own = part(static_cast<int>(threadIdx.x % kLanes));                          \
+    const uint32_t upper = instruction(~0U, static_cast<uint32_t>(own >> 32));                  \
+    return uint64_t{upper} << 32 |                                                              \
+           instruction(~0U, own >> 32 == upper ? static_cast<uint32_t>(own) : uint32_t{loser}); \
+  } else
 #else
 #define CUBELET_IN_ONE_STEP(instruction)
+#define CUBELET_BY_HALVES(instruction, loser)
 #endif
 
 template <class Part>
 CUBELET_HOST_DEVICE auto least_of_lanes(Part part) {
   CUBELET_IN_ONE_STEP(__reduce_min_sync)
+  CUBELET_BY_HALVES(__reduce_min_sync, ~0U)
   return join_lanes(part, [](auto a, auto b) { return min(a, b); });
 }
 
 template <class Part>
 CUBELET_HOST_DEVICE auto most_of_lanes(Part part) {
   CUBELET_IN_ONE_STEP(__reduce_max_sync)
+  CUBELET_BY_HALVES(__reduce_max_sync, 0)
   return join_lanes(part, [](auto a, auto b) { return max(a, b); });
 }
 
@@ -261,6 +276,14 @@ CUBELET_HOST_DEVICE auto sum_of_lanes(Part part) {
 }
 
 #undef CUBELET_IN_ONE_STEP
+#undef CUBELET_BY_HALVES
+
+// The end of a loop that takes kRows of a plane's rows at once. The compiler should see a single
+// turn.
+template <int kRows>
+CUBELET_HOST_DEVICE int rows_to_pass(int count) {
+  return kRows < kLanes ? count : 1;
+}
 
 template <class Step>
 CUBELET_HOST_DEVICE void in_first_lane(Step step) {
@@ -280,6 +303,17 @@ CUBELET_HOST_DEVICE uint32_t ones_in(uint32_t word) {
 
 // `count` is 0 to 32.
 CUBELET_HOST_DEVICE uint32_t first_bits(int count) { return count >= 32 ? ~0U : (1U << count) - 1; }
+
+// Those of `a` where `mask` has ones, and else those of `b`. With a constant mask, a GPU's compiler
+// would make two instructions of it.
+CUBELET_HOST_DEVICE uint32_t chosen_bits(uint32_t mask, uint32_t a, uint32_t b) {
+#ifdef __CUDA_ARCH__
+  asm("lop3.b32 %0, %0, %1, %2, 0xe4;" : "+r"(a) : "r"(b), "r"(mask));
+  return a;
+#else
+  return (a & mask) | (b & ~mask);
+#endif
+}
 
 // The 32 bits from bit `skip` of `low` on; only the last five bits of `skip` count.
 CUBELET_HOST_DEVICE uint32_t bits_from(uint32_t low, uint32_t high, uint32_t skip) {

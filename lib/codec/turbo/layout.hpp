@@ -187,7 +187,8 @@ struct TurboTile {
   static constexpr int kPlanePitch = kEdge * kEdge;
   // Parts of 16 bytes change places, so that neither rows, columns nor cells have bank conflicts.
   CUBELET_HOST_DEVICE static int in_plane(int z, int y, int x) {
-    return y / 8 * 8 * kEdge + ((y % 8 * kEdge + x) ^ ((y / 2 % 4 ^ (y & 4) ^ (z & 1) * 4) * 8));
+    return y / 8 * 8 * kEdge +
+           ((y % 8 * kEdge + x) ^ ((y / 2 % 4 ^ (y & 4) ^ ((z ^ z >> 3) & 1) * 4) * 8));
   }
 #else
   // The extra row keeps a line along z out of a single cache set.
@@ -201,14 +202,16 @@ struct TurboTile {
   [[nodiscard]] CUBELET_HOST_DEVICE int16_t& at(int z, int y, int x) const {
     return plane(z)[in_plane(z, y, x)];
   }
-  // Of row `first + i`, where `i` is a constant. On a GPU `first` is a multiple of 8.
-  [[nodiscard]] CUBELET_HOST_DEVICE int16_t& at(int z, int first, int i, int x) const {
+  // Of row `y + down` and column `x + across`. Those two are constants that have no bit in common
+  // with `y` and `x`, and `across` is a multiple of 8. A GPU then needs one instruction at most.
+  [[nodiscard]] CUBELET_HOST_DEVICE int16_t& at(int z, int y, int down, int x,
+                                                int across = 0) const {
 #ifdef __CUDA_ARCH__
-    const int top = 2 * (z * kPlanePitch + first * kEdge + in_plane(z, 0, x));
-    return *reinterpret_cast<int16_t*>(reinterpret_cast<char*>(words) +
-                                       (top ^ 2 * in_plane(0, i % 8, 0)) + i / 8 * 16 * kEdge);
+    const auto corner = static_cast<uint32_t>(__cvta_generic_to_shared(&at(z, y, x)));
+    return static_cast<int16_t*>(
+        __cvta_shared_to_generic(corner ^ 2 * in_plane(0, down % 8, across)))[down / 8 * 8 * kEdge];
 #else
-    return at(z, first + i, x);
+    return at(z, y + down, x + across);
 #endif
   }
   [[nodiscard]] CUBELET_HOST_DEVICE uint32_t* run(int z) const {

@@ -115,7 +115,7 @@ class PlaneRounder {
     KeyEnds<S> ends(flip_);
     const auto rows = block_.rows<S>(z_);
     CUBELET_NO_UNROLL
-    for (int first = 0; first < shape_.y; first += kRows) {
+    for (int first = 0; first < rows_to_pass<kRows>(shape_.y); first += kRows) {
       Lanes<Word> bits[kRows], errors[kRows];
       rows.load(first, bits);
       each_lane([&](int x) {
@@ -261,6 +261,7 @@ class PlaneRounder {
   CUBELET_HOST_DEVICE void add_squares(int first, const Lanes<Word> (&errors)[kRows],
                                        Columns& columns) const {
     if (per_bound_ == 0) return;
+    keep_branch();
     each_lane([&](int x) {
       CUBELET_UNROLL
       for (int i = 0; i < kRows; ++i) {

@@ -14,7 +14,8 @@ inline constexpr uint32_t kMostUnaryWords = 4 * kLanes;
 // A cell's head is one of these, or 2 more than the count of its low bits.
 inline constexpr uint32_t kEmptyCell = 0;
 inline constexpr uint32_t kSparseCell = 1;
-inline constexpr uint32_t kLargestHead = 15;
+inline constexpr uint32_t kMostHeadBits = 4;
+inline constexpr uint32_t kLargestHead = (1 << kMostHeadBits) - 1;
 
 // A run's entry in the directory. That of a plane of zeros is 0.
 struct RunEntry {
@@ -33,6 +34,7 @@ struct RunEntry {
 
 // Each operation that a GPU has one instruction for, and what a CPU's vectors do in its place.
 #ifdef __CUDA_ARCH__
+inline constexpr uint32_t kBitPlanesAtOnce = 4;
 CUBELET_HOST_DEVICE uint32_t signs_of_pair(uint32_t pair) {
   uint32_t signs;
   asm("prmt.b32 %0, %1, 0, 0xbb99;" : "=r"(signs) : "r"(pair));
@@ -44,11 +46,23 @@ CUBELET_HOST_DEVICE uint32_t add_pair(uint32_t pair, uint32_t sum) {
 CUBELET_HOST_DEVICE uint32_t small_bit_length(uint32_t x) {
   return 32 - __clz(static_cast<int>(x));
 }
-CUBELET_HOST_DEVICE uint32_t bits_through_first_one(uint32_t x) { return __popc(x ^ (x - 1)); }
+CUBELET_HOST_DEVICE uint32_t add_multiple(uint32_t x, uint32_t factor, uint32_t sum) {
+  asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(x), "r"(factor));
+  return sum;
+}
+CUBELET_HOST_DEVICE void clear_run(uint32_t* run, uint32_t /*count*/) {
+  CUBELET_UNROLL
+  for (uint32_t i = 0; i < kRawRunWords / 4; i += kLanes)
+    reinterpret_cast<uint4*>(run)[i + threadIdx.x % kLanes] = {};
+}
 CUBELET_HOST_DEVICE void store_if(bool wanted, uint32_t word, uint32_t* run, uint32_t place) {
   if (wanted) run[place] = word;
 }
+CUBELET_HOST_DEVICE uint32_t bits_moved_up(uint32_t low, uint32_t high, uint32_t count) {
+  return __funnelshift_l(low, high, count);
+}
 #else
+inline constexpr uint32_t kBitPlanesAtOnce = 1;
 CUBELET_HOST_DEVICE uint32_t signs_of_pair(uint32_t pair) {
   const uint32_t tops = pair & 0x80008000;
   return (tops << 1) - (tops >> 15);
@@ -60,13 +74,21 @@ CUBELET_HOST_DEVICE uint32_t add_pair(uint32_t pair, uint32_t sum) {
 CUBELET_HOST_DEVICE uint32_t small_bit_length(uint32_t x) {
   return (bit_cast<uint32_t>(static_cast<float>(static_cast<int>(2 * x + 1))) >> 23) - 127;
 }
-CUBELET_HOST_DEVICE uint32_t bits_through_first_one(uint32_t x) {
-  return ((bit_cast<uint32_t>(static_cast<float>(static_cast<int>(x & (0U - x)))) >> 23) - 126) &
-         63;
+CUBELET_HOST_DEVICE uint32_t add_multiple(uint32_t x, uint32_t factor, uint32_t sum) {
+  return x * factor + sum;
+}
+// At least `count` words.
+CUBELET_HOST_DEVICE void clear_run(uint32_t* run, uint32_t count) {
+  for (uint32_t first = 0; first < count; first += kLanes)
+    each_lane([&](int c) { run[first + c] = 0; });
 }
 // No packed run reaches the last word of its room.
 CUBELET_HOST_DEVICE void store_if(bool wanted, uint32_t word, uint32_t* run, uint32_t place) {
   run[wanted ? place : kRawRunWords - 1] = word;
+}
+// The upper half of the two, moved up by the last five bits of `count`.
+CUBELET_HOST_DEVICE uint32_t bits_moved_up(uint32_t low, uint32_t high, uint32_t count) {
+  return static_cast<uint32_t>((uint64_t{high} << 32 | low) << count % 32 >> 32);
 }
 #endif
 
@@ -82,8 +104,8 @@ CUBELET_HOST_DEVICE void exchange_fields(uint32_t& a, uint32_t& b) {
   }
 #endif
   constexpr uint32_t kEven = ~0U / ((1U << kSpan) + 1);
-  a = (first & kEven) | (b << kSpan & ~kEven);
-  b = (first >> kSpan & kEven) | (b & ~kEven);
+  a = chosen_bits(kEven, first, b << kSpan);
+  b = chosen_bits(kEven, first >> kSpan, b);
 }
 
 // Between the bytes of 8 columns and their 8 bit planes, either way.
@@ -119,7 +141,7 @@ CUBELET_HOST_DEVICE void put_bit_planes(const CellPairs& pairs, const Lanes<uint
   });
   CUBELET_UNROLL
   for (uint32_t bit = 8 * kByte; bit < 8 * kByte + 8; ++bit) {
-    if (bit >= deepest) break;
+    if (bit % kBitPlanesAtOnce == 0 && bit >= deepest) break;
     each_lane_in_turn(
         [&](int c) { store_if(bit < depth[c], planes[bit % 8][c], run, place[c] + bit); });
   }
@@ -127,18 +149,12 @@ CUBELET_HOST_DEVICE void put_bit_planes(const CellPairs& pairs, const Lanes<uint
 
 template <int kByte>
 CUBELET_HOST_DEVICE void add_bit_planes(const uint32_t* run, const Lanes<uint32_t>& depth,
-                                        uint32_t deepest, const Lanes<uint32_t>& place,
-                                        CellPairs& pairs) {
-  Lanes<uint32_t> planes[8] = {};
-  CUBELET_UNROLL
-  for (uint32_t bit = 8 * kByte; bit < 8 * kByte + 8; ++bit) {
-    if (bit >= deepest) break;
-    each_lane([&](int c) { planes[bit % 8][c] = run[place[c] + bit]; });
-  }
+                                        const Lanes<uint32_t>& place, CellPairs& pairs) {
   each_lane([&](int c) {
     uint32_t words[8];
     CUBELET_UNROLL
-    for (uint32_t i = 0; i < 8; ++i) words[i] = 8 * kByte + i < depth[c] ? planes[i][c] : 0;
+    for (uint32_t bit = 8 * kByte; bit < 8 * kByte + 8; ++bit)
+      words[bit % 8] = bit < depth[c] ? (run + place[c])[bit] : 0;
     turn_bytes(words);
     CUBELET_UNROLL
     for (int i = 0; i < 4; ++i) {
@@ -154,15 +170,21 @@ CUBELET_HOST_DEVICE void add_bit_planes(const uint32_t* run, const Lanes<uint32_
   });
 }
 
-// Folds the signs of a cell's coefficients in, and chooses its head and the groups of four values
-// that it codes. The unary part of a group then fits in 32 bits, and that of half a cell in 64.
-CUBELET_HOST_DEVICE void choose_codes(CellPairs& pairs, Lanes<uint32_t>& heads,
-                                      Lanes<uint32_t>& groups) {
+// How the cells of a plane are coded. A cell's values form eight groups of four.
+struct CellCodes {
+  Lanes<uint32_t> heads;
+  Lanes<uint32_t> groups;       // a bit for each that has more than zeros
+  Lanes<uint32_t> left_out[8];  // all bits are set if that group is not coded
+};
+
+// Folds the signs of a cell's coefficients in, and chooses its codes. The unary part of a group
+// then fits in 32 bits, and that of half a cell in 64.
+CUBELET_HOST_DEVICE void choose_codes(CellPairs& pairs, CellCodes& codes) {
   each_lane([&](int c) {
     uint32_t halves[2] = {};
     uint32_t largest = 0;
-    uint32_t busy = 0;
-    uint32_t busy_count = 0;
+    uint32_t is_idle[8];
+    uint32_t idle = 0;  // a bit for each group of zeros, and above those their count
     CUBELET_UNROLL
     for (int group = 0; group < 8; ++group) {
       uint32_t sum = 0;
@@ -173,14 +195,17 @@ CUBELET_HOST_DEVICE void choose_codes(CellPairs& pairs, Lanes<uint32_t>& heads,
       }
       halves[group / 4] += sum;
       largest = max(largest, sum);
-      busy += min(sum, 1U) << group;
-      busy_count += min(sum, 1U);
+      is_idle[group] = min(static_cast<int>(sum) - 1, 0);
+      idle += is_idle[group] & (0x100 | 1U << group);
     }
     const uint32_t depth = small_bit_length((halves[0] + halves[1] + 14) / 64 | largest / 29 |
                                             max(halves[0], halves[1]) / 49);
-    const bool is_sparse = CUBELET_BOTH(depth == 0, busy_count <= 5);
-    heads[c] = is_sparse ? min(busy, kSparseCell) : depth + 2;
-    groups[c] = is_sparse ? busy : 0xff;
+    const bool is_sparse = CUBELET_BOTH(depth == 0, idle >> 8 >= 3);
+    codes.groups[c] = ~idle & 0xff;
+    codes.heads[c] = is_sparse ? min(codes.groups[c], kSparseCell) : depth + 2;
+    const uint32_t if_sparse = static_cast<int>(codes.heads[c] - 2) >> 8;
+    CUBELET_UNROLL
+    for (int group = 0; group < 8; ++group) codes.left_out[group][c] = is_idle[group] & if_sparse;
   });
 }
 
@@ -194,9 +219,11 @@ CUBELET_HOST_DEVICE RunEntry pack_run(CellPairs& pairs, uint32_t* run) {
   });
   if (any == 0) return {0};
 
-  Lanes<uint32_t> heads, groups, depth, lengths[2];
+  CellCodes codes;
+  const Lanes<uint32_t>& heads = codes.heads;
+  Lanes<uint32_t> depth, lengths[2];
   Lanes<uint64_t> unary[2];
-  choose_codes(pairs, heads, groups);
+  choose_codes(pairs, codes);
   each_lane([&](int c) {
     const uint32_t k = depth[c] = low_bits_of_head(heads[c]);
     const uint32_t kept = (0xffffU >> k) * 0x10001;
@@ -208,11 +235,13 @@ CUBELET_HOST_DEVICE RunEntry pack_run(CellPairs& pairs, uint32_t* run) {
       for (int group = 4 * half; group < 4 * half + 4; ++group) {
         const uint32_t first = pairs[2 * group][c] >> k & kept;
         const uint32_t second = pairs[2 * group + 1][c] >> k & kept;
-        uint32_t code = ((2U << (second >> 16)) + 1) << (second & 31);
-        code = (((2 * code + 1) << (first >> 16)) * 2 + 1) << (first & 31);
-        const uint32_t is_coded = groups[c] >> group & 1;
-        bits |= uint64_t{code & (0U - is_coded)} << uint64_t{length};
-        length += add_pair(first + second, 4 * is_coded);
+        const uint32_t two = add_pair(first, 0);
+        const uint32_t four = add_pair(second, two);
+        const uint32_t code =
+            1U << (first & 31) | 2U << two | 4U << ((two + second) & 31) | 8U << four;
+        const uint32_t left_out = codes.left_out[group][c];
+        bits |= uint64_t{code & ~left_out} << uint64_t{length};
+        length += four + 4 + 4 * left_out;
       }
       unary[half][c] = bits;
       lengths[half][c] = length;
@@ -224,11 +253,14 @@ CUBELET_HOST_DEVICE RunEntry pack_run(CellPairs& pairs, uint32_t* run) {
   const uint32_t head_bits = bit_length(most - least);
   const uint32_t sparse = lanes_where([&](int c) { return heads[c] == kSparseCell; });
   const uint32_t first_plane = head_bits + divide_up(ones_in(sparse), 4U);
-  Lanes<uint32_t> place, start;
-  const uint32_t first_unary = running_sum(first_plane, place, [&](int c) { return depth[c]; });
-  const uint32_t end = divide_up(
-      running_sum(32 * first_unary, start, [&](int c) { return lengths[0][c] + lengths[1][c]; }),
-      32U);
+  // One sum serves both: the bit planes in its upper half, and the unary bits in its lower.
+  Lanes<uint32_t> before, place;
+  const uint32_t all = running_sum(first_plane << 16, before, [&](int c) {
+    return (depth[c] << 16) + lengths[0][c] + lengths[1][c];
+  });
+  each_lane([&](int c) { place[c] = before[c] >> 16; });
+  const uint32_t first_unary = all >> 16;
+  const uint32_t end = first_unary + divide_up(all & 0xffff, 32U);
   sync_lanes();
   if (most > kLargestHead || end >= kRawRunWords) {
     CUBELET_UNROLL
@@ -236,10 +268,11 @@ CUBELET_HOST_DEVICE RunEntry pack_run(CellPairs& pairs, uint32_t* run) {
     return {RunEntry::kRaw};
   }
 
-  for (uint32_t first = 0; first < end; first += kLanes)
-    each_lane([&](int c) { run[first + c] = 0; });
+  clear_run(run, end);
   sync_lanes();
-  for (uint32_t bit = 0; bit < head_bits; ++bit) {
+  CUBELET_UNROLL
+  for (uint32_t bit = 0; bit < kMostHeadBits; ++bit) {
+    if (bit >= head_bits) break;
     const uint32_t word = lanes_where([&](int c) { return ((heads[c] - least) >> bit & 1) != 0; });
     in_first_lane([&] { run[bit] = word; });
   }
@@ -247,7 +280,7 @@ CUBELET_HOST_DEVICE RunEntry pack_run(CellPairs& pairs, uint32_t* run) {
     auto* bytes = reinterpret_cast<uint8_t*>(run + head_bits);
     each_lane_in_turn([&](int c) {
       if (heads[c] == kSparseCell)
-        bytes[ones_in(sparse & first_bits(c))] = static_cast<uint8_t>(groups[c]);
+        bytes[ones_in(sparse & first_bits(c))] = static_cast<uint8_t>(codes.groups[c]);
     });
   }
   const uint32_t deepest = low_bits_of_head(most);
@@ -256,13 +289,14 @@ CUBELET_HOST_DEVICE RunEntry pack_run(CellPairs& pairs, uint32_t* run) {
   each_lane_in_turn([&](int c) {
     CUBELET_UNROLL
     for (int half = 0; half < 2; ++half) {
-      const uint32_t at = start[c] + (half == 0 ? 0 : lengths[0][c]);
-      const uint64_t bits = unary[half][c];
-      if (bits == 0) continue;
-      const uint64_t rest = bits >> 1 >> (31 - at % 32);
-      atomic_or(run + at / 32, static_cast<uint32_t>(bits) << at % 32);
-      atomic_or(run + at / 32 + 1, static_cast<uint32_t>(rest));
-      if (rest >> 32 != 0) atomic_or(run + at / 32 + 2, static_cast<uint32_t>(rest >> 32));
+      const uint32_t at = (before[c] & 0xffff) + (half == 0 ? 0 : lengths[0][c]);
+      const auto low = static_cast<uint32_t>(unary[half][c]);
+      const auto high = static_cast<uint32_t>(unary[half][c] >> 32);
+      if (unary[half][c] == 0) continue;
+      uint32_t* words = run + first_unary + at / 32;
+      atomic_or(words, low << at % 32);
+      atomic_or(words + 1, bits_moved_up(low, high, at));
+      if (const uint32_t rest = bits_moved_up(high, 0, at); rest != 0) atomic_or(words + 2, rest);
     }
   });
   return RunEntry::of(end, least, head_bits);
@@ -341,7 +375,8 @@ CUBELET_HOST_DEVICE bool add_unary_parts(const uint32_t* run, uint32_t first, ui
   Lanes<uint32_t> before, at;
   running_sum(0, before, [&](int c) { return 4 * ones_in(groups[c]); });
   find_unary_starts(run, first, end - first, before, at);
-  Lanes<uint32_t> largest{};
+  Lanes<uint32_t> largest{}, fewest;
+  each_lane([&](int c) { fewest[c] = 32; });
   CUBELET_UNROLL
   for (int group = 0; group < 8; ++group) {
     Lanes<uint64_t> near;
@@ -350,28 +385,33 @@ CUBELET_HOST_DEVICE bool add_unary_parts(const uint32_t* run, uint32_t first, ui
       near[c] = words[0] | uint64_t{words[1]} << 32;
     });
     each_lane([&](int c) {
-      const bool is_coded = (groups[c] >> group & 1) != 0;
+      const bool is_coded = (groups[c] & 1U << group) != 0;
       uint32_t bits =
           bits_from(static_cast<uint32_t>(near[c]), static_cast<uint32_t>(near[c] >> 32), at[c]);
       bits = is_coded ? bits : 15;
-      uint32_t ends[4];
+      // Taking 1 off turns the lowest one into a zero, and the zeros below it into ones. So each of
+      // these counts is a value's upper part more than the one before it.
+      uint32_t counts[5] = {ones_in(bits) - 1};
+      fewest[c] = min(fewest[c], counts[0] + 1);
       CUBELET_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        if (i == 3) largest[c] |= bits == 0 ? ~0U : 0;
-        ends[i] = bits_through_first_one(bits);
+      for (int i = 1; i < 5; ++i) {
+        counts[i] = ones_in(bits - 1);
         bits &= bits - 1;
       }
-      at[c] += is_coded ? ends[3] : 0;
-      const uint32_t one = ends[0] * 0xffff0001 + (ends[1] << 16) - 0x10001;
-      const uint32_t two = ends[2] * 0xffff0001 + (ends[3] << 16) - ends[1] - 0x10001;
-      largest[c] |= one | two;
-      pairs[2 * group][c] += one << depth[c];
-      pairs[2 * group + 1][c] += two << depth[c];
+      at[c] += is_coded ? counts[4] - counts[0] + 4 : 0;
+      CUBELET_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        const uint32_t* own = counts + 2 * i;
+        const uint32_t uppers =
+            add_multiple(own[2], 0x10000, add_multiple(own[1], 0xffff0001, 0 - own[0]));
+        largest[c] |= uppers;
+        pairs[2 * group + i][c] = add_multiple(uppers, 1U << depth[c], pairs[2 * group + i][c]);
+      }
     });
   }
   const uint32_t last = most_of_lanes([&](int c) {
     const bool overflows = CUBELET_EITHER(
-        ((largest[c] | largest[c] >> 16) & 0xffff) << depth[c] > 0xffff, largest[c] == ~0U);
+        ((largest[c] | largest[c] >> 16) & 0xffff) << depth[c] > 0xffff, fewest[c] < 4);
     return overflows ? ~0U / 2 : at[c];
   });
   return divide_up(last, 32U) == end;
@@ -397,12 +437,13 @@ struct RunLayout {
   CUBELET_HOST_DEVICE bool read(RunEntry entry, const uint32_t* run) {
     Lanes<uint32_t> heads;
     each_lane([&](int c) { heads[c] = entry.least_head(); });
-    for (uint32_t bit = 0; bit < entry.head_bits(); ++bit) {
-      const uint32_t word = run[bit];
+    CUBELET_UNROLL
+    for (uint32_t bit = 0; bit < kMostHeadBits; ++bit) {
+      const uint32_t word = bit < entry.head_bits() ? run[bit] : 0;
       each_lane([&](int c) { heads[c] += (word >> c & 1) << bit; });
     }
     const uint32_t most = most_of_lanes([&](int c) { return heads[c]; });
-    if (entry.head_bits() > 4 || most > kLargestHead) return false;
+    if (entry.head_bits() > kMostHeadBits || most > kLargestHead) return false;
     each_lane([&](int c) {
       depth[c] = low_bits_of_head(heads[c]);
       groups[c] = heads[c] == kEmptyCell ? 0 : 0xff;
@@ -434,8 +475,8 @@ CUBELET_HOST_DEVICE bool unpack_run(RunEntry entry, const uint32_t* run, CellPai
     RunLayout layout;
     if (!layout.read(entry, run)) return false;
     const auto& [depth, groups, place, deepest, first_unary] = layout;
-    if (deepest > 0) add_bit_planes<0>(run, depth, deepest, place, pairs);
-    if (deepest > 8) add_bit_planes<1>(run, depth, deepest, place, pairs);
+    if (deepest > 0) add_bit_planes<0>(run, depth, place, pairs);
+    if (deepest > 8) add_bit_planes<1>(run, depth, place, pairs);
     is_sound = add_unary_parts(run, first_unary, entry.words(), depth, groups, pairs);
   }
   CUBELET_UNROLL

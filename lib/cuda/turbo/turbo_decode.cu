@@ -85,9 +85,11 @@ CUBELET_DEVICE void decode_item(TurboWarps& team, const TurboDecodeItem& item,
   copy_by_threads(item.block, notes.block, 128);
   const turbo::TurboRecord record = item.record;
   if (record.size == 0) return;
+  CUBELET_NO_UNROLL
   for (uint32_t at = 16 * team.thread(); at < record.size; at += 16 * team.kThreads)
     prefetch(record.words + at);
   team.once([&] { notes.state.is_malformed = false; });
+  if (notes.state.head.kind == turbo::RecordKind::kCoded) team.fetch_runs(record.words);
   if (turbo::read_block(team, notes.block, record))
     return turbo::write_block(team, notes.block, record);
   if (threadIdx.x == 0) verdicts[item.brick] = TurboVerdict::kFaulty;

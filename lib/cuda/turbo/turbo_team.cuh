@@ -1,8 +1,10 @@
 // The Team of codec/turbo/encoder.hpp, for one thread block. Its tile is in shared memory.
 #pragma once
 
-#include "cuda/loops.cuh"
+#include <cuda_pipeline_primitives.h>
+
 #include "cuda/turbo/turbo_launch.hpp"
+#include "cuda/turbo/turbo_wavelet.cuh"
 
 namespace cubelet::cuda {
 
@@ -51,99 +53,6 @@ CUBELET_DEVICE void copy_by_threads(const T& from, T& to, int first_thread) {
     reinterpret_cast<uint64_t*>(&to)[i] = reinterpret_cast<const uint64_t*>(&from)[i];
 }
 
-extern __shared__ __align__(128) uint32_t turbo_memory[];
-
-CUBELET_DEVICE turbo::TurboTile shared_tile() { return {turbo_memory}; }
-
-// A thread lifts two lines that lie side by side, along z or y of the tile's corner.
-template <int kLength, bool kInverse, bool kAlongZ, bool kIsShort>
-CUBELET_DEVICE void lift_pairs(int count, int length, int curve) {
-  CUBELET_NO_UNROLL
-  for (int item = threadIdx.x; item < count * (kLength / 2); item += TurboPolicy::kThreads) {
-    const int x = 2 * (item % (kLength / 2U));
-    const int other = item / (kLength / 2U);
-    const auto pair = [&](int i) -> uint32_t& {
-      return reinterpret_cast<uint32_t&>(kAlongZ ? shared_tile().at(i, other, x)
-                                                 : shared_tile().at(other, i, x));
-    };
-    turbo::LiftedLine<turbo::InUpperHalves, kLength> lines[2];
-    CUBELET_UNROLL
-    for (int i = 0; i < kLength; ++i) {
-      lines[0].template at<kInverse>(i) = pair(i) << 16;
-      lines[1].template at<kInverse>(i) = pair(i) & 0xffff0000;
-    }
-    CUBELET_UNROLL
-    for (auto& line : lines)
-      kInverse ? line.template unlift<kIsShort>(length, curve)
-               : line.template lift<kIsShort>(length, curve);
-    CUBELET_UNROLL
-    for (int i = 0; i < kLength; ++i)
-      pair(i) = __byte_perm(lines[0].template at<!kInverse>(i), lines[1].template at<!kInverse>(i),
-                            0x7632);
-  }
-}
-
-// A thread lifts one row.
-template <int kLength, bool kInverse, bool kIsShort>
-CUBELET_DEVICE void lift_rows(int depth, int length, int curve) {
-  CUBELET_NO_UNROLL
-  for (int item = threadIdx.x; item < depth * kLength; item += TurboPolicy::kThreads) {
-    const auto part = [&](int i) -> uint4& {
-      return reinterpret_cast<uint4&>(
-          shared_tile().at(item / (kLength + 0U), item % (kLength + 0U), 8 * i));
-    };
-    turbo::LiftedLine<turbo::InUpperHalves, kLength> line;
-    CUBELET_UNROLL
-    for (int i = 0; i < kLength / 8; ++i) {
-      const uint4 four = part(i);
-      const uint32_t pairs[4] = {four.x, four.y, four.z, four.w};
-      CUBELET_UNROLL
-      for (int j = 0; j < 4; ++j) {
-        line.template at<kInverse>(8 * i + 2 * j) = pairs[j] << 16;
-        line.template at<kInverse>(8 * i + 2 * j + 1) = pairs[j] & 0xffff0000;
-      }
-    }
-    kInverse ? line.template unlift<kIsShort>(length, curve)
-             : line.template lift<kIsShort>(length, curve);
-    const auto pair = [&](int x) {
-      return __byte_perm(line.template at<!kInverse>(x), line.template at<!kInverse>(x + 1),
-                         0x7632);
-    };
-    CUBELET_UNROLL
-    for (int i = 0; i < kLength / 8; ++i)
-      part(i) = {pair(8 * i), pair(8 * i + 2), pair(8 * i + 4), pair(8 * i + 6)};
-  }
-}
-
-template <int kLength, bool kInverse, int kAxis>
-CUBELET_DEVICE void lift_corner(Shape shape, bool is_flat, int curve) {
-  if (kAxis == 0 && is_flat) return;
-  const int length = shape[kAxis];
-  const auto lift = [&]<bool kIsShort>(std::bool_constant<kIsShort>, int own_curve) {
-    if constexpr (kAxis == 2) {
-      lift_rows<kLength, kInverse, kIsShort>(shape.z, length, own_curve);
-    } else {
-      lift_pairs<kLength, kInverse, kAxis == 0, kIsShort>(kAxis == 0 ? kLength : shape.z, length,
-                                                          own_curve);
-    }
-  };
-  if (length < kLength) {
-    lift(std::true_type{}, curve);
-  } else {
-    curve != 0 ? lift(std::false_type{}, -1) : lift(std::false_type{}, 0);
-  }
-  __syncthreads();
-}
-
-template <int kLevel, bool kInverse>
-CUBELET_DEVICE void lift_level(Shape block, bool is_flat, bool is_curved) {
-  const Shape shape = turbo::shape_at_level(block, is_flat, kLevel);
-  const int curve = is_curved || kLevel > 0 ? -1 : 0;
-  lift_corner<(kEdge >> kLevel), kInverse, kInverse ? 0 : 1>(shape, is_flat, curve);
-  lift_corner<(kEdge >> kLevel), kInverse, 2>(shape, is_flat, curve);
-  lift_corner<(kEdge >> kLevel), kInverse, kInverse ? 1 : 0>(shape, is_flat, curve);
-}
-
 class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
  public:
   CUBELET_DEVICE explicit TurboWarps([[maybe_unused]] TurboNotes* spare_notes)
@@ -174,9 +83,7 @@ class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
 
   template <bool kInverse>
   CUBELET_DEVICE static void transform(Shape shape, bool is_flat, bool is_curved, int /*finest*/) {
-    lift_level<kInverse ? 2 : 0, kInverse>(shape, is_flat, is_curved);
-    lift_level<1, kInverse>(shape, is_flat, is_curved);
-    lift_level<kInverse ? 0 : 2, kInverse>(shape, is_flat, is_curved);
+    TurboWavelet<TurboPolicy::kWarps, kInverse>::run(shape, is_flat, is_curved);
   }
 
   CUBELET_DEVICE static turbo::RunEntry pack(int z) {
@@ -190,10 +97,20 @@ class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
     return turbo::pack_run(pairs, tile().run(z));
   }
 
-  CUBELET_DEVICE static bool unpack(int z, turbo::RunEntry entry, const uint32_t* run) {
-    turbo::CellPairs pairs;
-    move_words(in_global(run), entry.words(), tile().run(z));
+  // Brings the runs of this warp to their planes, for `unpack`.
+  CUBELET_DEVICE void fetch_runs(const uint32_t* record) const {
+    planes(kEdge, [&](int z) {
+      move_words(in_global(record) + state().run_place[z], turbo::RunEntry{state().runs[z]}.words(),
+                 tile().run(z),
+                 [](const uint32_t* from, uint32_t* to) { __pipeline_memcpy_async(to, from, 4); });
+    });
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
     __syncwarp();
+  }
+
+  CUBELET_DEVICE static bool unpack(int z, turbo::RunEntry entry, const uint32_t* /*run*/) {
+    turbo::CellPairs pairs;
     const bool is_sound = turbo::unpack_run(entry, tile().run(z), pairs);
     __syncwarp();
     CUBELET_UNROLL
@@ -204,27 +121,28 @@ class TurboWarps : public GpuLoops<TurboPolicy::kWarps> {
   }
 
   CUBELET_DEVICE static void copy_words(const uint32_t* from, uint32_t count, uint32_t* to) {
-    move_words(from, count, in_global(to));
+    move_words(from, count, in_global(to),
+               [](const uint32_t* word, uint32_t* place) { __stcg(place, *word); });
   }
 
   TurboNotes& notes;
 
  private:
-  CUBELET_DEVICE static void move_words(const uint32_t* from, uint32_t count, uint32_t* to) {
+  template <class Move>
+  CUBELET_DEVICE static void move_words(const uint32_t* from, int count, uint32_t* to, Move move) {
+    constexpr int kAtOnce = 192;
+    from += lane(), to += lane();
     CUBELET_NO_UNROLL
-    for (uint32_t first = lane(); first < count; first += 128) {
-      uint32_t words[4];
+    for (; count > 0; count -= kAtOnce, from += kAtOnce, to += kAtOnce) {
       CUBELET_UNROLL
-      for (int i = 0; i < 4; ++i) words[i] = first + 32 * i < count ? from[first + 32 * i] : 0;
-      CUBELET_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        if (first + 32 * i < count) to[first + 32 * i] = words[i];
+      for (int i = 0; i < kAtOnce; i += 32) {
+        if (count - lane() > i) move(from + i, to + i);
       }
     }
   }
 
   CUBELET_DEVICE static uint4& cell_row(int z, int row) {
-    return reinterpret_cast<uint4&>(tile().at(z, lane() / 4 * 4 + row, lane() % 4 * 8));
+    return reinterpret_cast<uint4&>(tile().at(z, lane() / 4 * 4, row, lane() % 4 * 8));
   }
 };
 
