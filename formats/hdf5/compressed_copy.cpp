@@ -67,8 +67,9 @@ void write_compressed_arrays(const Container& input, PendingFile& output, const 
     Dataset plain = create({});
     const Slab all = Slab::whole(entry.shape);  // of one value, or of none
     auto values = read_values(*input.reader(entry, Codec::on_this_thread()), *entry.element, all);
-    open_writer(target, plain, /*leave_holes=*/false)
-        ->write(all, Strided::dense(values.data(), all.count, entry.element->size()));
+    fill_dataset(target, plain, /*leave_holes=*/false, [&](ArrayWriter& writer) {
+      writer.write(all, Strided::dense(values.data(), all.count, entry.element->size()));
+    });
     plain.id.close();
   }
   target.finish(/*sealed=*/true);

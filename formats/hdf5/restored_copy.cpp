@@ -123,9 +123,9 @@ class TreeRestorer {
 
   void restore(size_t index, const Dataset& plain, const Restoring::Fill& fill) {
     const std::optional<DatasetRecord>& record = records_[index];
-    fill_with_checksum(plain, losses_[index],
-                       *open_writer(target_, plain, record && record->had_holes), fill,
-                       plain.storage.layout == H5D_CHUNKED);
+    fill_dataset(target_, plain, record && record->had_holes, [&](ArrayWriter& writer) {
+      fill_with_checksum(plain, losses_[index], writer, fill, plain.storage.layout == H5D_CHUNKED);
+    });
     if (record) warnings_[index] = growth_warning(*job_.entries[index], plain, *record);
   }
 
@@ -195,8 +195,9 @@ void write_extracts(const Container& input, const SourceFile* source, PendingFil
       input.salvage().attempt("its record",
                               [&] { loss = record_loss(part, input.record(*entry), job); });
       job.for_each({entry}, [&](size_t, const Restoring::Fill& fill) {
-        fill_with_checksum(part, loss, *open_writer(target, part, /*leave_holes=*/false), fill,
-                           /*skip_holes=*/false);
+        fill_dataset(target, part, /*leave_holes=*/false, [&](ArrayWriter& writer) {
+          fill_with_checksum(part, loss, writer, fill, /*skip_holes=*/false);
+        });
       });
       target.link(part.id, entry->name);
       part.id.close();

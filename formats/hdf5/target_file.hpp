@@ -53,6 +53,7 @@ class TargetFile {
   // Where libhdf5 will put what it writes next.
   [[nodiscard]] uint64_t end_of_space() const;
   File& file() { return output_.file(); }
+  [[nodiscard]] std::string folder() const { return folder_of(output_.path()); }
 
  private:
   TargetFile(PendingFile& output, const SourceFile* model, bool is_ordered);

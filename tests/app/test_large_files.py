@@ -48,3 +48,23 @@ def test_gzip_that_is_restored_over_noisy_low_bytes_reads_back():
     assert np.array_equal(read("back.h5"), values)
     sizes = [pathlib.Path(name).stat().st_size for name in ("run.h5", "back.h5")]
     assert sizes[1] < 1.02 * sizes[0]
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">i2", "c8"])
+@pytest.mark.parametrize("storage", [{}, {"compression": 1, "shuffle": True}, {"fletcher32": True}])
+def test_chunks_that_slabs_cut_come_back_whole(dtype, storage):
+    values = (100 * field((70, 150, 333))).astype(dtype)
+    values[:, 50:100] = values[:45, :, 200:] = 7
+    with h5py.File("run.h5", "w") as file:
+        fill = np.array(7, dtype)
+        data = file.create_dataset(
+            "data", values.shape, dtype, chunks=(45, 50, 100), fillvalue=fill, **storage
+        )
+        data[:, :50, :200], data[:, 100:, :200] = values[:, :50, :200], values[:, 100:, :200]
+        data[45:, :50], data[45:, 100:] = values[45:, :50], values[45:, 100:]
+        written = data.id.get_num_chunks()
+    cubelet("compress run.h5 -o packed.h5 --lossless --turbo --brick 32x32x64")
+    cubelet("decompress packed.h5 -o back.h5 --memory 2M --threads 3")
+    assert np.array_equal(read("back.h5"), values)
+    with h5py.File("back.h5") as file:
+        assert file["data"].id.get_num_chunks() == written

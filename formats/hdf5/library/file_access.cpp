@@ -17,10 +17,8 @@ Handle file_access_list() {
   Handle access = new_list(H5P_FILE_ACCESS);
   // Offsets and descriptors are those of one plain file, whatever HDF5_DRIVER says.
   check(H5Pset_fapl_sec2(access), kSetUp);
-  // Serves the filters that only libhdf5 can run, when a slab cuts through their chunks.
   constexpr size_t kCacheSlots = 2053;
-  constexpr size_t kCacheBytes = size_t{64} << 20;
-  check(H5Pset_cache(access, 0, kCacheSlots, kCacheBytes, 1), kSetUp);
+  check(H5Pset_cache(access, 0, kCacheSlots, kChunkCacheBytes, 1), kSetUp);
   // Contiguous values are also moved by offset, so the library must keep no copy of them.
   check(H5Pset_sieve_buf_size(access, 0), kSetUp);
   return access;

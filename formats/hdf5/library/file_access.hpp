@@ -6,6 +6,9 @@
 
 namespace cubelet::h5 {
 
+// Serves the filters that only libhdf5 can run, when slabs that are read cut through their chunks.
+inline constexpr size_t kChunkCacheBytes = size_t{64} << 20;
+
 // The settings that files are opened and created with.
 Handle file_access_list();
 

@@ -95,7 +95,8 @@ class TwinWriter {
     const auto reader = input_.reader(entry, Codec::on_this_thread());
     const Slab all = Slab::whole(entry.shape);
     if (entry.element) {
-      copy_array(*reader, *entry.element, all, *open_writer(target_, plain, /*leave_holes=*/false));
+      fill_dataset(target_, plain, /*leave_holes=*/false,
+                   [&](ArrayWriter& writer) { copy_array(*reader, *entry.element, all, writer); });
     } else {
       for_each_cell(all, chunk_for(entry), [&](const Slab& cell) {
         plain.write(cell.meet(all), read_values(*reader, placement.element, cell.meet(all)).data());

@@ -2,12 +2,16 @@
 
 #include <cstring>
 
+#include "formats/array/chunk_joiner.hpp"
 #include "formats/array/flat.hpp"
+#include "formats/hdf5/library/file_access.hpp"
 #include "formats/hdf5/values/chunk_coder.hpp"
 #include "formats/hdf5/values/staging.hpp"
 
 namespace cubelet::h5 {
 namespace {
+
+constexpr uint64_t kWaitingPartBytes = uint64_t{32} << 20;
 
 class LibraryWriter : public ArrayWriter {
  public:
@@ -86,19 +90,29 @@ class HoleLeaver final : public ArrayWriter {
 
 }  // namespace
 
-std::unique_ptr<ArrayWriter> open_writer(TargetFile& target, const Dataset& dataset,
-                                         bool leave_holes) {
+void fill_dataset(TargetFile& target, const Dataset& dataset, bool leave_holes,
+                  const std::function<void(ArrayWriter&)>& fill) {
+  const Element element = *dataset.element;
   if (dataset.storage.layout == H5D_CONTIGUOUS && product(dataset.shape) > 0) {
     dataset.allocate();
-    return flat_writer(target.file(), {*dataset.element, dataset.shape, dataset.offset()});
+    return fill(*flat_writer(target.file(), {element, dataset.shape, dataset.offset()}));
   }
   std::unique_ptr<ArrayWriter> writer = ChunkCoder::handles(dataset)
                                             ? std::make_unique<ChunkWriter>(target, dataset)
                                             : std::make_unique<LibraryWriter>(target, dataset);
-  if (!leave_holes || dataset.storage.layout != H5D_CHUNKED || !dataset.fills_blanks()) {
-    return writer;
+  if (dataset.storage.layout != H5D_CHUNKED) return fill(*writer);
+  if (leave_holes && dataset.fills_blanks())
+    writer = std::make_unique<HoleLeaver>(std::move(writer), dataset);
+  // libhdf5 writes the parts of a huge plain chunk where they belong. Any other chunk that it gets
+  // in parts it keeps in memory, however many there are, and then filters on one thread.
+  if (dataset.storage.filters.empty() &&
+      product(dataset.storage.chunk, element.size()) > kChunkCacheBytes) {
+    return fill(*writer);
   }
-  return std::make_unique<HoleLeaver>(std::move(writer), dataset);
+  ChunkJoiner joiner(*writer, element, dataset.shape, dataset.blank_bits(),
+                     {kWaitingPartBytes, target.folder()});
+  fill(joiner);
+  joiner.finish();
 }
 
 }  // namespace cubelet::h5

@@ -6,9 +6,9 @@
 
 namespace cubelet::h5 {
 
-// For a new numeric dataset. With `leave_holes`, chunks of nothing but the fill value stay
-// unwritten. The target and the dataset must outlive the writer.
-std::unique_ptr<ArrayWriter> open_writer(TargetFile& target, const Dataset& dataset,
-                                         bool leave_holes);
+// Has `fill` write a new numeric dataset. With `leave_holes`, chunks of nothing but the fill value
+// stay unwritten.
+void fill_dataset(TargetFile& target, const Dataset& dataset, bool leave_holes,
+                  const std::function<void(ArrayWriter&)>& fill);
 
 }  // namespace cubelet::h5
