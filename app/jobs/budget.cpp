@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "base/request.hpp"
+
 namespace cubelet::app {
 namespace {
 
 // One brick is one thread's work, and a volume of up to twice this size is one brick.
 constexpr double kUsualBrickValues = 1 << 21;
-// The values as they are stored and as a slab, three copies in a coder, and the result.
-constexpr double kCopiesInWork = 6;
 // Beyond any budget, and far from overflow.
 constexpr double kMostThreads = 1 << 20;
 constexpr double kMostBytes = 0x1p60;
@@ -25,7 +25,9 @@ Resources need_of(const Entry& dataset) {
     values = std::min(values * static_cast<double>(length), kMostBytes);
   }
   const double threads = values > 2 * kUsualBrickValues ? values / kUsualBrickValues : 1;
-  const double bytes = kCopiesInWork * values * static_cast<double>(dataset.element->size());
+  // The values and the result. What a coder needs beyond the usual, it waits for.
+  const double bytes =
+      values * static_cast<double>(2 * dataset.element->size() + kUsualScratchBytesEach);
   return {static_cast<int>(std::min(threads, kMostThreads)),
           static_cast<uint64_t>(std::min(double{kLeastNeededBytes} + bytes, kMostBytes))};
 }

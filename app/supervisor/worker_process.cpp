@@ -18,12 +18,14 @@ constexpr size_t kMostOpenFiles = 64;
 constexpr std::chrono::milliseconds kProgressEvery(100);
 
 // A thread takes a few buffers for each chunk. glibc would give them back to the system each time,
-// and faulting them in again takes a fifth as long as inflating does.
+// and faulting them in again takes a fifth as long as inflating does. Threads share their heaps,
+// or each would keep the most that it ever had.
 void keep_freed_buffers([[maybe_unused]] uint64_t memory_bytes) {
 #ifdef __GLIBC__
   const auto size = static_cast<int>(std::min<uint64_t>(memory_bytes / 32, 32 << 20));
   mallopt(M_MMAP_THRESHOLD, size);
   mallopt(M_TRIM_THRESHOLD, size);
+  mallopt(M_ARENA_MAX, 4);
 #endif
 }
 

@@ -11,6 +11,10 @@
 
 namespace cubelet {
 
+// The bytes that a CPU's coder borrows for a value of most bricks. For the others it waits its
+// turn.
+inline constexpr uint64_t kUsualScratchBytesEach = 4;
+
 // The way of reading that bricks are shaped for: any box, one plane, or one point's history.
 enum class Access { kBoxes, kMaps, kSeries };
 inline constexpr std::array<const char*, 3> kAccessNames = {"boxes", "maps", "series"};

@@ -27,10 +27,6 @@ class Arena {
   [[nodiscard]] ByteSpan bytes(ArenaSlot extent) const {
     return {data() + extent.start, extent.size_bytes};
   }
-  template <class Entry>
-  [[nodiscard]] std::span<Entry> entries(ArenaSlot extent) const {
-    return {reinterpret_cast<Entry*>(data() + extent.start), extent.size_bytes / sizeof(Entry)};
-  }
 
   // Where this many more bytes can go. Earlier addresses go stale; earlier extents do not.
   std::byte* room(size_t size_bytes) {

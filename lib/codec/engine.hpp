@@ -46,8 +46,17 @@ class Engine : public Coder {
   std::vector<uint64_t> estimate_sizes(std::span<const EncodeJob> bricks,
                                        const EncodeSettings& settings) override;
 
-  // The last two are in the host's memory.
-  enum Area : uint8_t { kRecords, kPool, kBytes, kAsideBytes, kHostRecords, kHostBytes, kAreas };
+  // The last three are in the host's memory, and steps do not reach the last.
+  enum Area : uint8_t {
+    kRecords,
+    kPool,
+    kBytes,
+    kAsideBytes,
+    kHostRecords,
+    kHostBytes,
+    kVerbatim,
+    kAreas
+  };
 
   [[nodiscard]] virtual bool is_gpu() const = 0;
   // An area's content is lost when it grows.

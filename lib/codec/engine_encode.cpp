@@ -41,20 +41,20 @@ uint64_t usual_pool_bytes(const BrickJob& job, const Batch& batch) {
 
 // Only matches find repeats, and they matter only where blocks gain little. Returns the brick as
 // its own bytes if that is smaller, and otherwise nothing.
-Bytes try_verbatim(Coder& coder, const BrickJob& job, const BrickHeader& header,
+Bytes try_verbatim(Engine& engine, const BrickJob& job, const BrickHeader& header,
                    const Outcome& outcome) {
   const uint64_t raw_bytes = raw_bytes_of(job);
   if (outcome.size_bytes < (outcome.repeats ? raw_bytes / 64 : raw_bytes - raw_bytes / 32))
     return {};
-  Bytes values(raw_bytes);
+  std::byte* values =
+      engine.reserve(Engine::kVerbatim, raw_bytes + verbatim_scratch_bytes(raw_bytes));
   for (int frame = 0; frame < job.frame_count; ++frame) {
-    coder.copy(job.frame(frame), dense_view(values.data() + raw_bytes / job.frame_count * frame,
-                                            header.type, header.shape));
+    engine.copy(job.frame(frame), dense_view(values + raw_bytes / job.frame_count * frame,
+                                             header.type, header.shape));
   }
-  SectionWriter sections;
   const auto brick_by = [&](Effort effort) {
     Bytes brick = begin_brick(header, Body::kVerbatim);
-    put_verbatim(brick, values, size_of(header.type), sections, effort);
+    put_verbatim(brick, {values, raw_bytes}, size_of(header.type), effort, values + raw_bytes);
     seal_brick(brick);
     return brick;
   };

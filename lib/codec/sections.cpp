@@ -7,6 +7,7 @@ namespace {
 
 // No frame is smaller than a content of this size.
 constexpr size_t kLeastCompressible = 20;
+constexpr size_t kMostTagBytes = 10;
 
 // A library that lacks a parameter refuses it, and only the size suffers.
 void configure(ZSTD_CCtx* context, Effort effort) {
@@ -35,39 +36,45 @@ SectionWriter::SectionWriter() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!context_) throw std::bad_alloc();
 }
 
-void SectionWriter::put(Bytes& out, ByteSpan content, Effort effort) {
-  bool framed = false;
-  if (content.size() > kLeastCompressible) {
+size_t SectionWriter::room_bytes(size_t content_bytes) {
+  return kMostTagBytes + ZSTD_compressBound(content_bytes);
+}
+
+ByteSpan SectionWriter::write(ByteSpan content, Effort effort, std::byte* room) {
+  std::byte* const stored = room + kMostTagBytes;
+  size_t size = content.size();
+  if (size > kLeastCompressible) {
     configure(context_.get(), effort);
-    frame_.set_size(0);
-    const ArenaSlot room = frame_.allocate(ZSTD_compressBound(content.size()));
-    const size_t size = ZSTD_compress2(context_.get(), frame_.data(), room.size_bytes,
-                                       content.data(), content.size());
+    size = ZSTD_compress2(context_.get(), stored, ZSTD_compressBound(size), content.data(), size);
     if (ZSTD_isError(size) != 0) throw std::bad_alloc();  // with room enough, nothing else fails
-    framed = size < content.size();
-    if (framed) content = {frame_.data(), size};
   }
-  put_varint(out, content.size() * 2 + (framed ? 1 : 0));
-  put_bytes(out, content);
+  const bool is_framed = size < content.size();
+  if (!is_framed) size = std::ranges::copy(content, stored).out - stored;
+  Bytes tag;
+  put_varint(tag, size * 2 + (is_framed ? 1 : 0));
+  return {std::copy_backward(tag.begin(), tag.end(), stored), stored + size};
+}
+
+StoredSection::StoredSection(ByteReader& in, uint64_t limit_bytes) {
+  const uint64_t tag = in.varint();
+  stored = in.bytes(tag / 2);
+  is_framed = tag % 2 == 1;
+  require(!is_framed || is_one_frame(stored), "a section is not one zstd frame");
+  // An unknown size reads as huge.
+  size_bytes = is_framed ? ZSTD_getFrameContentSize(stored.data(), stored.size()) : stored.size();
+  require(size_bytes <= limit_bytes, "a section is larger than its blocks can use");
 }
 
 SectionReader::SectionReader() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
   if (!context_) throw std::bad_alloc();
 }
 
-ArenaSlot SectionReader::get(ByteReader& in, uint64_t limit_bytes, Arena& arena) {
-  const uint64_t tag = in.varint();
-  const ByteSpan stored = in.bytes(tag / 2);
-  const bool framed = tag % 2 == 1;
-  require(!framed || is_one_frame(stored), "a section is not one zstd frame");
-  // An unknown size reads as huge.
-  const uint64_t size =
-      framed ? ZSTD_getFrameContentSize(stored.data(), stored.size()) : stored.size();
-  require(size <= limit_bytes, "a section is larger than its blocks can use");
-  if (!framed) return arena.append(stored);
-  const ArenaSlot extent = arena.allocate(size);
-  require(inflate(stored, {arena.data() + extent.start, size}), "a zstd frame does not decode");
-  return extent;
+void SectionReader::read(const StoredSection& section, std::byte* content) {
+  if (section.is_framed) {
+    require(inflate(section.stored, {content, section.size_bytes}), "a zstd frame does not decode");
+  } else {
+    std::ranges::copy(section.stored, content);
+  }
 }
 
 bool SectionReader::inflate(ByteSpan frame, std::span<std::byte> content) {

@@ -17,18 +17,27 @@ enum class Effort : uint8_t {
 class SectionWriter {
  public:
   SectionWriter();
-  void put(Bytes& out, ByteSpan content, Effort effort);
+  static size_t room_bytes(size_t content_bytes);
+  // Makes the section somewhere in `room`.
+  ByteSpan write(ByteSpan content, Effort effort, std::byte* room);
 
  private:
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
-  Arena frame_;
+};
+
+struct StoredSection {
+  // More than `limit_bytes` of content is damage.
+  StoredSection(ByteReader& in, uint64_t limit_bytes);
+
+  ByteSpan stored;
+  bool is_framed;
+  uint64_t size_bytes;  // of the content
 };
 
 class SectionReader {
  public:
   SectionReader();
-  // Appends the content to `arena`. More than `limit_bytes` of it is damage.
-  ArenaSlot get(ByteReader& in, uint64_t limit_bytes, Arena& arena);
+  void read(const StoredSection& section, std::byte* content);
   // Whether one frame fills `content` exactly.
   bool inflate(ByteSpan frame, std::span<std::byte> content);
 

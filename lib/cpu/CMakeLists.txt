@@ -4,8 +4,8 @@ find_package(hwy REQUIRED)
 set(kernels encode.cpp decode.cpp planning.cpp pyramids.cpp key_ranges.cpp error_summary.cpp
             word_sum.cpp turbo/turbo_encode.cpp turbo/turbo_decode.cpp)
 add_library(cubelet_cpu STATIC
-  ${kernels} cpu_device.cpp cpu_engine.cpp instruction_sets.cpp plain_bases.cpp streams.cpp
-  turbo/turbo_bricks.cpp turbo/turbo_coarse.cpp)
+  ${kernels} cpu_device.cpp cpu_engine.cpp instruction_sets.cpp plain_bases.cpp scratch_store.cpp
+  streams.cpp turbo/turbo_bricks.cpp turbo/turbo_coarse.cpp)
 target_link_libraries(cubelet_cpu PUBLIC cubelet_codec PRIVATE hwy::hwy)
 set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Vectors are kept in arrays, which scalable vector sets do not allow.

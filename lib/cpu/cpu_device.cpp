@@ -17,6 +17,8 @@ namespace {
 
 class CpuDevice final : public Device {
  public:
+  explicit CpuDevice(std::shared_ptr<ScratchStore> store) : store_(std::move(store)) {}
+
   [[nodiscard]] std::string name() const override {
     return std::string("cpu (") + instruction_set() + ")";
   }
@@ -34,7 +36,7 @@ class CpuDevice final : public Device {
     return {static_cast<std::byte*>(memory), [](std::byte* bytes) { std::free(bytes); }};
   }
 
-  std::unique_ptr<Coder> make_coder() override { return std::make_unique<CpuEngine>(); }
+  std::unique_ptr<Coder> make_coder() override { return std::make_unique<CpuEngine>(store_); }
 
   double time_stage(Stage stage, const View& values, const View& output) override {
     const PlainBases bases(values);
@@ -51,6 +53,9 @@ class CpuDevice final : public Device {
     }
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
+
+ private:
+  std::shared_ptr<ScratchStore> store_;
 };
 
 Bytes interleave_frames(const Bytes& frames, size_t frame_count, size_t run_bytes) {
@@ -65,14 +70,19 @@ Bytes interleave_frames(const Bytes& frames, size_t frame_count, size_t run_byte
 
 }  // namespace
 
-std::unique_ptr<Device> open_device() { return std::make_unique<CpuDevice>(); }
+std::unique_ptr<Device> open_device(std::shared_ptr<ScratchStore> store) {
+  return std::make_unique<CpuDevice>(std::move(store));
+}
 
 Bytes decode_chunk(ByteSpan brick) {
   OpenBrick open = open_brick(brick);
   const BrickHeader& header = open.header;
   if (header.shapeless) {
+    const VerbatimBody body(open.rest, header.size_bytes);
+    Bytes bytes(body.size_bytes());
     SectionReader sections;
-    return get_verbatim(open.rest, header.size_bytes, sections);
+    body.unpack(bytes.data(), Arena().room(bytes.size()), sections);
+    return bytes;
   }
   Bytes chunk(header.size_bytes);
   const auto value_size = static_cast<size_t>(size_of(header.type));

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "codec/coder.hpp"
+#include "cpu/scratch_store.hpp"
 
 namespace cubelet::cpu {
 
-std::unique_ptr<Device> open_device();
+std::unique_ptr<Device> open_device(
+    std::shared_ptr<ScratchStore> store = std::make_shared<ScratchStore>());
 
 // Any brick, shapeless ones too, as its whole chunk: padded, and in the file's byte order.
 // Safe from many threads. Throws Error.

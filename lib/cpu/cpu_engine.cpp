@@ -12,17 +12,45 @@
 namespace cubelet::cpu {
 namespace {
 
-// Aligned for any record. It stays where it is unless it must grow.
-std::byte* room_in(Arena& arena, size_t size_bytes) {
-  constexpr size_t kAlignment = 64;
-  std::byte* memory = arena.room(size_bytes + kAlignment);
-  return memory + (kAlignment - reinterpret_cast<uintptr_t>(memory) % kAlignment) % kAlignment;
-}
+// A loan for as long as a call lasts.
+class CallScratch {
+ public:
+  CallScratch(ScratchStore& store, ScratchStore::Loan*& place) : loan_(store), place_(place) {
+    place_ = &loan_;
+  }
+  CallScratch(const CallScratch&) = delete;
+  CallScratch& operator=(const CallScratch&) = delete;
+  ~CallScratch() { place_ = nullptr; }
+
+ private:
+  ScratchStore::Loan loan_;
+  ScratchStore::Loan*& place_;
+};
 
 }  // namespace
 
+std::vector<EncodedBrick> CpuEngine::encode(std::span<const EncodeJob> bricks,
+                                            const EncodeSettings& settings) {
+  const CallScratch scratch(*store_, loan_);
+  return Engine::encode(bricks, settings);
+}
+
+std::vector<PlacedBrick> CpuEngine::encode_into(std::span<const EncodeJob> bricks,
+                                                const EncodeSettings& settings,
+                                                std::span<std::byte> room) {
+  const CallScratch scratch(*store_, loan_);
+  return Engine::encode_into(bricks, settings, room);
+}
+
+std::vector<uint64_t> CpuEngine::estimate_sizes(std::span<const EncodeJob> bricks,
+                                                const EncodeSettings& settings) {
+  const CallScratch scratch(*store_, loan_);
+  return Engine::estimate_sizes(bricks, settings);
+}
+
 void CpuEngine::decode(std::span<DecodeJob> jobs) {
   for (DecodeJob& job : jobs) {
+    const CallScratch scratch(*store_, loan_);
     try {
       if (!like_gpu_ || claims_to_be_turbo(job.brick)) {
         decode_one(job);
@@ -51,10 +79,12 @@ void CpuEngine::decode_one(const DecodeJob& job) {
     turbo_bricks().decode(job, header);
   } else if (brick.body == Body::kVerbatim) {
     const size_t frame_bytes = header.shape.count() * size_of(header.type);
-    Bytes values = get_verbatim(brick.rest, frame_bytes * job.frame_count, sections_);
+    const VerbatimBody body(brick.rest, frame_bytes * job.frame_count);
+    std::byte* values = reserve(kVerbatim, 2 * body.size_bytes());
+    body.unpack(values, values + body.size_bytes(), sections_);
     const BrickJob target = brick_job(job.target, job.frame_count, job.frame_pitch);
     for (int frame = 0; frame < job.frame_count; ++frame) {
-      copy_view(dense_view(&values[frame * frame_bytes], header.type, header.shape),
+      copy_view(dense_view(values + frame * frame_bytes, header.type, header.shape),
                 target.frame(frame));
     }
   } else if (header.format_version == 1) {
@@ -82,13 +112,14 @@ std::optional<std::vector<PlacedBrick>> CpuEngine::encode_turbo(
 }
 
 std::span<std::byte> CpuEngine::staging(size_t size_bytes) {
-  return {room_in(staging_, size_bytes), size_bytes};
+  return {staging_.room(size_bytes), size_bytes};
 }
 
 void CpuEngine::copy(const View& from, const View& to) { copy_view(from, to); }
 
 std::byte* CpuEngine::reserve(Area area, size_t size_bytes) {
-  return room_in(areas_[area], size_bytes);
+  static_assert(size_t{kAreas} == ScratchStore::kAreas);
+  return loan_->reserve(area, size_bytes);
 }
 
 void CpuEngine::transfer(const void* from, void* to, size_t size_bytes) {

@@ -3,6 +3,7 @@
 
 #include "codec/engine.hpp"
 #include "codec/sections.hpp"
+#include "cpu/scratch_store.hpp"
 #include "cpu/turbo/turbo_bricks.hpp"
 #include "cpu/workspace.hpp"
 
@@ -13,7 +14,15 @@ class CpuEngine final : public Engine {
   // With `like_gpu`, checksums and zstd frames are read by the code that a GPU runs, and only
   // bricks that it can decode are whole. That is for tests.
   explicit CpuEngine(bool like_gpu = false) : like_gpu_(like_gpu) {}
+  explicit CpuEngine(std::shared_ptr<ScratchStore> store) : store_(std::move(store)) {}
 
+  std::vector<EncodedBrick> encode(std::span<const EncodeJob> bricks,
+                                   const EncodeSettings& settings) override;
+  std::vector<PlacedBrick> encode_into(std::span<const EncodeJob> bricks,
+                                       const EncodeSettings& settings,
+                                       std::span<std::byte> room) override;
+  std::vector<uint64_t> estimate_sizes(std::span<const EncodeJob> bricks,
+                                       const EncodeSettings& settings) override;
   void decode(std::span<DecodeJob> jobs) override;
   std::span<std::byte> staging(size_t size_bytes) override;
   void copy(const View& from, const View& to) override;
@@ -33,10 +42,11 @@ class CpuEngine final : public Engine {
   TurboBricks& turbo_bricks();
   void decode_one(const DecodeJob& job);
 
-  bool like_gpu_;
+  bool like_gpu_ = false;
+  std::shared_ptr<ScratchStore> store_ = std::make_shared<ScratchStore>();
+  ScratchStore::Loan* loan_ = nullptr;  // of the call in progress
   Workspace workspace_;
   SectionReader sections_;
-  Arena areas_[kAreas];
   Arena staging_;
   std::optional<TurboBricks> turbo_bricks_;
 };

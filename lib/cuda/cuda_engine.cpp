@@ -141,6 +141,7 @@ void CudaEngine::decode_on_cpu(DecodeJob& job) {
 }
 
 std::byte* CudaEngine::reserve(Area area, size_t size_bytes) {
+  if (area == kVerbatim) return verbatim_.room(size_bytes);
   return area < kHostRecords ? device_areas_[area].reserve(size_bytes, stream_)
                              : host_areas_[area - kHostRecords].reserve(size_bytes);
 }

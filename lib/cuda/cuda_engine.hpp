@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "codec/arena.hpp"
 #include "codec/engine.hpp"
 #include "cuda/current_context.hpp"
 #include "cuda/launch.hpp"
@@ -110,7 +111,8 @@ class CudaEngine final : public Engine {
   DeviceBuffer device_areas_[kHostRecords];
   DeviceBuffer fast_path_room_;
   DeviceBuffer relay_room_;
-  PinnedBuffer host_areas_[kAreas - kHostRecords];
+  PinnedBuffer host_areas_[kVerbatim - kHostRecords];
+  Arena verbatim_;
   PinnedBuffer staging_;
   PinnedBuffer gathered_;
   OwnedStream urgent_stream_;  // for a side task, which waits for `has_values_` alone

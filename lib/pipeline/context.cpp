@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "cpu/cpu_device.hpp"
+#include "pipeline/memory_plan.hpp"
 
 namespace cubelet::pipeline {
 namespace {
@@ -102,7 +103,8 @@ Context::Context(std::string_view device, int threads, uint64_t memory_bytes, Gp
       threads_(threads != 0 ? threads : usable_cores()),
       memory_bytes_(memory_bytes != 0 ? memory_bytes : kDefaultMemoryBytes),
       driver_(std::move(driver)),
-      cpu_(cpu::open_device(), memory_bytes_ / 8) {
+      scratch_(std::make_shared<cpu::ScratchStore>(usable_bytes(memory_bytes_))),
+      cpu_(cpu::open_device(scratch_), memory_bytes_ / 8) {
   check_argument(threads >= 0 && threads <= kMaxThreads, "the thread count must be from 0 to 4096");
   std::tie(choice_, gpu_index_) = parse_device(device);
   if (choice_ != DeviceChoice::kCuda) return;
@@ -149,6 +151,10 @@ void Context::expect_batch(uint64_t work) { batch_work_ = work; }
 int Context::threads_for(uint64_t brick_count) const {
   return batch_work_ == 0 ? threads_
                           : static_cast<int>(std::clamp<uint64_t>(brick_count, 1, threads_));
+}
+
+std::unique_ptr<cpu::ScratchStore::Claim> Context::claim_memory(uint64_t size_bytes) {
+  return std::make_unique<cpu::ScratchStore::Claim>(*scratch_, size_bytes, batch_work_ == 0);
 }
 
 }  // namespace cubelet::pipeline

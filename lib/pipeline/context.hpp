@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/request.hpp"
+#include "cpu/scratch_store.hpp"
 #include "cuda/cuda_device.hpp"
 #include "pipeline/arrays/result_buffer.hpp"
 #include "pipeline/thread_pool.hpp"
@@ -103,6 +104,9 @@ class Context {
   // How many threads a job may take. In a batch the other jobs want theirs, and on a GPU each
   // thread that helps with a transfer would need a coder of its own.
   [[nodiscard]] int threads_for(uint64_t brick_count) const;
+  // Keeps this much of the host's memory from the CPU's coders. The jobs of a batch share one
+  // `memory_bytes`, and any other job has its own.
+  [[nodiscard]] std::unique_ptr<cpu::ScratchStore::Claim> claim_memory(uint64_t size_bytes);
 
  private:
   std::string device_name_;
@@ -112,6 +116,7 @@ class Context {
   int threads_;
   uint64_t memory_bytes_;
   GpuDriver driver_;
+  std::shared_ptr<cpu::ScratchStore> scratch_;
   Backend cpu_;
   std::shared_ptr<SpareResult> spare_result_ = std::make_shared<SpareResult>();
   std::atomic<uint64_t> work_so_far_ = 0;

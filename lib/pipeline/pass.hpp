@@ -15,13 +15,6 @@ struct SlabBatch {
   Position next_position;
 };
 
-// Each thread may have a coder on a GPU up to this many, at about 100 MB of its memory each, or
-// 250 MB where it tries pyramids.
-inline constexpr int kMaxGpuThreads = 16;
-
-// How many threads may be in a read or write callback at once, given this much host memory.
-int max_transfers(uint64_t chunk_bytes, uint64_t memory_bytes, int thread_count);
-
 class Pass {
  public:
   using Transfer = std::function<void(Worker&, const DenseBox&, const Box& piece)>;
@@ -52,10 +45,8 @@ class Pass {
   std::optional<Grid> slabs_;
   DeviceMemory memory_;
   uint64_t slab_bytes_ = 0;
-  uint64_t slots_ = 1;
-  uint64_t batch_bricks_ = 1;
-  int thread_count_ = 1;
-  int max_transfers_ = 1;
+  MemoryPlan plan_;
+  std::unique_ptr<cpu::ScratchStore::Claim> claim_;
 };
 
 }  // namespace cubelet::pipeline

@@ -1,6 +1,6 @@
 #include "pipeline/threaded_reader.hpp"
 
-#include "pipeline/pass.hpp"
+#include "pipeline/sweep.hpp"
 
 namespace cubelet::pipeline {
 

@@ -221,10 +221,10 @@ void Source::scan(Profiler& profiler) {
   std::vector<uint8_t> is_seen(pieces.size());
   // Calls bring(worker, part, look) for the parts of each piece that is_wanted(piece).
   const auto sweep = [&](Backend& backend, const auto& is_wanted, const auto& bring) {
-    const int thread_count = max_transfers(
-        layout_.source_chunk_bytes(), context.memory_bytes() / 8 * 7 - job_.held_bytes,
-        std::min(context.threads_for(bricks_.brick_count()),
-                 backend.device().is_gpu() ? kMaxGpuThreads : INT32_MAX));
+    const int thread_count =
+        max_readers(layout_.source_chunk_bytes(), context.memory_bytes(), job_.held_bytes,
+                    std::min(context.threads_for(bricks_.brick_count()),
+                             backend.device().is_gpu() ? kMaxGpuThreads : INT32_MAX));
     run_tasks(job_, backend, thread_count, pieces.size(), [&](Worker& worker, uint64_t task) {
       if (!is_wanted(task)) return;
       const bool is_new = std::exchange(is_seen[task], 1) == 0;

@@ -3,13 +3,9 @@
 #pragma once
 
 #include "pipeline/job.hpp"
-#include "pipeline/layout.hpp"
+#include "pipeline/memory_plan.hpp"
 
 namespace cubelet::pipeline {
-
-// Values cross between host and slab in pieces of about this size. Pinning memory runs at 2 GB/s,
-// so each GPU coder pins no more, and a piece of this size stays in a CPU's cache.
-inline constexpr uint64_t kPieceBytes = uint64_t{2} << 20;
 
 class Worker {
  public:

@@ -165,6 +165,23 @@ def test_huge_chunk_is_held_once_at_most(storage):
         assert "damaged" in cubelet("compress run.h5 -f --abs 1 --fast", status=1).stderr
 
 
+@measures_memory
+def test_chunks_that_slabs_cut_do_not_wait_in_memory():
+    values = np.broadcast_to(field((1, 512, 1024)), (128, 512, 1024))
+    write("run.h5", values, chunks=(1, 512, 1024), compression=1)
+    cubelet("compress run.h5 -o packed.h5 --abs 1 --turbo --brick 128x64x64")
+    assert peak_mib("decompress packed.h5 -o back.h5 --memory 32M --threads 4") < 32 + 32 + 60
+    assert 0 < worst_error(read("back.h5"), values) <= 1
+
+
+@measures_memory
+@pytest.mark.parametrize("threads", [16, 128])
+def test_bricks_that_need_much_scratch_take_turns(threads):
+    write("run.h5", np.random.default_rng(1).integers(0, 1 << 32, (64, 1024, 1024), "u4"))
+    options = f"--lossless --memory 256M --threads {threads} --device cpu"
+    assert peak_mib(f"compress run.h5 {options}") < 256 + 30
+
+
 def test_chunk_beyond_the_limit_is_refused_at_once():
     with h5py.File("run.h5", "w") as file:
         shape = (256, 1024, 1024)

@@ -178,7 +178,9 @@ TEST(Sections, HoldExactlyOneFrameOfZstdsPresentFormat) {
     for (const int byte : frames) put_byte(section, byte);
     ByteReader in(section);
     Arena content;
-    return SectionReader().get(in, 100, content).size_bytes;
+    const StoredSection stored(in, 100);
+    SectionReader().read(stored, content.room(stored.size_bytes));
+    return stored.size_bytes;
   };
   EXPECT_EQ(read({0x28, 0xb5, 0x2f, 0xfd, 0x20, 1, 9, 0, 0, 7}), 1);
   // With a skippable frame after it; that frame alone; and a frame of zstd 0.7.

@@ -9,7 +9,10 @@ namespace cubelet::v1 {
 class V1Section : public ByteReader {
  public:
   void load(ByteReader& body, uint64_t limit_bytes, SectionReader& sections) {
-    ByteReader::operator=(ByteReader(content_.bytes(sections.get(body, limit_bytes, content_))));
+    const StoredSection section(body, limit_bytes);
+    const ArenaSlot slot = content_.allocate(section.size_bytes);
+    sections.read(section, content_.data() + slot.start);
+    ByteReader::operator=(ByteReader(content_.bytes(slot)));
   }
 
  private:
