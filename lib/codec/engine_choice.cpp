@@ -116,10 +116,8 @@ std::vector<PlacedBrick> Engine::encode_into(std::span<const EncodeJob> bricks,
   };
   std::optional<std::vector<PlacedBrick>> made;
   if (reinterpret_cast<uintptr_t>(room.data()) % 4 == 0 && reaches(room.data())) {
-    std::vector<TurboPlan> plans;
-    plans.reserve(bricks.size());
-    for (const EncodeJob& brick : bricks) plans.emplace_back(brick, settings);
-    made = encode_turbo(plans, turbo::rules_of(settings, bricks[0].values.type), room);
+    made = encode_turbo(TurboPlan::for_all(bricks, settings),
+                        turbo::rules_of(settings, bricks[0].values.type), room);
   }
   if (made) {
     const auto is_settled = [&](const EncodeJob& job, const PlacedBrick& brick) {

@@ -25,6 +25,12 @@ std::optional<uint64_t> unit_for(Type type, ErrorMode mode, double bound) {
   return 2 * static_cast<uint64_t>(std::min(bound, std::ldexp(1, 8 * size_of(type) - 2))) + 1;
 }
 
+bool are_alike(const EncodeJob& a, const EncodeJob& b) {
+  return a.planes.empty() && b.planes.empty() && a.values.type == b.values.type &&
+         a.values.shape == b.values.shape && a.frame_count == b.frame_count &&
+         a.own_width == b.own_width;
+}
+
 }  // namespace
 
 TurboRules rules_of(const EncodeSettings& settings, Type type) {
@@ -59,6 +65,7 @@ TurboPlan::TurboPlan(const EncodeJob& job, const EncodeSettings& settings) {
   BrickHeader header = header_of(job, settings);
   const Type type = header.type;
   std::vector<TurboScale> scales;
+  std::vector<double> per_bound;
   const auto add = [&](const PlaneBound& plane, bool is_constant) {
     // The decoder holds a constant plane to its value, whatever it was rounded to.
     const double size =
@@ -70,7 +77,7 @@ TurboPlan::TurboPlan(const EncodeJob& job, const EncodeSettings& settings) {
     if (is_float(type))
       task_.most_units = std::max(task_.most_units, size / bit_cast<double>(*unit));
     if (header.error_mode == ErrorMode::kAverage)
-      per_bound_.push_back(is_constant ? 0 : 1 / plane.bound);
+      per_bound.push_back(is_constant ? 0 : 1 / plane.bound);
     return true;
   };
   bool is_lossy = !job.planes.empty() || add({header.bound, 0, 0}, false);
@@ -79,7 +86,7 @@ TurboPlan::TurboPlan(const EncodeJob& job, const EncodeSettings& settings) {
   if (!is_lossy) {
     header.error_mode = ErrorMode::kLossless;
     scales = {{1, 0, 0}};
-    per_bound_.clear();
+    per_bound.clear();
   }
   const uint32_t flags =
       (job.is_flat() ? kFlatFlag : 0) | (is_lossy && !job.planes.empty() ? kByPlaneFlag : 0);
@@ -87,26 +94,42 @@ TurboPlan::TurboPlan(const EncodeJob& job, const EncodeSettings& settings) {
 
   const Bytes envelope = begin_brick(header, Body::kTurbo);
   first_scale_word_ = static_cast<int>(divide_up<size_t>(envelope.size(), 4)) + 1;
-  head_.resize(first_scale_word_ + scales.size() * TurboScale::kWords);
-  std::memcpy(head_.data(), envelope.data(), envelope.size());
-  head_[first_scale_word_ - 1] = flags;
-  std::memcpy(&head_[first_scale_word_], scales.data(), scales.size() * sizeof(TurboScale));
+  std::vector<uint32_t> head(first_scale_word_ + scales.size() * TurboScale::kWords);
+  std::memcpy(head.data(), envelope.data(), envelope.size());
+  head[first_scale_word_ - 1] = flags;
+  std::memcpy(&head[first_scale_word_], scales.data(), scales.size() * sizeof(TurboScale));
+  shared_ = std::make_shared<Shared>(Shared{std::move(head), std::move(per_bound)});
+
+  block_count_ = task_.brick.block_count();
+  const uint64_t raw_bytes = job.values.shape.count() * job.frame_count * size_of(type);
+  max_bytes_ =
+      divide_up<uint64_t>(max_turbo_bytes(raw_bytes, block_count_, task_.brick.scale_count()), 4) *
+      4;
+}
+
+std::vector<TurboPlan> TurboPlan::for_all(std::span<const EncodeJob> jobs,
+                                          const EncodeSettings& settings) {
+  std::vector<TurboPlan> plans;
+  plans.reserve(jobs.size());
+  const EncodeJob* last = nullptr;
+  for (const EncodeJob& job : jobs) {
+    if (last != nullptr && are_alike(job, *last)) {
+      TurboBrick& brick = plans.emplace_back(plans.back()).task_.brick;
+      brick.values = job.values;
+      brick.frame_pitch = job.frame_pitch;
+    } else {
+      plans.emplace_back(job, settings);
+    }
+    last = &job;
+  }
+  return plans;
 }
 
 TurboTask TurboPlan::task(const uint32_t* head_words, const double* per_bounds) const {
   TurboTask task = task_;
   task.brick.scales = head_words + first_scale_word_;
-  task.per_bound = per_bound_.empty() ? nullptr : per_bounds;
+  task.per_bound = per_bound().empty() ? nullptr : per_bounds;
   return task;
-}
-
-uint64_t TurboPlan::max_bytes() const {
-  const TurboBrick& brick = task_.brick;
-  const uint64_t raw_bytes =
-      brick.values.shape.count() * brick.frame_count * size_of(brick.values.type);
-  return divide_up<uint64_t>(max_turbo_bytes(raw_bytes, brick.block_count(), brick.scale_count()),
-                             4) *
-         4;
 }
 
 PlacedBrick TurboPlan::outcome(uint64_t size_bytes, const TurboTally& tally) const {

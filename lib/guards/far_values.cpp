@@ -140,29 +140,37 @@ std::optional<ValueRange> range_without_far(const ProbeNumbers& numbers, ValueRa
   return range_within(cut_to(type, all, seed.widened(kBlendSpans)));
 }
 
-bool hangs_together(const ProbeNumbers& numbers, const std::vector<Interval>& parts) {
+Cohesion::Cohesion(const ProbeNumbers& numbers) : numbers_(numbers) {
+  const Seed seed(numbers);
+  middle_ = seed.middle;
+  if (seed.is_ordinary && !has_blends(numbers, middle_) &&
+      (is_float(numbers.probe.type) || numbers.range.magnitude() <= 0x1p53)) {
+    near_ = grown(middle_, numbers.runs, kFarSpans).widened(kFarSpans);
+  }
+}
+
+bool Cohesion::holds_with(std::vector<Interval> parts) const {
   // Just under the gap at which a sentinel starts, for the sake of rounding.
   constexpr double kNearSpans = 0.999;
-  const Seed seed(numbers);
-  if (!seed.is_ordinary || has_blends(numbers, seed.middle) ||
-      (!is_float(numbers.probe.type) && numbers.range.magnitude() > 0x1p53)) {
-    return false;
-  }
-  std::vector<Interval> ranges = numbers.runs;
   std::vector<double> ends;
-  Interval all = numbers.range;
+  ends.reserve(2 * parts.size());
+  Interval all = numbers_.range;
   for (const Interval& part : parts) {
-    all.add(ranges.emplace_back(part));
+    all.add(part);
     ends.insert(ends.end(), {part.lowest, part.highest});
   }
-  if (!grown(seed.middle, numbers.runs, kFarSpans).widened(kFarSpans).holds(all)) return false;
+  if (near_.empty() || !near_.holds(all)) return false;
   // A value with too many beyond it is no sentinel, however long the tail is.
   std::ranges::sort(ends);
   ends.erase(std::unique(ends.begin(), ends.end()), ends.end());
-  Interval ordinary = seed.middle;
+  Interval ordinary = middle_;
   if (ends.size() > 2 * kMaxSentinelsEachEnd)
     ordinary.add({ends[kMaxSentinelsEachEnd], ends[ends.size() - 1 - kMaxSentinelsEachEnd]});
-  return grown(ordinary, ranges, kNearSpans).holds(all);
+  // The probe's runs are many, and seldom needed.
+  ordinary = grown(ordinary, parts, kNearSpans);
+  if (ordinary.holds(all)) return true;
+  parts.insert(parts.end(), numbers_.runs.begin(), numbers_.runs.end());
+  return grown(ordinary, parts, kNearSpans).holds(all);
 }
 
 }  // namespace cubelet

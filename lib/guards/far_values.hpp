@@ -14,8 +14,20 @@ using RangeWithin = std::function<ValueRange(ValueRange window)>;
 std::optional<ValueRange> range_without_far(const ProbeNumbers& numbers, ValueRange all,
                                             const RangeWithin& range_within);
 
-// True if the probe and `parts`, the ranges of parts that make up the array, show that no value is
-// far and none is a sentinel. False says nothing.
-bool hangs_together(const ProbeNumbers& numbers, const std::vector<Interval>& parts);
+// What a probe has to say on whether its array has far values or sentinels. Most of the work needs
+// no more than the probe, which must outlive this.
+class Cohesion {
+ public:
+  explicit Cohesion(const ProbeNumbers& numbers);
+
+  // True if the probe and `parts`, the ranges of parts that make up the array, show that no value
+  // is far and none is a sentinel. False says nothing.
+  [[nodiscard]] bool holds_with(std::vector<Interval> parts) const;
+
+ private:
+  const ProbeNumbers& numbers_;
+  Interval middle_;
+  Interval near_;  // beyond which values are far. Empty if the probe itself raises doubts
+};
 
 }  // namespace cubelet

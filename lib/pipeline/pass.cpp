@@ -101,6 +101,7 @@ SweepStage Pass::code_stage(const Code& code) const {
             const uint64_t end = std::min(bricks.size(), (task + 1) * plan_.batch_bricks);
             if (end == bricks.size()) batch.next_position = {index + 1, 0};
             uint64_t value_count = 0;
+            batch.bricks.reserve(end - task * plan_.batch_bricks);
             for (uint64_t i = task * plan_.batch_bricks; i < end; ++i) {
               value_count += batch.bricks.emplace_back(bricks[i]).size();
             }

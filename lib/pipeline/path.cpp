@@ -97,6 +97,7 @@ class Path {
     if (!job.values_on_gpu() || !may_encode_first() || product(shape_) == 0) return false;
     Probe probe;
     Profile guess;
+    std::optional<Cohesion> cohesion;
     std::packaged_task<std::optional<Decision>()> judge([&, asked = decision_.bound.value] {
       std::ranges::fill(probe.seen, 1);
       guess = profile_of_probe(std::move(probe), terms_.missing);
@@ -104,6 +105,7 @@ class Path {
       const bool is_plain = guess.range && guess.codes.empty() && early.rare_sign == 0 &&
                             !early.may_drift && early.bound.value == asked &&
                             doubtful_axes(guess.numbers, terms_.level_axes, asked).empty();
+      if (is_plain) cohesion.emplace(guess.numbers);
       return is_plain ? std::optional(std::move(early)) : std::nullopt;
     });
     const std::shared_future verdict = judge.get_future().share();
@@ -133,7 +135,7 @@ class Path {
     if (early && !(report_ && early->codes_like(decision_)))
       report_ = encode(source_, decision_ = *early, sink_);
     if (!report_) return true;
-    profile_ = early && take_brick_ranges(guess)
+    profile_ = cohesion && take_brick_ranges(guess, *cohesion)
                    ? std::move(guess)
                    : take_profile(element_.type, shape_, terms_, look());
     settle_and_mend();
@@ -141,7 +143,7 @@ class Path {
   }
 
   // False unless they show that the profile lacks nothing but the range, which they then give it.
-  bool take_brick_ranges(Profile& profile) const {
+  bool take_brick_ranges(Profile& profile, const Cohesion& cohesion) const {
     // To a coder, marks and the zeros under a pointwise bound are missing too.
     const bool hides = !decision_.marks.empty() || decision_.bound.kind == BoundKind::kPointwise;
     if (hides && std::ranges::any_of(source_.brick_ranges(), &BrickRange::has_gaps)) return false;
@@ -151,12 +153,13 @@ class Path {
     };
     KeyInterval all{key_of(type, profile.range->lowest), key_of(type, profile.range->highest)};
     std::vector<Interval> parts;
+    parts.reserve(source_.brick_ranges().size());
     for (const auto& [keys, has_gaps] : source_.brick_ranges()) {
       all.add(keys);
       if (!keys.empty()) parts.push_back(Interval::of(type, bits_of(keys)));
     }
     profile.range = bits_of(all);
-    return hangs_together(profile.numbers, parts);
+    return cohesion.holds_with(std::move(parts));
   }
 
   // One pass serves a large file, unless its values turn out to need more than the bound. Values

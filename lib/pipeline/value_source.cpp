@@ -296,6 +296,8 @@ void Source::encode(const BrickSet& chosen, const EncodeSettings& settings,
             if (is_stopped_) return;
             std::vector<Box> boxes;
             std::vector<EncodeJob> jobs;
+            boxes.reserve(batch.bricks.size());
+            jobs.reserve(batch.bricks.size());
             for (const Box& brick : batch.bricks) {
               if (!chosen.has(brick)) continue;
               boxes.push_back(brick);

@@ -131,7 +131,7 @@ std::optional<CodecReport> encode(Source& source, const Decision& decision, Bric
   sink.begin(decision);
   Trials trials(source, decision, sink.overhead_bytes());
   const Trials::PutBrick put = [&](const Box& brick, Bytes&& bytes) {
-    if (source.is_stopped()) return;
+    if (source.is_stopped() || bytes.empty()) return;  // it has none if the coder has placed it
     if (!sink.put(source.array().fold.chunk_corner(brick.start), std::move(bytes))) source.stop();
   };
   Encoder encoder(trials, put);

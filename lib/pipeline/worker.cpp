@@ -57,6 +57,8 @@ std::vector<EncodedBrick> Worker::encode(std::span<const EncodeJob> bricks,
   // Bricks go to the coder together while their chunks fold alike.
   EncodeSettings folded = settings;
   std::vector<EncodeJob> alike;
+  alike.reserve(bricks.size());
+  results.reserve(bricks.size());
   std::vector<std::vector<PlaneBound>> planes;
   for (EncodeJob brick : bricks) {
     const Shape chunk = settings.chunk.shape;

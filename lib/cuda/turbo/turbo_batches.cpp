@@ -78,6 +78,7 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
   // The parts take turns with that room.
   std::vector<TurboPart> parts(1);
   std::vector<uint64_t> record_offsets;
+  record_offsets.reserve(plans.size());
   uint64_t head_count = 0, bound_count = 0, part_bytes = 0, most_bytes = 0;
   for (const turbo::TurboPlan& plan : plans) {
     if (const TurboPart last = parts.back(); part_bytes >= pool_budget()) {
@@ -145,6 +146,7 @@ std::optional<std::vector<PlacedBrick>> CudaEngine::encode_turbo(
   leave_running();
 
   std::vector<PlacedBrick> bricks;
+  bricks.reserve(plans.size());
   for (size_t i = 0; i < plans.size(); ++i) {
     if (outcomes[i].size_bytes == 0) return std::nullopt;
     bricks.push_back(plans[i].outcome(outcomes[i].size_bytes, outcomes[i].tally));

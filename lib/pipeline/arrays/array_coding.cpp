@@ -157,7 +157,7 @@ class ArrayEncoder final : public BrickSink {
   bool put(const Dims& corner, Bytes&& brick) override {
     if (writer_)
       writer_->add(corner, std::move(brick));
-    else if (!brick.empty())
+    else
       placement_->append(*job_.borrow_coder(job_.backend()), brick);
     return true;
   }

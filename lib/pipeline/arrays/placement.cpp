@@ -5,6 +5,7 @@ namespace cubelet::pipeline {
 std::vector<EncodedBrick> Placement::encode(Coder& coder, std::span<const EncodeJob> bricks,
                                             const EncodeSettings& settings) {
   std::vector<EncodedBrick> results;
+  results.reserve(bricks.size());
   for (const PlacedBrick& brick : coder.encode_into(bricks, settings, room_.subspan(size_bytes_))) {
     size_bytes_ += brick_sizes_.emplace_back(brick.size_bytes);
     results.push_back(
