@@ -13,7 +13,8 @@ extern __shared__ __align__(512) uint32_t turbo_memory[];
 
 CUBELET_DEVICE turbo::TurboTile shared_tile() { return {turbo_memory}; }
 
-using NoBits = std::integral_constant<int, 0>;
+// A mask of which the compiler knows that it is 0.
+struct NoBits {};
 
 // A Form of LiftedLine for two numbers, which come and go as the halves of a word.
 #if __CUDA_ARCH__ >= 900
@@ -58,6 +59,9 @@ struct InPairs {
   }
   CUBELET_DEVICE static Number masked_difference(Number a, int mask, Number b) {
     return difference({a.first & mask, a.second & mask}, b);
+  }
+  CUBELET_DEVICE static Number masked_difference(Number, NoBits, Number b) {
+    return difference({}, b);
   }
   template <int kBits>
   CUBELET_DEVICE static Number shifted(Number x) {
