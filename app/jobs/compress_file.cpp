@@ -4,11 +4,12 @@
 #include "app/jobs/lookahead.hpp"
 
 namespace cubelet::app {
+namespace {
 
-FileOutcome compress_file(const Container& input, PendingFile& output,
-                          const CompressOptions& options, const Codec& codec, Budget::Share& share,
-                          const Observer& observer, const std::optional<std::string>& dispatcher) {
-  const std::vector<Plan> plans = plan_file(input, options, observer);
+FileOutcome write_by_plans(const Container& input, const std::vector<Plan>& plans,
+                           PendingFile& output, const CompressOptions& options, const Codec& codec,
+                           Budget::Share& share, const Observer& observer,
+                           const std::optional<std::string>& dispatcher) {
   FileOutcome outcome = outcome_before(input, options, plans);
   Compressing job{.is_portable = options.portable};
   std::vector<size_t> places;  // among the plans, of the job's entries
@@ -45,6 +46,32 @@ FileOutcome compress_file(const Container& input, PendingFile& output,
     return report.has_value();
   };
   input.write_compressed(output, job, observer);
+  return outcome;
+}
+
+}  // namespace
+
+FileOutcome compress_file(const Container& input, PendingFile& output,
+                          const CompressOptions& options, const Codec& codec, Budget::Share& share,
+                          const Observer& observer, const std::optional<std::string>& dispatcher) {
+  std::vector<Plan> plans = plan_file(input, options, observer);
+  FileOutcome outcome =
+      write_by_plans(input, plans, output, options, codec, share, observer, dispatcher);
+  // libhdf5 may find no use for the room of bricks that were given up. The file is then written
+  // again without them.
+  const bool is_wasteful =
+      output.unused_bytes > std::max<uint64_t>(output.file().size() / 100, 1 << 20);
+  bool has_changed = false;
+  for (size_t i = 0; is_wasteful && i < plans.size(); ++i) {
+    if (!plans[i].compress || outcome.datasets[i].coded) continue;
+    plans[i].compress = false;
+    plans[i].note = kWouldNotShrink;
+    has_changed = true;
+  }
+  if (has_changed) {
+    output.file().truncate(0);
+    outcome = write_by_plans(input, plans, output, options, codec, share, {}, dispatcher);
+  }
   warn_of_file(outcome, observer);
   return outcome;
 }

@@ -206,6 +206,7 @@ void TargetFile::close() {
   if (H5Fget_obj_count(id_, H5F_OBJ_ALL & ~H5F_OBJ_FILE) != 0) {
     throw WriteFailure("an object in it is still open");
   }
+  output_.unused_bytes = check(H5Fget_freespace(id_), kWrite);
   // The file has grown without libhdf5's knowing. After a flush, it takes this for the size.
   if (pages_.is_in_use()) {
     check(H5Fflush(id_, H5F_SCOPE_LOCAL), kWrite);

@@ -60,6 +60,8 @@ class PendingFile {
   // Flushes the file to disk and gives it its name.
   void commit();
 
+  uint64_t unused_bytes = 0;  // in gaps that the writer could not fill
+
  private:
   std::string path_;
   std::string temporary_path_;

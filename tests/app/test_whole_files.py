@@ -275,6 +275,19 @@ def test_noise_is_copied_and_the_file_hardly_grows():
     assert "rank" not in warning
 
 
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+@pytest.mark.parametrize("others", [{}, {"a": field((40, 40, 40)), "z": field((40, 40, 40))}])
+def test_many_bricks_that_are_given_up_leave_no_gap(libver, others):
+    arrays = others | {"data": np.random.default_rng(1).integers(0, 256, (160, 256, 256), "u1")}
+    with h5py.File("run.h5", "w", libver=libver) as file:
+        file.update(arrays)
+    done = round_trip("--lossless --turbo --brick 32x32x32 --verify")
+    assert {name for name in arrays if done[f"/{name}"]["action"] == "copied"} == {"data"}
+    assert os.path.getsize("packed.h5") <= os.path.getsize("run.h5") + (1 << 20)
+    for name, values in arrays.items():
+        assert np.array_equal(read("back.h5", name), values)
+
+
 def test_output_does_not_depend_on_the_thread_count(volume):
     for threads in (1, 3):
         cubelet(f"compress run.h5 --abs 0.1 --brick 16x16x32 --threads {threads} -o {threads}.h5")
