@@ -34,13 +34,6 @@ def _codable(array: Any, stream: int) -> _native.Values:
     return _native.Values(exported(array.flatten().reshape(array.shape), stream))
 
 
-def _as_masked(array: Any) -> "np.ma.MaskedArray[Any, Any] | None":
-    """None unless it is masked."""
-    if array is np.ma.masked:
-        return np.ma.MaskedArray(0.0, mask=True)
-    return array if isinstance(array, np.ma.MaskedArray) else None
-
-
 def _unmasked(array: "np.ma.MaskedArray[Any, Any]") -> tuple[NDArray[Any], list[float]]:
     """The values with a missing one wherever they are masked, and that one."""
     part = part_type(array.dtype)
@@ -61,33 +54,12 @@ def _unmasked(array: "np.ma.MaskedArray[Any, Any]") -> tuple[NDArray[Any], list[
     return array.filled(fill), [fill]
 
 
-def _encode_part(
-    values: _native.Values,
-    bound: tuple[str, float],
-    fills: list[float],
-    speed: _native.Speed,
-    bound_only: bool,
-    keep_zeros: bool,
-    device: str,
-    threads: int,
-    stream: int,
-    out: Any,
-) -> tuple[bytes, int]:
-    data, size, notes = _native.encode(
-        values,
-        _native.Bound(*(("lossless", 0) if values.kind == ValueKind.BOOL else bound)),
-        speed,
-        bound_only,
-        keep_zeros,
-        fill_bits(fills, TYPES[values.type_number]),
-        device,
-        threads,
-        stream,
-        None if out is None else exported(out, stream),
-    )
-    for note in filter(None, notes):
-        warnings.warn(note, CubeletWarning, stacklevel=3)
-    return data, size
+def _encode_mask(
+    masked: "np.ma.MaskedArray[Any, Any]", speed: _native.Speed, threads: int
+) -> bytes:
+    flags = _codable(np.ma.getmaskarray(masked), 0)
+    exactly = _native.Bound("lossless", 0)
+    return _native.encode(flags, exactly, speed, False, True, [], "cpu", threads, 0, None)[0]
 
 
 @overload
@@ -142,45 +114,51 @@ def encode(  # type: ignore[misc]
     `out` is an array of uint8, on the host or on the GPU, with room for `max_encoded_size`. The
     bytes are then written there, and the result is the slice of it that they fill.
     """
-    bound = one_bound(lossless, abs=abs, rel=rel, pointwise=pointwise, psnr=psnr, ratio=ratio)
+    bound = _native.Bound(
+        *one_bound(lossless, abs=abs, rel=rel, pointwise=pointwise, psnr=psnr, ratio=ratio)
+    )
     speed, bound_only = one_speed(fast, turbo), is_on("bound_only", bound_only)
     if zeros not in ("keep", "loose"):
         raise ArgumentError(f"zeros={zeros!r} is neither 'keep' nor 'loose'")
     array = in_memory(array)
-    masked = _as_masked(array)
-    array, fills = (array, []) if masked is None else _unmasked(masked)
+    fills = [] if fill is None else fill_list(fill)
+    masked = None
+    if isinstance(array, np.ma.MaskedArray):
+        masked = np.ma.MaskedArray(0.0, mask=True) if array is np.ma.masked else array
+        array, stand_ins = _unmasked(masked)
+        fills = stand_ins + fills
     stream = stream_for(array, out)
     values = _codable(array, stream)
+    if out is not None and (masked is not None or values.needs_envelope()):
+        raise ArgumentError("out= takes plain integers and floats of rank 1 to 4 only")
+    room = None if out is None else _byte_array(out)
+    data, size, notes = _native.encode(
+        values,
+        bound,
+        speed,
+        bound_only,
+        zeros == "keep",
+        fill_bits(fills, TYPES[values.type_number]) if fills else (),
+        device,
+        threads,
+        stream,
+        None if room is None else exported(room, stream),
+    )
+    for note in notes:
+        warnings.warn(note, CubeletWarning, stacklevel=2)
+    if room is not None:
+        return room[:size]
+
     envelope = Envelope(values.shape, values.kind)
+    envelope.values_bytes = size
     mask = b""
     if masked is not None:
-        flags = _codable(np.ma.getmaskarray(masked), 0)
-        mask, envelope.mask_bytes = _encode_part(
-            flags, bound, [], speed, False, True, "cpu", threads, 0, None
-        )
+        mask = _encode_mask(masked, speed, threads)
+        envelope.mask_bytes = len(mask)
         with np.errstate(over="ignore"):
             dtype = _dtype_of(values.type_number, values.kind)
             fill_value = np.array(masked.fill_value).astype(dtype).tobytes()
         envelope.fill_bits = np.frombuffer(fill_value.ljust(16, b"\0"), "<u8").tolist()
-    room = None
-    if out is not None:
-        if envelope.is_needed():
-            raise ArgumentError("out= takes plain integers and floats of rank 1 to 4 only")
-        room = _byte_array(out)
-    data, envelope.values_bytes = _encode_part(
-        values,
-        bound,
-        fills + fill_list(fill),
-        speed,
-        bound_only,
-        zeros == "keep",
-        device,
-        threads,
-        stream,
-        room,
-    )
-    if room is not None:
-        return room[: envelope.values_bytes]
     return b"".join((envelope.to_bytes(), data, mask)) if envelope.is_needed() else data
 
 

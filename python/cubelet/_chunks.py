@@ -24,7 +24,9 @@ def _chunk_bound(
             f"{name}= needs the whole array, and a chunk is coded alone; use abs=, pointwise= or "
             "lossless=True"
         )
-    return one_bound(lossless, abs=abs, pointwise=pointwise)
+    bound = one_bound(lossless, abs=abs, pointwise=pointwise)
+    _native.Bound(*bound)  # which refuses a value that makes no sense
+    return bound
 
 
 def hdf5_filter(

@@ -74,6 +74,8 @@ def detached(array: Any) -> Any:
 
 def in_memory(array: Any) -> Any:
     """An array on a GPU as it is, and any other as NumPy's, with its mask if it has one."""
+    if _is_cuda_tensor(array):
+        return detached(array)
     if hasattr(array, "__dask_graph__"):
         array = array.compute()  # NumPy's conversion would drop the mask
     array = detached(array)

@@ -45,6 +45,7 @@ class Values:
     def shape(self) -> list[int]: ...
     def is_codable(self) -> bool:
         """Whether the strides let all of it be coded where it lies."""
+    def needs_envelope(self) -> bool: ...
 
 class Target(Values):
     """Values that may be written to."""
@@ -95,7 +96,7 @@ def encode(
     stream: int,
     out: object | None,
 ) -> tuple[bytes, int, list[str]]:
-    """The bytes unless they went to `out`, their count, any sentinels, and a note."""
+    """The bytes unless they went to `out`, their count, and any warnings."""
 
 def empty_on_gpu(
     shape: Sequence[int], type_number: int, kind: ValueKind, device: str, threads: int, /

@@ -11,30 +11,29 @@ from .errors import ArgumentError
 # In the order of the library's numbers.
 TYPES = [np.dtype(code) for code in "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()]
 MOST_FILLS = 8
+_TEXTS = (str, bytes)
 
 Fill = float | Sequence[float] | None
 
 
 def one_bound(lossless: bool, **bounds: float | None) -> tuple[str, float]:
-    """The kind and the value of the one bound that is given."""
-    given = {kind: value for kind, value in bounds.items() if value is not None}
+    """The kind and the value of the one bound that is given. `_native.Bound` judges the value."""
+    given = [(kind, value) for kind, value in bounds.items() if value is not None]
     if lossless:
-        given["lossless"] = 0
+        given.append(("lossless", 0))
     if len(given) != 1:
         choices = ", ".join(f"{kind}=" for kind in bounds)
-        wrong = f"{' and '.join(given)} are given" if given else "no bound is given"
+        wrong = f"{' and '.join(dict(given))} are given" if given else "no bound is given"
         raise ArgumentError(f"{wrong}; use one of {choices} or lossless=True")
-    ((kind, value),) = given.items()
+    ((kind, value),) = given
     if isinstance(value, bool):
         raise ArgumentError(f"{kind}={value} is not a number")
-    value = float(value)
-    _native.Bound(kind, value)  # which refuses a value that makes no sense
-    return kind, value
+    return kind, float(value)
 
 
 def is_on(name: str, value: object) -> bool:
     """Refuses a text, since "false" would count as true."""
-    if isinstance(value, str | bytes):
+    if isinstance(value, _TEXTS):
         raise ArgumentError(f"{name}={value!r} is neither True nor False")
     return bool(value)
 

@@ -39,7 +39,7 @@ nb::tuple encode(const LentArray& values, Bound bound, Speed speed, bool bound_o
                  int threads, uintptr_t stream, const std::optional<Room>& out) {
   const Codec& codec = codec_for(device, threads);
   const ArrayView view = required_view(values);
-  const Request request{.bound = bound,
+  const Request request{.bound = values.kind == ValueKind::kBool ? Bound{} : bound,
                         .speed = speed,
                         .declared = {.fills = std::move(fills)},
                         .keep_zeros = keep_zeros,
@@ -50,9 +50,12 @@ nb::tuple encode(const LentArray& values, Bound bound, Speed speed, bool bound_o
     return Encoded{{}, codec.encode_into(view, request, room, stream_of(stream))};
   });
   const nb::bytes bytes = out ? nb::bytes("") : to_python(encoded.bytes());
-  return nb::make_tuple(bytes, encoded.report.encoded_bytes,
-                        std::vector{sentinel_warning(view.type, encoded.report.profile, "fill="),
-                                    encoded.report.note});
+  nb::list notes;
+  for (const std::string& note :
+       {sentinel_warning(view.type, encoded.report.profile, "fill="), encoded.report.note}) {
+    if (!note.empty()) notes.append(note);
+  }
+  return nb::make_tuple(bytes, encoded.report.encoded_bytes, notes);
 }
 
 // NumPy's basic indices. An axis may run backwards, or be dropped from the result.
@@ -190,7 +193,10 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("type_number", [](const LentArray& self) { return static_cast<int>(self.type); })
       .def_ro("kind", &LentArray::kind)
       .def_ro("shape", &LentArray::shape)
-      .def("is_codable", [](const LentArray& self) { return self.coded_view().has_value(); });
+      .def("is_codable", [](const LentArray& self) { return self.coded_view().has_value(); })
+      .def("needs_envelope", [](const LentArray& self) {
+        return ArrayEnvelope{self.shape, self.kind}.is_needed();
+      });
   nb::class_<LentTarget, LentArray>(module, "Target")
       .def(nb::init<const nb::ndarray<>&>(), as_it_is("array"));
   nb::class_<IndexedPart>(module, "Part")
