@@ -61,6 +61,7 @@ TEST(Plan, source_chunks_are_not_split_where_memory_allows) {
 
 TEST(Plan, contiguous_values_go_by_one_row_of_bricks) {
   EXPECT_EQ(slab_of(planned({1, 1024, 1024, 1024})), (Index{1, 128, 128, 1024}));
+  EXPECT_EQ(slab_of(planned({1, 256, 256, 256})), (Index{1, 128, 128, 256}));
 }
 
 TEST(Plan, any_shape_gets_legal_bricks_and_a_slab_within_memory) {

@@ -173,7 +173,9 @@ Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_va
     const double calls = contiguous ? kCallBytes / real(layout.bytes(run)) : 0;
     const double small_batches = 0.25 * std::max(0.0, 1 - values / enough_values);
     const double page_faults = 0.2 * real(layout.bytes(product(slab))) / real(budget_bytes + 1);
-    return 1 + calls + small_batches + page_faults;
+    // A CPU gets a slab's pages about as quickly as it reads into them, which tells on small files.
+    const double first_use = contiguous && batch_values == 1 ? values / real(product(whole)) : 0;
+    return 1 + calls + small_batches + page_faults + first_use;
   };
 
   const std::array options = {extents(layout, 0), extents(layout, 1), extents(layout, 2),
