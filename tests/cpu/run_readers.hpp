@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "codec/turbo/run_packer.hpp"
 #include "cpu/turbo/turbo_runs-inl.hpp"
 
 namespace cubelet::test {

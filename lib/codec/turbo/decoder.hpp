@@ -5,7 +5,7 @@
 #include "codec/turbo/lattices.hpp"
 #include "codec/turbo/lifting.hpp"
 #include "codec/turbo/masks.hpp"
-#include "codec/turbo/runs.hpp"
+#include "codec/turbo/run_unpacker.hpp"
 #include "codec/turbo/short_planes.hpp"
 
 namespace cubelet::turbo {

@@ -15,7 +15,7 @@
 
 #include "codec/turbo/choices.hpp"
 #include "codec/turbo/lifting.hpp"
-#include "codec/turbo/runs.hpp"
+#include "codec/turbo/run_packer.hpp"
 #include "codec/turbo/short_planes.hpp"
 
 namespace cubelet::turbo {

@@ -9,7 +9,7 @@
 
 #include <bit>
 
-#include "codec/turbo/runs.hpp"
+#include "codec/turbo/run_unpacker.hpp"
 #include "cpu/turbo/unary_parts.hpp"
 #include "cpu/vector-inl.hpp"
 
