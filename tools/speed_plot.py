@@ -18,11 +18,11 @@ def main() -> None:
         for name, ratio, *speeds in ROW.findall(section):
             point = float(speeds[column]), float(ratio)
             axes.plot(*point, "o", color="C0" if name.startswith("cubelet") else "C7")
-            offset = (0, -13 if name.endswith(("fast`", "plain")) else 6)
+            offset = (0, -13 if name.endswith(("fast`", "plain", "outlier")) else 6)
             axes.annotate(
                 name.replace("`", ""), point, offset, textcoords="offset points", ha="center"
             )
-        axes.set(xlabel=f"GB/s, {way}", ylabel="ratio", xlim=(0, 1250), ylim=(4, 9.5))
+        axes.set(xlabel=f"GB/s, {way}", ylabel="ratio", xlim=(0, 1400), ylim=(4, 9.5))
         axes.grid(alpha=0.3)
     figure.savefig(DOCS / "speed.png", dpi=100)
 
