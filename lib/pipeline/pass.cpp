@@ -70,8 +70,12 @@ void Pass::share_memory(uint64_t device_budget_bytes) {
     means.gpu_bytes = device_budget_bytes;
   }
   plan_ = plan_memory(layout_, *slabs_, in_place_ != nullptr ? 0 : slab_bytes_, means);
+  // One coder may borrow beyond the allowance, when all others wait.
+  constexpr uint64_t kOverdrawnBricks = 4;
+  const uint64_t brick_bytes = layout_.bytes(layout_.bricks((*slabs_)[0])[0].size());
+  const uint64_t overdraft_bytes = plan_.thread_count > 1 ? kOverdrawnBricks * brick_bytes : 0;
   claim_.reset();
-  claim_ = context.claim_memory(job_.held_bytes + plan_.host_bytes);
+  claim_ = context.claim_memory(job_.held_bytes + plan_.host_bytes + overdraft_bytes);
 }
 
 DenseBox Pass::slab(uint64_t index) const {
