@@ -63,7 +63,7 @@ class Planner {
   }
 
   // For the CPU and one slab. No next input is there, and results take the place of the transfers'
-  // buffers. Those of all threads are seldom there at once.
+  // buffers.
   [[nodiscard]] MemoryPlan in_turns() const {
     MemoryPlan plan;
     plan.max_transfers = max_transfers(chunk_bytes_, spare_bytes_ / 4, means_.thread_count);
@@ -72,7 +72,7 @@ class Planner {
     plan.thread_count = how_many_fit(spare_bytes_, coder_bytes + brick_bytes_, useful_threads());
     plan.thread_count = how_many_fit(less(spare_bytes_, transfers), coder_bytes, plan.thread_count);
     plan.host_bytes = slab_bytes_ + plan.thread_count * kCpuCoderBytes +
-                      std::max(transfers, plan.thread_count * brick_bytes_ / 2);
+                      std::max(transfers, plan.thread_count * brick_bytes_);
     return plan;
   }
 

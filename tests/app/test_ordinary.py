@@ -179,7 +179,7 @@ def test_chunks_that_slabs_cut_do_not_wait_in_memory():
 def test_bricks_that_need_much_scratch_take_turns(threads):
     write("run.h5", np.random.default_rng(1).integers(0, 1 << 32, (64, 1024, 1024), "u4"))
     options = f"--lossless --memory 256M --threads {threads} --device cpu"
-    assert peak_mib(f"compress run.h5 {options}") < 256 + 60
+    assert peak_mib(f"compress run.h5 {options}") < 256 + 30
 
 
 def test_chunk_beyond_the_limit_is_refused_at_once():
