@@ -53,6 +53,32 @@ hn::Vec<D> load_beside(D d, const Real* row, int x, int step) {
 #endif
 }
 
+// These two move a vector whose 128-bit blocks lie `pitch` values apart.
+template <class D>
+hn::Vec<D> load_blocks(D d, const hn::TFromD<D>* first, [[maybe_unused]] ptrdiff_t pitch) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (constexpr int kBlocks = hn::MaxLanes(D()) * sizeof *first / 16; kBlocks > 1) {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_blocks(half, first + kBlocks / 2 * pitch, pitch),
+                       load_blocks(half, first, pitch));
+  }
+#endif
+  return hn::LoadU(d, first);
+}
+
+template <class D>
+void store_blocks(D d, hn::Vec<D> v, hn::TFromD<D>* first, [[maybe_unused]] ptrdiff_t pitch) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (constexpr int kBlocks = hn::MaxLanes(D()) * sizeof *first / 16; kBlocks > 1) {
+    const hn::Half<D> half;
+    store_blocks(half, hn::LowerHalf(half, v), first, pitch);
+    store_blocks(half, hn::UpperHalf(half, v), first + kBlocks / 2 * pitch, pitch);
+    return;
+  }
+#endif
+  hn::StoreU(v, d, first);
+}
+
 // Reads and writes a strip of as many rows as a vector has lanes, one vector for each column.
 template <class D>
 class Strip {
@@ -79,31 +105,6 @@ class Strip {
   }
 
  private:
-  template <class Part>
-  static hn::Vec<Part> load_blocks(Part d, const Real* first, [[maybe_unused]] ptrdiff_t pitch) {
-#if HWY_TARGET != HWY_SCALAR
-    if constexpr (constexpr int kBlocks = hn::MaxLanes(Part()) / kGroup; kBlocks > 1) {
-      const hn::Half<Part> half;
-      return hn::Combine(d, load_blocks(half, first + kBlocks / 2 * pitch, pitch),
-                         load_blocks(half, first, pitch));
-    }
-#endif
-    return hn::LoadU(d, first);
-  }
-
-  template <class Part>
-  static void store_blocks(Part d, hn::Vec<Part> v, Real* first, [[maybe_unused]] ptrdiff_t pitch) {
-#if HWY_TARGET != HWY_SCALAR
-    if constexpr (constexpr int kBlocks = hn::MaxLanes(Part()) / kGroup; kBlocks > 1) {
-      const hn::Half<Part> half;
-      store_blocks(half, hn::LowerHalf(half, v), first, pitch);
-      store_blocks(half, hn::UpperHalf(half, v), first + kBlocks / 2 * pitch, pitch);
-      return;
-    }
-#endif
-    hn::StoreU(v, d, first);
-  }
-
   // Transposes the square that each 128-bit block of the group's vectors makes.
   static void turn_blocks([[maybe_unused]] V* v) {
 #if HWY_TARGET != HWY_SCALAR

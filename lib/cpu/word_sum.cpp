@@ -23,13 +23,16 @@ uint64_t sum_words_as(const std::byte* first, uint64_t count) {
   constexpr hn::ScalableTag<uint32_t> kWords;
   constexpr hn::ScalableTag<uint64_t> kPairs;
   auto sums = hn::Zero(kPairs);
-  for (Word stored[hn::MaxLanes(kWords)]; i + std::size(stored) <= count; i += std::size(stored)) {
-    std::memcpy(stored, first + i * sizeof(Word), sizeof stored);
+  constexpr hn::Rebind<Word, decltype(kWords)> kStored;
+  constexpr hn::Repartition<uint8_t, decltype(kStored)> kBytes;
+  for (; i + hn::Lanes(kWords) <= count; i += hn::Lanes(kWords)) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(first + i * sizeof(Word));
+    const auto stored = hn::BitCast(kStored, hn::LoadU(kBytes, bytes));
     hn::Vec<decltype(kWords)> even;
     if constexpr (sizeof(Word) == 4) {
-      even = hn::LoadU(kWords, stored);
+      even = stored;
     } else {
-      even = hn::PromoteTo(kWords, hn::LoadU(hn::Rebind<Word, decltype(kWords)>(), stored));
+      even = hn::PromoteTo(kWords, stored);
     }
     const auto odd = hn::BitCast(kWords, hn::ShiftRight<32>(hn::BitCast(kPairs, even)));
     sums += hn::MulEven(even ^ hn::Set(kWords, kFlips[0]), even ^ hn::Set(kWords, kFlips[1])) +

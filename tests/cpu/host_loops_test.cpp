@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 #include <cmath>
@@ -7,18 +6,12 @@
 
 #include "api/host_loops.hpp"
 #include "base/element.hpp"
+#include "cpu/every_instruction_set.hpp"
 
 namespace cubelet::cpu {
 namespace {
 
-template <class Check>
-void on_every_instruction_set(const Check& check) {
-  for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
-    hwy::SetSupportedTargetsForTest(left);
-    check();
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
+using test::on_every_instruction_set;
 
 // Whole numbers, whose sums are exact in any order.
 void check_summary(Element element, size_t count, double fraction, int step) {

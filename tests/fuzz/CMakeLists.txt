@@ -11,10 +11,8 @@ target_compile_definitions(brick_fuzzer PRIVATE CUBELET_FIRST_BYTES="")
 # Turbo bricks are the quickest to decode, so among the others they would get few of the runs.
 target_compile_definitions(turbo_fuzzer PRIVATE [[CUBELET_FIRST_BYTES="CBLT\3\3"]])
 
-find_package(hwy REQUIRED)
 add_executable(turbo_run_fuzzer turbo_run_fuzzer.cpp)
-target_link_libraries(turbo_run_fuzzer PRIVATE cubelet_base hwy::hwy -fsanitize=fuzzer)
-target_include_directories(turbo_run_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(turbo_run_fuzzer PRIVATE run_twins -fsanitize=fuzzer)
 
 add_executable(foreign_fuzzer foreign_fuzzer.cpp)
 target_link_libraries(foreign_fuzzer PRIVATE cubelet_formats -fsanitize=fuzzer)

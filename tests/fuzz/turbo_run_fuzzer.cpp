@@ -1,9 +1,10 @@
-// The GPU's reader of turbo runs stays within its room, and the CPU's agrees with it.
+// The GPU's reader of turbo runs stays within its room, and the CPU's packer and reader agree
+// with the GPU's.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>
 
-#include "cpu/run_readers.hpp"
+#include "cpu/run_twins.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cubelet;
@@ -13,11 +14,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const int shift = input.ConsumeIntegralInRange(0, 15);
   const std::vector<int8_t> numbers =
       input.ConsumeBytes<int8_t>(input.ConsumeIntegralInRange(0, kBlockRows));
-  PackedRun run = packed_run([&](int cell, int i) {
+  const Plane plane = plane_of([&](int cell, int i) {
     return numbers.empty() ? 0 : numbers[(32 * cell + i) % numbers.size()] * 256 >> shift;
   });
+  PackedRun run = packed_as_on_a_gpu(plane);
+  if (run != packed_on_the_cpu(plane)) std::abort();
   run.entry.bits ^= input.ConsumeIntegral<uint16_t>();
-  if (run.entry.bits == 0 || run.entry.bits == turbo::RunEntry::kRaw) return 0;
   run.words.resize(run.entry.words());
   while (input.remaining_bytes() > 0 && !run.words.empty()) {
     const auto place = input.ConsumeIntegralInRange<size_t>(0, run.words.size() - 1);

@@ -91,7 +91,7 @@ CUBELET_HOST_DEVICE void store_row(const Lanes<Word>& words, int length, Bits* r
 template <class Bits>
 class PlaneRows {
  public:
-  __device__ PlaneRows(Bits* first, int64_t pitch, int count, int length)
+  __device__ PlaneRows(Bits* first, int64_t pitch, int count, int length, int64_t /*next_plane*/)
       : column_(first + min<int>(threadIdx.x % kLanes, length - 1)),
         pitch_(pitch),
         count_(count),
@@ -196,8 +196,8 @@ CUBELET_HOST_DEVICE uint32_t running_sum(uint32_t first, Lanes<uint32_t>& before
 template <class Word, class Bits>
 CUBELET_HOST_DEVICE void load_row(const Bits* row, int length, Lanes<Word>& words) {
   if (length == kLanes) return each_lane([&](int x) { words[x] = row[x]; });
-  each_lane([&](int x) { words[x] = row[length - 1]; });
-  for (int x = 0; x < length; ++x) words[x] = row[x];
+  const Bits last = row[length - 1];
+  each_lane([&](int x) { words[x] = x < length ? row[x] : last; });
 }
 
 template <class Word, class Bits>
@@ -210,16 +210,28 @@ template <class Bits>
 struct PlaneRows {
   template <class Word>
   CUBELET_HOST_DEVICE void load(int y, Lanes<Word> (&words)[1]) const {
-    load_row(first + y * pitch, length, words[0]);
+    load_row(reach(y), length, words[0]);
   }
   template <class Word>
   CUBELET_HOST_DEVICE void store(int y, const Lanes<Word> (&words)[1]) const {
-    store_row(words[0], length, first + y * pitch);
+    store_row(words[0], length, reach(y));
+  }
+
+  // Rows are too short for the processor to foresee, so each fetches its like in the next plane. A
+  // whole block would not stay in the cache where pitches are powers of two.
+  [[nodiscard]] CUBELET_HOST_DEVICE Bits* reach(int y) const {
+    constexpr int kLineValues = 64 / sizeof(Bits);
+    Bits* const row = first + y * pitch;
+    CUBELET_UNROLL
+    for (int x = 0; x < kLanes + kLineValues; x += kLineValues)
+      __builtin_prefetch(row + next_plane + min(x, length - 1), /*rw=*/0, /*locality=*/2);
+    return row;
   }
 
   Bits* first;
   int64_t pitch;
   int count, length;
+  int64_t next_plane;  // how far off it is, or 0 if there is none
 };
 
 #endif
@@ -299,6 +311,11 @@ CUBELET_HOST_DEVICE uint32_t ones_in(uint32_t word) {
 #else
   return __builtin_popcount(word);
 #endif
+}
+
+// Of a bit for each of kRowsAtOnce rows. GCC makes no vector code of a test of the lowest bit.
+CUBELET_HOST_DEVICE bool has_row(uint32_t rows, int i) {
+  return (kRowsAtOnce == 1 ? rows : rows >> i & 1) != 0;
 }
 
 // `count` is 0 to 32.

@@ -95,7 +95,8 @@ struct TurboBlock {
   }
   template <class S>
   [[nodiscard]] CUBELET_HOST_DEVICE PlaneRows<typename S::Bits> rows(int z) const {
-    return {plane<S>(z), values.row_pitch, values.shape.y, values.shape.x};
+    return {plane<S>(z), values.row_pitch, values.shape.y, values.shape.x,
+            z + 1 < values.shape.z ? values.plane_pitch : 0};
   }
 
   View values;

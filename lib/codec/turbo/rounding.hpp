@@ -218,7 +218,7 @@ class PlaneRounder {
         for (int i = 0; i < kRows; ++i) {
           const Word key = S::key(bits[i][x], flip_);
           const bool is_invalid = CUBELET_EITHER(key<lowest_key, key> highest_key);
-          const bool is_missing = CUBELET_EITHER(is_invalid, (fills[x] >> i & 1) != 0);
+          const bool is_missing = CUBELET_EITHER(is_invalid, has_row(fills[x], i));
           const bool is_off = errors[i][x] > lattice_.limit;
           const bool is_unfit = (uppers[i][x] >> kUpperBits | (unfit[x] >> i & 1)) != 0;
           const bool is_marked = CUBELET_EITHER(CUBELET_EITHER(is_missing, is_off), is_unfit);

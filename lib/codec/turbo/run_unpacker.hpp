@@ -148,9 +148,6 @@ CUBELET_HOST_DEVICE uint32_t unfolded_pair(uint32_t pair) {
   return (pair >> 1 & 0x7fff7fff) ^ signs_of_pair(pair << 15);
 }
 
-// The heads and the sparse cells' groups of any entry lie within these.
-inline constexpr uint32_t kMostHeadWords = 16;
-
 // Where the parts of a packed run lie, in words.
 struct RunLayout {
   Lanes<uint32_t> depth;   // the count of low bits

@@ -16,6 +16,8 @@ inline constexpr uint32_t kEmptyCell = 0;
 inline constexpr uint32_t kSparseCell = 1;
 inline constexpr uint32_t kMostHeadBits = 4;
 inline constexpr uint32_t kLargestHead = (1 << kMostHeadBits) - 1;
+// The heads and the sparse cells' groups of any entry lie within these.
+inline constexpr uint32_t kMostHeadWords = 16;
 
 // A run's entry in the directory. That of a plane of zeros is 0.
 struct RunEntry {
@@ -50,13 +52,10 @@ CUBELET_HOST_DEVICE uint32_t add_multiple(uint32_t x, uint32_t factor, uint32_t 
   asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(x), "r"(factor));
   return sum;
 }
-CUBELET_HOST_DEVICE void clear_run(uint32_t* run, uint32_t /*count*/) {
+CUBELET_HOST_DEVICE void clear_run(uint32_t* run) {
   CUBELET_UNROLL
   for (uint32_t i = 0; i < kRawRunWords / 4; i += kLanes)
     reinterpret_cast<uint4*>(run)[i + threadIdx.x % kLanes] = {};
-}
-CUBELET_HOST_DEVICE void store_if(bool wanted, uint32_t word, uint32_t* run, uint32_t place) {
-  if (wanted) run[place] = word;
 }
 #else
 inline constexpr uint32_t kBitPlanesAtOnce = 1;
@@ -74,16 +73,12 @@ CUBELET_HOST_DEVICE uint32_t small_bit_length(uint32_t x) {
 CUBELET_HOST_DEVICE uint32_t add_multiple(uint32_t x, uint32_t factor, uint32_t sum) {
   return x * factor + sum;
 }
-// At least `count` words.
-CUBELET_HOST_DEVICE void clear_run(uint32_t* run, uint32_t count) {
-  for (uint32_t first = 0; first < count; first += kLanes)
-    each_lane([&](int c) { run[first + c] = 0; });
-}
-// No packed run reaches the last word of its room.
-CUBELET_HOST_DEVICE void store_if(bool wanted, uint32_t word, uint32_t* run, uint32_t place) {
-  run[wanted ? place : kRawRunWords - 1] = word;
-}
+CUBELET_HOST_DEVICE void clear_run(uint32_t* run) { memset(run, 0, kRawRunWords * sizeof *run); }
 #endif
+
+CUBELET_HOST_DEVICE void store_if(bool wanted, uint32_t word, uint32_t* run, uint32_t place) {
+  if (wanted) run[place] = word;
+}
 
 // The odd fields of kSpan bits in `a` change places with the even ones in `b`.
 template <int kSpan>

@@ -32,6 +32,7 @@ class ShortPlane {
     running_sum(0, first_, [&](int c) { return static_cast<uint32_t>(rows_[c] * columns_[c]); });
   }
 
+#ifdef __CUDA_ARCH__
   CUBELET_HOST_DEVICE void close_up() const {
     Held held = {};
     for_values([&](int c, int i, int own, int) { held[i][c] = at(own); });
@@ -51,14 +52,31 @@ class ShortPlane {
     sync_lanes();
     for_values([&](int c, int i, int own, int) { at(own) = held[i][c]; });
   }
+#else
+  // Rows of cells move whole, and later ones write over their holes.
+  CUBELET_HOST_DEVICE void close_up() const {
+    int16_t line[kBlockRows + 8];
+    const int end =
+        for_rows([&](int own, int closed) { memcpy(line + closed, &at(own), kRowBytes); });
+    for (int i = end; i < kBlockRows; ++i) line[i] = 0;
+    for (int i = 0; i < kBlockRows; i += 8) memcpy(&at(i), line + i, kRowBytes);
+  }
+
+  CUBELET_HOST_DEVICE void open_out() const {
+    int16_t line[kBlockRows];
+    for (int i = 0; i < kBlockRows; i += 8) memcpy(line + i, &at(i), kRowBytes);
+    for_rows([&](int own, int closed) { memcpy(&at(own), line + closed, kRowBytes); });
+  }
+#endif
 
  private:
-  using Held = Lanes<int16_t>[32];
-
   [[nodiscard]] CUBELET_HOST_DEVICE int16_t& at(uint32_t place) const {
     return tile_.at(z_, static_cast<int>(place / 8 % kEdge),
                     static_cast<int>(place / 256 * 8 + place % 8));
   }
+
+#ifdef __CUDA_ARCH__
+  using Held = Lanes<int16_t>[32];
 
   // Calls move(lane, index in its cell, own place, closed-up place).
   template <class Move>
@@ -76,6 +94,19 @@ class ShortPlane {
       }
     });
   }
+#else
+  static constexpr size_t kRowBytes = 8 * sizeof(int16_t);
+
+  // Calls move(own place, closed-up place) for each row of a cell, and returns the count of values.
+  template <class Move>
+  CUBELET_HOST_DEVICE int for_rows(Move move) const {
+    int closed = 0;
+    each_lane_in_turn([&](int c) {
+      for (int y = 0; y < rows_[c]; ++y, closed += columns_[c]) move(32 * c + 8 * y, closed);
+    });
+    return closed;
+  }
+#endif
 
   TurboTile tile_;
   int z_;

@@ -37,8 +37,6 @@ std::optional<PlacedBrick> TurboBricks::encode(const turbo::TurboPlan& plan,
   uint32_t end = 0;
   for (int i = 0; i < block_count; ++i) {
     const turbo::TurboBlock block(task.brick, i);
-    workspace_->upcoming =
-        i + 1 < block_count ? turbo::TurboBlock(task.brick, i + 1).values : View{};
     end += encode_turbo_block(*workspace_, task, block, rules, records.subspan(end));
     if (end > records.size()) return std::nullopt;
     words[plan.head().size() + i] = end;
@@ -79,7 +77,6 @@ void TurboBricks::decode(const DecodeJob& job, const BrickHeader& header) {
     const turbo::TurboRecord record = body.record(i);
     require(record.size > 0, "its index is wrong");
     turbo::TurboBlock block(body.brick, i);
-    workspace_->upcoming = factor == 1 ? block.values : View{};
     if (factor == 1) {
       require(decode_turbo_block(*workspace_, block, record), "a block's record is malformed");
       continue;

@@ -11,7 +11,6 @@ namespace cubelet::cpu {
 struct TurboWorkspace {
   alignas(64) uint32_t tile[kEdge * turbo::TurboTile::kPlanePitch / 2];
   turbo::TurboState state;
-  View upcoming{};  // values that will be read or written next, and are worth fetching; or none
 };
 
 // Returns the size of the record in words. It is written only if it fits.

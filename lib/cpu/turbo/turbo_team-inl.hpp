@@ -6,7 +6,8 @@
 #define CUBELET_CPU_TURBO_TEAM_INL
 #endif
 
-#include "cpu/turbo/turbo_runs-inl.hpp"
+#include "cpu/turbo/cell_packer-inl.hpp"
+#include "cpu/turbo/cell_unpacker-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace cubelet::cpu::HWY_NAMESPACE {
@@ -104,32 +105,13 @@ class TurboThread {
   }
 
   [[nodiscard]] CUBELET_ENTRY_POINT turbo::RunEntry pack(int z) const {
-    fetch_ahead(z);
-    turbo::CellPairs pairs;
-    for_each_quarter(z, [&](const uint32_t* words, int pair, int cell) {
-      hn::Vec<Quad> columns[Strip<Quad>::kGroup];
-      Strip<Quad>::load(words, 4, columns);
-      for (int k = 0; k < Strip<Quad>::kGroup; ++k)
-        hn::Store(columns[k], Quad(), &pairs[pair + k][cell]);
-    });
-    return turbo::pack_run(pairs, tile().run(z));
+    static_assert(turbo::TurboTile::kPlanePitch / 2 >= turbo::kRawRunWords + kMostPlanes);
+    return pack_cells(tile().plane(z), tile().run(z));
   }
 
   [[nodiscard]] CUBELET_ENTRY_POINT bool unpack(int z, turbo::RunEntry entry,
                                                 const uint32_t* run) const {
-    fetch_ahead(z);
-    if (entry.bits == 0) {
-      std::fill_n(tile().run(z), turbo::kRawRunWords, 0);
-      return true;
-    }
-    if (entry.bits != turbo::RunEntry::kRaw) return unpack_cells(entry, run, tile().plane(z));
-    for_each_quarter(z, [&](uint32_t* words, int pair, int cell) {
-      for (int i = 0; i < Strip<Quad>::kGroup; ++i) {
-        for (int k = 0; k < Strip<Quad>::kGroup; ++k)
-          words[4 * i + k] = turbo::unfolded_pair(run[(pair + k) * turbo::kLanes + cell + i]);
-      }
-    });
-    return true;
+    return unpack_cells(entry, run, tile().plane(z));
   }
 
   static void copy_words(const uint32_t* from, uint32_t count, uint32_t* to) {
@@ -137,8 +119,6 @@ class TurboThread {
   }
 
  private:
-  using Quad = hn::CappedTag<uint32_t, 4>;
-
   template <class Action>
   struct CallForType {
     const Action& action;
@@ -147,30 +127,6 @@ class TurboThread {
       run_for_type<S>(action);
     }
   };
-
-  // A block's rows are too short for the processor to foresee, and packing leaves memory idle.
-  void fetch_ahead(int z) const {
-    constexpr int kLineBytes = 64;
-    const View& next = workspace_.upcoming;
-    if (z >= next.shape.z) return;
-    const int64_t size = size_of(next.type);
-    const std::byte* row = next.data + z * next.plane_pitch * size;
-    for (int y = 0; y < next.shape.y; ++y, row += next.row_pitch * size) {
-      for (int64_t at = 0; at < next.shape.x * size; at += kLineBytes)
-        __builtin_prefetch(row + at, /*rw=*/0, /*locality=*/2);
-    }
-  }
-
-  // A row of the plane is a square of four pairs of four cells.
-  template <class Move>
-  void for_each_quarter(int z, const Move& move) const {
-    for (int y = 0; y < kEdge; ++y) {
-      for (int cell = 0; cell < 4; cell += Strip<Quad>::kGroup) {
-        for (int pair = 0; pair < 4; pair += Strip<Quad>::kGroup)
-          move(tile().run(z) + (16 * y + 4 * cell + pair), y % 4 * 4 + pair, y / 4 * 4 + cell);
-      }
-    }
-  }
 
   TurboWorkspace& workspace_;
 };
