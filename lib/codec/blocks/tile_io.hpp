@@ -62,9 +62,25 @@ CUBELET_STAGE void store_missing(Team& team) {
   const View values = team.shared_state().site.values;
   const uint64_t* patterns = team.shared_state().code.header.patterns;
   const uint32_t* second = team.notes().second;
-  for_missing(team, values.shape, [=](int z, int y, int x) {
-    write_bits(values, z, y, x, patterns[is_set(second, z, y, x) ? 1 : 0]);
-  });
+  if constexpr (Team::kSolo) {
+    with_storage(values.type, [&]<class S>(S) {
+      using Word = typename S::Word;
+      const auto first = static_cast<Word>(patterns[0]), other = static_cast<Word>(patterns[1]);
+      team.rows(values.shape.z * kEdge, [&](int row) {
+        const uint32_t missing = team.notes().mask[row], others = second[row];
+        if (missing == 0) return;
+        team.lanes(values.shape.x, [=](int x) {
+          const Word kept = read_value<S>(values, row >> 5, row & 31, x);
+          const Word pattern = has_bit(others, x) ? other : first;
+          write_value<S>(values, row >> 5, row & 31, x, has_bit(missing, x) ? pattern : kept);
+        });
+      });
+    });
+  } else {
+    for_missing(team, values.shape, [=](int z, int y, int x) {
+      write_bits(values, z, y, x, patterns[is_set(second, z, y, x) ? 1 : 0]);
+    });
+  }
 }
 
 template <class Team>

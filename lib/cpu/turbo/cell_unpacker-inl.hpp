@@ -92,32 +92,53 @@ HWY_INLINE hn::Vec<CellBytes> bytes_of_planes(const uint32_t* end, int first) {
   return hn::BitCast(CellBytes(), exchanged<28>(rows, 0x00000000f0f0f0f0));
 }
 
-// From a cell's upper parts, and the `depth` planes of low bits before `end`. It reads up to
-// kMostPlanes words there, and shifts out those that are not its own.
+// From a cell's upper parts, and the `depth` planes of low bits before `end`. It reads kPlanes
+// words there, which are no fewer, and shifts out those that are not its own.
+template <int kPlanes>
 HWY_INLINE void join_cell(const uint8_t* uppers, const uint32_t* end, int depth, int16_t* corner) {
+  const CellShorts shorts;
   for (int first = 0; first < kTurboCellValues; first += kCellValuesAtOnce) {
+    const auto zeros = hn::Zero(CellBytes());
     const auto upper = hn::LoadU(CellBytes(), uppers + first);
-    const auto middle = bytes_of_planes(end, first);
-    hn::Vec<CellShorts> codes[2] = {hn::ZipLower(CellShorts(), middle, upper),
-                                    hn::ZipUpper(CellShorts(), middle, upper)};
-    if (depth <= 8) {
-      for (auto& code : codes) code = hn::ShiftRightSame(code, 8 - depth);
-    } else {
-      const auto lower = bytes_of_planes(end - 8, first);
-      const auto zeros = hn::Zero(CellBytes());
-      codes[0] = hn::ShiftLeftSame(codes[0], depth - 8) |
-                 hn::ShiftRightSame(hn::ZipLower(CellShorts(), lower, zeros), 16 - depth);
-      codes[1] = hn::ShiftLeftSame(codes[1], depth - 8) |
-                 hn::ShiftRightSame(hn::ZipUpper(CellShorts(), lower, zeros), 16 - depth);
-    }
+    const auto middle = kPlanes > 0 ? bytes_of_planes(end, first) : zeros;
+    const auto lower = kPlanes > 8 ? bytes_of_planes(end - 8, first) : zeros;
+    CUBELET_UNROLL
     for (int odd = 0; odd < 2; ++odd) {
-      const auto signs = hn::Zero(CellShorts()) - (codes[odd] & hn::Set(CellShorts(), 1));
+      const auto joined = [&](auto low, auto high) HWY_ATTR {
+        return odd == 0 ? hn::ZipLower(shorts, low, high) : hn::ZipUpper(shorts, low, high);
+      };
+      auto codes = joined(upper, zeros);
+      if (kPlanes > 8 && depth > 8) {
+        codes = hn::ShiftLeftSame(joined(middle, upper), depth - 8) |
+                hn::ShiftRightSame(joined(lower, zeros), 16 - depth);
+      } else if (kPlanes > 0) {
+        codes = hn::ShiftRightSame(joined(middle, upper), 8 - depth);
+      }
+      const auto signs = hn::Zero(shorts) - (codes & hn::Set(shorts, 1));
       store_blocks(
-          CellShorts(), hn::ShiftRight<1>(codes[odd]) ^ signs,
+          shorts, hn::ShiftRight<1>(codes) ^ signs,
           reinterpret_cast<uint16_t*>(corner) + place_in_plane(0, first + odd * kTurboCellWidth),
           2 * kEdge);
     }
   }
+}
+
+// No cell has more than kPlanes planes. False if a code would pass 16 bits.
+template <int kPlanes>
+HWY_INLINE bool join_cells(const turbo::RunLayout& layout, const uint8_t* uppers,
+                           const uint32_t* run, int16_t* plane) {
+  for (int band = 0; band < turbo::kLanes; band += 4, plane += place_in_plane(4, 0)) {
+    CUBELET_UNROLL
+    for (int i = 0; i < 4; ++i, uppers += kTurboCellValues) {
+      const uint32_t depth = layout.depth[band + i];
+      if (kPlanes > 8 && depth > UnaryParts::kSafeDepth &&
+          *std::max_element(uppers, uppers + kTurboCellValues) << depth > UINT16_MAX)
+        return false;
+      join_cell<kPlanes>(uppers, run + layout.place[band + i] + depth, static_cast<int>(depth),
+                         plane + place_in_plane(i, 0));
+    }
+  }
+  return true;
 }
 
 // It reads only the run's own words. False if they are malformed.
@@ -143,15 +164,9 @@ HWY_INLINE bool unpack_cells(turbo::RunEntry entry, const uint32_t* words, int16
     spread_groups(layout, reinterpret_cast<const uint32_t*>(uppers), spread);
     uppers = reinterpret_cast<const uint8_t*>(spread);
   }
-  for (int c = 0; c < turbo::kLanes; ++c, uppers += kTurboCellValues) {
-    const uint32_t depth = layout.depth[c];
-    if (depth > UnaryParts::kSafeDepth &&
-        *std::max_element(uppers, uppers + kTurboCellValues) << depth > UINT16_MAX)
-      return false;
-    join_cell(uppers, run + layout.place[c] + depth, static_cast<int>(depth),
-              plane + place_in_plane(c, 0));
-  }
-  return true;
+  if (layout.deepest == 0) return join_cells<0>(layout, uppers, run, plane);
+  if (layout.deepest <= 8) return join_cells<8>(layout, uppers, run, plane);
+  return join_cells<kMostPlanes>(layout, uppers, run, plane);
 }
 
 #endif
