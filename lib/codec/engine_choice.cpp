@@ -75,17 +75,19 @@ void Engine::take_the_smaller(std::span<const EncodeJob> bricks, const EncodeSet
 void Engine::encode_in_turn(std::span<const EncodeJob> bricks, const EncodeSettings& settings,
                             const Take& take) {
   if (!tries_turbo(settings)) return encode_by_steps(bricks, settings, take);
-  while (!bricks.empty()) {
-    std::vector<TurboPlan> plans;
+  const std::vector<TurboPlan> all = TurboPlan::for_all(bricks, settings);
+  for (std::span plans = all; !plans.empty();) {
+    size_t count = 0;
     uint64_t most_bytes = 0;
     do {
-      most_bytes += plans.emplace_back(bricks[plans.size()], settings).max_bytes();
-    } while (plans.size() < bricks.size() && most_bytes < pool_budget() / 2);
+      most_bytes += plans[count++].max_bytes();
+    } while (count < plans.size() && most_bytes < pool_budget() / 2);
     std::byte* room = reserve(kAsideBytes, most_bytes + Pool::kSlack);
-    const auto made =
-        encode_turbo(plans, turbo::rules_of(settings, bricks[0].values.type), {room, most_bytes});
-    take_the_smaller(bricks.first(plans.size()), settings, room, made.value(), take);
-    bricks = bricks.subspan(plans.size());
+    const auto made = encode_turbo(
+        plans.first(count), turbo::rules_of(settings, bricks[0].values.type), {room, most_bytes});
+    take_the_smaller(bricks.first(count), settings, room, made.value(), take);
+    bricks = bricks.subspan(count);
+    plans = plans.subspan(count);
   }
 }
 

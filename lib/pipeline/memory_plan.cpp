@@ -9,6 +9,7 @@ namespace {
 
 constexpr uint64_t kGpuCoderHostBytes = uint64_t{10} << 20;
 constexpr uint64_t kCpuCoderBytes = uint64_t{2} << 20;
+constexpr uint64_t kOverdrawnBricks = 4;
 
 uint64_t less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 
@@ -30,6 +31,17 @@ class Planner {
   Planner(const Layout& layout, const Grid& slabs, uint64_t slab_bytes, const PassMeans& means)
       : layout_(layout), slabs_(slabs), slab_bytes_(slab_bytes), means_(means) {}
 
+  [[nodiscard]] MemoryPlan best() const {
+    MemoryPlan plan = overlapped();
+    if (!means_.gpu_bytes && slab_bytes_ > 0 && plan.slots == 1) {
+      if (const MemoryPlan other = in_turns(); other.thread_count >= plan.thread_count)
+        plan = other;
+    }
+    if (plan.thread_count > 1) plan.overdraft_bytes = kOverdrawnBricks * brick_bytes_;
+    return plan;
+  }
+
+ private:
   // Slabs are read or written while others are coded, as far as memory is left for them. Each
   // thread has a brick for its result and one for its next input.
   [[nodiscard]] MemoryPlan overlapped() const {
@@ -76,7 +88,6 @@ class Planner {
     return plan;
   }
 
- private:
   [[nodiscard]] int useful_threads() const {
     const uint64_t pieces =
         slab_bytes_ > 0 ? layout_.bytes(layout_.region.size()) / kPieceBytes : 0;
@@ -113,11 +124,7 @@ int max_readers(uint64_t chunk_bytes, uint64_t memory_bytes, uint64_t held_bytes
 
 MemoryPlan plan_memory(const Layout& layout, const Grid& slabs, uint64_t slab_bytes,
                        const PassMeans& means) {
-  const Planner planner(layout, slabs, slab_bytes, means);
-  const MemoryPlan plan = planner.overlapped();
-  if (means.gpu_bytes || slab_bytes == 0 || plan.slots > 1) return plan;
-  const MemoryPlan other = planner.in_turns();
-  return other.thread_count >= plan.thread_count ? other : plan;
+  return Planner(layout, slabs, slab_bytes, means).best();
 }
 
 }  // namespace cubelet::pipeline

@@ -37,6 +37,8 @@ struct MemoryPlan {
   uint64_t batch_bricks = 1;
   uint64_t slots = 1;       // slabs in flight
   uint64_t host_bytes = 0;  // all but what the CPU's coders borrow
+  // What one of those may borrow beyond the allowance, when all others wait.
+  uint64_t overdraft_bytes = 0;
 };
 
 // `slab_bytes` is 0 where the values are coded as they lie, with no transfers.

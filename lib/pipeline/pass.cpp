@@ -35,8 +35,10 @@ void Pass::prepare(const DenseBox* volume) {
   const Box cover = layout_.cover();
   uint64_t budget =
       device.is_gpu() ? kGpuSlabBudget : host_slab_budget(job_.context().memory_bytes());
+  std::optional<uint64_t> gpu_batch_values;
+  if (device.is_gpu()) gpu_batch_values = device.batch_values();
   for (;;) {
-    const Index slab = choose_slab(layout_, budget, device.batch_values());
+    const Index slab = choose_slab(layout_, budget, gpu_batch_values);
     slabs_.emplace(cover, slab, cover.start);
     slab_bytes_ = divide_up(layout_.bytes(product(slab)), kSlabAlignment) * kSlabAlignment;
     share_memory(budget);
@@ -70,12 +72,8 @@ void Pass::share_memory(uint64_t device_budget_bytes) {
     means.gpu_bytes = device_budget_bytes;
   }
   plan_ = plan_memory(layout_, *slabs_, in_place_ != nullptr ? 0 : slab_bytes_, means);
-  // One coder may borrow beyond the allowance, when all others wait.
-  constexpr uint64_t kOverdrawnBricks = 4;
-  const uint64_t brick_bytes = layout_.bytes(layout_.bricks((*slabs_)[0])[0].size());
-  const uint64_t overdraft_bytes = plan_.thread_count > 1 ? kOverdrawnBricks * brick_bytes : 0;
   claim_.reset();
-  claim_ = context.claim_memory(job_.held_bytes + plan_.host_bytes + overdraft_bytes);
+  claim_ = context.claim_memory(job_.held_bytes + plan_.host_bytes + plan_.overdraft_bytes);
 }
 
 DenseBox Pass::slab(uint64_t index) const {

@@ -10,7 +10,7 @@ namespace {
 
 MemoryPlan plan_on_cpu(const BrickLayout& bricks, int thread_count, uint64_t memory_bytes) {
   const Layout layout = checked_layout(bricks);
-  const Index slab = choose_slab(layout, host_slab_budget(memory_bytes), 1);
+  const Index slab = choose_slab(layout, host_slab_budget(memory_bytes));
   return plan_memory(layout, Grid(layout.whole, slab), layout.bytes(product(slab)),
                      {thread_count, memory_bytes});
 }

@@ -20,7 +20,7 @@ Layout planned(const Index& shape, const Index& chunk = {1, 1, 1, 1}) {
   return checked_layout(layout);
 }
 
-Index slab_of(const Layout& layout) { return choose_slab(layout, host_slab_budget(kMemory), 1); }
+Index slab_of(const Layout& layout) { return choose_slab(layout, host_slab_budget(kMemory)); }
 
 // How often the average source chunk is touched in one pass.
 double visits(const Layout& layout) {

@@ -161,10 +161,11 @@ Index choose_brick(const Layout& layout, uint64_t memory_bytes, uint64_t frame_c
   return brick;
 }
 
-Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_values) {
+Index choose_slab(const Layout& layout, uint64_t budget_bytes,
+                  std::optional<uint64_t> batch_values) {
   const Index whole = layout.cover().count;
   const bool contiguous = product(layout.source_chunk) == 1;
-  const double enough_values = real(std::max(batch_values, kBrickValues / 2));
+  const double enough_values = real(std::max(batch_values.value_or(0), kBrickValues / 2));
   // Relative to the time of reading each source chunk once, in one run.
   const auto cost = [&](const Index& slab) {
     uint64_t run = slab[3];
@@ -174,7 +175,7 @@ Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_va
     const double small_batches = 0.25 * std::max(0.0, 1 - values / enough_values);
     const double page_faults = 0.2 * real(layout.bytes(product(slab))) / real(budget_bytes + 1);
     // A CPU gets a slab's pages about as quickly as it reads into them, which tells on small files.
-    const double first_use = contiguous && batch_values == 1 ? values / real(product(whole)) : 0;
+    const double first_use = contiguous && !batch_values ? values / real(product(whole)) : 0;
     return 1 + calls + small_batches + page_faults + first_use;
   };
 

@@ -21,8 +21,9 @@ uint64_t folded_block_count(const Index& volume, const Index& brick);
 
 // The slab that splits the fewest source chunks and rows within the budget, and is no larger than
 // that needs. It is one brick at least. The thread count plays no part, since bricks leave slab by
-// slab. `batch_values` is 1 for the CPU.
-Index choose_slab(const Layout& layout, uint64_t budget_bytes, uint64_t batch_values);
+// slab. A GPU or another process wants `batch_values` at once; this process's cores do not.
+Index choose_slab(const Layout& layout, uint64_t budget_bytes,
+                  std::optional<uint64_t> batch_values = {});
 
 // Cuts an area between source chunks, into pieces of at most `piece_bytes` or one source chunk.
 Grid cut_pieces(const Layout& layout, const Box& area, uint64_t piece_bytes);
