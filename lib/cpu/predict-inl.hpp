@@ -9,6 +9,7 @@
 
 #include <utility>
 
+#include "codec/blocks/copy_mode.hpp"
 #include "cpu/far_guess-inl.hpp"
 #include "cpu/loops.hpp"
 #include "cpu/vector-inl.hpp"
@@ -127,6 +128,42 @@ class CpuPredictor {
     });
   }
 
+  template <class State, class Step>
+  void walk_copies(Shape shape, const uint32_t* mask, CodeFor<Real>* words, Step step) {
+    Real* values = tiles_.tile + kTileMargin;
+    auto* wavefront = &tiles_.wavefront;
+    auto* far_rows = tiles_.far_rows;
+    auto* own_rows = tiles_.own_rows;
+    auto* back_rows = tiles_.back_rows;
+    CpuLoops::rows(wavefront_count(shape), [&](int index) {
+      const WavefrontRows rows(shape, index);
+      CpuLoops::rows(rows.count, [&](int row) {
+        const int z = rows.z(row);
+        const int y = rows.y(row);
+        const CopySteps<WorkspaceLayout> steps(z, y);
+        const Real* here = values + WorkspaceLayout::at(z, y, 0);
+        std::memcpy(far_rows[row], here - steps.up, sizeof *far_rows);
+        std::memcpy(back_rows[row], here - steps.back, sizeof *back_rows);
+        std::memcpy(own_rows[row], words + PlainLayout::at(z, y, 0), sizeof *own_rows);
+        wavefront->missing[row] = mask[z * kEdge + y];
+      });
+      turn<kWavefrontRows, kEdge>(far_rows[0], wavefront->far[0]);
+      turn<kWavefrontRows, kEdge>(back_rows[0], tiles_.wavefront_extra);
+      turn<kWavefrontRows, kEdge>(own_rows[0], wavefront->own[0]);
+      walk_chains<State>(shape.x, step);
+      turn<kEdge, kWavefrontRows>(wavefront->far[0], far_rows[0]);
+      turn<kEdge, kWavefrontRows>(wavefront->own[0], own_rows[0]);
+      CpuLoops::rows(rows.count, [&](int row) {
+        const int z = rows.z(row);
+        const int y = rows.y(row);
+        CpuLoops::row(shape.x, [&](int x) {
+          values[WorkspaceLayout::at(z, y, x)] = far_rows[row][x];
+          words[PlainLayout::at(z, y, x)] = as_code(own_rows[row][x]);
+        });
+      });
+    });
+  }
+
  private:
   template <int kRows, int kColumns>
   CUBELET_ENTRY_POINT static void turn(const Real* from, Real* to) {
@@ -163,9 +200,16 @@ class CpuPredictor {
     CpuLoops::rows(kPlaces, [&](int place) {
       spread_taps(loops, taps == nullptr ? nullptr : taps + place, place, tiles_.taps[place]);
     });
-    CpuLoops::each({kRowPlaces, kMaxTaps, kEdge}, [&](int row, int k, int x) {
-      tiles_.taps_by_x[row][k][x] =
-          x < shape.x ? tiles_.taps[row * kPlacesX + column_place(shape, x)][k] : 0;
+    CpuLoops::rows(kRowPlaces * kMaxTaps, [&](int i) {
+      float at_places[kPlacesX];
+      CUBELET_UNROLL
+      for (int place = 0; place < kPlacesX; ++place)
+        at_places[place] = tiles_.taps[i / kMaxTaps * kPlacesX + place][i % kMaxTaps];
+      Real* by_x = tiles_.taps_by_x[i / kMaxTaps][i % kMaxTaps];
+      CpuLoops::lanes(kEdge, [&](int x) { by_x[x] = x < shape.x ? at_places[2] : 0; });
+      for (const int x : {0, 1, shape.x - 2, shape.x - 1}) {
+        if (x >= 0 && x < shape.x) by_x[x] = at_places[column_place(shape, x)];
+      }
     });
   }
 

@@ -4,22 +4,23 @@
 
 #include "codec/bit_io.hpp"
 #include "codec/blocks/numbering.hpp"
-#include "cpu/loops.hpp"
+#include "cpu/plane_bits.hpp"
 
 namespace cubelet::cpu {
 
 CUBELET_HOST_DEVICE void put_tails(View values, const Numberer& numberer, const uint32_t* mask,
                                    uint32_t* fields) {
   BitWriter out(reinterpret_cast<uint8_t*>(fields));
+  PlaneBits plane;
   for (int z = 0; z < values.shape.z; ++z) {
+    plane.read(values, z);
     for (int y = 0; y < values.shape.y; ++y) {
       int widths[kEdge];
       uint64_t tails[kEdge];
       CpuLoops::lanes(values.shape.x, [&](int x) {
-        const uint64_t bits = read_bits(values, z, y, x);
-        const int width = numberer.tail_width(numberer.number(bits));
+        const int width = numberer.tail_width(numberer.number(plane.bits[y][x]));
         widths[x] = is_set(mask, z, y, x) ? 0 : width;
-        tails[x] = numberer.tail(bits, 63);  // the writer cuts it
+        tails[x] = numberer.tail(plane.bits[y][x], 63);  // the writer cuts it
       });
       for (int x = 0; x < values.shape.x; ++x) out.bits(tails[x], widths[x]);
     }
@@ -32,6 +33,7 @@ template <class Number>
 CUBELET_HOST_DEVICE bool store_with_tails(View values, const Numberer& numberer,
                                           const uint32_t* mask, Span fields, Number number) {
   uint32_t at = 0;
+  PlaneBits plane;
   for (int z = 0; z < values.shape.z; ++z) {
     for (int y = 0; y < values.shape.y; ++y) {
       int widths[kEdge];
@@ -46,9 +48,10 @@ CUBELET_HOST_DEVICE bool store_with_tails(View values, const Numberer& numberer,
       for (int x = 0; x < values.shape.x; at += widths[x++])
         tails[x] = get_field(fields.data, at, widths[x]);
       CpuLoops::lanes(values.shape.x, [&](int x) {
-        write_bits(values, z, y, x, numberer.bits(number(PlainLayout::at(z, y, x)), tails[x]));
+        plane.bits[y][x] = numberer.bits(number(PlainLayout::at(z, y, x)), tails[x]);
       });
     }
+    plane.write(values, z);
   }
   return divide_up(at, 8U) == fields.size;
 }

@@ -67,6 +67,21 @@ class CpuTeam : public FittingLoops {
     return list_nudges(shape, rows, falling, bytes, lows);
   }
 
+  // As mark. With a palette, the test gets each value's rank in place of its bits.
+  template <class Test>
+  static void mark_bits(View values, int z, const Palette* palette, Test test, uint32_t* marks) {
+    PlaneBits plane;
+    palette == nullptr ? plane.read(values, z) : plane.read_ranks(values, z, *palette);
+    mark(
+        values, z, [&](int y, int x) { return plane.bits[y][x]; }, test, marks);
+  }
+  template <class BitsAt>
+  static void store_bits(View values, int z, BitsAt bits_at) {
+    PlaneBits plane;
+    rows(values.shape.y,
+         [&](int y) { lanes(values.shape.x, [&](int x) { plane.bits[y][x] = bits_at(y, x); }); });
+    plane.write(values, z);
+  }
   void put_tails(View values, const Numberer& numberer, uint32_t* fields) {
     cpu::put_tails(values, numberer, notes().mask, fields);
   }
@@ -88,8 +103,8 @@ class CpuTeam : public FittingLoops {
     guess_by_rows(history, shape, weights, guess);
   }
   template <class State, class Step>
-  static void chains(int /*count*/, int length, Step step) {
-    walk_chains<State>(length, step);
+  void walk_copies(Shape shape, CodeFor<Real>* words, Step step) {
+    predictor_.template walk_copies<State>(shape, notes().mask, words, step);
   }
 
   template <bool kInverse>

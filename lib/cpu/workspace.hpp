@@ -23,6 +23,7 @@ struct Tiles {
   alignas(64) Real wavefront_extra[kEdge * kWavefrontRows] = {};
   alignas(64) Real far_rows[kWavefrontRows][kEdge] = {};  // as the wavefront's, with x last
   alignas(64) Real own_rows[kWavefrontRows][kEdge] = {};
+  alignas(64) Real back_rows[kWavefrontRows][kEdge] = {};
   alignas(64) Real near_taps[kPlacesX][2][kWavefrontRows] = {};
   alignas(64) float taps[kPlaces][kMaxTaps];
   alignas(64) Real taps_by_x[kRowPlaces][kMaxTaps][kEdge];

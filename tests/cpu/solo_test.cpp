@@ -91,7 +91,7 @@ TEST(Solo, writes_and_reads_tails_as_a_team_does) {
     Pool::Counter used = 0;
     shared_state.pool = {reinterpret_cast<uint8_t*>(fields.data()), 4 * fields.size(), &used};
     shared_state.site.values = view_of(values);
-    write_tails<AnyNumbering>(*team, tail_bits);
+    write_tails<KnownNumbering<Type::kF32, Numbering::kFixedPoint>>(*team, tail_bits);
     cpu::put_tails(view_of(values), numberer, mask, own_fields.data());
     EXPECT_TRUE(own_fields == fields) << shape.x;
 
@@ -106,6 +106,18 @@ TEST(Solo, writes_and_reads_tails_as_a_team_does) {
       EXPECT_EQ(cpu::store_with_tails(view_of(own_back), numberer, mask, tails, number),
                 given == size);
       EXPECT_TRUE(given != size || (back == values && own_back == values)) << shape.x;
+    }
+  }
+}
+
+TEST(Solo, gives_a_tail_the_bits_that_its_number_lacks) {
+  for (const auto& [type, digits] :
+       {std::pair(Type::kF16, 11), {Type::kF32, 24}, {Type::kF64, 53}}) {
+    const Numberer numberer(Palette{}, type, {Numbering::kFixedPoint, 0, 1000});
+    for (int length = 1; length < 64; ++length) {
+      const int64_t least = int64_t{1} << (length - 1);
+      for (const int64_t number : {least, -least, least + (least - 1)})
+        EXPECT_EQ(numberer.tail_width(number), std::max(digits - length, 0)) << number;
     }
   }
 }

@@ -148,7 +148,7 @@ CUBELET_HOST_DEVICE bool decode_block(Team& team) {
   if (exact) {
     save_tile(team, shape, team.spare(kCodeSpare));
     if (header.mode == Mode::kCopy) {
-      copy_exactly(team, shape, true, words);
+      apart<copy_one_way<true, Team>>(team, shape, words);
     } else {
       const Taps* taps = taps_for(team, header);
       bool is_done = false;

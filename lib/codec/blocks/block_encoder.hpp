@@ -205,7 +205,7 @@ class BlockEncoder {
                                    codes);
     } else if (trial == kCopy) {
       start(Mode::kCopy, 0, false);
-      apart<copy_exactly<Team>>(team_, shape(), false, codes);
+      apart<copy_one_way<false, Team>>(team_, shape(), codes);
     } else {
       start(Mode::kExact, 0, trial == kExact && has_taps());
       const Taps* taps = taps_for(team_, header);

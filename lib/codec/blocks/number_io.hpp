@@ -1,6 +1,7 @@
 // Between a block's stored values and the integers of the exact modes.
 //
-// A Team that is kSolo writes and reads tails in its own way: put_tails and store_with_tails.
+// A Team that is kSolo widens and narrows a plane's bits apart from the arithmetic, in mark_bits
+// and store_bits. It writes and reads tails in its own way: put_tails and store_with_tails.
 #pragma once
 
 #include "codec/blocks/shared_state.hpp"
@@ -42,21 +43,47 @@ struct KnownNumbering {
   }
 };
 
-// Calls `action` with one of the above. The usual cases get loops of their own.
+template <Numbering::Kind kKind>
+struct KnownKind : AnyNumbering {
+  CUBELET_HOST_DEVICE static Numberer numberer(const SharedState& shared_state,
+                                               Numbering numbering) {
+    return AnyNumbering::numberer(shared_state, {kKind, numbering.shift, numbering.exponent});
+  }
+  CUBELET_HOST_DEVICE static decltype(auto) at_phase(const Numberer& plain, uint64_t phase) {
+    if constexpr (kKind == Numbering::kPhased) {
+      return plain.at_phase(phase);
+    } else {
+      return plain;
+    }
+  }
+};
+
+// Calls `action` with one of the above. A CPU has loops for each kind, and a GPU for the usual
+// cases.
 template <class Team, class Action>
 CUBELET_HOST_DEVICE auto with_numbering(const SharedState& shared_state, Numbering numbering,
                                         Action action) {
-  if constexpr (sizeof(typename Team::Real) == 4) {
-    constexpr KnownNumbering<Type::kF32, Numbering::kFixedPoint> kFloats;
-    constexpr KnownNumbering<Type::kU8, Numbering::kOrdered> kBytes;
-    constexpr KnownNumbering<Type::kU16, Numbering::kOrdered> kCounts;
-    constexpr KnownNumbering<Type::kI16, Numbering::kOrdered> kShorts;
-    if (kFloats.fits(shared_state, numbering)) return action(kFloats);
-    if (kBytes.fits(shared_state, numbering)) return action(kBytes);
-    if (kCounts.fits(shared_state, numbering)) return action(kCounts);
-    if (kShorts.fits(shared_state, numbering)) return action(kShorts);
+  if constexpr (Team::kSolo) {
+    const Numbering::Kind kind = numbering.kind;
+    if (kind == Numbering::kOrdered) return action(KnownKind<Numbering::kOrdered>());
+    if (kind == Numbering::kFixedPoint) return action(KnownKind<Numbering::kFixedPoint>());
+    if (kind == Numbering::kBinary) return action(KnownKind<Numbering::kBinary>());
+    if (kind == Numbering::kDecimal) return action(KnownKind<Numbering::kDecimal>());
+    if (kind == Numbering::kPalette) return action(KnownKind<Numbering::kPalette>());
+    return action(KnownKind<Numbering::kPhased>());
+  } else {
+    if constexpr (sizeof(typename Team::Real) == 4) {
+      constexpr KnownNumbering<Type::kF32, Numbering::kFixedPoint> kFloats;
+      constexpr KnownNumbering<Type::kU8, Numbering::kOrdered> kBytes;
+      constexpr KnownNumbering<Type::kU16, Numbering::kOrdered> kCounts;
+      constexpr KnownNumbering<Type::kI16, Numbering::kOrdered> kShorts;
+      if (kFloats.fits(shared_state, numbering)) return action(kFloats);
+      if (kBytes.fits(shared_state, numbering)) return action(kBytes);
+      if (kCounts.fits(shared_state, numbering)) return action(kCounts);
+      if (kShorts.fits(shared_state, numbering)) return action(kShorts);
+    }
+    return action(AnyNumbering());
   }
-  return action(AnyNumbering());
 }
 
 // Inside rows(). A plane's smallest value has the most bits of its phase.
@@ -90,23 +117,32 @@ CUBELET_STAGE int load_numbers(Team& team, CodeFor<typename Team::Real>* words, 
   if (values.shape.count() < kBlockValues) clear_tile(team);
   clear_around(team, values.shape, words);
   team.items(kBlockRows, [=](int row) { strays[row] = 0; });
+  // Looking ranks up would keep a CPU's whole loop scalar, so it does that first.
+  constexpr bool kIsRanked = std::is_same_v<Known, KnownKind<Numbering::kPalette>>;
   int tail_bits = 0;
   team.rows(values.shape.z, [&](int z) {
     const uint32_t phase = plain.has_phases() ? find_phase(team, plain, z) : 0;
     if (team.is_first_lane()) shared_state.phases[z] = phase;
     const Numberer& numberer = Known::at_phase(plain, phase);
-    team.mark(
-        values, z, [=](int y, int x) { return read_bits(values, z, y, x); },
-        [&](int y, int x, uint64_t bits) {
-          const bool missing = is_set(mask, z, y, x);
-          const int64_t number = missing ? static_cast<int64_t>(level) : numberer.number(bits);
-          const auto word = static_cast<CodeFor<Real>>(number - level);
-          words[PlainLayout::at(z, y, x)] = word;
-          tile[Team::Layout::at(z, y, x)] = static_cast<Real>(word);
-          tail_bits += numberer.has_tails() && !missing ? numberer.tail_width(number) : 0;
-          return CUBELET_BOTH(!missing, !numberer.keeps(number, bits));
-        },
-        strays + z * kEdge);
+    const auto load = [&](int y, int x, uint64_t bits) {
+      const bool missing = is_set(mask, z, y, x);
+      const int64_t number = missing
+                                 ? static_cast<int64_t>(level)
+                                 : (kIsRanked ? static_cast<int64_t>(bits) : numberer.number(bits));
+      const auto word = static_cast<CodeFor<Real>>(number - level);
+      words[PlainLayout::at(z, y, x)] = word;
+      tile[Team::Layout::at(z, y, x)] = static_cast<Real>(word);
+      tail_bits += numberer.has_tails() && !missing ? numberer.tail_width(number) : 0;
+      return CUBELET_BOTH(!missing, !numberer.keeps(number, bits));
+    };
+    if constexpr (Team::kSolo) {
+      team.mark_bits(values, z, kIsRanked ? &shared_state.map.palette : nullptr, load,
+                     strays + z * kEdge);
+    } else {
+      team.mark(
+          values, z, [=](int y, int x) { return read_bits(values, z, y, x); }, load,
+          strays + z * kEdge);
+    }
   });
   return plain.has_phases() ? kPhaseBits * values.shape.z : team.sum(tail_bits);
 }
@@ -190,9 +226,14 @@ CUBELET_STAGE bool store_numbers(Team& team, const CodeFor<typename Team::Real>*
     team.rows(values.shape.z, [&](int z) {
       const Numberer& of_plane = Known::at_phase(
           numberer, phase_bits > 0 ? get_field(tails.data, phase_bits * z, phase_bits) : 0);
-      team.plane(
-          values, z, [=](int y, int x) { return number(PlainLayout::at(z, y, x)); },
-          [&](int y, int x, int64_t own) { write_bits(values, z, y, x, of_plane.bits(own, 0)); });
+      const auto number_at = [=](int y, int x) { return number(PlainLayout::at(z, y, x)); };
+      if constexpr (Team::kSolo) {
+        team.store_bits(values, z, [&](int y, int x) { return of_plane.bits(number_at(y, x), 0); });
+      } else {
+        team.plane(values, z, number_at, [&](int y, int x, int64_t own) {
+          write_bits(values, z, y, x, of_plane.bits(own, 0));
+        });
+      }
     });
     return true;
   }

@@ -146,12 +146,21 @@ class Numberer {
     return type_ == Type::kF64 ? bit_cast<double>(bits)
                                : bit_cast<float>(static_cast<uint32_t>(bits));
   }
+  // As bit_length, up to a double's 53. AVX2 counts no bits, so the host reads an exponent.
+  CUBELET_HOST_DEVICE static int length_of(uint64_t size) {
+#ifdef __CUDA_ARCH__
+    return bit_length(size);
+#else
+    const double real = bit_cast<double>(size | bit_cast<uint64_t>(0x1p52)) - (0x1p52 - 0.5);
+    return size >> 52 != 0 ? 53 : static_cast<int>(bit_cast<uint64_t>(real) >> 52) - 1022;
+#endif
+  }
   // The low bits of a significand that its number lacks, from either.
   [[nodiscard]] CUBELET_HOST_DEVICE int cut_of(uint64_t bits) const {
     return max(numbering_.exponent - scale(bits), 0);
   }
   [[nodiscard]] CUBELET_HOST_DEVICE int cut_for(uint64_t size) const {
-    return max<int>(min(fraction_bits_ + 1 - bit_length(size), numbering_.exponent - 1),
+    return max<int>(min(fraction_bits_ + 1 - length_of(size), numbering_.exponent - 1),
                     numbering_.shift);
   }
 

@@ -33,7 +33,8 @@
 //                           shape. Its padding, and kTileMargin values before it, are always zeros.
 //   spare(which)            slower tiles, in PlainLayout
 //   notes()                 the BlockNotes
-//   chains<State>(n, length, f(chain, i, state))    walks up to kWavefrontRows chains side by side
+//   chains<State>(n, length, f(chain, i, state))    if it is not kSolo, walks up to kWavefrontRows
+//                           chains side by side
 //   wavefront(), wavefront_extra()  for copy_mode.hpp
 //   predict(...), guess_all(...)    see predictor.hpp
 //   guess_frames(...), sum_products(...)    see frames.hpp and row_products.hpp
