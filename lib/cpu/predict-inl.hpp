@@ -1,5 +1,5 @@
-// The wavefronts of codec/blocks/predictor.hpp, on the CPU. Vectors run along x while earlier rows
-// are summed, and across a wavefront's rows while it is walked.
+// The wavefronts of codec/blocks/predictor.hpp and copy_mode.hpp, on the CPU. Vectors run along x
+// while earlier rows are summed, and across a wavefront's rows while it is walked.
 #if defined(CUBELET_CPU_PREDICT_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef CUBELET_CPU_PREDICT_INL
 #undef CUBELET_CPU_PREDICT_INL
@@ -62,7 +62,6 @@ class CpuPredictor {
   template <class Load, class Settle, class Store>
   void run(Shape shape, const Taps* taps, const uint32_t* mask, Load load, Settle settle,
            Store store) {
-    Real* values = tiles_.tile + kTileMargin;
     auto* wavefront = &tiles_.wavefront;
     auto* near = tiles_.near_taps;
     auto* far_rows = tiles_.far_rows;
@@ -97,17 +96,7 @@ class CpuPredictor {
       } else {
         walk([=](int row, int x) { return has_bit(wavefront->missing[row], x); });
       }
-      turn<kEdge, kWavefrontRows>(wavefront->far[0], far_rows[0]);
-      if constexpr (!std::is_null_pointer_v<Store>)
-        turn<kEdge, kWavefrontRows>(wavefront->own[0], own_rows[0]);
-      CpuLoops::rows(rows.count, [&](int row) {
-        const int z = rows.z(row);
-        const int y = rows.y(row);
-        CpuLoops::row(shape.x, [&](int x) {
-          values[WorkspaceLayout::at(z, y, x)] = far_rows[row][x];
-          if constexpr (!std::is_null_pointer_v<Store>) store(z, y, x, own_rows[row][x]);
-        });
-      });
+      put_back(shape, rows, store);
     });
   }
 
@@ -151,15 +140,8 @@ class CpuPredictor {
       turn<kWavefrontRows, kEdge>(back_rows[0], tiles_.wavefront_extra);
       turn<kWavefrontRows, kEdge>(own_rows[0], wavefront->own[0]);
       walk_chains<State>(shape.x, step);
-      turn<kEdge, kWavefrontRows>(wavefront->far[0], far_rows[0]);
-      turn<kEdge, kWavefrontRows>(wavefront->own[0], own_rows[0]);
-      CpuLoops::rows(rows.count, [&](int row) {
-        const int z = rows.z(row);
-        const int y = rows.y(row);
-        CpuLoops::row(shape.x, [&](int x) {
-          values[WorkspaceLayout::at(z, y, x)] = far_rows[row][x];
-          words[PlainLayout::at(z, y, x)] = as_code(own_rows[row][x]);
-        });
+      put_back(shape, rows, [=](int z, int y, int x, Real own) {
+        words[PlainLayout::at(z, y, x)] = as_code(own);
       });
     });
   }
@@ -168,6 +150,25 @@ class CpuPredictor {
   template <int kRows, int kColumns>
   CUBELET_ENTRY_POINT static void turn(const Real* from, Real* to) {
     transpose<kRows, kColumns>(from, to);
+  }
+
+  // After a wavefront's walk.
+  template <class Store>
+  void put_back(Shape shape, const WavefrontRows& rows, Store store) {
+    Real* values = tiles_.tile + kTileMargin;
+    auto* far_rows = tiles_.far_rows;
+    auto* own_rows = tiles_.own_rows;
+    turn<kEdge, kWavefrontRows>(tiles_.wavefront.far[0], far_rows[0]);
+    if constexpr (!std::is_null_pointer_v<Store>)
+      turn<kEdge, kWavefrontRows>(tiles_.wavefront.own[0], own_rows[0]);
+    CpuLoops::rows(rows.count, [&](int row) {
+      const int z = rows.z(row);
+      const int y = rows.y(row);
+      CpuLoops::row(shape.x, [&](int x) {
+        values[WorkspaceLayout::at(z, y, x)] = far_rows[row][x];
+        if constexpr (!std::is_null_pointer_v<Store>) store(z, y, x, own_rows[row][x]);
+      });
+    });
   }
 
   // It follows set_near_taps. Two rows that are in the same place load their weights once.
