@@ -91,7 +91,7 @@ TEST(Solo, writes_and_reads_tails_as_a_team_does) {
     Pool::Counter used = 0;
     shared_state.pool = {reinterpret_cast<uint8_t*>(fields.data()), 4 * fields.size(), &used};
     shared_state.site.values = view_of(values);
-    write_tails<KnownNumbering<Type::kF32, Numbering::kFixedPoint>>(*team, tail_bits);
+    write_tails<AnyNumbering>(*team, tail_bits);
     cpu::put_tails(view_of(values), numberer, mask, own_fields.data());
     EXPECT_TRUE(own_fields == fields) << shape.x;
 
