@@ -6,10 +6,9 @@
 
 namespace cubelet::cpu {
 
-class PlaneBits {
- public:
+struct PlaneBits {
   CUBELET_HOST_DEVICE void read(View values, int z) {
-    with_size(values.type, [&]<class S>(S) {
+    with_storage(values.type, [&]<class S>(S) {
       CpuLoops::plane(
           values, z, [=](int y, int x) { return read_value<S>(values, z, y, x); },
           [&](int y, int x, uint64_t own) { bits[y][x] = own; });
@@ -28,7 +27,7 @@ class PlaneBits {
     });
   }
   CUBELET_HOST_DEVICE void write(View values, int z) const {
-    with_size(values.type, [&]<class S>(S) {
+    with_storage(values.type, [&]<class S>(S) {
       CpuLoops::plane(
           values, z, [&](int y, int x) { return static_cast<typename S::Word>(bits[y][x]); },
           [=](int y, int x, auto own) { write_value<S>(values, z, y, x, own); });
@@ -36,15 +35,6 @@ class PlaneBits {
   }
 
   alignas(64) uint64_t bits[kEdge][kEdge];
-
- private:
-  template <class Action>
-  CUBELET_HOST_DEVICE static void with_size(Type type, Action action) {
-    if (size_of(type) == 1) return action(Storage<uint8_t, false>{});
-    if (size_of(type) == 2) return action(Storage<uint16_t, false>{});
-    if (size_of(type) == 4) return action(Storage<uint32_t, false>{});
-    action(Storage<uint64_t, false>{});
-  }
 };
 
 }  // namespace cubelet::cpu

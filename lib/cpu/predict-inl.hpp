@@ -202,14 +202,14 @@ class CpuPredictor {
       spread_taps(loops, taps == nullptr ? nullptr : taps + place, place, tiles_.taps[place]);
     });
     CpuLoops::rows(kRowPlaces * kMaxTaps, [&](int i) {
-      float at_places[kPlacesX];
-      CUBELET_UNROLL
-      for (int place = 0; place < kPlacesX; ++place)
-        at_places[place] = tiles_.taps[i / kMaxTaps * kPlacesX + place][i % kMaxTaps];
+      const auto weight_at = [&](int place) {
+        return tiles_.taps[i / kMaxTaps * kPlacesX + place][i % kMaxTaps];
+      };
+      const float inner = weight_at(2);
       Real* by_x = tiles_.taps_by_x[i / kMaxTaps][i % kMaxTaps];
-      CpuLoops::lanes(kEdge, [&](int x) { by_x[x] = x < shape.x ? at_places[2] : 0; });
+      CpuLoops::lanes(kEdge, [&](int x) { by_x[x] = x < shape.x ? inner : 0; });
       for (const int x : {0, 1, shape.x - 2, shape.x - 1}) {
-        if (x >= 0 && x < shape.x) by_x[x] = at_places[column_place(shape, x)];
+        if (x >= 0 && x < shape.x) by_x[x] = weight_at(column_place(shape, x));
       }
     });
   }
